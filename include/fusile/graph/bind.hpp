@@ -1,0 +1,177 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "fusile/graph/graph.hpp"
+
+namespace fusile {
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+/// What the caller knows of a graph's inputs.
+struct Bindings {
+  DimValues dims;
+  /// Shapes, by input name.
+  std::vector<std::pair<std::string, Extents>> shapes;
+  /// Inputs as they will be given. They bind dimensions, override fallbacks, and become constants
+  /// where their values decide a shape.
+  std::vector<NamedTensor> inputs;
+};
+
+[[nodiscard]] inline const Tensor* find_tensor(std::span<const NamedTensor> tensors,
+                                               std::string_view name) {
+  for (const NamedTensor& named : tensors) {
+    if (named.name == name) return &named.tensor;
+  }
+  return nullptr;
+}
+
+/// The input called `name`. Throws, listing the inputs, if there is none.
+[[nodiscard]] inline ValueId find_input(const Graph& graph, std::string_view name) {
+  std::vector<std::string> names;
+  for (const ValueId input : graph.inputs()) {
+    if (graph.name(input) == name) return input;
+    if (graph.fallback(input) == nullptr) names.push_back(detail::printable(graph.name(input)));
+  }
+  detail::fail(ErrorKind::bad_argument, "there is no input ", detail::printable(name),
+               "; the inputs are ", names);
+}
+
+/// The inputs whose values decide some shape.
+[[nodiscard]] inline std::vector<ValueId> shape_deciding_inputs(const Graph& graph) {
+  std::vector<bool> decides(graph.value_limit());
+  const std::vector<NodeId> order = graph.sorted_nodes();
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    const OpInfo& op = graph.op(*node);
+    bool results_decide = false;
+    for (std::size_t index = 0; index < graph.result_count(*node); ++index) {
+      results_decide = results_decide || decides[index_of(graph.result(*node, index))];
+    }
+    const auto operands = graph.operands(*node);
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+      if (operands[index] == ValueId::none) continue;
+      const bool only_measured =
+          op.key.domain.empty() && (op.key.name == "Shape" || op.key.name == "Size");
+      if (op.operand(index).decides_shape || (results_decide && !only_measured)) {
+        decides[index_of(operands[index])] = true;
+      }
+    }
+  }
+  std::vector<ValueId> found;
+  for (const ValueId input : graph.inputs()) {
+    if (decides[index_of(input)]) found.push_back(input);
+  }
+  return found;
+}
+
+namespace detail {
+
+inline void bind_shape(const Graph& graph, ValueId input, const Extents& extents, DimValues& dims) {
+  const Shape& declared = graph.type(input).shape;
+  bool agrees = declared.size() == extents.size();
+  for (std::size_t axis = 0; agrees && axis < extents.size(); ++axis) {
+    const Dim known = substitute(declared[axis], dims);
+    if (const auto symbol = known.symbol_name()) dims.emplace_back(*symbol, extents[axis]);
+    agrees = extents[axis] >= 0 && (!known.is_static() || known == extents[axis]);
+  }
+  if (agrees) return;
+  Shape expected;
+  for (const Dim& dim : declared)
+    expected.push_back(is_static(declared) ? dim : substitute(dim, dims));
+  fail(ErrorKind::bad_argument, "input ", printable(graph.name(input)), " must have shape ",
+       declared, expected == declared ? "" : join_text(", here ", expected), ", not ", extents);
+}
+
+inline void check_dim_names(const Graph& graph, const DimValues& dims) {
+  std::vector<std::string> symbols;
+  for (const ValueId input : graph.inputs()) {
+    for (const Dim& dim : graph.type(input).shape) {
+      for (std::string& symbol : dim.symbols()) {
+        if (std::find(symbols.begin(), symbols.end(), symbol) == symbols.end())
+          symbols.push_back(std::move(symbol));
+      }
+    }
+  }
+  for (const auto& [name, value] : dims) {
+    if (std::find(symbols.begin(), symbols.end(), name) == symbols.end()) {
+      fail(ErrorKind::bad_argument, "no input has a dimension ", printable(name),
+           symbols.empty() ? "; all are fixed" : printable(join_text("; they have ", symbols)));
+    }
+    if (value < 0)
+      fail(ErrorKind::bad_argument, "dimension ", printable(name), " cannot be ", value);
+  }
+}
+
+}  // namespace detail
+
+/// The numbers that `bindings` gives the graph's symbols. Throws if it does not suit the inputs.
+[[nodiscard]] inline DimValues solve_dims(const Graph& graph, const Bindings& bindings) {
+  detail::check_dim_names(graph, bindings.dims);
+  DimValues dims = bindings.dims;
+  for (const auto& [name, extents] : bindings.shapes) {
+    detail::bind_shape(graph, find_input(graph, name), extents, dims);
+  }
+  for (const auto& [name, tensor] : bindings.inputs) {
+    const ValueId input = find_input(graph, name);
+    if (tensor.dtype() != graph.type(input).dtype) {
+      detail::fail(ErrorKind::bad_argument, "input ", detail::printable(name), " must be ",
+                   graph.type(input).dtype, ", not ", tensor.dtype());
+    }
+    detail::bind_shape(graph, input, tensor.extents(), dims);
+  }
+  return dims;
+}
+
+/// Specialises a graph for `bindings`, and infers its types again. An input with a fallback
+/// becomes that constant, unless `bindings` gives its value or its shape.
+[[nodiscard]] inline Graph bind_inputs(Graph graph, const Bindings& bindings) {
+  graph.substitute(solve_dims(graph, bindings));
+  for (const ValueId input : shape_deciding_inputs(graph)) {
+    if (const Tensor* given = find_tensor(bindings.inputs, graph.name(input))) {
+      graph.freeze_input(input, *given);
+    }
+  }
+  for (const ValueId input : std::vector(graph.inputs().begin(), graph.inputs().end())) {
+    bool given = find_tensor(bindings.inputs, graph.name(input)) != nullptr;
+    for (const auto& shape : bindings.shapes) given = given || shape.first == graph.name(input);
+    if (!given && graph.fallback(input) != nullptr)
+      graph.freeze_input(input, *graph.fallback(input));
+  }
+  for (const NodeId node : graph.sorted_nodes()) graph.reinfer(node);
+  return graph;
+}
+
+/// Throws, saying what to bind, unless every shape is static.
+inline void require_static_shapes(const Graph& graph) {
+  for (const ValueId input : graph.inputs()) {
+    for (const Dim& dim : graph.type(input).shape) {
+      if (dim.is_static()) continue;
+      detail::fail(ErrorKind::bad_argument, "dimension ", detail::printable(dim.symbols().front()),
+                   " of input ", detail::printable(graph.name(input)),
+                   " is not bound; give its size, the input's shape or the input");
+    }
+  }
+  for (const NodeId node : graph.sorted_nodes()) {
+    for (std::size_t index = 0; index < graph.result_count(node); ++index) {
+      if (is_static(graph.type(graph.result(node, index)).shape)) continue;
+      if (const auto deciding = shape_deciding_inputs(graph); !deciding.empty()) {
+        detail::fail(ErrorKind::bad_argument, "the values of input ",
+                     detail::printable(graph.name(deciding.front())),
+                     " decide a shape; give that input");
+      }
+      throw Error(
+          ErrorKind::unsupported,
+          detail::join_text("the shape of this ", graph.op(node).key.name, " depends on the data"),
+          graph.label(node));
+    }
+  }
+}
+
+}  // namespace fusile

@@ -1,0 +1,292 @@
+#pragma once
+
+// The longer member functions of `Graph`. Include "fusile/graph/graph.hpp" instead.
+#include "fusile/graph/graph.hpp"  // NOLINT(misc-header-include-cycle)
+
+namespace fusile {
+
+inline ValueId Graph::add_input(std::string_view name, const TensorType& type) {
+  for (const ValueId input : inputs_) {
+    if (this->name(input) == name) {
+      detail::fail(ErrorKind::bad_graph, "two inputs are named ", detail::printable(name));
+    }
+  }
+  const std::uint32_t type_id = add_type(type);
+  return inputs_.emplace_back(
+      add_value(NodeId::none, type_id, {Kind::input, nowhere, add_name(name)}));
+}
+
+inline ValueId Graph::add_input(std::string_view name, const TensorType& type, Constant fallback) {
+  const ValueId input = add_input(name, type);
+  sources_.back().payload = keep(constants_, std::move(fallback));
+  return input;
+}
+
+inline ValueId Graph::add_constant(Constant constant, std::string_view name) {
+  const std::uint32_t type = add_type(constant.type());
+  return add_value(NodeId::none, type,
+                   {Kind::constant, keep(constants_, std::move(constant)), add_name(name)});
+}
+
+inline ValueId Graph::add_dims(const TensorType& type, Dims dims) {
+  return add_value(NodeId::none, add_type(type), {Kind::dims, keep(dims_, std::move(dims)), 0});
+}
+
+inline NodeId Graph::add_node(const OpInfo& op, std::span<const ValueId> operands,
+                              Attributes attributes, std::size_t result_count,
+                              std::string_view name) {
+  // A copy, because `operands` may point into this graph.
+  SmallVector<ValueId, 6> given(operands.begin(), operands.end());
+  while (!given.empty() && given.back() == ValueId::none) given.pop_back();
+  const auto node = static_cast<NodeId>(nodes_.size());
+  SmallVector<std::uint32_t, 2> types;
+  const auto blamed = [&] {
+    return name.empty() ? detail::join_text(op.key.name, '#', index_of(node))
+                        : detail::printable(name);
+  };
+  detail::blaming(blamed, [&] {
+    if (result_count > 0xffff) detail::fail(ErrorKind::unsupported, "more than 65535 results");
+    const auto known = facts({given.data(), given.size()});
+    for (const TensorType& type :
+         detail::infer_node(op, {known.data(), known.size()}, attributes, result_count)) {
+      types.push_back(add_type(type));
+    }
+  });
+
+  nodes_.push_back({intern(op), static_cast<std::uint16_t>(result_count),
+                    static_cast<std::uint32_t>(given.size()),
+                    static_cast<std::uint32_t>(operands_.size()),
+                    static_cast<std::uint32_t>(values_.size())});
+  const std::uint32_t name_id = add_name(name);
+  details_.push_back({attributes.empty() ? 0 : keep(attributes_, std::move(attributes)), name_id,
+                      name_id == 0 ? detail::Lineage::none : lineage_.single(name_id)});
+  for (std::uint32_t index = 0; index < given.size(); ++index) add_use({node, index}, given[index]);
+  for (const std::uint32_t type : types) add_value(node, type, {Kind::result, nowhere, 0});
+  ++live_nodes_;
+  return node;
+}
+
+inline void Graph::add_output(std::string_view name, ValueId value) {
+  require(value);
+  const Use use{NodeId::none, static_cast<std::uint32_t>(outputs_.size())};
+  outputs_.push_back({std::string(name), add_use(use, value)});
+}
+
+inline std::vector<NodeId> Graph::sorted_nodes() const {
+  enum class Mark : std::uint8_t { unseen, open, done };
+  std::vector<Mark> marks(nodes_.size(), Mark::unseen);
+  std::vector<NodeId> order;
+  order.reserve(live_nodes_);
+  std::vector<Use> path;
+  const auto enter = [&](NodeId node) {
+    if (node == NodeId::none || !contains(node) || marks[index_of(node)] == Mark::done) return;
+    if (marks[index_of(node)] == Mark::open) {
+      throw Error(ErrorKind::bad_graph, "it depends on its own result", label(node));
+    }
+    marks[index_of(node)] = Mark::open;
+    path.push_back({node, 0});
+  };
+  for (std::size_t root = 0; root < nodes_.size(); ++root) {
+    enter(static_cast<NodeId>(root));
+    while (!path.empty()) {
+      const NodeId node = path.back().node;
+      if (path.back().index == at(node).operand_count) {
+        marks[index_of(node)] = Mark::done;
+        order.push_back(node);
+        path.pop_back();
+      } else if (const ValueId value = operand(node, path.back().index++); value != ValueId::none) {
+        enter(producer(value));
+      }
+    }
+  }
+  return order;
+}
+
+inline OpId Graph::intern(const OpInfo& op) {
+  // The address is only a shortcut: two libraries may each hold a copy of one operator.
+  for (std::size_t id = 0; id < ops_.size(); ++id) {
+    if (ops_[id] == &op) return static_cast<OpId>(id);
+  }
+  for (std::size_t id = 0; id < ops_.size(); ++id) {
+    if (ops_[id]->key == op.key) return static_cast<OpId>(id);
+  }
+  ops_.push_back(&op);
+  return static_cast<OpId>(ops_.size() - 1);
+}
+
+inline std::vector<std::string> Graph::origins(NodeId node) const {
+  std::vector<std::string> found;
+  for (const std::uint32_t name : lineage_.members(details_[index_of(node)].lineage)) {
+    found.push_back(names_[name]);
+  }
+  return found;
+}
+
+inline SmallVector<OperandFacts, 6> Graph::facts(std::span<const ValueId> operands) const {
+  SmallVector<OperandFacts, 6> known;
+  for (const ValueId value : operands) {
+    if (value == ValueId::none) {
+      known.emplace_back();
+    } else {
+      require(value);
+      known.push_back({&type(value), constant(value), dims(value)});
+    }
+  }
+  return known;
+}
+
+inline void Graph::inherit(NodeId node, NodeId replaced) {
+  NodeDetails& heir = details_[index_of(node)];
+  const NodeDetails& old = details_[index_of(replaced)];
+  heir.lineage = lineage_.merged(heir.lineage, old.lineage);
+  if (heir.name == 0) heir.name = old.name;
+}
+
+inline void Graph::redirect(Use use, ValueId value) {
+  const std::uint32_t slot =
+      use.is_graph_output() ? outputs_[use.index].slot : at(use.node).first_operand + use.index;
+  unlink(slot);
+  link(slot, value);
+}
+
+inline void Graph::replace_all_uses(ValueId from, ValueId to) {
+  if (from == to) return;
+  while (at(from).first_use != nowhere) {
+    const std::uint32_t slot = at(from).first_use;
+    unlink(slot);
+    link(slot, to);
+  }
+  if (source(to).name == 0) sources_[index_of(to)].name = source(from).name;
+}
+
+inline void Graph::erase(NodeId node) {
+  for (std::size_t index = 0; index < result_count(node); ++index) {
+    if (use_count(result(node, index)) != 0) {
+      throw Error(ErrorKind::bad_argument, "it cannot be erased while it is read", label(node));
+    }
+  }
+  if (!contains(node)) return;
+  NodeRecord& record = nodes_[index_of(node)];
+  for (std::uint32_t index = 0; index < record.operand_count; ++index) {
+    unlink(record.first_operand + index);
+  }
+  record.op = OpId::none;
+  --live_nodes_;
+}
+
+inline void Graph::freeze_input(ValueId input, Constant constant) {
+  values_[index_of(input)].type = add_type(constant.type());
+  ValueSource& frozen = sources_[index_of(input)];
+  frozen.kind = Kind::constant;
+  frozen.payload = keep(constants_, std::move(constant));
+  std::erase(inputs_, input);
+}
+
+inline void Graph::substitute(const DimValues& values) {
+  for (std::size_t id = 0; id < values_.size(); ++id) {
+    // Results wait for `reinfer`, whose errors name the node that the numbers do not suit.
+    if (sources_[id].kind == Kind::result) continue;
+    if (TensorType type = types_[values_[id].type]; !is_static(type.shape)) {
+      for (Dim& dim : type.shape) dim = fusile::substitute(dim, values);
+      values_[id].type = add_type(type);
+    }
+    if (sources_[id].kind != Kind::dims) continue;
+    Dims dims = *dims_[sources_[id].payload];
+    std::vector<std::int64_t> numbers;
+    for (Dim& dim : dims) {
+      dim = fusile::substitute(dim, values);
+      if (dim.is_static()) numbers.push_back(dim.value());
+    }
+    if (numbers.size() == dims.size()) {
+      const TensorType& type = types_[values_[id].type];
+      sources_[id].kind = Kind::constant;
+      sources_[id].payload =
+          keep(constants_, Constant(Tensor(type.dtype, to_extents(type.shape), numbers)));
+    } else {
+      sources_[id].payload = keep(dims_, std::move(dims));
+    }
+  }
+}
+
+inline void Graph::reinfer(NodeId node) {
+  detail::blaming([&] { return label(node); },
+                  [&] {
+                    Attributes completed = attributes(node);
+                    const auto known = facts(operands(node));
+                    const TensorTypes types = detail::infer_node(
+                        op(node), {known.data(), known.size()}, completed, result_count(node));
+                    for (std::size_t index = 0; index < types.size(); ++index) {
+                      values_[index_of(result(node, index))].type = add_type(types[index]);
+                    }
+                    if (completed != attributes(node)) {
+                      details_[index_of(node)].attributes = keep(attributes_, std::move(completed));
+                    }
+                  });
+}
+
+inline std::uint32_t Graph::add_name(std::string_view name) {
+  if (name.empty()) return 0;
+  names_.emplace_back(std::string(name));  // NOLINT(*-use-emplace): `name` may view `names_`.
+  return static_cast<std::uint32_t>(names_.size() - 1);
+}
+
+inline std::uint32_t Graph::add_type(const TensorType& type) {
+  if (type.dtype == DType::none) detail::fail(ErrorKind::bad_graph, "a value has no element type");
+  Bytes size = size_of(type.dtype);
+  for (std::size_t axis = 0; axis < type.rank(); ++axis) {
+    const Dim& dim = type.shape[axis];
+    if (dim.is_unknown()) {
+      TensorType named = type;
+      named.shape[axis] = Dim::symbol(detail::join_text('?', unknown_dims_++));
+      return add_type(named);
+    }
+    if (!dim.is_static()) continue;
+    if (dim.value() < 0)
+      detail::fail(ErrorKind::bad_graph, "shape ", type.shape, " has a negative extent");
+    size = detail::checked_mul(size, std::max<std::int64_t>(dim.value(), 1));
+  }
+  return types_.intern(type);
+}
+
+inline ValueId Graph::add_value(NodeId producer, std::uint32_t type, ValueSource source) {
+  values_.push_back({producer, 0, type, nowhere});
+  sources_.push_back(source);
+  return static_cast<ValueId>(values_.size() - 1);
+}
+
+inline std::uint32_t Graph::add_use(Use use, ValueId value) {
+  const auto slot = static_cast<std::uint32_t>(operands_.size());
+  operands_.push_back(ValueId::none);
+  links_.push_back({use, nowhere, nowhere});
+  link(slot, value);
+  return slot;
+}
+
+inline void Graph::link(std::uint32_t slot, ValueId value) {
+  operands_[slot] = value;
+  if (value == ValueId::none) return;
+  ValueRecord& record = values_[index_of(value)];
+  links_[slot].previous = nowhere;
+  links_[slot].next = record.first_use;
+  if (record.first_use != nowhere) links_[record.first_use].previous = slot;
+  record.first_use = slot;
+  ++record.use_count;
+}
+
+inline void Graph::unlink(std::uint32_t slot) {
+  if (operands_[slot] == ValueId::none) return;
+  ValueRecord& record = values_[index_of(operands_[slot])];
+  const Link& old = links_[slot];
+  (old.previous == nowhere ? record.first_use : links_[old.previous].next) = old.next;
+  if (old.next != nowhere) links_[old.next].previous = old.previous;
+  --record.use_count;
+}
+
+inline void Graph::require(ValueId value) const {
+  if (index_of(value) >= values_.size() ||
+      (producer(value) != NodeId::none && !contains(producer(value)))) {
+    detail::fail(ErrorKind::bad_argument, "value ", index_of(value), " is not in this graph");
+  }
+}
+
+}  // namespace fusile

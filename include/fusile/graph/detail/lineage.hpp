@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace fusile::detail {
+
+/// Sets of original nodes that merge in constant time, however long a chain of rewrites grows.
+class Lineage {
+ public:
+  static constexpr std::uint32_t none = 0xffffffff;
+
+  std::uint32_t single(std::uint32_t member) { return add({member, none}); }
+
+  std::uint32_t merged(std::uint32_t a, std::uint32_t b) {
+    if (a == none || a == b) return b;
+    return b == none ? a : add({a, b});
+  }
+
+  /// Each member once, in the order of merging.
+  [[nodiscard]] std::vector<std::uint32_t> members(std::uint32_t set) const {
+    std::vector<std::uint32_t> found;
+    std::vector<bool> seen;
+    for (std::vector<std::uint32_t> pending{set}; !pending.empty();) {
+      const std::uint32_t next = pending.back();
+      pending.pop_back();
+      if (next == none) continue;
+      const Entry& entry = entries_[next];
+      if (next != set) {
+        // Sets only refer to earlier ones.
+        seen.resize(set);
+        if (seen[next]) continue;
+        seen[next] = true;
+      }
+      if (entry.right == none) {
+        found.push_back(entry.left);
+      } else {
+        pending.insert(pending.end(), {entry.right, entry.left});
+      }
+    }
+    return found;
+  }
+
+ private:
+  /// Two sets, or one member and none.
+  struct Entry {
+    std::uint32_t left;
+    std::uint32_t right;
+  };
+
+  std::uint32_t add(Entry entry) {
+    entries_.push_back(entry);
+    return static_cast<std::uint32_t>(entries_.size() - 1);
+  }
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace fusile::detail

@@ -1,0 +1,339 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "fusile/support/arithmetic.hpp"
+#include "fusile/support/error.hpp"
+
+namespace fusile {
+namespace detail {
+struct DimAtom;
+struct DimTerm;
+struct DimPolynomial;
+struct DimAlgebra;
+}  // namespace detail
+
+/// The extent of one axis: a number, or an expression over symbols such as `batch * 12`.
+///
+/// Expressions are polynomials in a canonical form, so `a == b` means that the two are equal
+/// whatever the symbols stand for, and `a != b` only that this is not known.
+class Dim {
+ public:
+  Dim(std::int64_t value = 0) : value_(value) {}
+
+  static Dim symbol(std::string name);
+  /// An extent that only the data decides. It equals nothing; a graph gives it a fresh symbol.
+  static Dim unknown();
+
+  [[nodiscard]] bool is_static() const { return expression_ == nullptr; }
+  [[nodiscard]] bool is_unknown() const;
+  /// Throws unless the dimension is static.
+  [[nodiscard]] std::int64_t value() const;
+  /// The name, if the dimension is one bare symbol.
+  [[nodiscard]] std::optional<std::string_view> symbol_name() const;
+  /// The symbols that it mentions, with repeats.
+  [[nodiscard]] std::vector<std::string> symbols() const;
+
+  friend bool operator==(const Dim& a, const Dim& b);
+  friend std::string to_string(const Dim& dim);
+
+ private:
+  friend struct detail::DimAlgebra;
+
+  std::int64_t value_;
+  std::shared_ptr<const detail::DimPolynomial> expression_;
+};
+
+/// Numbers for symbols.
+using DimValues = std::vector<std::pair<std::string, std::int64_t>>;
+
+namespace detail {
+
+/// What a polynomial multiplies: a symbol, or a function that polynomials cannot express.
+struct DimAtom {
+  enum class Kind : std::uint8_t { symbol, floor_div, min, max, broadcast };
+  Kind kind = Kind::symbol;
+  std::string name;  ///< A symbol's name.
+  std::string text;  ///< Unambiguous, so it serves as the atom's identity.
+  Dim left;
+  Dim right;
+};
+
+struct DimTerm {
+  std::int64_t coefficient = 0;
+  std::vector<std::shared_ptr<const DimAtom>> factors;  ///< Sorted by text.
+  std::string key;                                      ///< The factors' texts, joined.
+};
+
+struct DimPolynomial {
+  std::vector<DimTerm> terms;  ///< Sorted by key. Empty for an unknown dimension.
+  std::string text;
+};
+
+struct DimAlgebra {
+  static const DimPolynomial* polynomial(const Dim& dim) { return dim.expression_.get(); }
+
+  static std::vector<DimTerm> terms(const Dim& dim) {
+    if (dim.is_static()) return {DimTerm{dim.value_, {}, {}}};
+    return dim.expression_->terms;
+  }
+
+  static Dim wrap(DimPolynomial polynomial) {
+    Dim dim;
+    dim.expression_ = std::make_shared<const DimPolynomial>(std::move(polynomial));
+    return dim;
+  }
+
+  static void multiply(DimTerm& term, const std::shared_ptr<const DimAtom>& atom) {
+    auto place = term.factors.begin();
+    while (place != term.factors.end() && (*place)->text < atom->text) ++place;
+    term.factors.insert(place, atom);
+  }
+
+  [[gnu::noinline]] static Dim sum(std::vector<DimTerm> terms) {
+    DimPolynomial result;
+    for (DimTerm& term : terms) {
+      term.key.clear();
+      for (const auto& atom : term.factors) term.key += (term.key.empty() ? "" : "*") + atom->text;
+      auto place = result.terms.begin();
+      while (place != result.terms.end() && place->key > term.key) ++place;
+      if (place == result.terms.end() || place->key != term.key) {
+        place = result.terms.insert(place, std::move(term));
+      } else {
+        place->coefficient = checked_add(place->coefficient, term.coefficient);
+      }
+      if (place->coefficient == 0) result.terms.erase(place);
+    }
+    if (result.terms.empty()) return 0;
+    if (result.terms.front().factors.empty()) return result.terms.front().coefficient;
+    for (const DimTerm& term : result.terms) {
+      if (!result.text.empty() && term.coefficient > 0) result.text += '+';
+      if (term.key.empty() || term.coefficient != 1) {
+        result.text += join_text(term.coefficient, term.key.empty() ? "" : "*");
+      }
+      result.text += term.key;
+    }
+    return wrap(std::move(result));
+  }
+
+  [[gnu::noinline]] static Dim add(const Dim& a, const Dim& b) {
+    if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+    std::vector<DimTerm> all = terms(a);
+    for (DimTerm& term : terms(b)) all.push_back(std::move(term));
+    return sum(std::move(all));
+  }
+
+  [[gnu::noinline]] static Dim product(const Dim& a, const Dim& b) {
+    if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+    std::vector<DimTerm> all;
+    for (const DimTerm& left : terms(a)) {
+      for (DimTerm& term : terms(b)) {
+        term.coefficient = checked_mul(term.coefficient, left.coefficient);
+        for (const auto& atom : left.factors) multiply(term, atom);
+        all.push_back(std::move(term));
+      }
+    }
+    return sum(std::move(all));
+  }
+
+  static Dim of(DimAtom atom) {
+    return sum({DimTerm{1, {std::make_shared<const DimAtom>(std::move(atom))}, {}}});
+  }
+
+  [[gnu::noinline]] static Dim call(DimAtom::Kind kind, std::string_view function, const Dim& a,
+                                    const Dim& b) {
+    // An expression that doubles with each node is of no use to anyone.
+    constexpr std::size_t longest_text = 512;
+    if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+    const bool swapped = kind != DimAtom::Kind::floor_div && to_string(b) < to_string(a);
+    const Dim& left = swapped ? b : a;
+    const Dim& right = swapped ? a : b;
+    std::string text = join_text(function, '(', left, ',', right, ')');
+    if (text.size() > longest_text) return Dim::unknown();
+    return of({kind, {}, std::move(text), left, right});
+  }
+
+  /// Divides `term` in place, if it is a multiple of `divisor`.
+  static bool divide(DimTerm& term, const DimTerm& divisor) {
+    if (divisor.coefficient != -1 && term.coefficient % divisor.coefficient != 0) return false;
+    auto factors = term.factors;
+    for (const auto& atom : divisor.factors) {
+      auto place = factors.begin();
+      while (place != factors.end() && (*place)->text != atom->text) ++place;
+      if (place == factors.end()) return false;
+      factors.erase(place);
+    }
+    term.factors = std::move(factors);
+    term.coefficient = divisor.coefficient == -1 ? checked_mul(term.coefficient, -1)
+                                                 : term.coefficient / divisor.coefficient;
+    return true;
+  }
+
+  [[gnu::noinline]] static Dim quotient(const Dim& a, const Dim& b) {
+    if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+    if (a == b) return 1;
+    const std::vector<DimTerm> divisor = terms(b);
+    std::vector<DimTerm> whole;
+    std::vector<DimTerm> rest;
+    for (DimTerm& term : terms(a)) {
+      const bool exact = divisor.size() == 1 && divide(term, divisor.front());
+      (exact ? whole : rest).push_back(std::move(term));
+    }
+    const Dim remainder = sum(std::move(rest));
+    if (remainder == 0) return sum(std::move(whole));
+    return add(sum(std::move(whole)),
+               remainder.is_static() && b.is_static()
+                   ? Dim(floor_div(remainder.value_, b.value_))
+                   : call(DimAtom::Kind::floor_div, "floor_div", remainder, b));
+  }
+};
+
+}  // namespace detail
+
+inline Dim Dim::symbol(std::string name) {
+  const bool plain = !name.empty() && name.find_first_of("0123456789") != 0 &&
+                     name.find_first_of("+-*(),'") == std::string::npos;
+  std::string text = plain ? name : '\'' + name + '\'';
+  return detail::DimAlgebra::of(
+      {detail::DimAtom::Kind::symbol, std::move(name), std::move(text), {}, {}});
+}
+
+inline Dim Dim::unknown() { return detail::DimAlgebra::wrap({{}, "?"}); }
+
+inline bool Dim::is_unknown() const { return !is_static() && expression_->terms.empty(); }
+
+inline std::int64_t Dim::value() const {
+  if (!is_static()) {
+    detail::fail(ErrorKind::bad_argument, "dimension ", expression_->text, " is not bound");
+  }
+  return value_;
+}
+
+inline std::optional<std::string_view> Dim::symbol_name() const {
+  if (is_static() || expression_->terms.size() != 1) return std::nullopt;
+  const detail::DimTerm& term = expression_->terms.front();
+  if (term.coefficient != 1 || term.factors.size() != 1) return std::nullopt;
+  if (term.factors.front()->kind != detail::DimAtom::Kind::symbol) return std::nullopt;
+  return term.factors.front()->name;
+}
+
+inline std::vector<std::string> Dim::symbols() const {
+  std::vector<std::string> names;
+  if (is_static()) return names;
+  for (const detail::DimTerm& term : expression_->terms) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind == detail::DimAtom::Kind::symbol) names.push_back(atom->name);
+      for (const Dim* side : {&atom->left, &atom->right}) {
+        for (std::string& name : side->symbols()) names.push_back(std::move(name));
+      }
+    }
+  }
+  return names;
+}
+
+inline bool operator==(const Dim& a, const Dim& b) {
+  if (a.is_static() || b.is_static()) return a.is_static() && b.is_static() && a.value_ == b.value_;
+  return !a.is_unknown() && !b.is_unknown() && a.expression_->text == b.expression_->text;
+}
+
+inline std::string to_string(const Dim& dim) {
+  return dim.is_static() ? detail::join_text(dim.value_) : dim.expression_->text;
+}
+
+inline Dim operator+(const Dim& a, const Dim& b) {
+  if (a.is_static() && b.is_static()) return detail::checked_add(a.value(), b.value());
+  return detail::DimAlgebra::add(a, b);
+}
+
+inline Dim operator*(const Dim& a, const Dim& b) {
+  if (a.is_static() && b.is_static()) return detail::checked_mul(a.value(), b.value());
+  return detail::DimAlgebra::product(a, b);
+}
+
+inline Dim operator-(const Dim& a, const Dim& b) { return a + (b * -1); }
+
+inline Dim floor_div(const Dim& a, const Dim& b) {
+  if (b == 0) detail::fail(ErrorKind::bad_graph, "a dimension is divided by zero");
+  if (b == -1) return a * -1;
+  if (a.is_static() && b.is_static()) return detail::floor_div(a.value(), b.value());
+  return detail::DimAlgebra::quotient(a, b);
+}
+
+/// @pre b > 0
+inline Dim ceil_div(const Dim& a, const Dim& b) { return floor_div(a + b - 1, b); }
+
+/// Whether `dim >= 0` whatever its symbols stand for. Symbols are extents, so never negative.
+inline bool is_never_negative(const Dim& dim) {
+  if (dim.is_static()) return dim.value() >= 0;
+  for (const detail::DimTerm& term : detail::DimAlgebra::polynomial(dim)->terms) {
+    if (term.coefficient < 0) return false;
+    for (const auto& atom : term.factors) {
+      const bool left = is_never_negative(atom->left);
+      const bool right = is_never_negative(atom->right);
+      if (!(atom->kind == detail::DimAtom::Kind::max ? left || right : left && right)) return false;
+    }
+  }
+  return !dim.is_unknown();
+}
+
+inline Dim min(const Dim& a, const Dim& b) {
+  if (a.is_static() && b.is_static()) return std::min(a.value(), b.value());
+  if (is_never_negative(b - a)) return a;
+  if (is_never_negative(a - b)) return b;
+  return detail::DimAlgebra::call(detail::DimAtom::Kind::min, "min", a, b);
+}
+
+inline Dim max(const Dim& a, const Dim& b) {
+  if (a.is_static() && b.is_static()) return std::max(a.value(), b.value());
+  if (is_never_negative(b - a)) return b;
+  if (is_never_negative(a - b)) return a;
+  return detail::DimAlgebra::call(detail::DimAtom::Kind::max, "max", a, b);
+}
+
+/// The extent that two axes broadcast to. Throws if they cannot.
+inline Dim broadcast(const Dim& a, const Dim& b) {
+  if (a == b || b == 1) return a;
+  if (a == 1) return b;
+  if (a.is_static() && b.is_static()) {
+    detail::fail(ErrorKind::bad_graph, "extents ", a, " and ", b, " do not broadcast");
+  }
+  if (a.is_static() || b.is_static()) return a.is_static() ? a : b;
+  return detail::DimAlgebra::call(detail::DimAtom::Kind::broadcast, "broadcast", a, b);
+}
+
+/// `dim` with numbers in place of the symbols that `values` lists.
+inline Dim substitute(const Dim& dim, const DimValues& values) {
+  using Kind = detail::DimAtom::Kind;
+  if (dim.is_static() || dim.is_unknown()) return dim;
+  const auto substituted = [&](const detail::DimAtom& atom) -> Dim {
+    const Dim left = substitute(atom.left, values);
+    const Dim right = substitute(atom.right, values);
+    switch (atom.kind) {
+      case Kind::floor_div: return floor_div(left, right);
+      case Kind::min: return min(left, right);
+      case Kind::max: return max(left, right);
+      case Kind::broadcast: return broadcast(left, right);
+      case Kind::symbol: break;
+    }
+    for (const auto& [name, value] : values) {
+      if (name == atom.name) return value;
+    }
+    return Dim::symbol(atom.name);
+  };
+  Dim total = 0;
+  for (const detail::DimTerm& term : detail::DimAlgebra::polynomial(dim)->terms) {
+    Dim product = term.coefficient;
+    for (const auto& atom : term.factors) product = product * substituted(*atom);
+    total = total + product;
+  }
+  return total;
+}
+
+}  // namespace fusile

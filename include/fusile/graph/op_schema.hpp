@@ -1,0 +1,156 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string_view>
+
+// What an operator type says about itself at compile time: all that matching needs.
+namespace fusile {
+
+enum class OpClass : std::uint8_t {
+  elementwise,    ///< Each result element comes from the same, or a broadcast, position.
+  reduction,      ///< Folds whole axes away.
+  contraction,    ///< Sums of products: matrix products and convolutions.
+  pooling,        ///< Folds sliding windows.
+  normalization,  ///< Rescales by statistics of whole axes; softmax is one.
+  attention,
+  view,      ///< The first operand's elements in the same row-major order, under a new shape.
+  movement,  ///< Copies elements to places that the attributes and shapes decide.
+  gather,    ///< Reads or writes places that another operand's values decide.
+  control,   ///< Runs a nested graph.
+  opaque,
+};
+
+constexpr std::string_view to_string(OpClass op_class) {
+  constexpr std::array<std::string_view, 11> names{
+      "elementwise", "reduction", "contraction", "pooling", "normalization", "attention",
+      "view",        "movement",  "gather",      "control", "opaque"};
+  return names[static_cast<std::size_t>(op_class)];
+}
+
+enum class AttributeKind : std::uint8_t { integer, real, text, integers, reals, tensor, graph };
+
+constexpr std::string_view to_string(AttributeKind kind) {
+  constexpr std::array<std::string_view, 7> names{
+      "an integer",        "a number", "a string", "a list of integers",
+      "a list of numbers", "a tensor", "a graph"};
+  return names[static_cast<std::size_t>(kind)];
+}
+
+struct OperandSpec {
+  /// A variadic operand comes last and stands for one or more.
+  enum class Arity : std::uint8_t { single, optional, variadic };
+
+  std::string_view name;
+  Arity arity = Arity::single;
+  /// The results' shapes depend on its values, so a static program needs them at compile time.
+  bool decides_shape = false;
+
+  [[nodiscard]] constexpr OperandSpec optional() const {
+    return {name, Arity::optional, decides_shape};
+  }
+  [[nodiscard]] constexpr OperandSpec variadic() const {
+    return {name, Arity::variadic, decides_shape};
+  }
+  [[nodiscard]] constexpr OperandSpec deciding_shape() const { return {name, arity, true}; }
+};
+
+constexpr OperandSpec operand(std::string_view name) { return {.name = name}; }
+
+struct AttributeSpec {
+  std::string_view name;
+  AttributeKind kind = AttributeKind::integer;
+  bool has_default = false;
+  std::int64_t default_integer = 0;
+  double default_real = 0;
+  std::string_view default_text;
+};
+
+/// An attribute without a fixed default.
+constexpr AttributeSpec attribute(std::string_view name, AttributeKind kind) {
+  return {name, kind, false, 0, 0, {}};
+}
+constexpr AttributeSpec attribute(std::string_view name, std::integral auto fallback) {
+  return {name, AttributeKind::integer, true, fallback, 0, {}};
+}
+constexpr AttributeSpec attribute(std::string_view name, std::floating_point auto fallback) {
+  return {name, AttributeKind::real, true, 0, fallback, {}};
+}
+constexpr AttributeSpec attribute(std::string_view name, std::string_view fallback) {
+  return {name, AttributeKind::text, true, 0, 0, fallback};
+}
+
+/// No upper limit on a count of operands or results.
+inline constexpr std::size_t any_number = std::numeric_limits<std::size_t>::max();
+
+/// An operator's identity.
+struct OpKey {
+  std::string_view domain;  ///< Empty for ONNX's own.
+  std::string_view name;
+  int version = 1;
+
+  friend constexpr bool operator==(const OpKey&, const OpKey&) = default;
+};
+
+struct OpSchema {
+  OpKey key;
+  OpClass op_class = OpClass::opaque;
+  bool commutative = false;  ///< In its first two operands.
+  bool foldable = true;      ///< May run at compile time when its operands are constants.
+  std::size_t max_results = 1;
+  std::span<const OperandSpec> operands;
+  std::span<const AttributeSpec> attributes;
+
+  [[nodiscard]] constexpr std::size_t min_operands() const {
+    std::size_t count = operands.size();
+    while (count > 0 && operands[count - 1].arity == OperandSpec::Arity::optional) --count;
+    return count;
+  }
+
+  [[nodiscard]] constexpr std::size_t max_operands() const {
+    const bool variadic =
+        !operands.empty() && operands.back().arity == OperandSpec::Arity::variadic;
+    return variadic ? any_number : operands.size();
+  }
+
+  /// @pre index < max_operands()
+  [[nodiscard]] constexpr const OperandSpec& operand(std::size_t index) const {
+    return index < operands.size() ? operands[index] : operands.back();
+  }
+
+  [[nodiscard]] constexpr const AttributeSpec* find_attribute(std::string_view name) const {
+    for (const AttributeSpec& spec : attributes) {
+      if (spec.name == name) return &spec;
+    }
+    return nullptr;
+  }
+};
+
+/// A type with a `name` and an array of `operands`. It may also state `domain`, `version`,
+/// `op_class`, `commutative`, `foldable`, `max_results` and an array of `attributes`.
+template <class Op>
+concept Operator = requires {
+  { Op::name } -> std::convertible_to<std::string_view>;
+  std::span<const OperandSpec>(Op::operands);
+};
+
+template <Operator Op>
+inline constexpr OpSchema schema_of = [] {
+  OpSchema schema;
+  schema.key.name = Op::name;
+  schema.operands = Op::operands;
+  if constexpr (requires { Op::domain; }) schema.key.domain = Op::domain;
+  if constexpr (requires { Op::version; }) schema.key.version = Op::version;
+  if constexpr (requires { Op::op_class; }) schema.op_class = Op::op_class;
+  if constexpr (requires { Op::commutative; }) schema.commutative = Op::commutative;
+  if constexpr (requires { Op::foldable; }) schema.foldable = Op::foldable;
+  if constexpr (requires { Op::max_results; }) schema.max_results = Op::max_results;
+  if constexpr (requires { Op::attributes; }) schema.attributes = Op::attributes;
+  return schema;
+}();
+
+}  // namespace fusile

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "fusile/graph/tensor_view.hpp"
+#include "fusile/support/random.hpp"
+
+namespace fusile {
+namespace detail {
+
+/// Uninitialised bytes that start on a cache line.
+inline std::shared_ptr<std::byte> allocate_bytes(Bytes size) {
+  static constexpr std::align_val_t cache_line{64};
+  void* memory = ::operator new(static_cast<std::size_t>(size), cache_line, std::nothrow);
+  if (memory == nullptr) fail(ErrorKind::does_not_fit, "cannot allocate ", size_text(size));
+  return {static_cast<std::byte*>(memory),
+          [](std::byte* bytes) { ::operator delete(bytes, cache_line); }};
+}
+
+inline Bytes dense_size(DType dtype, const Extents& extents) {
+  for (const std::int64_t extent : extents) {
+    if (extent < 0) fail(ErrorKind::bad_argument, "shape ", extents, " has a negative extent");
+  }
+  return checked_mul(element_count(extents), size_of(dtype));
+}
+
+}  // namespace detail
+
+/// A dense row-major tensor. Copies share their elements until one of them is written to.
+class Tensor {
+ public:
+  /// The absent tensor, of type `DType::none`.
+  Tensor() = default;
+
+  /// Zeros.
+  Tensor(DType dtype, Extents extents) : Tensor(uninitialized(dtype, std::move(extents))) {
+    std::memset(data_.get(), 0, bytes().size());
+  }
+
+  /// Row-major `values`, converted to `dtype`.
+  template <Element T>
+  Tensor(DType dtype, Extents extents, const std::vector<T>& values)
+      : Tensor(uninitialized(dtype, std::move(extents))) {
+    write(mutable_view(), values);
+  }
+
+  /// A dense copy.
+  explicit Tensor(const TensorView& view) : Tensor(uninitialized(view.dtype, view.extents)) {
+    copy(view, {data_.get(), dtype_, extents_, dense_strides(extents_)});
+  }
+
+  static Tensor uninitialized(DType dtype, Extents extents) {
+    Tensor tensor;
+    tensor.data_ = detail::allocate_bytes(detail::dense_size(dtype, extents));
+    tensor.dtype_ = dtype;
+    tensor.extents_ = std::move(extents);
+    return tensor;
+  }
+
+  /// Refers to `data`, such as part of a mapped file, without copying or ever writing to it.
+  static Tensor borrow(DType dtype, Extents extents, const std::shared_ptr<const std::byte>& data) {
+    Tensor tensor;
+    detail::dense_size(dtype, extents);
+    tensor.dtype_ = dtype;
+    tensor.extents_ = std::move(extents);
+    tensor.data_ = std::const_pointer_cast<std::byte>(data);
+    tensor.borrowed_ = true;
+    return tensor;
+  }
+
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] const Extents& extents() const { return extents_; }
+  [[nodiscard]] TensorType type() const { return {dtype_, to_shape(extents_)}; }
+  [[nodiscard]] std::int64_t size() const { return element_count(extents_); }
+
+  [[nodiscard]] std::span<const std::byte> bytes() const {
+    return {data_.get(), static_cast<std::size_t>(size() * size_of(dtype_))};
+  }
+
+  [[nodiscard]] TensorView view() const {
+    return {data_.get(), dtype_, extents_, dense_strides(extents_)};
+  }
+
+  /// Valid until the tensor is copied or destroyed.
+  [[nodiscard]] MutableTensorView mutable_view() {
+    if (borrowed_ || data_.use_count() > 1) *this = Tensor(view());
+    return {data_.get(), dtype_, extents_, dense_strides(extents_)};
+  }
+
+  /// The elements, converted to `T`.
+  template <Element T>
+  [[nodiscard]] std::vector<T> values() const {
+    return read<T>(view());
+  }
+
+  /// The same elements under other extents.
+  [[nodiscard]] Tensor reshaped(Extents extents) const {
+    if (element_count(extents) != size()) {
+      detail::fail(ErrorKind::bad_argument, "cannot reshape ", extents_, " to ", extents);
+    }
+    Tensor tensor = *this;
+    tensor.extents_ = std::move(extents);
+    return tensor;
+  }
+
+  /// Equal types, extents and bits.
+  friend bool operator==(const Tensor& a, const Tensor& b) {
+    return a.dtype_ == b.dtype_ && a.extents_ == b.extents_ &&
+           (a.bytes().empty() || std::memcmp(a.data_.get(), b.data_.get(), a.bytes().size()) == 0);
+  }
+
+ private:
+  DType dtype_ = DType::none;
+  bool borrowed_ = false;
+  Extents extents_;
+  std::shared_ptr<std::byte> data_;
+};
+
+/// Uniform in [low, high), then converted to `dtype`.
+inline Tensor random_tensor(Random& random, DType dtype, Extents extents, double low = -1,
+                            double high = 1) {
+  std::vector<double> values(static_cast<std::size_t>(detail::dense_size(DType::uint8, extents)));
+  for (double& value : values) {
+    value = dtype == DType::boolean ? random.real(-1, 1) > 0 : random.real(low, high);
+  }
+  return {dtype, std::move(extents), values};
+}
+
+}  // namespace fusile

@@ -1,0 +1,23 @@
+doctest_dep = dependency('doctest', required: get_option('tests'))
+if not doctest_dep.found()
+  subdir_done()
+endif
+
+# Tests are mostly templates that run once, so optimising them costs more than it saves.
+test_options = ['optimization=0']
+doctest_args = ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', '-D_GLIBCXX_ASSERTIONS']
+test_dep = declare_dependency(
+  link_with: static_library(
+    'test_main', 'main.cpp',
+    dependencies: doctest_dep, override_options: test_options, build_by_default: false,
+  ),
+  compile_args: doctest_args,
+  include_directories: include_directories('.'),
+  dependencies: [doctest_dep, fusile_matcher_dep],
+)
+
+subdir('graph')
+subdir('pattern')
+subdir('ops')
+subdir('onnx')
+subdir('rules')
