@@ -1,0 +1,16 @@
+if not is_variable('ops_dep')
+  subdir_done()
+endif
+
+protozero_dep = cpp.has_header('protozero/pbf_reader.hpp') ? declare_dependency() : dependency('protozero')
+
+onnx_lib = static_library(
+  'fusile_onnx',
+  'file.cpp', 'import.cpp', 'load.cpp', 'messages.cpp', 'npy.cpp', 'opsets.cpp', 'survey.cpp',
+  'tensors.cpp',
+  dependencies: [ops_dep, protozero_dep],
+  pic: true,
+  # Files are read in milliseconds either way, and this halves the time to build.
+  override_options: ['optimization=1', 'unity=on', 'unity_size=16'],
+)
+onnx_dep = declare_dependency(link_with: onnx_lib, dependencies: ops_dep)

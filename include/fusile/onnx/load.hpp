@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "fusile/graph/bind.hpp"
+#include "fusile/graph/op_set.hpp"
+#include "fusile/ops/builtin.hpp"
+
+namespace fusile {
+namespace detail {
+struct ModelFile;
+}
+
+namespace onnx {
+
+/// The versions of ONNX's own operator set that are read and written.
+inline constexpr int oldest_opset = 7;
+inline constexpr int newest_opset = 29;
+
+/// Reads an ONNX model. Its weights stay in the mapped files, which the graph keeps alive.
+///
+/// Operators take the newest opset's form, model-local functions are inlined, shape arithmetic is
+/// folded, and every node gets a name of its own. `Graph::metadata` holds `nodes`, the count in the
+/// file, `opset`, and the other facts that docs/files.md lists.
+///
+/// Throws `bad_file` or `bad_graph`, or `unsupported` with a list of all that is lacking.
+[[nodiscard]] Graph load(const std::filesystem::path& path, const OpSet& ops = builtin_ops());
+
+/// An open model, for a caller who knows the inputs before making a graph of it. That also reads
+/// models whose ranks depend on their inputs' shapes.
+class Model {
+ public:
+  explicit Model(const std::filesystem::path& path);
+
+  /// Names each of `tensors` after the input that it feeds: the one of its own name, or else the
+  /// one at its position. Inputs with initializers count last, and absent tensors are dropped.
+  [[nodiscard]] std::vector<NamedTensor> name_inputs(std::vector<NamedTensor> tensors) const;
+
+  /// What `load` gives.
+  [[nodiscard]] Graph graph(const OpSet& ops = builtin_ops()) const;
+  /// The same with the inputs' shapes bound, and with those initializers as constants that
+  /// `bindings` does not override. Every input that it gives remains an input.
+  [[nodiscard]] Graph graph(const Bindings& bindings, const OpSet& ops = builtin_ops()) const;
+
+ private:
+  std::shared_ptr<const detail::ModelFile> file_;
+};
+
+}  // namespace onnx
+}  // namespace fusile

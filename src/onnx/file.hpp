@@ -1,0 +1,72 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "fusile/support/error.hpp"
+
+namespace fusile::detail {
+
+static_assert(
+    std::endian::native == std::endian::little,
+    "fusile: weights are used where they lie in a file, so the host must be little-endian");
+
+template <class... Parts>
+[[noreturn]] void fail_file(const std::filesystem::path& path, const Parts&... parts) {
+  fail(ErrorKind::bad_file, printable(path.native()), ": ", parts...);
+}
+
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// A file's contents: mapped, or read if it is a pipe. Copies share them.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::string_view contents() const { return contents_; }
+  /// A pointer to `part` of the contents, which keeps them alive.
+  [[nodiscard]] std::shared_ptr<const std::byte> share(std::string_view part) const {
+    return {owner_, reinterpret_cast<const std::byte*>(part.data())};
+  }
+  /// What the file is, if it is one that people mistake for ours; else empty.
+  [[nodiscard]] std::string_view foreign_format() const;
+
+ private:
+  std::filesystem::path path_;
+  std::shared_ptr<const void> owner_;
+  std::string_view contents_;
+};
+
+/// Writes beside `path`, and takes its place only on `commit`.
+class OutputFile {
+ public:
+  explicit OutputFile(std::filesystem::path path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+  [[nodiscard]] std::size_t size() const { return size_; }
+  /// Reports a full disk, so that several files can all be complete before any is committed.
+  void close();
+  void commit();
+
+ private:
+  [[noreturn]] void fail_to_write() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;  ///< Empty once committed, and for a device or a pipe.
+  std::FILE* stream_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+}  // namespace fusile::detail

@@ -1,0 +1,218 @@
+#include "tensors.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <list>
+#include <optional>
+
+#include "encoder.hpp"
+#include "fusile/onnx/tensor_file.hpp"
+
+namespace fusile {
+namespace detail {
+namespace {
+
+std::string subject_of(const TensorMessage& message) {
+  return message.name.empty() ? "the tensor" : "tensor " + printable(message.name);
+}
+
+std::optional<std::int64_t> parse_count(std::string_view text) {
+  std::int64_t count = 0;
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, count);
+  if (error != std::errc() || end != last || count < 0) return std::nullopt;
+  return count;
+}
+
+Encoder tensor_description(std::string_view name, const Tensor& tensor) {
+  Encoder out;
+  for (const std::int64_t extent : tensor.extents()) out.integer(field::tensor::dims, extent);
+  out.integer(field::tensor::data_type, code_of_dtype(tensor.dtype()));
+  if (!name.empty()) out.text(field::tensor::name, name);
+  return out;
+}
+
+void write_tensor(OutputFile& file, const NamedTensor& named) {
+  if (named.tensor.dtype() == DType::none) {
+    fail(ErrorKind::bad_argument, "an absent tensor cannot be written");
+  }
+  if (named.tensor.bytes().size() >= 2_GiB) {
+    fail(ErrorKind::unsupported, "tensor ", printable(named.name),
+         " is larger than the 2 GiB that a TensorProto can hold");
+  }
+  file.write(tensor_header(named.name, named.tensor));
+  file.write(as_text(named.tensor.bytes()));
+  file.close();
+}
+
+}  // namespace
+
+Bytes declared_size(const std::filesystem::path& path, std::string_view subject, DType dtype,
+                    const Extents& extents) {
+  if (extents.size() > most_axes) fail_file(path, subject, " has more than ", most_axes, " axes");
+  Bytes span = size_of(dtype);
+  for (const std::int64_t extent : extents) {
+    if (extent < 0) fail_file(path, subject, " has a negative extent: ", extents);
+    // Strides must fit even where another axis is empty.
+    if (__builtin_mul_overflow(span, std::max<std::int64_t>(extent, 1), &span)) {
+      fail_file(path, subject, " has a size that overflows 64 bits: ", extents);
+    }
+  }
+  return dense_size(dtype, extents);
+}
+
+Tensor tensor_in_place(DType dtype, const Extents& extents,
+                       const std::shared_ptr<const std::byte>& bytes) {
+  if (element_count(extents) == 0) return {dtype, extents};
+  Tensor tensor = Tensor::borrow(dtype, extents, bytes);
+  if (dtype == DType::boolean) {
+    // C++ allows a bool no other byte than 0 and 1.
+    for (const std::byte byte : tensor.bytes()) {
+      if (byte <= std::byte{1}) continue;
+      return {dtype, extents, Tensor::borrow(DType::uint8, extents, bytes).values<std::int64_t>()};
+    }
+  }
+  return tensor;
+}
+
+Tensor TensorReader::read(const TensorMessage& message) {
+  const DType dtype = dtype_of_code(message.element_type);
+  if (message.element_type <= 0) fail_file(file_.path(), subject_of(message), " has no type");
+  if (dtype == DType::none) {
+    fail(ErrorKind::unsupported, printable(file_.path().native()), ": ", subject_of(message),
+         " has the unsupported element type ", element_type_name(message.element_type));
+  }
+  const Bytes size = declared_size(file_.path(), subject_of(message), dtype, message.extents);
+  if (message.is_external) return read_external(message, dtype, size);
+
+  std::string_view bytes = message.raw_data.value_or("");
+  std::shared_ptr<const std::byte> shared = file_.share(bytes);
+  if (bytes.empty()) {
+    const auto decoded = std::make_shared<const std::string>(typed_elements(message, dtype));
+    bytes = *decoded;
+    shared = {decoded, reinterpret_cast<const std::byte*>(bytes.data())};
+  }
+  if (std::ssize(bytes) != size) {
+    fail_file(file_.path(), subject_of(message), " is ", dtype, message.extents, ", so it needs ",
+              size, " bytes, but it has ", bytes.size());
+  }
+  return tensor_in_place(dtype, message.extents, shared);
+}
+
+const InputFile& TensorReader::external_file(const TensorMessage& message,
+                                             std::string_view location) {
+  if (const auto found = external_.find(location); found != external_.end()) return found->second;
+  // Only the spelling is checked: a model hub's cache links to files elsewhere.
+  const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
+  if (location.empty() || location.find('\0') != std::string_view::npos) {
+    fail_file(file_.path(), subject_of(message), " has external data without a valid location");
+  }
+  if (relative.has_root_path() || *relative.begin() == "..") {
+    fail_file(file_.path(), "the external data of ", subject_of(message),
+              " lies outside the model's folder: ", printable(location));
+  }
+  const std::filesystem::path path = file_.path().parent_path() / relative;
+  if (std::error_code error; !is_regular_file(path, error)) {
+    fail_file(file_.path(), "its external data file ", printable(path.native()), " is missing");
+  }
+  return external_.emplace(location, InputFile(path)).first->second;
+}
+
+Tensor TensorReader::read_external(const TensorMessage& message, DType dtype, Bytes size) {
+  std::string_view location;
+  std::optional<Bytes> offset = 0;
+  std::optional<Bytes> length = size;
+  for (const auto& [key, value] : message.external_data) {
+    if (key == "location") location = value;
+    if (key == "offset") offset = parse_count(value);
+    if (key == "length") length = parse_count(value);
+  }
+  if (!offset || !length) {
+    fail_file(file_.path(), "the external offset or length of ", subject_of(message),
+              " is not a count of bytes");
+  }
+  // Some writers give 0 for a length that they leave to the type.
+  if (*length != size && *length != 0) {
+    fail_file(file_.path(), subject_of(message), " is ", dtype, message.extents, ", so it needs ",
+              size, " bytes, but its external length is ", *length);
+  }
+  const InputFile& data = external_file(message, location);
+  const bool is_pointer = data.foreign_format().starts_with("a Git LFS");
+  if (is_pointer) fail_file(data.path(), "not the model's data but ", data.foreign_format());
+  if (size > std::ssize(data.contents()) - *offset) {
+    fail_file(data.path(), "truncated: ", subject_of(message), " needs ", size, " bytes at offset ",
+              *offset, ", but the file has ", data.contents().size());
+  }
+  return tensor_in_place(dtype, message.extents, data.share(data.contents().substr(*offset)));
+}
+
+std::string tensor_header(std::string_view name, const Tensor& tensor) {
+  return tensor_description(name, tensor)
+      .start(field::tensor::raw_data, tensor.bytes().size())
+      .bytes();
+}
+
+std::string external_tensor(std::string_view name, const Tensor& tensor, std::string_view location,
+                            std::size_t offset) {
+  return tensor_description(name, tensor)
+      .entry(field::tensor::external_data, "location", location)
+      .entry(field::tensor::external_data, "offset", join_text(offset))
+      .entry(field::tensor::external_data, "length", join_text(tensor.bytes().size()))
+      .integer(field::tensor::data_location, 1)
+      .bytes();
+}
+
+}  // namespace detail
+
+NamedTensor onnx::load_tensor(const std::filesystem::path& path) {
+  const detail::InputFile file(path);
+  // The copies are aligned, and let the caller write over the file.
+  if (file.contents().starts_with("\x93NUMPY")) return {{}, Tensor(detail::read_npy(file).view())};
+  const detail::TensorMessage message = detail::parse_tensor(file);
+  return {std::string(message.name), Tensor(detail::TensorReader(file).read(message).view())};
+}
+
+void onnx::save_tensor(const std::filesystem::path& path, const NamedTensor& tensor) {
+  detail::OutputFile file(path);
+  detail::write_tensor(file, tensor);
+  file.commit();
+}
+
+std::vector<NamedTensor> onnx::load_tensors(const std::filesystem::path& folder,
+                                            std::string_view stem) {
+  constexpr std::int64_t most_tensors = 1 << 20;
+  const std::string prefix = detail::join_text(stem, '_');
+  std::vector<NamedTensor> tensors;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    const std::string name = entry->path().stem();
+    if (!name.starts_with(prefix) || entry->path().extension() != ".pb") continue;
+    const auto index = detail::parse_count(std::string_view(name).substr(prefix.size()));
+    if (!index || *index >= most_tensors) continue;
+    if (*index >= std::ssize(tensors)) tensors.resize(*index + 1);
+    tensors[*index] = load_tensor(entry->path());
+  }
+  if (error) detail::fail_file(folder, "cannot be read as a folder: ", error.message());
+  return tensors;
+}
+
+void onnx::save_tensors(const std::filesystem::path& folder, std::string_view stem,
+                        std::span<const NamedTensor> tensors) {
+  std::error_code error;
+  const bool made = create_directories(folder, error);
+  if (error) detail::fail_file(folder, "cannot be made a folder: ", error.message());
+  try {
+    std::list<detail::OutputFile> files;
+    for (const NamedTensor& tensor : tensors) {
+      const std::string name = detail::join_text(stem, '_', files.size(), ".pb");
+      detail::write_tensor(files.emplace_back(folder / name), tensor);
+    }
+    for (detail::OutputFile& file : files) file.commit();
+  } catch (const Error&) {
+    if (made) remove(folder, error);
+    throw;
+  }
+}
+
+}  // namespace fusile
