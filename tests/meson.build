@@ -17,6 +17,7 @@ test_dep = declare_dependency(
 )
 
 subdir('graph')
+subdir('memory')
 subdir('pattern')
 subdir('ops')
 subdir('onnx')
