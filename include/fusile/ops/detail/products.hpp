@@ -1,0 +1,48 @@
+#pragma once
+
+#include "fusile/ops/detail/checks.hpp"
+#include "fusile/ops/detail/views.hpp"
+
+// What matrix products and convolutions share, whether in floats or in integers.
+namespace fusile::detail::kit {
+
+/// c[rows, columns] += a[rows, depth] @ b[depth, columns], all dense. `T` is double or uint64_t.
+template <class T>
+void multiply_add(const T* a, const T* b, T* c, std::int64_t rows, std::int64_t depth,
+                  std::int64_t columns);
+
+/// The shape of NumPy's `matmul`.
+Shape matmul_shape(const Shape& a, const Shape& b);
+/// How a product of `result_rank` reads its left and its right operand.
+std::array<Access, 2> matmul_accesses(const Shape& a, const Shape& b, std::size_t result_rank);
+/// NumPy's `matmul` of dense operands. `T` is double or uint64_t.
+template <class T>
+std::vector<T> matmul(const std::vector<T>& a, Extents a_extents, const std::vector<T>& b,
+                      Extents b_extents);
+
+/// Adds in the wide type of `total`; integers wrap.
+void add_into(const MutableTensorView& total, const TensorView& more);
+
+/// An operator that is `Op::finish` of `Op::sums`: the sums, as a vector of double or uint64_t,
+/// over those parts of the reduced axes that a call's inputs cover.
+template <class Op>
+struct SumOfProducts : Builtin {
+  static constexpr OpClass op_class = OpClass::contraction;
+
+  static void evaluate(const Call& call) {
+    Op::finish(call, dense_view(Op::sums(call), call.output().extents));
+  }
+  static void init(const Call& /*call*/, const MutableTensorView& partial) { fill(partial, 0); }
+  static void update(const Call& call, const MutableTensorView& partial) {
+    add_into(partial, dense_view(Op::sums(call), partial.extents));
+  }
+  static void merge(const Call& /*call*/, const MutableTensorView& partial,
+                    const TensorView& later) {
+    add_into(partial, later);
+  }
+  static void finish(const Call& call, const TensorView& partial) {
+    copy_converted(partial, call.output());
+  }
+};
+
+}  // namespace fusile::detail::kit

@@ -1,0 +1,14 @@
+#include "families.hpp"
+#include "fusile/ops/activation.hpp"
+#include "fusile/ops/arithmetic.hpp"
+#include "fusile/ops/cast.hpp"
+#include "fusile/ops/logic.hpp"
+#include "fusile/ops/math.hpp"
+
+void fusile::detail::add_elementwise_ops(OpSet& set) {
+  add_erased(set, op::MathOps{});
+  add_erased(set, op::ArithmeticOps{});
+  add_erased(set, op::LogicOps{});
+  add_erased(set, op::ActivationOps{});
+  add_erased(set, op::CastOps{});
+}

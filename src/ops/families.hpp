@@ -1,0 +1,18 @@
+#pragma once
+
+#include "fusile/graph/op_set.hpp"
+#include "fusile/ops/detail/base.hpp"
+
+// The operators are erased in several files, so that those compile side by side.
+namespace fusile::detail {
+
+template <class... Ops>
+void add_erased(OpSet& set, kit::OpList<Ops...> /*family*/) {
+  (set.add(erased_operator<Ops>), ...);
+}
+
+void add_elementwise_ops(OpSet& set);
+void add_layout_ops(OpSet& set);
+void add_layer_ops(OpSet& set);
+
+}  // namespace fusile::detail

@@ -1,0 +1,119 @@
+#include "fusile/ops/detail/interpreter.hpp"
+
+#include <new>
+#include <optional>
+#include <stdexcept>
+
+#include "fusile/ops/detail/views.hpp"
+
+namespace fusile::detail {
+namespace {
+
+class Interpreter {
+ public:
+  Interpreter(const Graph& graph, const DimValues& dims)
+      : graph_(graph), dims_(dims), values_(graph.value_limit()), readers_(graph.value_limit()) {}
+
+  std::vector<Tensor> run(std::vector<Tensor> inputs) {
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      values_[index_of(graph_.inputs()[index])] = std::move(inputs[index]);
+    }
+    const std::vector<NodeId> needed = count_readers();
+    for (auto node = needed.rbegin(); node != needed.rend(); ++node) {
+      blaming([&] { return graph_.label(*node); }, [&] { run_within_memory(*node); });
+    }
+    std::vector<Tensor> outputs(graph_.output_count());
+    for (std::size_t index = 0; index < outputs.size(); ++index) {
+      outputs[index] = take(graph_.output(index));
+    }
+    return outputs;
+  }
+
+ private:
+  /// Returns the nodes that some output depends on, the last first.
+  std::vector<NodeId> count_readers() {
+    for (std::size_t index = 0; index < graph_.output_count(); ++index) {
+      ++readers_[index_of(graph_.output(index))];
+    }
+    std::vector<NodeId> needed;
+    const std::vector<NodeId> order = graph_.sorted_nodes();
+    for (auto node = order.rbegin(); node != order.rend(); ++node) {
+      bool read = false;
+      for (std::size_t index = 0; index < graph_.result_count(*node); ++index) {
+        read = read || readers_[index_of(graph_.result(*node, index))] != 0;
+      }
+      if (!read) continue;
+      needed.push_back(*node);
+      for (const ValueId operand : graph_.operands(*node)) {
+        if (operand != ValueId::none) ++readers_[index_of(operand)];
+      }
+    }
+    return needed;
+  }
+
+  /// The value's elements, which its last reader takes away.
+  Tensor take(ValueId value) {
+    if (value == ValueId::none) return {};
+    Tensor& held = values_[index_of(value)];
+    if (held.dtype() == DType::none) held = materialize(value);
+    return --readers_[index_of(value)] == 0 ? std::exchange(held, {}) : held;
+  }
+
+  [[nodiscard]] Tensor materialize(ValueId value) const {
+    if (const Constant* constant = graph_.constant(value)) return constant->evaluate();
+    kit::Integers numbers;
+    for (const Dim& dim : *graph_.dims(value)) numbers.push_back(substitute(dim, dims_).value());
+    return {graph_.type(value).dtype, to_extents(graph_.type(value).shape), numbers};
+  }
+
+  void run_within_memory(NodeId node) {
+    try {
+      run_node(node);
+    } catch (const std::bad_alloc&) {
+      fail(ErrorKind::does_not_fit, "there is not enough memory to evaluate it");
+    } catch (const std::length_error&) {
+      fail(ErrorKind::does_not_fit, "it is too large to evaluate");
+    }
+  }
+
+  void run_node(NodeId node) {
+    const std::size_t count = graph_.operands(node).size();
+    std::vector<Tensor> operands(count);
+    std::vector<TensorType> types(count);
+    std::vector<std::optional<Constant>> constants(count);
+    std::vector<OperandFacts> facts(count);
+    for (std::size_t index = 0; index < count; ++index) {
+      operands[index] = take(graph_.operand(node, index));
+      if (operands[index].dtype() == DType::none) continue;
+      types[index] = operands[index].type();
+      facts[index] = {&types[index], &constants[index].emplace(operands[index])};
+    }
+    Attributes attributes = graph_.attributes(node);
+    const OpInfo& op = graph_.op(node);
+    const TensorTypes inferred = infer_node(op, facts, attributes, graph_.result_count(node));
+    for (const TensorType& type : inferred) {
+      if (is_static(type.shape)) continue;
+      fail(ErrorKind::unsupported, "even its operands' values leave its shape open: ", type);
+    }
+    std::vector<Tensor> results =
+        evaluate(op, operands, attributes, {inferred.data(), inferred.size()});
+    for (std::size_t index = 0; index < results.size(); ++index) {
+      const std::size_t id = index_of(graph_.result(node, index));
+      if (readers_[id] != 0) values_[id] = std::move(results[index]);
+    }
+  }
+
+  const Graph& graph_;
+  const DimValues& dims_;
+  std::vector<Tensor> values_;
+  std::vector<std::size_t> readers_;
+};
+
+}  // namespace
+
+std::vector<Tensor> interpret(const Graph& graph, std::vector<Tensor> inputs,
+                              const DimValues& dims) {
+  return Interpreter(graph, dims).run(std::move(inputs));
+}
+
+}  // namespace fusile::detail
