@@ -56,6 +56,8 @@ class OutputFile {
 
   void write(std::string_view bytes);
   [[nodiscard]] std::size_t size() const { return size_; }
+  /// Whether the path is a device or a pipe, which is written directly.
+  [[nodiscard]] bool is_stream() const { return temporary_.empty(); }
   /// Reports a full disk, so that several files can all be complete before any is committed.
   void close();
   void commit();

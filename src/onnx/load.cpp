@@ -148,6 +148,10 @@ Model::Model(const std::filesystem::path& path) {
       detail::ModelFile{std::move(file), std::move(model)});
 }
 
+void Model::require_supported(const OpSet& ops) const {
+  detail::require_supported(file_->model, detail::Callees(file_->model, ops));
+}
+
 std::vector<NamedTensor> Model::name_inputs(std::vector<NamedTensor> tensors) const {
   const detail::GraphMessage& graph = file_->model.graph;
   const detail::Initializers initializers = detail::initializers_of(graph);

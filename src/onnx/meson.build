@@ -1,13 +1,9 @@
-if not is_variable('ops_dep')
-  subdir_done()
-endif
-
 protozero_dep = cpp.has_header('protozero/pbf_reader.hpp') ? declare_dependency() : dependency('protozero')
 
 onnx_lib = static_library(
   'fusile_onnx',
-  'file.cpp', 'import.cpp', 'load.cpp', 'messages.cpp', 'npy.cpp', 'opsets.cpp', 'survey.cpp',
-  'tensors.cpp',
+  'dims.cpp', 'export.cpp', 'file.cpp', 'import.cpp', 'load.cpp', 'lower.cpp', 'messages.cpp',
+  'npy.cpp', 'opsets.cpp', 'save.cpp', 'survey.cpp', 'tensors.cpp',
   dependencies: [ops_dep, protozero_dep],
   pic: true,
   # Files are read in milliseconds either way, and this halves the time to build.

@@ -326,20 +326,12 @@ auto parse_file(const InputFile& file, std::string_view expected, const auto& pa
   fail_file(file.path(), "not ", expected, ", or a damaged one");
 }
 
-constexpr std::array dtypes_by_code{
-    DType::none,   DType::float32, DType::uint8, DType::int8,    DType::uint16,  DType::int16,
-    DType::int32,  DType::int64,   DType::none,  DType::boolean, DType::float16, DType::float64,
-    DType::uint32, DType::uint64,  DType::none,  DType::none,    DType::bfloat16};
-
 }  // namespace
 
 DType dtype_of_code(std::int64_t code) {
-  return code >= 0 && code < std::ssize(dtypes_by_code) ? dtypes_by_code[code] : DType::none;
-}
-
-std::int32_t code_of_dtype(DType dtype) {
-  return static_cast<std::int32_t>(std::find(dtypes_by_code.begin(), dtypes_by_code.end(), dtype) -
-                                   dtypes_by_code.begin());
+  auto dtype = static_cast<int>(DType::boolean);
+  while (dtype > 0 && onnx_code(static_cast<DType>(dtype)) != code) --dtype;
+  return static_cast<DType>(dtype);
 }
 
 std::string element_type_name(std::int64_t code) {

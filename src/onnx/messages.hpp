@@ -10,6 +10,7 @@
 
 #include "file.hpp"
 #include "fusile/graph/shape.hpp"
+#include "fusile/ops/dtype_codes.hpp"
 
 // ONNX's messages as plain structs. Their strings and weights point into the file.
 namespace fusile::detail {
@@ -19,7 +20,6 @@ inline constexpr int deepest_nesting = 64;
 
 /// `DType::none` for a `TensorProto.DataType` that fusile lacks.
 DType dtype_of_code(std::int64_t code);
-std::int32_t code_of_dtype(DType dtype);
 std::string element_type_name(std::int64_t code);
 
 using Entries = std::vector<std::pair<std::string_view, std::string_view>>;

@@ -27,7 +27,7 @@ std::optional<std::int64_t> parse_count(std::string_view text) {
 Encoder tensor_description(std::string_view name, const Tensor& tensor) {
   Encoder out;
   for (const std::int64_t extent : tensor.extents()) out.integer(field::tensor::dims, extent);
-  out.integer(field::tensor::data_type, code_of_dtype(tensor.dtype()));
+  out.integer(field::tensor::data_type, onnx_code(tensor.dtype()));
   if (!name.empty()) out.text(field::tensor::name, name);
   return out;
 }

@@ -35,6 +35,9 @@ class Model {
  public:
   explicit Model(const std::filesystem::path& path);
 
+  /// Throws `unsupported` with a list of all that is lacking, as `graph` would.
+  void require_supported(const OpSet& ops = builtin_ops()) const;
+
   /// Names each of `tensors` after the input that it feeds: the one of its own name, or else the
   /// one at its position. Inputs with initializers count last, and absent tensors are dropped.
   [[nodiscard]] std::vector<NamedTensor> name_inputs(std::vector<NamedTensor> tensors) const;

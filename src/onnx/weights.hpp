@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "file.hpp"
+#include "fusile/graph/constant.hpp"
+#include "tensors.hpp"
+
+namespace fusile::detail {
+
+inline std::string whole_tensor(std::string_view name, const Tensor& tensor) {
+  return tensor_header(name, tensor).append(as_text(tensor.bytes()));
+}
+
+/// Encodes initializers. Large ones go straight to a data file, so only one is in memory at a time.
+class WeightWriter {
+ public:
+  /// With an empty path, all stay in the model.
+  explicit WeightWriter(std::filesystem::path data_path) : path_(std::move(data_path)) {}
+
+  static bool is_large(const Constant& constant) { return constant.size() > Constant::small_size; }
+
+  std::string encode(std::string_view name, const Constant& constant) {
+    const Tensor tensor = constant.evaluate();
+    if (path_.empty() || !is_large(constant)) return whole_tensor(name, tensor);
+    if (!file_) file_.emplace(path_);
+    // So that a reader can use the weights where it maps them.
+    static constexpr std::array<char, 64> padding{};
+    file_->write({padding.data(), (padding.size() - file_->size()) % padding.size()});
+    const std::size_t offset = file_->size();
+    file_->write(as_text(tensor.bytes()));
+    return external_tensor(name, tensor, path_.filename().native(), offset);
+  }
+
+  /// Returns the data file's path, if there is one.
+  std::filesystem::path commit() {
+    if (!file_) return {};
+    file_->commit();
+    return path_;
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::optional<OutputFile> file_;
+};
+
+}  // namespace fusile::detail
