@@ -37,6 +37,12 @@ fusile_matcher_dep = declare_dependency(
 meson.override_dependency('fusile-matcher', fusile_matcher_dep)
 
 subdir('src')
+
+fusile_exe = executable(
+  'fusile', cli_sources,
+  dependencies: cli_dep, override_options: cli_options, install: true,
+)
+
 subdir('tests')
 subdir('bench')
 subdir('examples')

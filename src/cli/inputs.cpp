@@ -1,0 +1,102 @@
+#include "inputs.hpp"
+
+#include <set>
+#include <utility>
+
+#include "console.hpp"
+#include "fusile/onnx/tensor_file.hpp"
+
+namespace fusile::cli {
+namespace {
+
+/// Floats lie in [0, 1), as variances must. Wider integers are 0 or 1, which suits token ids,
+/// segment ids and masks alike; each row starts with 1, so that a mask never hides all of it.
+Tensor seeded_tensor(Random& random, const TensorType& type) {
+  const Extents extents = to_extents(type.shape);
+  Tensor tensor = Tensor::uninitialized(type.dtype, extents);
+  const bool is_byte = type.dtype == DType::int8 || type.dtype == DType::uint8;
+  const std::int64_t row = extents.empty() ? 1 : extents.back();
+  std::vector<float> values(tensor.size());
+  for (std::int64_t index = 0; index < tensor.size(); ++index) {
+    values[index] =
+        static_cast<float>(is_float(type.dtype) ? random.real(0, 1)
+                           : is_byte            ? double(random.integer(0, 127))
+                                     : double(index % row == 0 ? 1 : random.integer(0, 1)));
+  }
+  write(tensor.mutable_view(), values);
+  return tensor;
+}
+
+}  // namespace
+
+onnx::Model open_model(const std::string& path) {
+  onnx::Model model(path);
+  model.require_supported();
+  return model;
+}
+
+Bindings read_bindings(const Arguments& arguments, const onnx::Model& model) {
+  Bindings bindings{.dims = arguments.dims};
+  for (const auto& [name, extents] : arguments.shapes) {
+    bindings.shapes.emplace_back(name, Extents(extents.begin(), extents.end()));
+  }
+  if (const std::string& folder = arguments.inputs_folder; !folder.empty()) {
+    bindings.inputs = model.name_inputs(onnx::load_tensors(folder, "input"));
+    // A model without inputs has data sets with outputs alone.
+    if (bindings.inputs.empty() && onnx::load_tensors(folder, "output").empty()) {
+      detail::fail(ErrorKind::bad_argument, folder, " holds no input_0.pb");
+    }
+  }
+  for (const auto& [name, path] : arguments.input_files) {
+    NamedTensor given{name, onnx::load_tensor(path).tensor};
+    std::erase_if(bindings.inputs, [&](const NamedTensor& old) { return old.name == given.name; });
+    bindings.inputs.push_back(std::move(given));
+  }
+  return bindings;
+}
+
+void require_bound_inputs(const Graph& graph) {
+  std::set<std::string> symbols;
+  std::string names;
+  std::string flags;
+  for (const ValueId input : graph.inputs()) {
+    for (const Dim& dim : graph.type(input).shape) {
+      for (const std::string& symbol : dim.symbols()) {
+        if (!symbols.insert(symbol).second) continue;
+        names += join_text(names.empty() ? "" : ", ", symbol, " of input ", graph.name(input));
+        flags += join_text(" --dim ", symbol, "=N");
+      }
+    }
+  }
+  if (symbols.empty()) return;
+  detail::fail(ErrorKind::bad_argument, symbols.size() == 1 ? "dimension " : "dimensions ", names,
+               symbols.size() == 1 ? " is" : " are", " not bound; give", flags,
+               ", or --shape, or the inputs");
+}
+
+void require_all_inputs(const Graph& graph, std::span<const NamedTensor> given) {
+  for (const ValueId input : graph.inputs()) {
+    if (find_tensor(given, graph.name(input)) != nullptr) continue;
+    detail::fail(ErrorKind::bad_argument, "input ", graph.name(input), " (", graph.type(input),
+                 ") is not given");
+  }
+}
+
+std::vector<NamedTensor> given_or_seeded(const Graph& graph, std::vector<NamedTensor> given) {
+  if (!given.empty()) {
+    require_all_inputs(graph, given);
+    return given;
+  }
+  require_bound_inputs(graph);
+  if (const std::vector<ValueId> deciding = shape_deciding_inputs(graph); !deciding.empty()) {
+    detail::fail(ErrorKind::bad_argument, "the values of input ", graph.name(deciding.front()),
+                 " decide a shape, so they cannot be made up; give the inputs");
+  }
+  Random random(0);
+  for (const ValueId input : graph.inputs()) {
+    given.push_back({std::string(graph.name(input)), seeded_tensor(random, graph.type(input))});
+  }
+  return given;
+}
+
+}  // namespace fusile::cli

@@ -1,0 +1,16 @@
+cli_options = ['optimization=1', 'unity=on', 'unity_size=16']
+fmt_dep = dependency('fmt')
+
+# CLI11 and the JSON library are slow to compile, and these two files seldom change.
+cli_syntax_lib = static_library(
+  'fusile_cli_syntax', 'arguments.cpp', 'json.cpp',
+  cpp_args: '-DFUSILE_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [dependency('CLI11'), dependency('nlohmann_json'), fusile_matcher_dep],
+  override_options: ['optimization=0'],
+)
+
+cli_sources = files(
+  'check.cpp', 'console.cpp', 'engine.cpp', 'fuse.cpp', 'inputs.cpp', 'lists.cpp', 'main.cpp',
+  'run.cpp',
+)
+cli_dep = declare_dependency(link_with: cli_syntax_lib, dependencies: [fmt_dep, onnx_dep])

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "arguments.hpp"
+#include "console.hpp"
+
+// Each prints its result only once it has all of it, and throws `Error` otherwise.
+namespace fusile::cli {
+
+Exit run_verb(const Arguments& arguments);
+Exit check_verb(const Arguments& arguments);
+Exit fuse_verb(const Arguments& arguments);
+Exit ops_verb(const Arguments& arguments);
+
+}  // namespace fusile::cli
