@@ -6,6 +6,8 @@
 #include "fusile/ops/builtin.hpp"
 #include "fusile/ops/cast.hpp"
 #include "fusile/ops/convolution.hpp"
+#include "fusile/ops/fused.hpp"
+#include "fusile/ops/fused_attention.hpp"
 #include "fusile/ops/logic.hpp"
 #include "fusile/ops/math.hpp"
 #include "fusile/ops/matmul.hpp"

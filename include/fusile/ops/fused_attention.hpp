@@ -1,0 +1,183 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "fusile/graph/builder.hpp"
+#include "fusile/ops/logic.hpp"
+#include "fusile/ops/math.hpp"
+#include "fusile/ops/matmul.hpp"
+#include "fusile/ops/shape.hpp"
+#include "fusile/ops/softmax.hpp"
+
+// What the attention and rotary rules make.
+namespace fusile::op {
+
+/// softmax(scale * q @ k' + mask) @ v, of q[B, H, S, D], k[B, G, T, D], v[B, G, T, E] and a mask
+/// that broadcasts to [B, H, S, T]. Head `h` reads head `h / (H / G)` of the keys and values.
+/// A `softcap` other than 0 turns each scaled score `s` into `softcap * tanh(s / softcap)`.
+///
+/// A masked score is rounded to the element type, so a row that is all masked by the lowest number
+/// weighs its values evenly. A row of minus infinity weighs them by NaN or, with `zero_nan_rows`,
+/// by zero.
+struct ScaledAttention : kit::Builtin {
+  static constexpr std::string_view domain = "fusile";
+  static constexpr std::string_view name = "ScaledAttention";
+  static constexpr std::array operands{operand("q"), operand("k"), operand("v"),
+                                       operand("mask").optional()};
+  static constexpr std::array attributes{attribute("scale", 1.0), attribute("softcap", 0.0),
+                                         attribute("zero_nan_rows", 0)};
+  static constexpr OpClass op_class = OpClass::attention;
+
+  static TensorTypes infer(const Signature& node) {
+    for (const std::size_t operand : {0, 1, 2}) kit::require_rank(node, operand, 4, 4);
+    const fusile::Shape& q = node.shape(0);
+    const fusile::Shape& k = node.shape(1);
+    const Dim& width = node.shape(2)[3];
+    kit::require_shape(node, 1, {q[0], k[1], k[2], q[3]});
+    kit::require_shape(node, 2, {q[0], k[1], k[2], width});
+    kit::require_broadcasts_to(node, 3, {q[0], q[1], q[2], k[2]});
+    if (k[1].is_static() && k[1] != q[1]) {
+      kit::require(k[1] != 0, {"there are no key heads"});
+      kit::divide_exactly(q[1], k[1].value(), "the query heads");
+    }
+    return {{kit::common_type(node, kit::Types::floats), {q[0], q[1], q[2], width}}};
+  }
+
+  static kit::MaybeMap index_map(const Signature& node, kit::Results /*results*/) {
+    const auto same = AxisAccess::same;
+    const AxisAccess whole = AxisAccess::whole();
+    const AxisAccess head =
+        AxisAccess::window(1, 1, 0, 1, group_size(node.shape(0)[1], node.shape(1)[1]).value());
+    IndexMap map{{{same(0), same(1), same(2), whole},
+                  {same(0), head, whole, whole},
+                  {same(0), head, whole, same(3)}}};
+    if (node.has(3)) {
+      Access& mask = map.inputs.emplace_back(broadcast_access(node.shape(3), 4));
+      if (!mask.empty()) mask.back() = whole;
+    }
+    return map;
+  }
+
+  static void evaluate(const Call& call) {
+    const OutputTile& y = call.output();
+    const InputTile& k = call.input(1);
+    if (y.size() == 0) return;
+    const std::int64_t group = group_size(y.whole[1], k.whole[1]).value();
+    const Extents all_scores{y.extents[0], y.extents[1], y.extents[2], k.extents[2]};
+    const double scale = call.attributes.real("scale");
+    const double cap = call.attributes.real("softcap");
+    Extents at(2, 0);
+    do {
+      const auto matrix = [&](const auto& view, std::int64_t head) {
+        return kit::sliced(kit::sliced(view, 0, at[0], 1), 1, head, 1);
+      };
+      const std::int64_t key_head = ((y.origin[1] + at[1]) / group) - k.origin[1];
+      const TensorView queries = matrix(call.input(0), at[1]);
+      const TensorView keys = kit::permuted(matrix(k, key_head), {0, 1, 3, 2});
+      const TensorView values = matrix(call.input(2), key_head);
+      kit::Reals scores =
+          kit::matmul(read<double>(queries), queries.extents, read<double>(keys), keys.extents);
+      for (double& score : scores) {
+        score = cap == 0 ? score * scale : cap * std::tanh(score * scale / cap);
+      }
+      if (call.has(3)) add_mask(scores, matrix(call.input(3).broadcast_to(all_scores), at[1]));
+      weigh(scores, static_cast<std::size_t>(all_scores[3]), call.attributes);
+      write(matrix(static_cast<const MutableTensorView&>(y), at[1]),
+            kit::matmul(scores, {all_scores[2], all_scores[3]}, read<double>(values),
+                        values.extents));
+    } while (next_index(at, {y.extents[0], y.extents[1]}));
+  }
+
+  static void decompose(Expansion& b) {
+    const auto number = [&](double value) { return b.scalar(value, b.result_type().dtype); };
+    const ValueId keys = b.add<Transpose>({for_each_head(b, 1)}, {{"perm", {0, 1, 3, 2}}});
+    const double scale = b.attributes().real("scale");
+    // Scaling first keeps 16-bit products from overflowing.
+    const ValueId queries = scale == 1 ? b.operand(0) : b.add<Mul>({b.operand(0), number(scale)});
+    ValueId scores = b.add<MatMul>({queries, keys});
+    if (const double cap = b.attributes().real("softcap"); cap != 0) {
+      scores = b.add<Mul>({b.add<Tanh>({b.add<Div>({scores, number(cap)})}), number(cap)});
+    }
+    ValueId weights = b.add<Softmax>({b.has(3) ? b.add<Add>({scores, b.operand(3)}) : scores});
+    if (b.attributes().integer("zero_nan_rows") != 0) {
+      weights = b.add<Where>({b.add<IsNaN>({weights}), number(0), weights});
+    }
+    b.yield(b.add<MatMul>({weights, for_each_head(b, 2)}));
+  }
+
+ private:
+  static Dim group_size(const Dim& heads, const Dim& key_heads) {
+    return heads == key_heads || heads == 0 ? 1 : floor_div(heads, key_heads);
+  }
+
+  static void add_mask(kit::Reals& scores, const TensorView& mask) {
+    const kit::Reals addends = read<double>(mask);
+    for (std::size_t i = 0; i < scores.size(); ++i) scores[i] += addends[i];
+    scores = Tensor(mask.dtype, mask.extents, scores).values<double>();
+  }
+
+  static void weigh(std::span<double> scores, std::size_t width, const Attributes& given) {
+    for (std::size_t start = 0; start < scores.size(); start += width) {
+      Softmax::transform(scores.subspan(start, width), given);
+    }
+    if (given.integer("zero_nan_rows") == 0) return;
+    for (double& weight : scores) weight = std::isnan(weight) ? 0 : weight;
+  }
+
+  /// The keys or values, with each head repeated for the queries that read it.
+  static ValueId for_each_head(Expansion& b, std::size_t operand) {
+    const fusile::Shape& shape = b.type(b.operand(operand)).shape;
+    const Dim& heads = b.result_type().shape[1];
+    if (shape[1] == heads || shape[1] == 1) return b.operand(operand);
+    const ValueId repeated = b.add<Expand>({b.add<Unsqueeze>({b.operand(operand), b.integers({2})}),
+                                            b.integers({group_size(heads, shape[1]), 1, 1})});
+    return b.add<Reshape>({repeated, b.integers({0, heads, shape[2], shape[3]})});
+  }
+};
+
+/// x * cos + concat(-high, low) * sin, where `low` and `high` are the halves of the last axis of
+/// `x`, to which `cos` and `sin` broadcast.
+struct Rotary : kit::Builtin {
+  static constexpr std::string_view domain = "fusile";
+  static constexpr std::string_view name = "Rotary";
+  static constexpr std::array operands{operand("x"), operand("cos"), operand("sin")};
+  static constexpr OpClass op_class = OpClass::attention;
+
+  static TensorTypes infer(const Signature& node) {
+    kit::require_rank(node, 0, 1, any_number);
+    kit::divide_exactly(node.shape(0).back(), 2, "the last axis");
+    for (const std::size_t table : {1, 2}) kit::require_broadcasts_to(node, table, node.shape(0));
+    return {{kit::common_type(node, kit::Types::floats), node.shape(0)}};
+  }
+
+  static kit::MaybeMap index_map(const Signature& node, kit::Results results) {
+    IndexMap map = kit::broadcast_operands(node, results);
+    map.undivided_axes = {static_cast<int>(results[0].rank()) - 1};
+    return map;
+  }
+
+  static void evaluate(const Call& call) {
+    const Extents& extents = call.output().extents;
+    const auto half = static_cast<std::size_t>(extents.back() / 2);
+    const kit::Reals x = read<double>(call.input(0));
+    const kit::Reals sin = kit::broadcast_reals(call, 2, extents);
+    kit::Reals y = kit::broadcast_reals(call, 1, extents);
+    for (std::size_t i = 0; i < y.size(); ++i) {
+      y[i] = (x[i] * y[i]) + ((i / half % 2 == 0 ? -x[i + half] : x[i - half]) * sin[i]);
+    }
+    write(call.output(), y);
+  }
+
+  static void decompose(Expansion& b) {
+    const ValueId x = b.operand(0);
+    const Dim half = floor_div(b.type(x).shape.back(), 2);
+    const auto halves = b.add<Split>({x, b.integers({half, half})}, {{"axis", -1}}, 2);
+    const ValueId turned = b.add<Concat>({b.add<Neg>({halves[1]}), halves[0]}, {{"axis", -1}});
+    b.yield(b.add<Add>({b.add<Mul>({x, b.operand(1)}), b.add<Mul>({turned, b.operand(2)})}));
+  }
+};
+
+using FusedAttentionOps = kit::OpList<ScaledAttention, Rotary>;
+
+}  // namespace fusile::op

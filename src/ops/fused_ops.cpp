@@ -1,0 +1,8 @@
+#include "families.hpp"
+#include "fusile/ops/fused.hpp"
+#include "fusile/ops/fused_attention.hpp"
+
+void fusile::detail::add_fused_ops(OpSet& set) {
+  add_erased(set, op::FusedOps{});
+  add_erased(set, op::FusedAttentionOps{});
+}
