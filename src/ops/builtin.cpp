@@ -10,6 +10,7 @@ const OpSet& builtin_ops() {
     detail::add_elementwise_ops(set);
     detail::add_layout_ops(set);
     detail::add_layer_ops(set);
+    detail::add_model_ops(set);
     detail::add_fused_ops(set);
     return set;
   }();

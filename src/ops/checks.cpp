@@ -163,6 +163,35 @@ std::optional<Integers> known_integers(const Signature& node, std::size_t operan
   return values;
 }
 
+std::optional<Reals> known_reals(const Signature& node, std::size_t operand) {
+  const std::optional<Tensor> tensor = node.tensor(operand);
+  return tensor ? std::optional(read<double>(tensor->view())) : std::nullopt;
+}
+
+std::optional<Axes> listed_axes(const Signature& node, std::size_t operand, std::size_t count) {
+  const std::size_t rank = node.type(0).rank();
+  require(count <= rank, {"shape ", node.shape(0), " does not have ", count, " axes"});
+  if (!node.has(operand)) return axis_range(0, count);
+  const std::optional<Integers> listed = known_integers(node, operand);
+  return listed ? std::optional(resolve_axes(*listed, rank)) : std::nullopt;
+}
+
+CallFacts::CallFacts(const Call& call)
+    : types_(call.inputs.size()),
+      constants_(call.inputs.size()),
+      facts_(call.inputs.size()),
+      attributes_(&call.attributes) {
+  for (std::size_t index = 0; index < facts_.size(); ++index) {
+    if (!call.has(index)) continue;
+    const InputTile& input = call.input(index);
+    types_[index] = {input.dtype, to_shape(input.whole)};
+    facts_[index].type = &types_[index];
+    if (index > 0) facts_[index].constant = &constants_[index].emplace(Tensor(input));
+  }
+}
+
+CallFacts::~CallFacts() = default;
+
 std::size_t list_length(const Signature& node, std::size_t operand) {
   if (!node.has(operand)) return 0;
   require_type(node, operand, Types::indices);

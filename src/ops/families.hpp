@@ -14,6 +14,7 @@ void add_erased(OpSet& set, kit::OpList<Ops...> /*family*/) {
 void add_elementwise_ops(OpSet& set);
 void add_layout_ops(OpSet& set);
 void add_layer_ops(OpSet& set);
+void add_model_ops(OpSet& set);
 void add_fused_ops(OpSet& set);
 
 }  // namespace fusile::detail

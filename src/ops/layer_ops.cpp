@@ -3,6 +3,7 @@
 #include "fusile/ops/matmul.hpp"
 #include "fusile/ops/normalization.hpp"
 #include "fusile/ops/pooling.hpp"
+#include "fusile/ops/quantization.hpp"
 #include "fusile/ops/reduction.hpp"
 #include "fusile/ops/softmax.hpp"
 
@@ -13,4 +14,5 @@ void fusile::detail::add_layer_ops(OpSet& set) {
   add_erased(set, op::ReductionOps{});
   add_erased(set, op::SoftmaxOps{});
   add_erased(set, op::NormalizationOps{});
+  add_erased(set, op::QuantizationOps{});
 }

@@ -8,7 +8,7 @@ ops_loops = static_library(
 ops_lib = static_library(
   'fusile_ops',
   'builtin.cpp', 'checks.cpp', 'interpreter.cpp', 'window.cpp',
-  'elementwise_ops.cpp', 'fused_ops.cpp', 'layer_ops.cpp', 'layout_ops.cpp',
+  'elementwise_ops.cpp', 'fused_ops.cpp', 'layer_ops.cpp', 'layout_ops.cpp', 'model_ops.cpp',
   objects: ops_loops.extract_all_objects(recursive: false),
   dependencies: fusile_matcher_dep, override_options: ['optimization=1'], pic: true,
 )

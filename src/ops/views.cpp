@@ -33,6 +33,14 @@ View sliced_view(View view, std::size_t axis, std::int64_t start, std::int64_t c
   return view;
 }
 
+template <class View>
+View view_at(const View& view, const Extents& index) {
+  const auto fixed = std::ssize(index);
+  return {view.size() == 0 ? view.data : view.at(index), view.dtype,
+          Extents(view.extents.begin() + fixed, view.extents.end()),
+          Extents(view.strides.begin() + fixed, view.strides.end())};
+}
+
 /// Cuts `extents` into boxes of at most `limit` elements, in row-major order.
 void for_each_block(const Extents& extents, std::int64_t limit,
                     const std::function<void(const Box&)>& visit) {
@@ -79,6 +87,18 @@ Axes axes_last(std::size_t rank, const Axes& axes) {
     }
   }
   return order;
+}
+
+Axes axes_first(std::size_t rank, const Axes& axes) {
+  Axes order = axes_last(rank, axes);
+  std::rotate(order.begin(), order.end() - std::ssize(axes), order.end());
+  return order;
+}
+
+TensorView slice_at(const TensorView& view, const Extents& index) { return view_at(view, index); }
+
+MutableTensorView slice_at(const MutableTensorView& view, const Extents& index) {
+  return view_at(view, index);
 }
 
 TensorView sliced(const TensorView& view, std::size_t axis, std::int64_t start,
@@ -143,7 +163,11 @@ void copy_converted(const TensorView& from, const MutableTensorView& to) {
 }
 
 void fill(const MutableTensorView& view, double value) {
-  copy(Tensor(view.dtype, {}, Reals{value}).view().broadcast_to(view.extents), view);
+  fill(view, Tensor(view.dtype, {}, Reals{value}).view());
+}
+
+void fill(const MutableTensorView& view, const TensorView& element) {
+  copy({element.data, element.dtype, view.extents, Extents(view.rank(), 0)}, view);
 }
 
 Integers integers_of(const Call& call, std::size_t operand) {

@@ -249,4 +249,13 @@ Reals convolve_transposed(const Call& call) {
   return sums;
 }
 
+Reals with_channel_bias(const Call& call, std::size_t bias, const TensorView& sums) {
+  Reals y = read<double>(sums);
+  if (!call.has(bias)) return y;
+  const Reals terms =
+      read<double>(along_axis(call.input(bias), 1, sums.rank()).broadcast_to(sums.extents));
+  for (std::size_t i = 0; i < y.size(); ++i) y[i] += terms[i];
+  return y;
+}
+
 }  // namespace fusile::detail::kit

@@ -9,13 +9,7 @@ struct Convolution : SumOfProducts<Op> {
   static constexpr std::array operands{operand("X"), operand("W"), operand("B").optional()};
 
   static void finish(const Call& call, const TensorView& partial) {
-    Reals y = read<double>(partial);
-    if (call.has(2)) {
-      const Reals bias =
-          read<double>(along_axis(call.input(2), 1, partial.rank()).broadcast_to(partial.extents));
-      for (std::size_t i = 0; i < y.size(); ++i) y[i] += bias[i];
-    }
-    write(call.output(), y);
+    write(call.output(), with_channel_bias(call, 2, partial));
   }
 };
 

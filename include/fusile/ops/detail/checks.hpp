@@ -85,9 +85,32 @@ struct AlongAxis : Builtin {
 
 /// The elements of an integer operand, if they are all known numbers. None if it is absent.
 std::optional<Integers> known_integers(const Signature& node, std::size_t operand);
+/// The elements of an operand, if it is a constant.
+std::optional<Reals> known_reals(const Signature& node, std::size_t operand);
+/// The axes of operand 0 that an operand lists, if they are known; the first `count` if it is
+/// absent.
+std::optional<Axes> listed_axes(const Signature& node, std::size_t operand, std::size_t count);
 /// The length of an operand that lists axes or extents, which must be static. 0 if it is absent.
 std::size_t list_length(const Signature& node, std::size_t operand);
 /// The extents that an operand lists, each unknown if its values are.
 Shape listed_shape(const Signature& node, std::size_t operand);
+
+/// A call's operands as a shape rule sees them, so that evaluation can share the rule's helpers.
+/// Those after the first count as constants, and must be whole.
+class CallFacts {
+ public:
+  explicit CallFacts(const Call& call);
+  CallFacts(const CallFacts&) = delete;
+  CallFacts& operator=(const CallFacts&) = delete;
+  ~CallFacts();
+
+  [[nodiscard]] Signature signature() const { return {facts_, *attributes_}; }
+
+ private:
+  std::vector<TensorType> types_;
+  std::vector<std::optional<Constant>> constants_;
+  std::vector<OperandFacts> facts_;
+  const Attributes* attributes_;
+};
 
 }  // namespace fusile::detail::kit

@@ -40,6 +40,11 @@ TensorView permuted(const TensorView& view, const Axes& order);
 MutableTensorView permuted(const MutableTensorView& view, const Axes& order);
 /// The order that moves `axes` to the end, so that reading gives rows along them.
 Axes axes_last(std::size_t rank, const Axes& axes);
+/// The order that moves `axes` to the front.
+Axes axes_first(std::size_t rank, const Axes& axes);
+/// What is left once the leading axes are fixed at `index`.
+TensorView slice_at(const TensorView& view, const Extents& index);
+MutableTensorView slice_at(const MutableTensorView& view, const Extents& index);
 /// `count` positions along `axis`, from `start`.
 TensorView sliced(const TensorView& view, std::size_t axis, std::int64_t start, std::int64_t count);
 MutableTensorView sliced(const MutableTensorView& view, std::size_t axis, std::int64_t start,
@@ -56,6 +61,8 @@ void copy_picked(const InputTile& from, const OutputTile& to,
 /// Copies between views of equal extents but any types.
 void copy_converted(const TensorView& from, const MutableTensorView& to);
 void fill(const MutableTensorView& view, double value);
+/// @pre `element` has one element, of the view's type
+void fill(const MutableTensorView& view, const TensorView& element);
 
 /// An operand's elements; none if it is absent.
 Integers integers_of(const Call& call, std::size_t operand);

@@ -61,5 +61,7 @@ IndexMap convolution_map(const Signature& node, std::size_t w);
 /// `x_values` and `w_values` stand for the elements of the call's operands 0 and `w`.
 Reals convolve(const Call& call, const Reals& x_values, std::size_t w, const Reals& w_values);
 Reals convolve_transposed(const Call& call);
+/// `sums` plus operand `bias`, if there is one, along the channels.
+Reals with_channel_bias(const Call& call, std::size_t bias, const TensorView& sums);
 
 }  // namespace fusile::detail::kit
