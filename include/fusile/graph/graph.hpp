@@ -27,6 +27,8 @@ namespace fusile {
 class Graph {
  public:
   class Uses;
+  using Node = NodeId;
+  using Value = ValueId;
 
   // Building.
 
@@ -41,6 +43,13 @@ class Graph {
   NodeId add_node(const OpInfo& op, std::span<const ValueId> operands, Attributes attributes = {},
                   std::size_t result_count = 1, std::string_view name = {});
   void add_output(std::string_view name, ValueId value);
+  /// `add_node` as `EditableGraph` spells it. Order follows from the operands, so the last
+  /// argument is not needed.
+  template <ExecutableOperator Op>
+  NodeId insert(std::span<const ValueId> operands, Attributes&& attributes,
+                std::size_t result_count, NodeId /*replaced*/) {
+    return add_node(op_info<Op>(), operands, std::move(attributes), result_count);
+  }
 
   // The graph as a whole.
 
@@ -79,6 +88,7 @@ class Graph {
   [[nodiscard]] std::span<const ValueId> operands(NodeId node) const {
     return {operands_.data() + at(node).first_operand, at(node).operand_count};
   }
+  [[nodiscard]] std::size_t operand_count(NodeId node) const { return at(node).operand_count; }
   /// `ValueId::none` if the operand is absent.
   [[nodiscard]] ValueId operand(NodeId node, std::size_t index) const {
     return index < at(node).operand_count ? operands(node)[index] : ValueId::none;
@@ -124,6 +134,13 @@ class Graph {
   [[nodiscard]] std::size_t use_count(ValueId value) const { return at(value).use_count; }
   /// The latest first.
   [[nodiscard]] Uses uses(ValueId value) const;
+  [[nodiscard]] bool has_one_use(ValueId value) const { return use_count(value) == 1; }
+  /// Calls `visit(node)` for each use, with `NodeId::none` for a graph output.
+  void for_each_reader(ValueId value, const auto& visit) const {
+    for (std::uint32_t slot = at(value).first_use; slot != nowhere; slot = links_[slot].next) {
+      visit(links_[slot].use.node);
+    }
+  }
 
   // Editing. None of these checks for cycles, or infers types again unless it says so.
 

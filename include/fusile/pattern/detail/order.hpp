@@ -1,0 +1,111 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "fusile/pattern/detail/bindings.hpp"
+
+namespace fusile::detail::matching {
+
+template <class G>
+concept DenseNodes = requires(const G& graph, typename G::Node node) {
+  graph.node_limit();
+  index_of(node);
+};
+
+struct NodeState {
+  /// Never less than a producer's; 0 for a node that is not in the graph.
+  std::uint32_t rank = 0;
+  /// The last traversal that came by.
+  std::uint32_t visit = 0;
+  /// 1 + the earliest sweep that the node waits for, or 0.
+  std::uint32_t queued = 0;
+};
+
+/// A topological order that survives edits. It bounds each search for a cycle to the nodes that
+/// lie between the members of a match.
+template <MatchableGraph G>
+class Order {
+ public:
+  using Node = typename G::Node;
+
+  Order() = default;
+  Order(const G& graph, const auto& sorted) : graph_(&graph) {
+    if constexpr (DenseNodes<G>) {
+      states_.reserve(2 * graph.node_limit());
+      states_.resize(graph.node_limit());
+    } else {
+      states_.reserve(sorted.size());
+    }
+    pending_.reserve(sorted.size());
+    std::uint32_t rank = 0;
+    for (const Node node : sorted) (*this)[node].rank = ++rank;
+  }
+
+  NodeState& operator[](Node node) {
+    if constexpr (DenseNodes<G>) {
+      if (index_of(node) >= states_.size()) [[unlikely]] {
+        states_.resize(index_of(node) + 1024);
+      }
+      return states_[index_of(node)];
+    } else {
+      return states_[node];
+    }
+  }
+
+  std::uint32_t begin_traversal() { return ++traversals_; }
+
+  /// A node outside `members` that depends on one of them and feeds another, or no node.
+  [[nodiscard]] Node detour(const Stack<Node>& members) {
+    const std::uint32_t inside = begin_traversal();
+    const std::uint32_t seen = begin_traversal();
+    std::uint32_t lowest = ~0U;
+    for (const Node member : members) {
+      lowest = std::min(lowest, (*this)[member].rank);
+      (*this)[member].visit = inside;
+    }
+    pending_.assign(members.begin(), members.end());
+    Node found = no<Node>();
+    while (!pending_.empty() && found == no<Node>()) {
+      const Node node = pending_.back();
+      pending_.pop_back();
+      const bool outside = (*this)[node].visit == seen;
+      for_each_producer(*graph_, node, [&](Node producer) {
+        NodeState& state = (*this)[producer];
+        if (state.visit == inside) {
+          if (outside) found = node;
+        } else if (state.visit != seen && state.rank >= lowest) {
+          state.visit = seen;
+          pending_.push_back(producer);
+        }
+      });
+    }
+    return found;
+  }
+
+  /// Raises whatever depends on `node` and is ranked before it.
+  void raise_readers(Node node) {
+    const std::uint32_t rank = (*this)[node].rank;
+    for (pending_.assign(1, node); !pending_.empty();) {
+      const Node next = pending_.back();
+      pending_.pop_back();
+      for_each_consumer(*graph_, next, [&](Node reader) {
+        if ((*this)[reader].rank >= rank) return;
+        (*this)[reader].rank = rank;
+        pending_.push_back(reader);
+      });
+    }
+  }
+
+ private:
+  const G* graph_ = nullptr;
+  std::conditional_t<DenseNodes<G>, std::vector<NodeState>, std::unordered_map<Node, NodeState>>
+      states_;
+  std::vector<Node> pending_;
+  std::uint32_t traversals_ = 0;
+};
+
+}  // namespace fusile::detail::matching

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "fusile/graph/concepts.hpp"
+#include "fusile/pattern/detail/tree.hpp"
+
+// A decision tree as code: one small function for each branch, which the compiler inlines.
+namespace fusile::detail::matching {
+
+/// Translates a graph's operator ids into one tree's answers, with 0 for any other operator.
+class Answers {
+ public:
+  explicit Answers(std::span<const std::uint64_t> operators) : operators_(operators) {}
+
+  /// Takes in any operators that the graph has gained.
+  template <MatchableGraph G>
+  void update(const G& graph) {
+    if (graph.operators().size() != count_) [[unlikely]]
+      learn(graph);
+  }
+
+  [[nodiscard]] const Index* table() const { return table_.data(); }
+
+ private:
+  template <MatchableGraph G>
+  [[gnu::noinline]] void learn(const G& graph) {
+    for (; count_ < graph.operators().size(); ++count_) {
+      const OpSchema* schema = graph.operators()[count_];
+      const std::uint64_t sought = schema == nullptr ? 0 : fingerprint(schema->key);
+      std::size_t answer = operators_.size();
+      while (answer > 0 && operators_[answer - 1] != sought) --answer;
+      table_.push_back(static_cast<Index>(answer));
+    }
+  }
+
+  std::span<const std::uint64_t> operators_;
+  std::vector<Index> table_;
+  std::size_t count_ = 0;
+};
+
+/// One descent. `Sink` is asked `wants(rule)` and told `found(rule, exact)`, in no fixed order.
+template <MatchableGraph G, class Sink>
+struct Descent {
+  using Node = typename G::Node;
+  using Value = typename G::Value;
+
+  const G& graph;
+  const Index* answers;
+  Sink sink;
+  std::array<Node, Variant::most_questions> nodes;
+
+  [[nodiscard, gnu::always_inline]] Value value_at(Place place) const {
+    return place.required ? graph.operand(nodes[place.node], place.operand)
+                          : operand_at(graph, nodes[place.node], place.operand);
+  }
+
+  [[nodiscard, gnu::always_inline]] Index answer(Node node) const {
+    return answers[static_cast<std::size_t>(graph.op_id(node))];
+  }
+
+  template <Place At, bool SoleReader, Index Depth>
+  [[gnu::always_inline]] Index ask() {
+    if constexpr (Depth == 1) {
+      return answer(nodes[0]);
+    } else {
+      const Value value = value_at(At);
+      if (!At.required && value == no<Value>()) return 0;
+      const Node node = nodes[Depth - 1] = graph.producer(value);
+      if (node == no<Node>() || (SoleReader && !has_one_use(graph, value))) return 0;
+      return answer(node);
+    }
+  }
+
+  template <Condition Test>
+  [[nodiscard, gnu::always_inline]] bool holds() const {
+    if constexpr (Test.check == Check::last) {
+      return graph.operand_count(nodes[Test.place.node]) <= Test.place.operand + 1U;
+    } else if constexpr (Test.check == Check::equal) {
+      return value_at(Test.place) == value_at(Test.other);
+    } else if constexpr (Test.check == Check::present || Test.check == Check::absent) {
+      return (value_at(Test.place) == no<Value>()) == (Test.check == Check::absent);
+    } else {
+      const Value value = value_at(Test.place);
+      if (!Test.place.required && value == no<Value>()) return Test.check != Check::constant;
+      return graph.constant(value) != nullptr;
+    }
+  }
+};
+
+// Each function takes the set as one short tag type: instantiating on the whole list is far slower.
+
+template <class Set, Index At, std::size_t Done = 0>
+[[gnu::always_inline]] inline bool passes(const auto& descent) {
+  constexpr const Variant& variant = *Set::tree.leaves[At].variant;
+  if constexpr (Done == variant.condition_count) {
+    return true;
+  } else {
+    return descent.template holds<variant.conditions[Done]>() && passes<Set, At, Done + 1>(descent);
+  }
+}
+
+template <class Set, Index At>
+[[gnu::always_inline]] inline void try_leaves(auto& descent) {
+  constexpr Leaf leaf = Set::tree.leaves[At];
+  if (descent.sink.wants(leaf.rule) && passes<Set, At>(descent)) {
+    descent.sink.found(leaf.rule, leaf.variant->exact);
+  }
+  if constexpr (leaf.next != 0) try_leaves<Set, leaf.next>(descent);
+}
+
+template <class Set, Index At>
+[[gnu::always_inline]] inline void ask_questions(auto& descent);
+
+template <class Set, Index At>
+[[gnu::always_inline]] inline void take_answer(auto& descent, Index answer) {
+  constexpr Branch branch = Set::tree.branches[At];
+  if (answer == branch.answer) {
+    if constexpr (branch.first_leaf != 0) try_leaves<Set, branch.first_leaf>(descent);
+    if constexpr (branch.first_question != 0) ask_questions<Set, branch.first_question>(descent);
+  } else if constexpr (branch.next_answer != 0) {
+    take_answer<Set, branch.next_answer>(descent, answer);
+  }
+}
+
+template <class Set, Index At>
+[[gnu::always_inline]] inline void ask_questions(auto& descent) {
+  constexpr Branch branch = Set::tree.branches[At];
+  if (descent.sink.wants(branch.best)) {
+    take_answer<Set, At>(descent,
+                         descent.template ask<branch.place, branch.sole_reader, branch.depth>());
+  }
+  if constexpr (branch.next_question != 0) ask_questions<Set, branch.next_question>(descent);
+}
+
+/// Tells `sink` of each rule in `Set` that may match at `node`, and returns it.
+template <class Set, MatchableGraph G, class Sink>
+[[gnu::always_inline]] inline Sink descend(const G& graph, const Index* answers,
+                                           typename G::Node node, Sink sink) {
+  Descent<G, Sink> descent{graph, answers, sink, {node}};
+  constexpr Branch root = Set::tree.branches[0];
+  if constexpr (root.first_question != 0) ask_questions<Set, root.first_question>(descent);
+  if constexpr (root.first_leaf != 0) try_leaves<Set, root.first_leaf>(descent);
+  return descent.sink;
+}
+
+}  // namespace fusile::detail::matching
