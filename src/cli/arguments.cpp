@@ -191,6 +191,15 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
       .model()
       .required("-o,--output", "OUT.onnx", "Large weights go to OUT.onnx.data",
                 [](Arguments& a, const Word& w) { a.output = w.text; });
+  verb("allocate", "Give buffers offsets, so that those live together never overlap")
+      .required("BUFFERS.csv", "", "Rows of id,lower,upper,size",
+                [](Arguments& a, const Word& w) { a.buffers = w.text; })
+      .option("--capacity", "SIZE", "Fit within SIZE; without it, as small as is quickly found",
+              [](Arguments& a, const Word& w) { a.capacity = w.size(); })
+      .option("--steps", "N", "Search for at most N steps; a second is about 200000000",
+              [](Arguments& a, const Word& w) { a.steps = w.extent(w.text); })
+      .required("-o,--output", "OUT.csv", "The same rows, with an offset column",
+                [](Arguments& a, const Word& w) { a.output = w.text; });
   verb("ops", "List the operators");
 }
 

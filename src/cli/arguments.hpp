@@ -37,6 +37,10 @@ struct Arguments {
   bool profile = false;
   std::string pattern;
   std::optional<std::string> node;
+
+  std::string buffers;
+  std::optional<std::int64_t> capacity;
+  std::optional<std::int64_t> steps;
 };
 
 /// Nothing if the line only asked for help or the version, which are then printed. Throws

@@ -13,6 +13,7 @@ Exit dispatch(const Arguments& arguments) {
       {"run", run_verb},
       {"check", check_verb},
       {"fuse", fuse_verb},
+      {"allocate", allocate_verb},
       {"ops", ops_verb},
   });
   for (const auto& [name, verb] : verbs) {

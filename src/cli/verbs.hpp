@@ -9,6 +9,7 @@ namespace fusile::cli {
 Exit run_verb(const Arguments& arguments);
 Exit check_verb(const Arguments& arguments);
 Exit fuse_verb(const Arguments& arguments);
+Exit allocate_verb(const Arguments& arguments);
 Exit ops_verb(const Arguments& arguments);
 
 }  // namespace fusile::cli

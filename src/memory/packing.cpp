@@ -1,33 +1,102 @@
 #include "fusile/memory/packing.hpp"
 
+#include <algorithm>
+
+#include "arena.hpp"
 #include "fusile/support/error.hpp"
-#include "greedy.hpp"
 #include "timeline.hpp"
 
 namespace fusile {
+namespace {
+
+using detail::join_text;
+
+constexpr std::int64_t steps_to_fit = 500'000'000;
+
+/// Enough for a few descents of the search, each of which takes some hundred steps a buffer.
+std::int64_t steps_to_shrink(const detail::Timeline& timeline) {
+  return 400'000 + (1000 * std::ssize(timeline.buffers));
+}
+
+/// Exact, since a rounded size may not tell what is needed from what is there.
+std::string exact_size(Bytes size) {
+  const bool round = size % (size < 1_MiB ? 1_KiB : size < 1_GiB ? 1_MiB : 1_GiB) == 0;
+  return round ? detail::size_text(size) : join_text(size, " B");
+}
+
+/// "3 buffers are live at time 4: a 8 KiB, ...", largest first.
+std::string itemise_peak(std::span<const Allocation> allocations, const detail::Timeline& timeline,
+                         const PackingOptions& options) {
+  constexpr std::size_t most_listed = 12;
+  std::vector<std::size_t> live;
+  for (const std::size_t index : timeline.origins) {
+    const Allocation& buffer = allocations[index];
+    if (buffer.lower <= timeline.peak_time && timeline.peak_time < buffer.upper) {
+      live.push_back(index);
+    }
+  }
+  std::string text =
+      join_text("the peak is ", exact_size(timeline.bound), " at time ", timeline.peak_time, ": ");
+  Bytes unlisted = timeline.bound;
+  for (std::size_t listed = 0; listed < most_listed && !live.empty(); ++listed) {
+    const auto largest = std::max_element(live.begin(), live.end(), [&](auto a, auto b) {
+      return allocations[a].size < allocations[b].size;
+    });
+    const std::string name = options.name ? options.name(*largest) : join_text("buffer ", *largest);
+    const Bytes size = allocations[*largest].size;
+    text += join_text(listed > 0 ? ", " : "", detail::printable(name), " (", exact_size(size), ')');
+    unlisted -= size;
+    live.erase(largest);
+  }
+  if (!live.empty()) text += join_text(" and ", live.size(), " more (", exact_size(unlisted), ')');
+  return text;
+}
+
+}  // namespace
 
 Bytes live_bytes_bound(std::span<const Allocation> allocations) {
   return detail::Timeline(allocations).bound;
 }
 
-Packing pack(std::span<const Allocation> allocations, const PackingOptions& /*options*/) {
-  const detail::Timeline timeline(allocations);
-  const Packing greedy = detail::FirstFit(timeline.buffers).pack();
-  Packing packing{std::vector<Bytes>(allocations.size()), greedy.size};
-  for (std::size_t buffer = 0; buffer < greedy.offsets.size(); ++buffer) {
-    packing.offsets[timeline.origins[buffer]] = greedy.offsets[buffer];
+Packing pack(std::span<const Allocation> allocations, const PackingOptions& options) {
+  if (!(options.tolerance >= 0)) {
+    detail::fail(ErrorKind::bad_argument, "the tolerance must be 0 or more, not ",
+                 options.tolerance);
   }
-  return packing;
+  const detail::Timeline timeline(allocations);
+  // The bound is below 2^62, so the sum cannot overflow.
+  const double excess = std::min(0x1p62, static_cast<double>(timeline.bound) * options.tolerance);
+  const Bytes goal = timeline.bound + static_cast<Bytes>(excess);
+  detail::Arena arena(timeline, goal);
+  arena.shrink(goal, options.steps.value_or(steps_to_shrink(timeline)));
+  return arena.packing(allocations.size());
 }
 
 Packing pack_within(std::span<const Allocation> allocations, Bytes capacity,
                     const PackingOptions& options) {
-  Packing packing = pack(allocations, options);
-  if (packing.size > capacity) {
-    detail::fail(ErrorKind::does_not_fit, "found no packing within ", capacity, " bytes; ",
-                 packing.size, " would do");
-  }
-  return packing;
+  if (capacity < 0)
+    detail::fail(ErrorKind::bad_argument, "the capacity ", capacity, " is negative");
+  const detail::Timeline timeline(allocations);
+  detail::Arena arena(timeline, capacity);
+  const std::int64_t steps = options.steps.value_or(steps_to_fit);
+  // An eighth is kept back, to find what size would do.
+  std::int64_t steps_left = steps - (steps / 8);
+  const detail::Verdict verdict = arena.fit(capacity, steps_left);
+  if (verdict == detail::Verdict::fits) return arena.packing(allocations.size());
+
+  arena.shrink(verdict == detail::Verdict::gave_up ? capacity + 1 : capacity,
+               std::min(steps / 8, 32 * steps_to_shrink(timeline)));
+  if (arena.size() <= capacity) return arena.packing(allocations.size());
+  const std::string room = exact_size(capacity);
+  const std::string cause =
+      capacity < timeline.bound
+          ? join_text("the buffers cannot fit in ", room, ", as more is live at once")
+      : verdict == detail::Verdict::impossible
+          ? join_text("the buffers cannot fit in ", room, ", as every arrangement leaves gaps")
+          : join_text("gave up fitting the buffers in ", room, " after ", steps,
+                      " steps, though more steps might succeed");
+  detail::fail(ErrorKind::does_not_fit, cause, "; ", exact_size(arena.size()), " would do; ",
+               itemise_peak(allocations, timeline, options));
 }
 
 }  // namespace fusile

@@ -29,7 +29,8 @@ struct Packing {
 
 struct PackingOptions {
   /// The most work to do after the first greedy packing; 0 for none. A step takes a few
-  /// nanoseconds. By default `pack` spends milliseconds at most, and `pack_within` seconds.
+  /// nanoseconds. By default `pack` may take some microseconds a buffer, and `pack_within` some
+  /// seconds in all.
   std::optional<std::int64_t> steps;
   /// `pack` stops once it is within this fraction of the live-bytes bound.
   double tolerance = 0.01;
