@@ -19,6 +19,7 @@ test_dep = declare_dependency(
 subdir('graph')
 subdir('memory')
 subdir('pattern')
+subdir('testing')
 subdir('ops')
 subdir('onnx')
 subdir('rules')

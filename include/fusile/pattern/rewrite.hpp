@@ -121,7 +121,7 @@ class Driver {
     std::swap(batch_, waiting_[sweep - 1]);
     const auto earlier = [](const Waiting& a, const Waiting& b) { return a.rank < b.rank; };
     if (!std::is_sorted(batch_.begin(), batch_.end(), earlier)) {
-      std::stable_sort(batch_.begin(), batch_.end(), earlier);
+      std::sort(batch_.begin(), batch_.end(), earlier);
     }
     for (auto next = batch_.rbegin(); next != batch_.rend(); ++next) {
       NodeState& state = order_[next->node];
