@@ -1,0 +1,108 @@
+#pragma once
+
+#include "fusile/rules/detail/attention_parts.hpp"
+
+// Attention and rotary position embeddings.
+namespace fusile::rules {
+
+template <class X>
+using Scaled = OneOf<Mul<X, Number<>>, Div<X, Number<>>>;
+
+/// softmax(scale * q @ keys + mask) @ v, of any rank, with any number of masks added or selected.
+struct FuseAttention : Idiom<"attention"> {
+  template <FixedString Name>
+  using Factor = OneOf<Scaled<Any<Name, Rank<2, 8>>>, Any<Name, Rank<2, 8>>>;
+  using Masked = OneOf<Add<Prev, Any<>>, Where<Any<>, Prev, Number<>>, Where<Any<>, Number<>, Prev>,
+                       Viewed<Prev>>;
+
+  using match =
+      Chain<As<"product", MatMul<Factor<"q">, Factor<"keys">>>,
+            Repeat<As<"scalings", Scaled<Prev>>, 0, 3>,
+            Maybe<As<"capped", Mul<Tanh<Prev>, Number<>>>>, Repeat<As<"maskings", Masked>, 0, 6>,
+            As<"weights", Softmax<Prev, Attr<"axis", AxisAt<-1>>>>,
+            Maybe<Where<As<"nans", IsNaN<Any<"weights">>>, Scalar<0>, Prev>>,
+            Maybe<Viewed<Prev>>,  //
+            MatMul<Prev, Any<"v", Rank<2, 8>>>>;
+
+  static kit::AttentionParts parts(const auto& m) {
+    return {.q = m["q"_c],
+            .keys = m["keys"_c],
+            .v = m["v"_c],
+            .product = m["product"_c],
+            .scalings = kit::values_of(m["scalings"_c]),
+            .capped = kit::value_or_none(m["capped"_c]),
+            .maskings = kit::values_of(m["maskings"_c]),
+            .zeroes_nans = m["nans"_c].has_value(),
+            .root = m.root()};
+  }
+  static bool when(const auto& m) { return parts(m).fit(m.graph()); }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) { return parts(m).build(b); }
+};
+
+/// Keys that were scaled before they were transposed.
+struct AttentionKeyScale : Idiom<"attention_key_scale"> {
+  using match = As<"y", ScaledAttention<Any<"q">, As<"scaled", Scaled<Any<"k", Rank<4>>>>, Any<"v">,
+                                        Optional<Any<"mask">>, AnyAttrs>>;
+
+  static double scale(const auto& m) {
+    return m["y"_c].attributes().real("scale") * kit::factor_of(m.graph(), m["scaled"_c]);
+  }
+  static bool when(const auto& m) { return scale(m) > 0 && std::isfinite(scale(m)); }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    Attributes attributes = m["y"_c].attributes();
+    attributes.set("scale", scale(m));
+    return b.add<op::ScaledAttention>(
+        {m["q"_c], m["k"_c], m["v"_c], kit::value_or_none(m["mask"_c])}, std::move(attributes));
+  }
+};
+
+/// Keys and values whose heads were repeated for each group of queries are read where they lie.
+struct GroupedQueryAttention : Idiom<"grouped_query_attention"> {
+  using match =
+      As<"y", ScaledAttention<Any<"q">, Shared<Rearranged<"b g t d -> b (g r) t d", Any<"k">>>,
+                              Shared<Rearranged<"b g t e -> b (g r) t e", Any<"v">>>,
+                              Optional<Any<"mask">>, AnyAttrs>>;
+  using replace = ScaledAttention<Any<"q">, Any<"k">, Any<"v">, Any<"mask">, AttrsOf<"y">>;
+  static bool when(const auto& m) { return m["r"_c] != 1; }
+};
+
+/// A half of the last axis of `x`.
+template <FixedString Name>
+using Half =
+    As<Name,
+       OneOf<Slice<Any<"x">, Const<>, Any<>, Const<"", AxisAt<-1>>, Optional<Const<"", Is<1>>>>,
+             AnyResult<Split<Any<"x">, Rest<>, Attr<"axis", AxisAt<-1>>, Attr<"num_outputs">>>>>;
+
+template <class Low, class High>
+using Joined = Concat<Low, High, Attr<"axis", AxisAt<-1>>>;
+
+/// x * cos + concat(-high, low) * sin
+struct FuseRotary : Idiom<"rotary"> {
+  using Turned = Joined<Neg<Shared<Half<"high">>>, Shared<Half<"low">>>;
+  using match = As<"y", Add<Mul<Turned, Any<"sin">>, Mul<Any<"x", Floating>, Any<"cos">>>>;
+  using replace = Rotary<Any<"x">, Any<"cos">, Any<"sin">>;
+
+  static bool when(const auto& m) {
+    return m["y"_c].shape() == m["x"_c].shape() &&
+           kit::are_halves(m.graph(), m["x"_c], m["low"_c], m["high"_c]);
+  }
+};
+
+/// concat(low * cos - high * sin, high * cos + low * sin)
+struct FuseRotaryHalves : Idiom<"rotary_halves"> {
+  using Table = Shaped<"..., half">;
+  using Low = Sub<Mul<Shared<Half<"low">>, Any<"cos", Floating, Table>>,
+                  Mul<Shared<Half<"high">>, Any<"sin", Table>>>;
+  using High = Add<Mul<Any<"high">, Any<"cos">>, Mul<Any<"low", Table>, Any<"sin">>>;
+  using match = As<"y", Joined<Low, High>>;
+
+  template <FixedString Name>
+  using Twice = Concat<Any<Name>, Any<Name>, Attr<"axis", Is<-1>>>;
+  using replace = Rotary<Any<"x">, Twice<"cos">, Twice<"sin">>;
+  static bool when(const auto& m) { return FuseRotary::when(m); }
+};
+
+struct AttentionRules : PatternSet<FuseAttention, AttentionKeyScale, GroupedQueryAttention,
+                                   FuseRotary, FuseRotaryHalves> {};
+
+}  // namespace fusile::rules

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "fusile/graph/graph.hpp"
+#include "fusile/pattern/pattern_set.hpp"
+
+// The built-in rules, compiled once. Each family's header has their types.
+namespace fusile::rules {
+
+[[nodiscard]] pattern::PatternList<Graph> simplification_rules();
+[[nodiscard]] pattern::PatternList<Graph> attention_rules();
+[[nodiscard]] pattern::PatternList<Graph> normalization_rules();
+[[nodiscard]] pattern::PatternList<Graph> elementwise_rules();
+[[nodiscard]] pattern::PatternList<Graph> layer_rules();
+
+}  // namespace fusile::rules
+
+namespace fusile {
+
+/// All the families above. They hold for a training step too: its weights are graph inputs, and
+/// only constants are ever folded.
+[[nodiscard]] pattern::PatternList<Graph> builtin_rules();
+
+}  // namespace fusile

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+
+#include "fusile/graph/builder.hpp"
+#include "fusile/rules/priority.hpp"
+#include "fusile/rules/vocabulary.hpp"
+
+// What several families of rules ask and build. The functions are compiled in src/rules.
+namespace fusile::detail::rule_kit {
+
+using Values = SmallVector<ValueId, 8>;
+
+/// The values of a range-typed capture.
+Values values_of(const auto& captures) { return {captures.begin(), captures.end()}; }
+/// The value of an optional capture, or none.
+ValueId value_or_none(const auto& capture) { return capture ? capture->value() : ValueId::none; }
+
+/// The permutation of a captured Transpose.
+const Extents& order_of(const auto& capture) { return capture.attributes().integers("perm"); }
+
+/// The element of a constant that has only one.
+std::optional<double> scalar_value(const Graph& graph, ValueId value);
+/// The elements of a small constant. @pre it is a constant
+Extents integer_values(const Graph& graph, ValueId value);
+/// A constant or a graph input: a weight, whether or not it is being trained.
+[[nodiscard]] bool is_parameter(const Graph& graph, ValueId value);
+
+/// Whether `operand`, broadcast to `result`, varies along `axis` alone and enlarges nothing.
+[[nodiscard]] bool runs_along(const Shape& operand, const Shape& result, std::size_t axis);
+/// Whether a Reshape can state `shape`: no extent is known only from the data.
+[[nodiscard]] bool can_state(const Shape& shape);
+/// `shape` without the ones at its front.
+Shape without_leading_ones(const Shape& shape);
+/// The permutation that undoes `order`.
+Extents inverse(const Extents& order);
+
+// These add no node if `value` is already as it should be.
+
+ValueId reshaped(NodeBuilder& b, ValueId value, const Shape& shape);
+ValueId expanded(NodeBuilder& b, ValueId value, const Shape& shape);
+ValueId transposed(NodeBuilder& b, ValueId value, const Extents& order);
+/// A vector of `length`, from a value that has that many elements, or one.
+ValueId as_vector(NodeBuilder& b, ValueId value, const Dim& length);
+
+struct OneElement {
+  static bool test(const Graph& graph, ValueId value) {
+    return element_count(graph.type(value).shape) == 1;
+  }
+};
+
+struct Parameter {
+  static bool test(const Graph& graph, ValueId value) { return is_parameter(graph, value); }
+};
+
+}  // namespace fusile::detail::rule_kit
+
+namespace fusile::rules {
+
+using namespace pattern;
+namespace kit = detail::rule_kit;
+
+/// A constant of one element.
+template <FixedString Name = "">
+using Number = Const<Name, Satisfies<kit::OneElement>>;
+
+template <class X>
+using Squared = OneOf<Pow<X, Scalar<2, 0.0>>, Mul<X, X>>;
+
+/// Any operator that only gives `X` another shape.
+template <class X>
+using Viewed = OfClass<OpClass::view, X, Rest<>, AnyAttrs>;
+
+/// A Transpose of `X` by any permutation.
+template <class X>
+using Permuted = Transpose<X, Attr<"perm">>;
+
+}  // namespace fusile::rules

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "fusile/graph/builder.hpp"
+
+// Arithmetic on the constants of layers. Results that may be large are recipes.
+namespace fusile::detail::rule_kit {
+
+/// x * scale[c] + shift[c] for each channel `c`. An empty list leaves its step out.
+struct ChannelAffine {
+  std::vector<double> scale;
+  std::vector<double> shift;
+};
+
+/// What the BatchNormalization `node` does, unless that is not finite. @pre its statistics are
+/// constants
+std::optional<ChannelAffine> batch_norm_affine(const Graph& graph, NodeId node);
+
+/// What `node` does to the channels of its operand `layer`, if that layer's constants can do it
+/// instead. `node` is a BatchNormalization, or a Mul, Div, Add or Sub by a constant.
+std::optional<ChannelAffine> absorbable(const Graph& graph, ValueId layer, NodeId node);
+
+/// The layer again, with weights and a bias of its own that include `affine`.
+ValueId absorb(NodeBuilder& b, ValueId layer, const ChannelAffine& affine);
+
+/// Linears of one input, with constant weights, as one Linear and a Split.
+std::vector<ValueId> merged_linears(NodeBuilder& b, std::span<const ValueId> layers);
+
+/// A Gemm as a Linear, and an Add if its addend is no bias.
+ValueId gemm_as_linear(NodeBuilder& b, NodeId gemm);
+
+/// The `pads` of the windowed node `window` with those of the Pad that it reads, if they fit there.
+std::optional<Extents> merged_pads(const Graph& graph, NodeId pad, NodeId window);
+
+}  // namespace fusile::detail::rule_kit

@@ -1,0 +1,180 @@
+#pragma once
+
+#include "fusile/rules/detail/absorbing.hpp"
+
+// Convolutions, matrix products and pools, and what can move into them.
+namespace fusile::rules {
+
+using FrozenConv = As<"layer", OneOf<WithConstants<op::Conv>, WithConstants<op::ConvTranspose>>>;
+using FrozenLinear = As<"layer", WithConstants<op::Linear>>;
+
+struct ConvBatchNorm : Absorbing<"conv_batchnorm"> {
+  using match = As<"y", FrozenBatchNorm<FrozenConv>>;
+};
+
+struct ConvScaleShift : Absorbing<"conv_scale_shift"> {
+  using match = As<"y", ScaledOrShifted<FrozenConv>>;
+};
+
+struct LinearBatchNorm : Absorbing<"linear_batchnorm"> {
+  using match = As<"y", FrozenBatchNorm<FrozenLinear>>;
+};
+
+struct LinearScaleShift : Absorbing<"linear_scale_shift"> {
+  using match = As<"y", ScaledOrShifted<FrozenLinear>>;
+};
+
+/// conv(x, w) + b  ->  conv(x, w, b), even while `w` and `b` are being trained.
+struct ConvBias : Folding<"conv_bias"> {
+  using Unbiased = OneOf<Conv<Any<"x">, Any<"w">, AnyAttrs>,  //
+                         ConvTranspose<Any<"x">, Any<"w">, AnyAttrs>>;
+  using match = Add<As<"conv", Unbiased>, Any<"b", Satisfies<kit::Parameter>>>;
+
+  static bool when(const auto& m) {
+    return kit::runs_along(m["b"_c].shape(), m["conv"_c].shape(), 1);
+  }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    const auto conv = m["conv"_c];
+    const ValueId bias = kit::as_vector(b, m["b"_c], conv.shape()[1]);
+    return b.add(m.graph().op(conv.node()), {m["x"_c], m["w"_c], bias}, conv.attributes()).front();
+  }
+};
+
+/// a @ w + b  ->  linear(a, w, b)
+struct MatMulBias : Folding<"matmul_bias"> {
+  using Product = OneOf<MatMul<Any<"a", Floating>, Any<"w", Rank<2>>>, Linear<Any<"a">, Any<"w">>>;
+  using match = Add<As<"product", Product>, Any<"b", Satisfies<kit::Parameter>>>;
+
+  static bool when(const auto& m) {
+    return kit::runs_along(m["b"_c].shape(), m["product"_c].shape(), m["product"_c].rank() - 1);
+  }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    return b.add<op::Linear>(
+        {m["a"_c], m["w"_c], kit::as_vector(b, m["b"_c], m["product"_c].shape().back())});
+  }
+};
+
+struct MatMulLinear : Folding<"matmul_linear"> {
+  using match = MatMul<Any<"a", Floating>, Const<"w", Rank<2>>>;
+  using replace = Linear<Any<"a">, Any<"w">>;
+};
+
+struct GemmLinear : Folding<"gemm_linear"> {
+  using match = Gemm<Any<>, Const<>, Optional<Any<>>, AnyAttrs>;
+  static ValueId rewrite(const auto& m, NodeBuilder& b) { return kit::gemm_as_linear(b, m.root()); }
+};
+
+/// A Gemm reads a transposed matrix by itself.
+struct GemmTranspose : Folding<"gemm_transpose"> {
+  using Turned = Shared<As<"turned", Transpose<Any<"matrix">, Attr<"perm", Ints<1, 0>>>>>;
+  using match =
+      OneOf<Gemm<Turned, Rest<>, AnyAttrs>, Gemm<Any<>, Turned, Optional<Any<>>, AnyAttrs>>;
+
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    const auto old = m.graph().operands(m.root());
+    std::vector<ValueId> operands(old.begin(), old.end());
+    Attributes attributes = m.graph().attributes(m.root());
+    const bool left = operands[0] == m["turned"_c].value();
+    const std::string_view flag = left ? "transA" : "transB";
+    operands[left ? 0 : 1] = m["matrix"_c];
+    attributes.set(flag, attributes.integer(flag) == 0 ? 1 : 0);
+    return b.add<op::Gemm>(operands, std::move(attributes));
+  }
+};
+
+/// A Linear needs no views around it to make its rows one axis.
+struct LinearViews : Folding<"linear_views"> {
+  using match = As<"y", Viewed<Linear<Shared<Viewed<Any<"x">>>, Any<"w">, Optional<Any<"b">>>>>;
+
+  static bool when(const auto& m) {
+    const Shape& shape = m["y"_c].shape();
+    return !shape.empty() && shape.back() == m["w"_c].shape()[1] && shape.back() != 0 &&
+           kit::can_state(shape);
+  }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    Shape rows = m["y"_c].shape();
+    rows.back() = m["w"_c].shape()[0];
+    return b.add<op::Linear>(
+        {kit::reshaped(b, m["x"_c], rows), m["w"_c], kit::value_or_none(m["b"_c])});
+  }
+};
+
+/// A channel's scale or shift moves before a Transpose, to the layer that can absorb it.
+struct ScaleShiftTranspose : Folding<"scale_shift_transpose"> {
+  using Layer = OneOf<Linear<Rest<>>, LayerNormalization<AnyAttrs>, RMSNormalization<AnyAttrs>>;
+  using Turned = As<"turned", Permuted<Shared<As<"layer", Layer>>>>;
+  using match = OneOf<Mul<Turned, Const<"c">>, Add<Turned, Const<"c">>>;
+
+  static bool when(const auto& m) {
+    const auto channels = kit::inverse(kit::order_of(m["turned"_c])).back();
+    return m.graph().use_count(m["layer"_c]) == 1 &&
+           kit::runs_along(m["c"_c].shape(), m["turned"_c].shape(), channels);
+  }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    const ValueId c = kit::reshaped(b, m["c"_c], {element_count(m["c"_c].shape())});
+    const ValueId y = b.add(m.graph().op(m.root()), {m["layer"_c], c}).front();
+    return kit::transposed(b, y, kit::order_of(m["turned"_c]));
+  }
+};
+
+/// The base of a rule that makes a window pad by itself what `padded` added to `x`.
+template <FixedString Name>
+struct PadIntoWindow : Folding<Name> {
+  template <class Fill>
+  using Padded = As<"padded", Pad<Any<"x">, Const<>, Fill, Optional<Const<>>>>;
+  using ZeroPadded = Padded<Optional<Const<"", Is<0>>>>;
+
+  static std::optional<Extents> pads(const auto& m) {
+    return kit::merged_pads(m.graph(), m["padded"_c].node(), m.root());
+  }
+  static bool when(const auto& m) { return pads(m).has_value(); }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    const auto old = m.graph().operands(m.root());
+    std::vector<ValueId> operands(old.begin(), old.end());
+    operands[0] = m["x"_c];
+    Attributes attributes = m.graph().attributes(m.root());
+    attributes.set("pads", *pads(m));
+    if (attributes.contains("count_include_pad")) attributes.set("count_include_pad", 1);
+    return b.add(m.graph().op(m.root()), operands, std::move(attributes)).front();
+  }
+};
+
+struct PadConv : PadIntoWindow<"pad_conv"> {
+  using match = Conv<ZeroPadded, Any<>, Optional<Any<>>, AnyAttrs>;
+};
+
+struct PadAveragePool : PadIntoWindow<"pad_averagepool"> {
+  using match = AveragePool<ZeroPadded, AnyAttrs>;
+};
+
+/// Projections of one input, such as a query's, key's and value's, become one wider product.
+struct SiblingLinears : Merging<"sibling_linears"> {
+  using match = Siblings<As<"each", Linear<Same<"x">, Const<>, Optional<Const<>>>>, 2, 8>;
+  static std::vector<ValueId> rewrite(const auto& m, NodeBuilder& b) {
+    return kit::merged_linears(b, m.outputs());
+  }
+};
+
+/// A batch norm that no layer has absorbed is one multiply-add for each element.
+struct BatchNormMulAdd : Leftover<"batchnorm_mul_add"> {
+  // In 16 bits, the rounded shift would no longer cancel a large mean.
+  using match = FrozenBatchNorm<Any<"x", Typed<DType::float32, DType::float64>, Rank<2, 8>>>;
+
+  static bool when(const auto& m) {
+    return kit::batch_norm_affine(m.graph(), m.root()).has_value();
+  }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    const kit::ChannelAffine affine = *kit::batch_norm_affine(m.graph(), m.root());
+    Extents extents(m["x"_c].rank() - 1, 1);
+    extents[0] = std::ssize(affine.scale);
+    return b.add<op::MulAdd>({m["x"_c], b.constant(Tensor(m["x"_c].dtype(), extents, affine.scale)),
+                              b.constant(Tensor(m["x"_c].dtype(), extents, affine.shift))});
+  }
+};
+
+struct LayerRules
+    : PatternSet<ConvBatchNorm, ConvBias, ConvScaleShift, MatMulBias, MatMulLinear, GemmLinear,
+                 GemmTranspose, LinearBatchNorm, LinearScaleShift, LinearViews, ScaleShiftTranspose,
+                 PadConv, PadAveragePool, SiblingLinears, BatchNormMulAdd> {};
+
+}  // namespace fusile::rules

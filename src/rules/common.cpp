@@ -1,0 +1,70 @@
+#include "fusile/rules/detail/common.hpp"
+
+#include <algorithm>
+
+namespace fusile::detail::rule_kit {
+
+std::optional<double> scalar_value(const Graph& graph, ValueId value) {
+  const Constant* constant = value == ValueId::none ? nullptr : graph.constant(value);
+  if (constant == nullptr || constant->size() != 1) return std::nullopt;
+  return constant->evaluate().values<double>().front();
+}
+
+Extents integer_values(const Graph& graph, ValueId value) {
+  const auto values = graph.constant(value)->evaluate().values<std::int64_t>();
+  return {values.begin(), values.end()};
+}
+
+bool is_parameter(const Graph& graph, ValueId value) {
+  return graph.constant(value) != nullptr || graph.is_input(value);
+}
+
+bool runs_along(const Shape& operand, const Shape& result, std::size_t axis) {
+  if (operand.size() > result.size()) return false;
+  for (std::size_t index = 0; index < operand.size(); ++index) {
+    const std::size_t aligned = result.size() - operand.size() + index;
+    if (operand[index] != 1 && (aligned != axis || operand[index] != result[axis])) return false;
+  }
+  return true;
+}
+
+bool can_state(const Shape& shape) {
+  for (const Dim& dim : shape) {
+    for (const std::string& symbol : dim.symbols()) {
+      if (symbol.starts_with('?')) return false;
+    }
+  }
+  return true;
+}
+
+Shape without_leading_ones(const Shape& shape) {
+  return {std::find_if(shape.begin(), shape.end(), [](const Dim& dim) { return dim != 1; }),
+          shape.end()};
+}
+
+Extents inverse(const Extents& order) {
+  Extents undoing(order.size());
+  for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) undoing[order[axis]] = axis;
+  return undoing;
+}
+
+ValueId reshaped(NodeBuilder& b, ValueId value, const Shape& shape) {
+  if (b.type(value).shape == shape) return value;
+  const bool may_be_empty = !is_static(shape) || element_count(shape) == 0;
+  return b.add<op::Reshape>({value, b.integers(shape)}, {{"allowzero", may_be_empty ? 1 : 0}});
+}
+
+ValueId expanded(NodeBuilder& b, ValueId value, const Shape& shape) {
+  return b.type(value).shape == shape ? value : b.add<op::Expand>({value, b.integers(shape)});
+}
+
+ValueId transposed(NodeBuilder& b, ValueId value, const Extents& order) {
+  if (std::is_sorted(order.begin(), order.end())) return value;
+  return b.add<op::Transpose>({value}, {{"perm", order}});
+}
+
+ValueId as_vector(NodeBuilder& b, ValueId value, const Dim& length) {
+  return expanded(b, reshaped(b, value, {element_count(b.type(value).shape)}), {length});
+}
+
+}  // namespace fusile::detail::rule_kit

@@ -1,0 +1,47 @@
+#include "fusile/rules/elementwise.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fusile/rules/builtin.hpp"
+
+namespace fusile::detail::rule_kit {
+namespace {
+
+Bounds bounds_of(const Graph& graph, NodeId node) {
+  const auto number = [&](std::size_t index) {
+    return scalar_value(graph, graph.operand(node, index));
+  };
+  if (graph.is<op::Relu>(node)) return {.low = 0};
+  if (graph.is<op::Clip>(node)) {
+    return {number(1).value_or(-HUGE_VAL), number(2).value_or(HUGE_VAL)};
+  }
+  const double bound = number(1) ? *number(1) : *number(0);
+  return graph.is<op::Max>(node) ? Bounds{.low = bound} : Bounds{.high = bound};
+}
+
+}  // namespace
+
+std::optional<Bounds> merged_bounds(const Graph& graph, NodeId first, NodeId second) {
+  const Bounds inner = bounds_of(graph, first);
+  const Bounds outer = bounds_of(graph, second);
+  for (const double bound : {inner.low, inner.high, outer.low, outer.high}) {
+    if (std::isnan(bound)) return std::nullopt;
+  }
+  const auto limited = [&](double x) { return std::min(std::max(x, outer.low), outer.high); };
+  return Bounds{limited(std::min(inner.low, inner.high)), limited(inner.high)};
+}
+
+ValueId clamped(NodeBuilder& b, ValueId value, Bounds bounds) {
+  if (bounds.low == 0 && bounds.high == HUGE_VAL) return b.add<op::Relu>({value});
+  const auto bound = [&](double limit, double none) {
+    return limit == none ? ValueId::none : b.scalar(limit, b.type(value).dtype);
+  };
+  return b.add<op::Clip>({value, bound(bounds.low, -HUGE_VAL), bound(bounds.high, HUGE_VAL)});
+}
+
+}  // namespace fusile::detail::rule_kit
+
+fusile::pattern::PatternList<fusile::Graph> fusile::rules::elementwise_rules() {
+  return ElementwiseRules{};
+}

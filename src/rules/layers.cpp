@@ -1,0 +1,5 @@
+#include "fusile/rules/layers.hpp"
+
+#include "fusile/rules/builtin.hpp"
+
+fusile::pattern::PatternList<fusile::Graph> fusile::rules::layer_rules() { return LayerRules{}; }

@@ -1,0 +1,74 @@
+#include "fusile/rules/rewrite.hpp"
+
+#include "fusile/graph/fold.hpp"
+#include "fusile/pattern/rewrite.hpp"
+
+namespace fusile {
+namespace {
+
+/// A pass that is no pattern, with its switch and its count.
+struct Pass {
+  pattern::PatternCount count;
+  std::size_t (*work)(Graph&);
+  bool enabled = true;
+
+  /// Whether it changed the graph.
+  bool run(Graph& graph) {
+    const std::size_t removed = enabled ? work(graph) : 0;
+    count.matched = count.applied += removed;
+    return removed != 0;
+  }
+};
+
+/// Unlike `fold_constants`, leaves dead nodes to the pass that counts them.
+void fold_in_place(Graph& graph) {
+  for (const NodeId node : graph.sorted_nodes()) {
+    const auto is_open = [&](std::size_t index) {
+      return !is_static(graph.type(graph.result(node, index)).shape);
+    };
+    if (is_open(0) || is_open(graph.result_count(node) - 1)) graph.reinfer(node);
+    try_fold(graph, node);
+  }
+}
+
+void add_counts(pattern::Statistics& total, const pattern::Statistics& more) {
+  for (std::size_t rule = 0; rule < total.size(); ++rule) {
+    total[rule].matched += more[rule].matched;
+    total[rule].applied += more[rule].applied;
+  }
+}
+
+}  // namespace
+
+pattern::PatternList<Graph> builtin_rules() {
+  static const pattern::PatternList<Graph> all =
+      rules::simplification_rules() + rules::attention_rules() + rules::normalization_rules() +
+      rules::elementwise_rules() + rules::layer_rules();
+  return all;
+}
+
+Rewritten rewrite(Graph graph, pattern::PatternList<Graph> patterns,
+                  const RewriteSettings& settings) {
+  Pass repeats{{common_subexpressions_pass}, merge_common_subexpressions};
+  Pass dead_code{{dead_code_pass}, erase_dead_nodes};
+  for (const std::string& name : settings.disabled) {
+    if (name == repeats.count.name) {
+      repeats.enabled = false;
+    } else if (name == dead_code.count.name) {
+      dead_code.enabled = false;
+    } else {
+      patterns.disable(name);
+    }
+  }
+
+  dead_code.run(graph);
+  fold_in_place(graph);
+  dead_code.run(graph);
+  repeats.run(graph);
+  pattern::Statistics statistics = pattern::rewrite(graph, patterns);
+  while (repeats.run(graph)) add_counts(statistics, pattern::rewrite(graph, patterns));
+  statistics.insert(statistics.end(), {repeats.count, dead_code.count});
+  return {std::move(graph), std::move(statistics)};
+}
+
+}  // namespace fusile

@@ -1,0 +1,247 @@
+#include "fusile/rules/detail/weights.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "fusile/graph/fold.hpp"
+#include "fusile/rules/detail/common.hpp"
+
+namespace fusile::detail::rule_kit {
+namespace {
+
+std::vector<double> reals_of(const Graph& graph, ValueId constant) {
+  return graph.constant(constant)->evaluate().values<double>();
+}
+
+bool is_finite(const ChannelAffine& affine) {
+  const auto finite = [](double x) { return std::isfinite(x); };
+  return std::all_of(affine.scale.begin(), affine.scale.end(), finite) &&
+         std::all_of(affine.shift.begin(), affine.shift.end(), finite);
+}
+
+/// A layer's weights, seen as [groups, rows, channels of a group, taps].
+struct WeightLayout {
+  std::int64_t groups = 1;
+  std::int64_t rows = 1;
+  std::int64_t channels = 1;
+  std::int64_t taps = 1;
+};
+
+WeightLayout layout_of(const Graph& graph, NodeId layer) {
+  const Extents& w = graph.constant(graph.operand(layer, 1))->extents();
+  if (graph.is<op::Linear>(layer)) return {.rows = w[0], .channels = w[1]};
+  if (!graph.is<op::ConvTranspose>(layer)) {
+    return {.channels = w[0], .taps = kit::count_between(w, 1)};
+  }
+  const std::int64_t groups = graph.attributes(layer).integer("group");
+  return {groups, w[0] / groups, w[1], kit::count_between(w, 2)};
+}
+
+/// The axis of a layer's result that its weights and bias have an entry for each position of.
+std::optional<std::size_t> channel_axis(const Graph& graph, NodeId layer) {
+  const TensorType& type = graph.type(graph.result(layer));
+  if (graph.is<op::Linear>(layer)) return type.rank() - 1;
+  if (graph.op(layer).op_class == OpClass::contraction) return 1;
+  const std::size_t axis = graph.is<op::GroupNormalization>(layer) ? 1 : type.rank() - 1;
+  // A norm's operands may broadcast, or have another type.
+  const TensorType vector{type.dtype, {type.shape[axis]}};
+  for (const ValueId operand : graph.operands(layer).subspan(1)) {
+    if (graph.type(operand) != vector) return std::nullopt;
+  }
+  return axis;
+}
+
+/// `from` may be unaligned, as it is within a mapped file.
+template <class T>
+void scale_elements(const std::byte* from, T* to, const WeightLayout& layout,
+                    const std::vector<double>& scale) {
+  for (std::int64_t row = 0; row < layout.groups * layout.rows; ++row) {
+    const double* factors = scale.data() + (row / layout.rows * layout.channels);
+    for (std::int64_t channel = 0; channel < layout.channels; ++channel) {
+      const auto factor = static_cast<T>(factors[channel]);
+      for (const T* end = to + layout.taps; to != end; from += sizeof(T)) {
+        T element{};
+        std::memcpy(&element, from, sizeof element);
+        *to++ = element * factor;
+      }
+    }
+  }
+}
+
+Tensor scaled_tensor(const Tensor& weights, const WeightLayout& layout,
+                     const std::vector<double>& scale) {
+  if (weights.dtype() == DType::float32) {
+    Tensor result = Tensor::uninitialized(DType::float32, weights.extents());
+    scale_elements(weights.bytes().data(), reinterpret_cast<float*>(result.mutable_view().data),
+                   layout, scale);
+    return result;
+  }
+  std::vector<double> wide = weights.values<double>();
+  scale_elements(reinterpret_cast<const std::byte*>(wide.data()), wide.data(), layout, scale);
+  return {weights.dtype(), weights.extents(), wide};
+}
+
+Constant scaled_weights(const Constant& weights, const WeightLayout& layout,
+                        const std::vector<double>& scale) {
+  const auto recipe = [=] { return scaled_tensor(weights.evaluate(), layout, scale); };
+  if (weights.size() <= Constant::small_size || weights.steps() >= longest_recipe) return recipe();
+  return Constant::lazy(weights.dtype(), weights.extents(), recipe, weights.steps() + 1);
+}
+
+/// What a Mul, Div, Add or Sub of `x` and a constant does along `axis`.
+std::optional<ChannelAffine> arithmetic_affine(const Graph& graph, NodeId node, ValueId x,
+                                               std::size_t axis) {
+  const ValueId constant = graph.operand(node, graph.operand(node, 0) == x ? 1 : 0);
+  const Shape& shape = graph.type(x).shape;
+  if (!runs_along(graph.type(constant).shape, shape, axis)) return std::nullopt;
+  std::vector<double> values = reals_of(graph, constant);
+  if (values.size() == 1) values.assign(shape[axis].value(), double{values.front()});
+  const bool divides = graph.is<op::Div>(node);
+  const bool subtracts = graph.is<op::Sub>(node);
+  for (double& value : values) value = divides ? 1 / value : subtracts ? -value : value;
+  if (divides || graph.is<op::Mul>(node)) return ChannelAffine{.scale = std::move(values)};
+  return ChannelAffine{.shift = std::move(values)};
+}
+
+/// Whether weights of `dtype` can take `scale` without leaving its range, which for float16 is a
+/// risk with any but a mild factor.
+bool stays_in_range(const std::vector<double>& scale, DType dtype) {
+  const double limit = dtype == DType::float16 ? 64 : 1e18;
+  return std::all_of(scale.begin(), scale.end(), [&](double factor) {
+    return std::abs(factor) <= limit && (dtype != DType::float16 || std::abs(factor) * limit >= 1);
+  });
+}
+
+}  // namespace
+
+std::optional<ChannelAffine> batch_norm_affine(const Graph& graph, NodeId node) {
+  const auto operand = [&](std::size_t index) {
+    return reals_of(graph, graph.operand(node, index));
+  };
+  ChannelAffine affine{operand(1), operand(2)};
+  const std::vector<double> means = operand(3);
+  const std::vector<double> variances = operand(4);
+  const double epsilon = graph.attributes(node).real("epsilon");
+  for (std::size_t c = 0; c < means.size(); ++c) {
+    affine.scale[c] /= std::sqrt(variances[c] + epsilon);
+    affine.shift[c] -= means[c] * affine.scale[c];
+  }
+  if (!is_finite(affine)) return std::nullopt;
+  return affine;
+}
+
+std::optional<ChannelAffine> absorbable(const Graph& graph, ValueId layer, NodeId node) {
+  const std::optional<std::size_t> axis = channel_axis(graph, graph.producer(layer));
+  if (!axis) return std::nullopt;
+  const bool batch_norm = graph.is<op::BatchNormalization>(node);
+  if (batch_norm && *axis != 1) return std::nullopt;
+  std::optional<ChannelAffine> affine =
+      batch_norm ? batch_norm_affine(graph, node) : arithmetic_affine(graph, node, layer, *axis);
+  if (!affine || !is_finite(*affine) || !stays_in_range(affine->scale, graph.type(layer).dtype)) {
+    return std::nullopt;
+  }
+  const bool takes_bias = graph.op(graph.producer(layer)).max_operands() > 2;
+  return takes_bias || affine->shift.empty() ? affine : std::nullopt;
+}
+
+ValueId absorb(NodeBuilder& b, ValueId layer, const ChannelAffine& affine) {
+  const Graph& graph = b.graph();
+  const NodeId node = graph.producer(layer);
+  ValueId weights = graph.operand(node, 1);
+  if (!affine.scale.empty()) {
+    weights =
+        b.constant(scaled_weights(*graph.constant(weights), layout_of(graph, node), affine.scale));
+  }
+  std::vector<double> bias = affine.shift;
+  if (const ValueId old = graph.operand(node, 2); old != ValueId::none) {
+    const std::vector<double> values = reals_of(graph, old);
+    bias.resize(values.size());
+    for (std::size_t c = 0; c < bias.size(); ++c) {
+      bias[c] += values[c] * (affine.scale.empty() ? 1 : affine.scale[c]);
+    }
+  }
+  std::vector<ValueId> operands{graph.operand(node, 0), weights};
+  if (!bias.empty() || graph.operand(node, 2) != ValueId::none) {
+    operands.push_back(b.constant(Tensor(graph.type(layer).dtype, {std::ssize(bias)}, bias)));
+  }
+  return b.add(graph.op(node), operands, graph.attributes(node)).front();
+}
+
+std::vector<ValueId> merged_linears(NodeBuilder& b, std::span<const ValueId> layers) {
+  const Graph& graph = b.graph();
+  const auto operand = [&](ValueId layer, std::size_t index) {
+    return graph.operand(graph.producer(layer), index);
+  };
+  const bool biased = std::any_of(layers.begin(), layers.end(), [&](ValueId layer) {
+    return operand(layer, 2) != ValueId::none;
+  });
+  std::vector<ValueId> weights;
+  std::vector<ValueId> biases;
+  Shape widths;
+  for (const ValueId layer : layers) {
+    const TensorType& type = graph.type(layer);
+    widths.push_back(type.shape.back());
+    weights.push_back(operand(layer, 1));
+    biases.push_back(operand(layer, 2));
+    if (biased && biases.back() == ValueId::none) {
+      biases.back() = b.constant(Tensor(type.dtype, {widths.back().value()}));
+    }
+  }
+  const Attributes along_last{{"axis", -1}};
+  const ValueId all =
+      b.add<op::Linear>({operand(layers.front(), 0), b.add<op::Concat>(weights, along_last),
+                         biased ? b.add<op::Concat>(biases, along_last) : ValueId::none});
+  return b.add<op::Split>({all, b.integers(widths)}, along_last, layers.size());
+}
+
+ValueId gemm_as_linear(NodeBuilder& b, NodeId gemm) {
+  const Graph& graph = b.graph();
+  const Attributes& attributes = graph.attributes(gemm);
+  const auto upright = [&](std::size_t side, std::string_view flag) {
+    const ValueId matrix = graph.operand(gemm, side);
+    return attributes.integer(flag) == 0 ? matrix : transposed(b, matrix, {1, 0});
+  };
+  // The factors and the addend stay nodes, for the rules that know when they may move inside.
+  const auto scaled = [&](ValueId value, std::string_view by) {
+    const double factor = attributes.real(by);
+    return factor == 1 ? value : b.add<op::Mul>({value, b.scalar(factor, b.type(value).dtype)});
+  };
+  const ValueId product =
+      scaled(b.add<op::Linear>({upright(0, "transA"), upright(1, "transB")}), "alpha");
+  const ValueId addend = graph.operand(gemm, 2);
+  if (addend == ValueId::none || attributes.real("beta") == 0) return product;
+  return b.add<op::Add>({product, scaled(addend, "beta")});
+}
+
+std::optional<Extents> merged_pads(const Graph& graph, NodeId pad, NodeId window) {
+  const Attributes& attributes = graph.attributes(window);
+  if (attributes.text("auto_pad") != "NOTSET") return std::nullopt;
+  Extents pads = attributes.integers("pads");
+  const bool pools = graph.is<op::AveragePool>(window);
+  if (pools) {
+    const bool uncounted =
+        attributes.integer("count_include_pad") == 0 && pads != Extents(pads.size(), 0);
+    if (uncounted || attributes.integer("ceil_mode") != 0) return std::nullopt;
+  }
+
+  const Extents& kernel = attributes.integers("kernel_shape");
+  const std::int64_t spatial = std::ssize(kernel);
+  const Extents added = integer_values(graph, graph.operand(pad, 1));
+  const ValueId listed = graph.operand(pad, 3);
+  const Extents axes = listed == ValueId::none ? Extents() : integer_values(graph, listed);
+  const std::int64_t count = std::ssize(added) / 2;
+  for (std::int64_t index = 0; index < 2 * count; ++index) {
+    if (added[index] == 0) continue;
+    const std::int64_t axis = axes.empty() ? index % count : axes[index % count];
+    const std::int64_t along = axis < 0 ? axis + spatial : axis - 2;
+    if (added[index] < 0 || along < 0) return std::nullopt;
+    std::int64_t& total = pads[along + (index < count ? 0 : spatial)];
+    total += added[index];
+    // Runtimes refuse a pool that has windows wholly in its padding.
+    if (pools && total >= kernel[along]) return std::nullopt;
+  }
+  return pads;
+}
+
+}  // namespace fusile::detail::rule_kit
