@@ -16,6 +16,7 @@ test_dep = declare_dependency(
   dependencies: [doctest_dep, fusile_matcher_dep],
 )
 
+subdir('support')
 subdir('graph')
 subdir('memory')
 subdir('pattern')
