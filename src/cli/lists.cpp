@@ -11,7 +11,7 @@ namespace {
 std::string operand_text(const OperandSpec& operand) {
   using Arity = OperandSpec::Arity;
   return join_text(operand.name, operand.arity == Arity::optional   ? "?"
-                                 : operand.arity == Arity::variadic ? "..."
+                                 : operand.arity >= Arity::variadic ? "..."
                                                                     : "");
 }
 

@@ -1,9 +1,13 @@
 #include "fusile/ops/detail/interpreter.hpp"
 
+#include <algorithm>
 #include <new>
 #include <optional>
 #include <stdexcept>
 
+#include "fusile/graph/bind.hpp"
+#include "fusile/graph/fold.hpp"
+#include "fusile/ops/detail/checks.hpp"
 #include "fusile/ops/detail/views.hpp"
 
 namespace fusile::detail {
@@ -109,11 +113,74 @@ class Interpreter {
   std::vector<std::size_t> readers_;
 };
 
+TensorTypes output_types(const Graph& graph) {
+  TensorTypes types;
+  for (std::size_t index = 0; index < graph.output_count(); ++index) {
+    types.push_back(graph.type(graph.output(index)));
+  }
+  return types;
+}
+
+TensorTypes bound_output_types(const Graph& body, std::span<const OperandFacts> inputs) {
+  TensorTypes declared = output_types(body);
+  const auto is_settled = [](const TensorType& type) { return is_static(type.shape); };
+  if (std::all_of(declared.begin(), declared.end(), is_settled)) return declared;
+  Bindings bindings;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const std::string name(body.name(body.inputs()[index]));
+    const OperandFacts& facts = inputs[index];
+    if (facts.constant != nullptr && facts.constant->size() <= Constant::small_size) {
+      bindings.inputs.push_back({name, facts.constant->evaluate()});
+    } else if (is_settled(*facts.type)) {
+      bindings.shapes.emplace_back(name, to_extents(facts.type->shape));
+    }
+  }
+  try {
+    return output_types(fold_constants(bind_inputs(body, bindings)));
+  } catch (const Error&) {
+    return declared;  // A body need only suit the shapes with which it really runs.
+  }
+}
+
+/// What `dim` is called outside the body, if it is an extent of one of its inputs.
+Dim outer_dim(const Dim& dim, const Graph& body, std::span<const OperandFacts> inputs) {
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const Shape& inner = body.type(body.inputs()[index]).shape;
+    const auto found = std::find(inner.begin(), inner.end(), dim);
+    if (found != inner.end()) return inputs[index].type->shape[found - inner.begin()];
+  }
+  return Dim::unknown();
+}
+
 }  // namespace
 
 std::vector<Tensor> interpret(const Graph& graph, std::vector<Tensor> inputs,
                               const DimValues& dims) {
   return Interpreter(graph, dims).run(std::move(inputs));
+}
+
+std::vector<Tensor> run_nested(const Graph& body, std::vector<Tensor> inputs) {
+  DimValues dims;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    bind_shape(body, body.inputs()[index], inputs[index].extents(), dims);
+  }
+  return interpret(body, std::move(inputs), dims);
+}
+
+TensorTypes nested_types(const Graph& body, std::span<const OperandFacts> inputs) {
+  kit::require(body.inputs().size() == inputs.size(),
+               {"a body takes ", body.inputs().size(), " inputs, but is given ", inputs.size()});
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const TensorType& taken = body.type(body.inputs()[index]);
+    const TensorType& given = *inputs[index].type;
+    kit::require(taken.dtype == given.dtype && taken.rank() == given.rank(),
+                 {"input ", index, " of a body is ", taken, ", but is given ", given});
+  }
+  TensorTypes types = bound_output_types(body, inputs);
+  for (TensorType& type : types) {
+    for (Dim& dim : type.shape) dim = dim.is_static() ? dim : outer_dim(dim, body, inputs);
+  }
+  return types;
 }
 
 }  // namespace fusile::detail

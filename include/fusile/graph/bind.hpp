@@ -51,15 +51,18 @@ struct Bindings {
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     const OpInfo& op = graph.op(*node);
     bool results_decide = false;
+    // A loop's count and condition decide a shape only if it stacks results.
+    bool needs_values = op.op_class != OpClass::control;
     for (std::size_t index = 0; index < graph.result_count(*node); ++index) {
       results_decide = results_decide || decides[index_of(graph.result(*node, index))];
+      needs_values = needs_values || !is_static(graph.type(graph.result(*node, index)).shape);
     }
     const auto operands = graph.operands(*node);
     for (std::size_t index = 0; index < operands.size(); ++index) {
       if (operands[index] == ValueId::none) continue;
       const bool only_measured =
           op.key.domain.empty() && (op.key.name == "Shape" || op.key.name == "Size");
-      if (op.operand(index).decides_shape || (results_decide && !only_measured)) {
+      if ((needs_values && op.operand(index).decides_shape) || (results_decide && !only_measured)) {
         decides[index_of(operands[index])] = true;
       }
     }

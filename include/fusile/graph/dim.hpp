@@ -160,6 +160,17 @@ struct DimAlgebra {
     return of({kind, {}, std::move(text), left, right});
   }
 
+  /// Whether `dim` is the smaller of `other` and a positive number.
+  static bool caps(const Dim& dim, const Dim& other) {
+    if (dim.is_static() || dim.expression_->terms.size() != 1) return false;
+    const DimTerm& term = dim.expression_->terms.front();
+    if (term.coefficient != 1 || term.factors.size() != 1) return false;
+    const DimAtom& atom = *term.factors.front();
+    const Dim& cap = atom.left == other ? atom.right : atom.left;
+    return atom.kind == DimAtom::Kind::min && (atom.left == other || atom.right == other) &&
+           cap.is_static() && cap.value_ > 0;
+  }
+
   /// Divides `term` in place, if it is a multiple of `divisor`.
   static bool divide(DimTerm& term, const DimTerm& divisor) {
     if (divisor.coefficient != -1 && term.coefficient % divisor.coefficient != 0) return false;
@@ -305,6 +316,9 @@ inline Dim broadcast(const Dim& a, const Dim& b) {
     detail::fail(ErrorKind::bad_graph, "extents ", a, " and ", b, " do not broadcast");
   }
   if (a.is_static() || b.is_static()) return a.is_static() ? a : b;
+  // A table cut to the sequence's length broadcasts with the sequence only if it was long enough.
+  if (detail::DimAlgebra::caps(b, a)) return a;
+  if (detail::DimAlgebra::caps(a, b)) return b;
   return detail::DimAlgebra::call(detail::DimAtom::Kind::broadcast, "broadcast", a, b);
 }
 

@@ -48,6 +48,7 @@ inline bool fold_shape_arithmetic(Graph& graph, NodeId node) {
     // Only the node that makes a data-dependent extent can say what it is.
     if (to_string(dim).find('?') != std::string::npos) return false;
   }
+  if (numbers.size() != dims->size() && type.rank() > 1) return false;
   graph.replace_all_uses(graph.result(node), numbers.size() == dims->size()
                                                  ? graph.add_constant(Tensor(
                                                        type.dtype, to_extents(type.shape), numbers))

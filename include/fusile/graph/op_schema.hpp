@@ -42,8 +42,8 @@ constexpr std::string_view to_string(AttributeKind kind) {
 }
 
 struct OperandSpec {
-  /// A variadic operand comes last and stands for one or more.
-  enum class Arity : std::uint8_t { single, optional, variadic };
+  /// A variadic operand comes last and stands for one or more, or if also optional for any number.
+  enum class Arity : std::uint8_t { single, optional, variadic, optional_variadic };
 
   std::string_view name;
   Arity arity = Arity::single;
@@ -55,6 +55,9 @@ struct OperandSpec {
   }
   [[nodiscard]] constexpr OperandSpec variadic() const {
     return {name, Arity::variadic, decides_shape};
+  }
+  [[nodiscard]] constexpr OperandSpec optional_variadic() const {
+    return {name, Arity::optional_variadic, decides_shape};
   }
   [[nodiscard]] constexpr OperandSpec deciding_shape() const { return {name, arity, true}; }
 };
@@ -107,13 +110,14 @@ struct OpSchema {
 
   [[nodiscard]] constexpr std::size_t min_operands() const {
     std::size_t count = operands.size();
+    if (count > 0 && operands.back().arity == OperandSpec::Arity::optional_variadic) --count;
     while (count > 0 && operands[count - 1].arity == OperandSpec::Arity::optional) --count;
     return count;
   }
 
   [[nodiscard]] constexpr std::size_t max_operands() const {
     const bool variadic =
-        !operands.empty() && operands.back().arity == OperandSpec::Arity::variadic;
+        !operands.empty() && operands.back().arity >= OperandSpec::Arity::variadic;
     return variadic ? any_number : operands.size();
   }
 

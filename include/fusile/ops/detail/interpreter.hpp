@@ -12,4 +12,9 @@ namespace fusile::detail {
 std::vector<Tensor> interpret(const Graph& graph, std::vector<Tensor> inputs,
                               const DimValues& dims);
 
+/// Runs the body of an If or a Loop.
+std::vector<Tensor> run_nested(const Graph& body, std::vector<Tensor> inputs);
+/// The types of a body's outputs, given its inputs. Extents that these do not decide are unknown.
+TensorTypes nested_types(const Graph& body, std::span<const OperandFacts> inputs);
+
 }  // namespace fusile::detail

@@ -1,0 +1,97 @@
+#pragma once
+
+#include "fusile/ops/detail/checks.hpp"
+#include "fusile/ops/detail/views.hpp"
+
+// Operators that trade channels for square blocks of pixels.
+namespace fusile::detail::kit {
+
+struct BlockShuffle : Builtin {
+  static constexpr std::array operands{operand("input")};
+  static constexpr std::array attributes{attribute("blocksize", AttributeKind::integer),
+                                         attribute("mode", "DCR")};
+  static constexpr OpClass op_class = OpClass::movement;
+
+  static std::int64_t checked_block(const Signature& node) {
+    require_rank(node, 0, 4, 4);
+    choice(node.attributes, "mode", {"DCR", "CRD"});
+    return positive_attribute(node.attributes, "blocksize");
+  }
+
+  static MaybeMap index_map(const Signature& node, Results /*results*/) {
+    IndexMap map = whole_operands(node);
+    map.inputs[0][0] = AxisAccess::same(0);
+    map.undivided_axes = {1, 2, 3};
+    return map;
+  }
+
+  // Both sides as [batch, channel, row, row in block, column, column in block].
+
+  template <class View>
+  static View deep_side(const View& view, const Attributes& given) {
+    const std::int64_t block = given.integer("blocksize");
+    const Extents& e = view.extents;
+    const Extents& s = view.strides;
+    const std::int64_t channels = e[1] / (block * block);
+    const bool depth_first = given.text("mode") == "DCR";
+    const std::int64_t pixel = depth_first ? s[1] * channels : s[1];
+    return {view.data,
+            view.dtype,
+            {e[0], channels, e[2], block, e[3], block},
+            {s[0], depth_first ? s[1] : s[1] * block * block, s[2], pixel * block, s[3], pixel}};
+  }
+
+  template <class View>
+  static View wide_side(const View& view, const Attributes& given) {
+    const std::int64_t block = given.integer("blocksize");
+    const Extents& e = view.extents;
+    const Extents& s = view.strides;
+    return {view.data,
+            view.dtype,
+            {e[0], e[1], e[2] / block, block, e[3] / block, block},
+            {s[0], s[1], s[2] * block, s[2], s[3] * block, s[3]}};
+  }
+};
+
+}  // namespace fusile::detail::kit
+
+namespace fusile::op {
+
+struct DepthToSpace : kit::BlockShuffle {
+  static constexpr std::string_view name = "DepthToSpace";
+
+  static TensorTypes infer(const Signature& node) {
+    const std::int64_t block = checked_block(node);
+    const fusile::Shape& x = node.shape(0);
+    const Dim channels =
+        kit::divide_exactly(x[1], detail::checked_mul(block, block), "the channels");
+    return {{node.dtype(0), {x[0], channels, x[2] * block, x[3] * block}}};
+  }
+
+  static void evaluate(const Call& call) {
+    copy(deep_side<TensorView>(call.input(0), call.attributes),
+         wide_side<MutableTensorView>(call.output(), call.attributes));
+  }
+};
+
+struct SpaceToDepth : kit::BlockShuffle {
+  static constexpr std::string_view name = "SpaceToDepth";
+
+  static TensorTypes infer(const Signature& node) {
+    const std::int64_t block = checked_block(node);
+    const fusile::Shape& x = node.shape(0);
+    return {{node.dtype(0),
+             {x[0], x[1] * detail::checked_mul(block, block),
+              kit::divide_exactly(x[2], block, "the height"),
+              kit::divide_exactly(x[3], block, "the width")}}};
+  }
+
+  static void evaluate(const Call& call) {
+    copy(wide_side<TensorView>(call.input(0), call.attributes),
+         deep_side<MutableTensorView>(call.output(), call.attributes));
+  }
+};
+
+using BlockOps = kit::OpList<DepthToSpace, SpaceToDepth>;
+
+}  // namespace fusile::op

@@ -1,0 +1,215 @@
+#pragma once
+
+#include <algorithm>
+
+#include "fusile/ops/detail/checks.hpp"
+#include "fusile/ops/detail/interpreter.hpp"
+#include "fusile/ops/detail/views.hpp"
+
+// Operators that run a nested graph. It is closed: what it captures from outside are the node's
+// last operands, and its own last inputs.
+namespace fusile::detail::kit {
+
+inline std::vector<Tensor> tensors_of(const Call& call) {
+  std::vector<Tensor> tensors(call.inputs.size());
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    if (call.has(index)) tensors[index] = Tensor(call.input(index));
+  }
+  return tensors;
+}
+
+/// The operands, if all that are present are constants.
+inline std::optional<std::vector<Tensor>> tensors_of(const Signature& node) {
+  std::vector<Tensor> tensors;
+  for (const OperandFacts& facts : node.operands) {
+    if (facts.type != nullptr && facts.constant == nullptr) return std::nullopt;
+    tensors.push_back(facts.type == nullptr ? Tensor() : facts.constant->evaluate());
+  }
+  return tensors;
+}
+
+/// `Op::run` turns operands into results, and `Op::expected_types` says what it can beforehand.
+template <class Op>
+struct Control : Builtin {
+  static constexpr OpClass op_class = OpClass::control;
+  static constexpr std::size_t max_results = any_number;
+
+  /// Where the data decides a shape and the data is at hand, running the node finds it.
+  static TensorTypes infer(const Signature& node) {
+    TensorTypes types = Op::expected_types(node);
+    const auto is_open = [](const TensorType& type) { return !is_static(type.shape); };
+    if (std::none_of(types.begin(), types.end(), is_open)) return types;
+    if (const auto given = tensors_of(node)) {
+      types.clear();
+      for (const Tensor& result : Op::run(*given, node.attributes)) types.push_back(result.type());
+    }
+    return types;
+  }
+
+  static void evaluate(const Call& call) {
+    const std::vector<Tensor> results = Op::run(tensors_of(call), call.attributes);
+    for (std::size_t index = 0; index < call.outputs.size(); ++index) {
+      if (call.output(index).size() != 0) copy(results[index].view(), call.output(index));
+    }
+  }
+};
+
+inline bool is_true(const Tensor& condition) {
+  require(condition.size() == 1, {"a condition must have one element, not ", condition.type()});
+  return read<double>(condition.view())[0] != 0;
+}
+
+}  // namespace fusile::detail::kit
+
+namespace fusile::op {
+
+struct If : kit::Control<If> {
+  static constexpr std::string_view name = "If";
+  static constexpr std::array operands{operand("cond"), operand("captures").optional_variadic()};
+  static constexpr std::array attributes{attribute("else_branch", AttributeKind::graph),
+                                         attribute("then_branch", AttributeKind::graph)};
+
+  static TensorTypes expected_types(const Signature& node) {
+    kit::require_type(node, 0, DType::boolean);
+    kit::require_one_element(node, 0);
+    const auto types_if = [&](bool condition) {
+      return detail::nested_types(branch(node.attributes, condition), node.operands.subspan(1));
+    };
+    if (const auto condition = node.tensor(0)) return types_if(kit::is_true(*condition));
+    TensorTypes types = types_if(true);
+    const TensorTypes others = types_if(false);
+    kit::require(types.size() == others.size(), {"the branches differ in their number of results"});
+    for (std::size_t index = 0; index < types.size(); ++index) {
+      TensorType& type = types[index];
+      const TensorType& other = others[index];
+      kit::require(type.dtype == other.dtype,
+                   {"one branch gives ", type, " and the other ", other});
+      kit::require_supported(type.rank() == other.rank(),
+                             {"the branches of this If differ in rank: ", type, " and ", other});
+      for (std::size_t axis = 0; axis < type.rank(); ++axis) {
+        if (type.shape[axis] != other.shape[axis]) type.shape[axis] = Dim::unknown();
+      }
+    }
+    return types;
+  }
+
+  static std::vector<Tensor> run(const std::vector<Tensor>& given, const Attributes& bodies) {
+    return detail::run_nested(branch(bodies, kit::is_true(given[0])),
+                              {given.begin() + 1, given.end()});
+  }
+
+ private:
+  static const Graph& branch(const Attributes& bodies, bool condition) {
+    return bodies.graph(condition ? "then_branch" : "else_branch");
+  }
+};
+
+/// The body takes the iteration, the condition, the `carried` values and the captures. It gives the
+/// condition, the carried values, and then values that are stacked over the iterations.
+struct Loop : kit::Control<Loop> {
+  static constexpr std::string_view name = "Loop";
+  static constexpr std::array operands{operand("M").optional().deciding_shape(),
+                                       operand("cond").optional().deciding_shape(),
+                                       operand("values").optional_variadic()};
+  static constexpr std::array attributes{attribute("body", AttributeKind::graph),
+                                         attribute("carried", AttributeKind::integer)};
+
+  static TensorTypes expected_types(const Signature& node) {
+    const Graph& body = node.attributes.graph("body");
+    const auto carried = static_cast<std::size_t>(node.attributes.integer("carried"));
+    const std::size_t count = std::max<std::size_t>(node.operands.size(), 2);
+    kit::require(
+        body.inputs().size() == count && carried <= count - 2 && carried < body.output_count(),
+        {"the body does not suit ", count - 2, " values, ", carried, " of them carried"});
+    kit::require_type(node, 0, DType::int64);
+    kit::require_type(node, 1, DType::boolean);
+    kit::require_one_element(node, 0);
+    kit::require_one_element(node, 1);
+
+    std::vector<OperandFacts> facts(node.operands.begin(), node.operands.end());
+    facts.resize(count);
+    for (std::size_t index = 0; index < 2 + carried; ++index) {
+      facts[index] = {index < 2 ? &body.type(body.inputs()[index]) : facts[index].type};
+    }
+    TensorTypes types = detail::nested_types(body, facts);
+    types.erase(types.begin());
+    bool steady = true;
+    for (std::size_t index = 0; index < carried; ++index) {
+      kit::require_type(node, index + 2, types[index].dtype);
+      kit::require_supported(types[index].rank() == node.type(index + 2).rank(),
+                             {"carried value ", index, " changes its rank"});
+      steady = steady && types[index] == node.type(index + 2);
+    }
+    for (std::size_t index = 0; index < types.size(); ++index) {
+      fusile::Shape& shape = types[index].shape;
+      const fusile::Shape& declared = body.type(body.output(index + 1)).shape;
+      // Once one carried shape changes, the first iteration says nothing of the later ones.
+      for (std::size_t axis = 0; axis < shape.size() && !steady; ++axis) {
+        const bool kept = index >= carried || shape[axis] == node.shape(index + 2)[axis];
+        if (!kept || !declared[axis].is_static()) shape[axis] = Dim::unknown();
+      }
+      if (index >= carried) shape.insert(shape.begin(), trip_count(node));
+    }
+    return types;
+  }
+
+  static std::vector<Tensor> run(std::vector<Tensor> values, const Attributes& given) {
+    const Graph& body = given.graph("body");
+    const std::int64_t carried = given.integer("carried");
+    values.resize(body.inputs().size());
+    const auto absent = [&](std::size_t index) { return values[index].dtype() == DType::none; };
+    const std::int64_t limit = absent(0) ? INT64_MAX : read<std::int64_t>(values[0].view())[0];
+    bool goes_on = absent(1) || kit::is_true(values[1]);
+    std::vector<std::vector<Tensor>> steps(body.output_count() - 1 - carried);
+    for (std::int64_t iteration = 0; goes_on && iteration < limit; ++iteration) {
+      for (const std::size_t index : {0, 1}) {
+        const TensorType& type = body.type(body.inputs()[index]);
+        values[index] =
+            Tensor(type.dtype, Extents(type.rank(), 1), kit::Integers{index == 0 ? iteration : 1});
+      }
+      const std::vector<Tensor> made = detail::run_nested(body, values);
+      goes_on = kit::is_true(made[0]);
+      std::copy_n(made.begin() + 1, carried, values.begin() + 2);
+      for (std::size_t i = 0; i < steps.size(); ++i) steps[i].push_back(made[1 + carried + i]);
+    }
+    std::vector<Tensor> results(values.begin() + 2, values.begin() + 2 + carried);
+    for (const std::vector<Tensor>& parts : steps) {
+      results.push_back(stacked(parts, body.type(body.output(1 + results.size()))));
+    }
+    return results;
+  }
+
+ private:
+  /// Known only if the body leaves the condition true.
+  static Dim trip_count(const Signature& node) {
+    const Graph& body = node.attributes.graph("body");
+    ValueId next = body.output(0);
+    while (body.producer(next) != NodeId::none &&
+           body.op(body.producer(next)).op_class == OpClass::view) {
+      next = body.operand(body.producer(next), 0);
+    }
+    const Constant* fixed = body.constant(next);
+    const bool stays =
+        next == body.inputs()[1] || (fixed != nullptr && kit::is_true(fixed->evaluate()));
+    const auto limit = node.dims(0);
+    const auto first = kit::known_integers(node, 1);
+    if (!stays || !limit || !first) return Dim::unknown();
+    return first->empty() || first->front() != 0 ? max(limit->front(), 0) : 0;
+  }
+
+  static Tensor stacked(const std::vector<Tensor>& parts, const TensorType& declared) {
+    Extents extents{std::ssize(parts)};
+    for (const Dim& dim : parts.empty() ? declared.shape : parts[0].type().shape) {
+      extents.push_back(dim.is_static() ? dim.value() : 0);
+    }
+    Tensor all(declared.dtype, extents);
+    for (std::int64_t i = 0; i < std::ssize(parts); ++i) {
+      copy(parts[i].view(), kit::slice_at(all.mutable_view(), {i}));
+    }
+    return all;
+  }
+};
+
+using ControlOps = kit::OpList<If, Loop>;
+
+}  // namespace fusile::op

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "fusile/ops/gather.hpp"
+
+// Operators whose results' extents depend on the data, so that only constants give a static shape.
+namespace fusile::detail::kit {
+
+/// The flat positions of the elements that are not zero.
+inline Integers nonzero_positions(const TensorView& view) {
+  Integers positions;
+  const Reals values = read<double>(view);
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    if (values[i] != 0) positions.push_back(i);
+  }
+  return positions;
+}
+
+inline Dim nonzero_count(const Signature& node, std::size_t operand) {
+  const std::optional<Tensor> tensor = node.tensor(operand);
+  return tensor ? Dim(std::ssize(nonzero_positions(tensor->view()))) : Dim::unknown();
+}
+
+}  // namespace fusile::detail::kit
+
+namespace fusile::op {
+
+struct NonZero : kit::Builtin {
+  static constexpr std::string_view name = "NonZero";
+  static constexpr std::array operands{operand("X")};
+
+  static TensorTypes infer(const Signature& node) {
+    return {{DType::int64, {std::ssize(node.shape(0)), kit::nonzero_count(node, 0)}}};
+  }
+
+  static void evaluate(const Call& call) {
+    const InputTile& x = call.input(0);
+    const kit::Integers positions = kit::nonzero_positions(x);
+    kit::Integers coordinates;
+    for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+      const std::int64_t stride = kit::count_between(x.extents, axis + 1);
+      for (const std::int64_t at : positions) coordinates.push_back(at / stride % x.extents[axis]);
+    }
+    write(call.output(), coordinates);
+  }
+};
+
+/// Without `axis`, it selects from the flattened input.
+struct Compress : kit::Builtin {
+  static constexpr std::string_view name = "Compress";
+  static constexpr std::array operands{operand("input"), operand("condition").deciding_shape()};
+  static constexpr std::array attributes{attribute("axis", AttributeKind::integer)};
+  static constexpr OpClass op_class = OpClass::gather;
+
+  static void normalize(const Signature& node, Attributes& given) {
+    if (given.contains("axis")) kit::AlongAxis::normalize(node, given);
+  }
+
+  static TensorTypes infer(const Signature& node) {
+    kit::require_type(node, 1, DType::boolean);
+    kit::require_rank(node, 1, 1, 1);
+    if (!node.attributes.contains("axis")) return {{node.dtype(0), {kit::nonzero_count(node, 1)}}};
+    fusile::Shape shape = node.shape(0);
+    shape[kit::axis_of(node.attributes)] = kit::nonzero_count(node, 1);
+    return {{node.dtype(0), shape}};
+  }
+
+  static void evaluate(const Call& call) {
+    const bool flat = !call.attributes.contains("axis");
+    const std::size_t along = flat ? 0 : kit::axis_of(call.attributes);
+    const Tensor copied(call.input(0));
+    const Tensor x = flat ? copied.reshaped({copied.size()}) : copied;
+    const kit::Integers kept = kit::nonzero_positions(call.input(1));
+    kit::copy_picked(InputTile::all_of(x.view()), call.output(),
+                     [&](std::size_t axis, std::int64_t at) {
+                       return axis == along ? kit::resolve_index(kept[at], x.extents()[axis]) : at;
+                     });
+  }
+};
+
+using SelectionOps = kit::OpList<NonZero, Compress>;
+
+}  // namespace fusile::op
