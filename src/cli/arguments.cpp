@@ -196,7 +196,7 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
                 [](Arguments& a, const Word& w) { a.buffers = w.text; })
       .option("--capacity", "SIZE", "Fit within SIZE; without it, as small as is quickly found",
               [](Arguments& a, const Word& w) { a.capacity = w.size(); })
-      .option("--steps", "N", "Search for at most N steps; a second is about 200000000",
+      .option("--steps", "N", "Search for N steps at most; with --capacity, 500000000",
               [](Arguments& a, const Word& w) { a.steps = w.extent(w.text); })
       .required("-o,--output", "OUT.csv", "The same rows, with an offset column",
                 [](Arguments& a, const Word& w) { a.output = w.text; });

@@ -22,7 +22,7 @@ bool is_heading(std::string_view value, std::string_view heading) {
   // NumPy and gnuplot users write the header as a comment.
   value.remove_prefix(std::min(value.find_first_not_of("# "), value.size()));
   return std::ranges::equal(value, heading, [](char letter, char small) {
-    return letter == small || letter == small - 'a' + 'A';
+    return ('A' <= letter && letter <= 'Z' ? letter - 'A' + 'a' : letter) == small;
   });
 }
 
@@ -125,6 +125,18 @@ Allocation read_allocation(const CsvRow& row, const Columns& columns, char delim
   return buffer;
 }
 
+/// A spreadsheet's row of sums would otherwise pass for one more buffer.
+bool is_total(std::string_view id, Bytes size, std::span<const Allocation> above) {
+  if (id.ends_with(':')) id.remove_suffix(1);
+  constexpr std::array labels{"total", "totals", "grand total", "sum"};
+  if (std::ranges::none_of(labels, [&](auto label) { return is_heading(id, label); })) return false;
+  for (const Allocation& buffer : above) {
+    if (buffer.size > size) return false;
+    size -= buffer.size;
+  }
+  return size == 0 && above.size() > 1;
+}
+
 /// MiniMalloc's files may ask for alignments. Those that divide every size hold by themselves.
 class AlignmentCheck {
  public:
@@ -178,9 +190,14 @@ BufferCsv::BufferCsv(std::string_view contents) : text_(detail::without_utf16(co
                          is_heading(row[columns.size], "size");
     add_slot(row, heading);
     if (heading) continue;
-    allocations_.push_back(read_allocation(row, columns, delimiter_));
-    alignments.add(row, columns, allocations_.back().size, delimiter_);
+    const Allocation buffer = read_allocation(row, columns, delimiter_);
     const std::string_view id = row[columns.id];
+    if (is_total(id, buffer.size, allocations_)) {
+      row.refuse(quoted_value(id),
+                 " sums the rows above; remove it, or rename it if it is a buffer");
+    }
+    allocations_.push_back(buffer);
+    alignments.add(row, columns, buffer.size, delimiter_);
     names_.push_back(id.empty() ? detail::join_text("line ", row.line) : std::string(id));
     if (id.empty()) continue;
     if (const auto [known, fresh] = lines_by_id.emplace(id, row.line); !fresh) {

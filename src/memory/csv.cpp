@@ -65,6 +65,24 @@ std::optional<std::string> digits_of(std::string_view text, char decimal_mark) {
   return {};
 }
 
+template <class Number>
+std::optional<Number> parsed(std::string_view text) {
+  Number value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
+                                                                  : std::nullopt;
+}
+
+/// "4.0960e+03" as "4096.0". Nothing unless every digit up to the point is written out: a
+/// spreadsheet saves 1048576 as "1.05E+06".
+std::optional<std::string> without_exponent(std::string_view mantissa, std::size_t exponent) {
+  const std::size_t point = std::min(mantissa.find_first_of(".,"), mantissa.size());
+  const std::string_view fraction = mantissa.substr(std::min(point + 1, mantissa.size()));
+  if (exponent > fraction.size()) return {};
+  return join_text(mantissa.substr(0, point), fraction.substr(0, exponent), '.',
+                   fraction.substr(exponent));
+}
+
 }  // namespace
 
 CsvReader::CsvReader(std::string_view text, char delimiter)
@@ -77,10 +95,12 @@ bool CsvReader::read(CsvRow& row) {
   row.line = line_++;
   row.unclosed_quote = false;
   row.fields.clear();
-  do {
+  row.fields.push_back(read_field(row));
+  while (text_.substr(position_).starts_with(delimiter_)) {
+    ++position_;
     row.fields.push_back(read_field(row));
-  } while (position_ < text_.size() && text_[position_++] == delimiter_);
-  if (text_.substr(position_ - 1).starts_with("\r\n")) ++position_;
+  }
+  position_ += text_.substr(position_).starts_with("\r\n") ? 2 : 1;
   return true;
 }
 
@@ -146,29 +166,35 @@ std::string quoted_value(std::string_view value) {
 std::int64_t whole_number(const CsvRow& row, std::size_t column, std::string_view heading,
                           char delimiter) {
   std::string_view text = row[column];
-  const auto refuse = [&](const auto&... why) {
-    row.refuse(heading, ' ', quoted_value(row[column]), why...);
+  if (const auto plain = parsed<std::int64_t>(text)) return *plain;
+  const auto refuse = [&](const char* why) {
+    row.refuse(heading, ' ', quoted_value(row[column]), why);
   };
   if (text.empty()) row.refuse(heading, " is missing; give a whole number, or remove the row");
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.remove_prefix(1);
 
-  // "1.000" is a thousand in some countries and one in others. Where commas divide the fields,
-  // they are not decimal marks; with any other delimiter either may be.
-  const std::optional<std::string> with_point = digits_of(text, '.');
-  const std::optional<std::string> with_comma = digits_of(text, ',');
-  const bool one_group = text.size() >= 5 && text.size() <= 7 &&
-                         (ungrouped(text, ".") || (delimiter != ',' && ungrouped(text, ",")));
-  if (one_group) refuse(" may be thousands or a fraction; write it with digits only");
-  const std::optional<std::string>& digits = with_point ? with_point : with_comma;
-  if (!digits) refuse(" is not a whole number; write it in full, with digits only");
-
-  const std::string number = (negative ? "-" : "") + *digits;
-  std::int64_t value = 0;
-  if (std::from_chars(number.data(), number.data() + number.size(), value).ec != std::errc()) {
-    refuse(" needs more than 64 bits; use a larger unit");
+  std::optional<std::string> digits;
+  if (const std::size_t mark = text.find_first_of("eE"); mark != std::string_view::npos) {
+    const std::size_t skipped = text.substr(mark + 1).starts_with('+') ? 2 : 1;
+    if (const auto exponent = parsed<std::size_t>(text.substr(mark + skipped))) {
+      const std::optional<std::string> full = without_exponent(text.substr(0, mark), *exponent);
+      if (!full) refuse(" may have been rounded; write it in full, with digits only");
+      digits = digits_of(*full, '.');
+    }
+  } else {
+    // "1.000" is a thousand in some countries and one in others. So is "1,000", unless commas
+    // also divide the fields.
+    if (text.size() <= 7 && (ungrouped(text, ".") || (delimiter != ',' && ungrouped(text, ",")))) {
+      refuse(" may be thousands or a fraction; write it with digits only");
+    }
+    digits = digits_of(text, '.');
+    if (!digits) digits = digits_of(text, ',');
   }
-  return value;
+  if (!digits) refuse(" is not a whole number; write it in full, with digits only");
+  const auto value = parsed<std::int64_t>((negative ? "-" : "") + *digits);
+  if (!value) refuse(" needs more than 64 bits; use a larger unit");
+  return *value;
 }
 
 }  // namespace fusile::detail

@@ -57,7 +57,8 @@ class CsvReader {
 /// Quoted for a message: on one line, and cut if it is long.
 [[nodiscard]] std::string quoted_value(std::string_view value);
 
-/// Reads "4096", "4096.0" and "4 096", and refuses what is ambiguous or may have been rounded.
+/// Reads "4096", "4096.0", "4 096" and "4.096e3", and refuses what is ambiguous or may have been
+/// rounded.
 [[nodiscard]] std::int64_t whole_number(const CsvRow& row, std::size_t column,
                                         std::string_view heading, char delimiter);
 

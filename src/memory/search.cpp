@@ -7,7 +7,7 @@
 #include "fusile/support/random.hpp"
 #include "skyline.hpp"
 
-// Any packing can be let fall until each buffer rests on another, so it is enough to build
+// In any packing the buffers can fall until each buffer rests on another, so it is enough to build
 // skylines. Take a valley: a level whose neighbours are higher. Either some buffer within it lies
 // on its floor, or everything over it reaches across a neighbour, and the floor may rise to the
 // rim. So the search places a buffer in a valley, bars it if that fails, and raises a valley in

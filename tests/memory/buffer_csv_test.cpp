@@ -38,6 +38,7 @@ TEST_CASE("a table reads the same however it was saved") {
            "\xEF\xBB\xBFid,lower,upper,size\r\n007,-1,3,4096\r\nb,3,9,8",
            "id,lower,upper,size\r007,-1,3,4096\rb,3,9,8\r",
            "sep=;\nid;lower;upper;size\n007;-1,0;3,00;4 096\nb;3;9;8\n;;;\n",
+           "id,lower,upper,size\n007,-1.00e+00,3E0,4.096000e+03\nb,3,9,8\n",
            "Size\tID\tUPPER\tLower\n4096\t007\t3\t-1\n8\tb\t9\t3\n",
            "My buffers, by size\n\nid, lower, upper, size\n007, -1, +3, 4096.0\n\nb, 3, 9, 8\n",
            "# id,lower,upper,size\n007,-1,3,4096\n# a remark\nb,3,9,8,,\n",
@@ -51,6 +52,7 @@ TEST_CASE("a table reads the same however it was saved") {
   }
   CHECK(rows_of("lower;upper;size\n0;1;1.048.576\n") == "line 2 0 1 1048576;");
   CHECK(rows_of("id,lower,upper,size\n#1,0,1,2\n") == "#1 0 1 2;");
+  CHECK(rows_of("id,lower,upper,size\na,0,1,2\nb,0,1,2\nsum,0,1,2").ends_with("sum 0 1 2;"));
 }
 
 TEST_CASE("UTF-16 is read in either byte order") {
@@ -86,13 +88,17 @@ TEST_CASE("a bad table is refused with its line, its value and the fix") {
   CHECK(refusal_of("lower,upper,size,alignment\n0,1,8,8\n0,1,4,1")
             .starts_with("line 2: alignment 8 holds only if it divides every buffer's size"));
 
+  CHECK(refusal_of("id,lower,upper,size\na,0,1,2\nb,1,2,3\nTotal,1,3,5") ==
+        "line 4: 'Total' sums the rows above; remove it, or rename it if it is a buffer");
+
   const auto of_row = [](const char* row) {
     return refusal_of(std::string("id,lower,upper,size\n\"a\nb\",0,1,2\n") + row);
   };
   CHECK(of_row("c,0,1") == "line 4: size is missing; give a whole number, or remove the row");
   CHECK(of_row("c,0,1,1.05E+06") ==
-        "line 4: size '1.05E+06' is not a whole number; write it in full, with digits only");
+        "line 4: size '1.05E+06' may have been rounded; write it in full, with digits only");
   CHECK(of_row("c,0.5,1,2").starts_with("line 4: lower '0.5' is not a whole number"));
+  CHECK(of_row("c,0,1,1.25e1").starts_with("line 4: size '1.25e1' is not a whole number"));
   CHECK(of_row("c,0,1,1.000").starts_with("line 4: size '1.000' may be thousands or a fraction"));
   CHECK(
       of_row("c,0,1,9223372036854775808").ends_with("needs more than 64 bits; use a larger unit"));
