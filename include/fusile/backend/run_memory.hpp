@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "fusile/graph/bind.hpp"
+#include "fusile/program/layout.hpp"
+#include "fusile/program/program.hpp"
+
+namespace fusile::detail {
+
+/// Uninitialised bytes, on huge pages where there are many and the system has them.
+[[nodiscard]] std::shared_ptr<std::byte> allocate_pages(Bytes size);
+
+/// The tensor, or a copy if its elements are not aligned to their size.
+[[nodiscard]] Tensor aligned(const Tensor& tensor);
+
+/// A program's regions, in this process. Variables keep their values from one run to the next.
+class RunMemory {
+ public:
+  explicit RunMemory(Program program);
+
+  /// A backend that packs a weight itself need not load it.
+  void load(const Weight& weight, const Tensor& elements);
+  void share_weights(const RunMemory& other);
+
+  /// Checks the inputs, of which variables may be left out after the first run, and allocates the
+  /// outputs. The inputs are not copied unless they are misaligned.
+  void begin(std::span<const NamedTensor> inputs);
+  [[nodiscard]] std::vector<NamedTensor> finish();
+
+  [[nodiscard]] std::byte* resolve(const Address& address, std::size_t tensor) const;
+  /// `box` lies within the argument's own.
+  [[nodiscard]] MutableTensorView view(const Argument& argument, const Box& box) const;
+
+ private:
+  struct LoadedWeight {
+    Tensor tensor;
+    Bytes offset = 0;
+  };
+
+  void check(std::span<const NamedTensor> inputs) const;
+
+  Program program_;
+  std::shared_ptr<std::byte> data_;
+  std::shared_ptr<std::byte> variables_;
+  bool variables_set_ = false;
+  std::vector<LoadedWeight> weights_;  ///< By tensor.
+  std::vector<Tensor> inputs_;
+  std::vector<Tensor> outputs_;
+};
+
+/// Runs a kernel that has no tiles: one operator's reference arithmetic, on the arguments in place.
+void run_untiled(const Task& task, const RunMemory& memory);
+
+/// As `copy`, but in the order of memory and not of the axes.
+void copy_tile(const TensorView& from, const MutableTensorView& to);
+
+}  // namespace fusile::detail

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "fusile/graph/constant.hpp"
+#include "fusile/program/task.hpp"
+
+namespace fusile {
+
+/// An input or output of a program: a dense row-major tensor.
+struct Port {
+  std::string name;
+  DType dtype = DType::none;
+  Extents extents;
+  /// In the variable region for a variable, whose input and output then share an address.
+  Address address;
+  std::size_t tensor = 0;
+
+  [[nodiscard]] Bytes size() const { return element_count(extents) * size_of(dtype); }
+};
+
+/// A constant that the loader stores, dense and row-major, in the weight region.
+struct Weight {
+  Constant constant;
+  Bytes offset = 0;
+  std::size_t tensor = 0;
+};
+
+/// An input whose values the program was compiled for, because they decide a shape.
+struct FixedInput {
+  std::string name;
+  Tensor tensor;
+};
+
+struct PatternCount {
+  std::string name;
+  std::size_t matched = 0;
+  std::size_t applied = 0;
+};
+
+/// A plan in figures.
+struct Summary {
+  std::size_t nodes = 0;  ///< In the graph as given.
+  /// Slices of a kernel count once. Copies that only lay out the graph's outputs do not count.
+  std::size_t kernels = 0;
+  std::size_t tasks = 0;
+  std::size_t host_kernels = 0;
+  std::size_t scalar_kernels = 0;
+  std::size_t sliced_kernels = 0;
+  std::vector<PatternCount> patterns;
+  Bytes ub_peak_bytes = 0;
+  Bytes arena_bytes = 0;
+  Bytes arena_bound_bytes = 0;  ///< The peak of live bytes, which no packing can beat.
+  Bytes dram_bytes = 0;
+  Bytes dram_floor_bytes = 0;  ///< Inputs, outputs and weights, moved once.
+  double estimated_cycles = 0;
+};
+
+/// Where a loader has put each region.
+struct BaseAddresses {
+  std::uint64_t data = 0;
+  std::uint64_t weight = 0;
+  std::uint64_t variable = 0;
+  std::vector<std::uint64_t> inputs;
+  std::vector<std::uint64_t> outputs;
+
+  [[nodiscard]] std::uint64_t resolve(const Address& address) const {
+    const auto offset = static_cast<std::uint64_t>(address.offset);
+    if (address.region == Region::data) return data + offset;
+    if (address.region == Region::weight) return weight + offset;
+    if (address.region == Region::variable) return variable + offset;
+    const auto& ports = address.region == Region::input ? inputs : outputs;
+    if (address.index >= ports.size()) {
+      detail::fail(ErrorKind::bad_argument, address.region, ' ', address.index,
+                   " has no base address");
+    }
+    return ports[address.index] + offset;
+  }
+
+  /// A task's arguments and then its workspaces, as a kernel takes them.
+  [[nodiscard]] std::vector<std::uint64_t> resolve(const Task& task) const {
+    std::vector<std::uint64_t> addresses;
+    addresses.reserve(task.arguments.size() + task.workspaces.size());
+    for (const Argument& argument : task.arguments) addresses.push_back(resolve(argument.address));
+    for (const Span& workspace : task.workspaces) addresses.push_back(resolve(workspace.start));
+    return addresses;
+  }
+};
+
+/// Tiled, placed tasks: all that a backend sees. It is immutable, and cheap to copy.
+class Program {
+ public:
+  struct Parts {
+    Target target;
+    std::vector<Port> inputs;
+    std::vector<Port> outputs;
+    std::vector<FixedInput> fixed_inputs;
+    std::vector<Weight> weights;
+    std::vector<Task> tasks;
+    Bytes data_size = 0;
+    Bytes weight_size = 0;
+    Bytes variable_size = 0;
+    int stream_count = 1;
+    int event_count = 0;
+    Summary summary;
+  };
+
+  explicit Program(Parts parts) : parts_(std::make_shared<const Parts>(std::move(parts))) {}
+
+  [[nodiscard]] const Parts& parts() const { return *parts_; }
+  [[nodiscard]] const Target& target() const { return parts_->target; }
+  [[nodiscard]] std::span<const Port> inputs() const { return parts_->inputs; }
+  [[nodiscard]] std::span<const Port> outputs() const { return parts_->outputs; }
+  [[nodiscard]] std::span<const Weight> weights() const { return parts_->weights; }
+  /// In an order in which one stream could run them all.
+  [[nodiscard]] std::span<const Task> tasks() const { return parts_->tasks; }
+  [[nodiscard]] const Summary& summary() const { return parts_->summary; }
+
+  /// The addresses of the tasks that have an `argument_table_index`, for the loader to upload.
+  [[nodiscard]] std::vector<std::uint64_t> argument_table(const BaseAddresses& bases) const {
+    std::vector<std::uint64_t> table;
+    for (const Task& task : tasks()) {
+      if (!task.argument_table_index) continue;
+      for (const std::uint64_t address : bases.resolve(task)) table.push_back(address);
+    }
+    return table;
+  }
+
+ private:
+  std::shared_ptr<const Parts> parts_;
+};
+
+/// A readable listing, for people: nothing reads it back.
+std::string to_string(const TileProgram& program);
+std::string to_string(const Program& program);
+
+}  // namespace fusile

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "fusile/graph/op_info.hpp"
+#include "fusile/program/target.hpp"
+
+namespace fusile {
+
+/// One axis of a kernel's work. Cores take `block` positions each, and step through them `tile`
+/// at a time; the last block and the last tile may be short.
+struct Loop {
+  std::int64_t extent = 1;
+  std::int64_t block = 1;
+  std::int64_t tile = 1;
+
+  [[nodiscard]] constexpr std::int64_t blocks() const { return detail::ceil_div(extent, block); }
+  /// In all blocks together.
+  [[nodiscard]] constexpr std::int64_t tiles() const {
+    return (extent / block * detail::ceil_div(block, tile)) +
+           detail::ceil_div(extent % block, tile);
+  }
+
+  friend constexpr bool operator==(const Loop&, const Loop&) = default;
+};
+
+/// Stands for an absent operand.
+inline constexpr std::size_t no_buffer = static_cast<std::size_t>(-1);
+
+/// Room in a core's memory for one tile of a tensor.
+struct Buffer {
+  DType dtype = DType::none;
+  Extents whole;  ///< The tensor's extents.
+  Access access;  ///< Which part of the tensor it holds: windows on the kernel's loops.
+  Memory memory = Memory::ub;
+  Bytes offset = 0;
+  Bytes size = 0;  ///< Of one copy, which holds the largest tile densely.
+  int copies = 1;  ///< Two, side by side, let a transfer overlap the work on the tile before.
+
+  /// The part that it holds while the loops are at `position`.
+  [[nodiscard]] Box box(const Box& position) const { return footprint(access, whole, position); }
+};
+
+/// Repeats the instructions up to the matching `End` for each tile of the block, along `loop`.
+struct For {
+  std::size_t loop = 0;
+};
+
+struct End {};
+
+/// Fills a buffer from one of the task's arguments.
+struct Load {
+  std::size_t argument = 0;
+  std::size_t buffer = 0;
+};
+
+struct Store {
+  std::size_t argument = 0;
+  std::size_t buffer = 0;
+  bool accumulates = false;  ///< Adds atomically to an argument that the task has zeroed.
+};
+
+/// One operator on tiles.
+struct Step {
+  /// A reduction that is split runs as `init`, then `update` for each part, then `finish`.
+  enum class Phase : std::uint8_t { whole, init, update, finish };
+
+  const OpInfo* op = nullptr;
+  Attributes attributes;
+  std::vector<std::size_t> inputs;
+  std::vector<std::size_t> outputs;
+  Phase phase = Phase::whole;
+  /// The partial results of a split reduction, or room that the operator may use as it likes.
+  std::size_t scratch = no_buffer;
+};
+
+using Instruction = std::variant<For, End, Load, Step, Store>;
+
+/// What each core does for one kernel: parallel loops over blocks, around `body`.
+struct TileProgram {
+  std::vector<Loop> loops;
+  std::vector<Buffer> buffers;
+  std::vector<Instruction> body;
+
+  [[nodiscard]] std::int64_t block_count() const {
+    std::int64_t count = 1;
+    for (const Loop& loop : loops) count *= loop.blocks();
+    return count;
+  }
+
+  /// The positions of block `index`, for a task whose loops start at `origin`.
+  [[nodiscard]] Box block(const Extents& origin, std::int64_t index) const {
+    Box box{origin, origin};
+    for (std::size_t axis = loops.size(); axis-- > 0;) {
+      const Loop& loop = loops[axis];
+      const std::int64_t start = index % loop.blocks() * loop.block;
+      box.origin[axis] += start;
+      box.extents[axis] = std::min(loop.block, loop.extent - start);
+      index /= loop.blocks();
+    }
+    return box;
+  }
+
+  [[nodiscard]] Bytes bytes_used(Memory memory) const {
+    Bytes end = 0;
+    for (const Buffer& buffer : buffers) {
+      if (buffer.memory == memory)
+        end = std::max(end, buffer.offset + (buffer.size * buffer.copies));
+    }
+    return end;
+  }
+};
+
+/// Runs the loops of one block, calling `visit(index into body, position of the loops)` for each
+/// load, step and store in turn. Outside its `For`, a loop is at its block's first tile.
+template <std::invocable<std::size_t, const Box&> Visitor>
+void walk(const TileProgram& program, const Box& block, Visitor&& visit) {
+  Box position = block;
+  const auto move_to = [&](std::size_t loop, std::int64_t start) {
+    position.origin[loop] = start;
+    position.extents[loop] =
+        std::min(program.loops[loop].tile, block.origin[loop] + block.extents[loop] - start);
+  };
+  for (std::size_t loop = 0; loop < program.loops.size(); ++loop) move_to(loop, block.origin[loop]);
+  SmallVector<std::size_t, 8> open;
+  for (std::size_t at = 0; at < program.body.size(); ++at) {
+    if (std::holds_alternative<For>(program.body[at])) {
+      open.push_back(at);
+    } else if (std::holds_alternative<End>(program.body[at])) {
+      const std::size_t loop = std::get<For>(program.body[open.back()]).loop;
+      const std::int64_t next = position.origin[loop] + position.extents[loop];
+      if (next < block.origin[loop] + block.extents[loop]) {
+        move_to(loop, next);
+        at = open.back();
+      } else {
+        move_to(loop, block.origin[loop]);
+        open.pop_back();
+      }
+    } else {
+      visit(at, static_cast<const Box&>(position));
+    }
+  }
+}
+
+}  // namespace fusile

@@ -1,0 +1,122 @@
+#include <string>
+
+#include "fusile/graph/dump.hpp"
+#include "fusile/program/program.hpp"
+
+namespace fusile {
+namespace {
+
+using detail::join_text;
+
+std::string access_text(const AxisAccess& along) {
+  if (along.kind != AxisAccess::Kind::window)
+    return along.kind == AxisAccess::Kind::indexed ? "indexed" : "all";
+  std::string text = join_text('i', along.axis);
+  if (along.shift != 0) text = join_text('(', text, along.shift > 0 ? "+" : "", along.shift, ')');
+  if (along.divisor != 1) text += join_text('/', along.divisor);
+  if (along.stride != 1) text += join_text('*', along.stride);
+  if (along.offset != 0) text += join_text(along.offset > 0 ? "+" : "", along.offset);
+  return along.extent == 1 ? text : join_text(text, ':', along.extent);
+}
+
+std::string buffer_list(const std::vector<std::size_t>& buffers) {
+  std::string text;
+  for (const std::size_t buffer : buffers) {
+    text += join_text(text.empty() ? "" : ", ", buffer == no_buffer ? "_" : join_text('b', buffer));
+  }
+  return text;
+}
+
+struct InstructionText {
+  std::string operator()(const For& loop) const { return join_text("for i", loop.loop); }
+  std::string operator()(const End& /*end*/) const { return "end"; }
+  std::string operator()(const Load& load) const {
+    return join_text("load b", load.buffer, " from a", load.argument);
+  }
+  std::string operator()(const Store& store) const {
+    return join_text(store.accumulates ? "add b" : "store b", store.buffer, " to a",
+                     store.argument);
+  }
+  std::string operator()(const Step& step) const {
+    constexpr std::array<std::string_view, 4> phases{"", ".init", ".update", ".finish"};
+    const bool makes_result = step.phase == Step::Phase::whole || step.phase == Step::Phase::finish;
+    std::string text =
+        join_text(makes_result ? buffer_list(step.outputs) + " = " : "", step.op->key.name,
+                  phases[static_cast<std::size_t>(step.phase)], '(', buffer_list(step.inputs));
+    for (const auto& [name, value] : step.attributes) text += join_text(", ", name, '=', value);
+    return join_text(text, ')', step.scratch == no_buffer ? "" : join_text(" in b", step.scratch));
+  }
+};
+
+std::string address_text(const Address& address) {
+  const bool is_port = address.region == Region::input || address.region == Region::output;
+  return join_text(address.region, is_port ? join_text(address.index) : "", '+', address.offset);
+}
+
+std::string task_text(const Task& task) {
+  std::string text = join_text("task ", detail::printable(task.name), ": ", task.kernel->signature,
+                               ", ", task.block_count(), " blocks, stream ", task.stream);
+  if (task.slices > 1)
+    text += join_text(", slice ", task.slice + 1, " of ", task.slices, " at ", task.origin);
+  if (!task.waits.empty()) text += join_text(", waits for ", task.waits);
+  if (task.signal) text += join_text(", signals ", *task.signal);
+  text += join_text(", ", detail::size_text(task.dram_bytes), " off chip\n");
+  for (std::size_t index = 0; index < task.arguments.size(); ++index) {
+    const Argument& argument = task.arguments[index];
+    text += join_text("  a", index,
+                      argument.zeroed    ? " zeroed t"
+                      : argument.written ? " out t"
+                                         : " in t",
+                      argument.tensor, ' ', argument.dtype, argument.box.extents, " strides ",
+                      argument.strides, " at ", address_text(argument.address), '\n');
+  }
+  for (const L2Entry& entry : task.l2) {
+    text += join_text("  L2 t", entry.tensor, ": ", entry.pages.size(), " pages, ",
+                      entry.reads_left, " reads left", entry.preload ? ", preloaded" : "",
+                      entry.write_back ? ", written back" : "", '\n');
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string to_string(const TileProgram& program) {
+  std::string text;
+  for (std::size_t index = 0; index < program.loops.size(); ++index) {
+    const Loop& loop = program.loops[index];
+    text += join_text("  i", index, ": ", loop.extent, " in blocks of ", loop.block, ", tiles of ",
+                      loop.tile, '\n');
+  }
+  for (std::size_t index = 0; index < program.buffers.size(); ++index) {
+    const Buffer& buffer = program.buffers[index];
+    std::vector<std::string> accesses;
+    for (const AxisAccess& along : buffer.access) accesses.push_back(access_text(along));
+    text += join_text("  b", index, ": ", accesses, " of ", buffer.dtype, buffer.whole, ", ",
+                      buffer.memory);
+    text += buffer.memory == Memory::global ? "\n"
+                                            : join_text('+', buffer.offset, ", ", buffer.copies,
+                                                        " x ", buffer.size, " bytes\n");
+  }
+  std::size_t depth = 1;
+  for (const Instruction& instruction : program.body) {
+    if (std::holds_alternative<End>(instruction)) --depth;
+    text += std::string(2 * depth, ' ') + std::visit(InstructionText(), instruction) + '\n';
+    if (std::holds_alternative<For>(instruction)) ++depth;
+  }
+  return text;
+}
+
+std::string to_string(const Program& program) {
+  std::string kernels;
+  std::string tasks;
+  for (const Task& task : program.tasks()) {
+    const std::string heading =
+        join_text("kernel ", task.kernel->signature, ": ", task.kernel->kind, '\n');
+    if (kernels.find(heading) == std::string::npos)
+      kernels += heading + to_string(task.kernel->program);
+    tasks += task_text(task);
+  }
+  return kernels + tasks;
+}
+
+}  // namespace fusile
