@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fusile/pattern/pattern_set.hpp"
+#include "fusile/program/program.hpp"
+#include "fusile/tiling/kernel_tiler.hpp"
+
+namespace fusile::detail {
+
+/// The nodes of one kernel.
+struct Group {
+  std::vector<NodeId> members;  ///< Producers first.
+  std::string pattern;          ///< Empty for a node on its own.
+  KernelBody body;
+};
+
+/// Puts each node that needs a kernel into a group. `Scope` patterns take their turns by priority,
+/// and a later one may grow what an earlier one made. A scope is accepted if it fits, pays and
+/// leaves the graph acyclic; otherwise the pattern offers a smaller one.
+[[nodiscard]] std::vector<Group> group_nodes(const Graph& graph,
+                                             const pattern::PatternList<Graph>& patterns,
+                                             KernelTiler& tiler, std::vector<PatternCount>& counts);
+
+}  // namespace fusile::detail

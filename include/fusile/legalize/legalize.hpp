@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "fusile/graph/graph.hpp"
+#include "fusile/program/target.hpp"
+
+namespace fusile::detail {
+
+[[nodiscard]] inline Extents extents_of(const Graph& graph, ValueId value) {
+  return to_extents(graph.type(value).shape);
+}
+
+[[nodiscard]] std::optional<IndexMap> index_map_of(const Graph& graph, NodeId node);
+
+/// Whether a node only renames its operands' elements, so that strides can stand in for it.
+[[nodiscard]] bool is_virtual(const Graph& graph, NodeId node);
+
+/// Whether the target's cores have the node's operator, for these types and shapes.
+[[nodiscard]] bool is_supported(const Graph& graph, NodeId node, const Target& target);
+
+/// Decomposes each node for which `runs` is false, if all its parts, or their parts, then run.
+[[nodiscard]] Graph decompose_for(Graph graph,
+                                  const std::function<bool(const Graph&, NodeId)>& runs);
+
+}  // namespace fusile::detail

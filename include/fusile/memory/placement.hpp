@@ -1,0 +1,14 @@
+#pragma once
+
+#include "fusile/fusion/schedule.hpp"
+
+namespace fusile::detail {
+
+/// Decides what L2 holds during each launch, and from that each task's off-chip traffic, whose sum
+/// it returns. With no L2, every transfer goes off chip.
+Bytes plan_l2(Schedule& schedule, const Target& target);
+
+/// Gives each storage its offset, and makes all addresses relative to their region.
+[[nodiscard]] Program::Parts place_storage(Schedule& schedule, const Target& target);
+
+}  // namespace fusile::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "fusile/tiling/kernel_body.hpp"
+#include "fusile/tiling/tiler.hpp"
+
+namespace fusile::detail {
+
+/// Picks the tiler for a kernel, checks its answer, and remembers those of the built-in tilers.
+class KernelTiler {
+ public:
+  struct Answer {
+    TilingProblem problem;
+    TilingResult result;
+    double cycles = 0;
+  };
+
+  /// `layouts` holds one for each value of `graph`. All four must outlive the tiler.
+  KernelTiler(const Graph& graph, std::span<const Layout> layouts, const Target& target,
+              const TilerRegistry& tilers)
+      : graph_(&graph), layouts_(layouts), target_(&target), tilers_(&tilers) {}
+
+  /// Null if no tiles fit.
+  std::shared_ptr<const Answer> tile(const KernelBody& body, const Extents& extents,
+                                     std::span<const Layout> argument_layouts);
+  /// All of the kernel, with each argument in its value's layout.
+  std::shared_ptr<const Answer> tile(const KernelBody& body);
+
+  /// Why the body does not fit: its buffers at their smallest, and the size that would do.
+  [[nodiscard]] std::string explain_misfit(const KernelBody& body) const;
+
+  [[nodiscard]] const Target& target() const { return *target_; }
+
+ private:
+  [[nodiscard]] std::optional<TilingResult> ask(const TilerFunction& tiler, const KernelBody& body,
+                                                const TilingProblem& problem) const;
+
+  const Graph* graph_;
+  std::span<const Layout> layouts_;
+  const Target* target_;
+  const TilerRegistry* tilers_;
+  std::unordered_map<std::string, std::shared_ptr<const Answer>> answers_;
+};
+
+/// Whether the body's smallest tiles fit.
+[[nodiscard]] bool can_fit(const KernelBody& body, const Target& target);
+
+}  // namespace fusile::detail

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "fusile/tiling/cost.hpp"
+
+namespace fusile {
+namespace detail {
+
+/// A greedy descent from whole tensors: cut the work among the cores, then shrink tiles until they
+/// fit, each time along the axis where that costs least.
+class TilingSearch {
+ public:
+  constexpr TilingSearch(const TilingProblem& problem, const Target& target)
+      : problem_(problem), target_(target) {}
+
+  [[nodiscard]] constexpr Tiling whole() const {
+    Tiling tiling;
+    for (const auto& axis : problem_.axes)
+      tiling.loops.push_back({axis.extent, axis.extent, axis.extent});
+    for (const bool reduction : {false, true}) {
+      for (const std::size_t axis : problem_.order) {
+        if (problem_.axes[axis].reduction == reduction) tiling.order.push_back(axis);
+      }
+    }
+    return tiling;
+  }
+
+  /// Deals out the prime factors of `cores`, largest first.
+  constexpr void share(Tiling& tiling, std::int64_t cores) const {
+    std::vector<std::int64_t> factors;
+    for (std::int64_t factor = 2; cores > 1; ++factor) {
+      for (; cores % factor == 0; cores /= factor) factors.push_back(factor);
+    }
+    std::vector<std::int64_t> parts(tiling.loops.size(), 1);
+    for (auto factor = factors.rbegin(); factor != factors.rend(); ++factor) {
+      double least = cost(tiling);
+      std::optional<std::size_t> chosen;
+      for (const std::size_t axis : tiling.order) {
+        const auto& spec = problem_.axes[axis];
+        if (!spec.divisible || (spec.reduction && !problem_.summable)) continue;
+        const Loop before = tiling.loops[axis];
+        tiling.loops[axis] = cut(spec, parts[axis] * *factor);
+        if (tiling.loops[axis] != before) {
+          if (const double trial = cost(tiling); trial < least) {
+            least = trial;
+            chosen = axis;
+          }
+        }
+        tiling.loops[axis] = before;
+      }
+      if (chosen) tiling.loops[*chosen] = cut(problem_.axes[*chosen], parts[*chosen] *= *factor);
+    }
+  }
+
+  /// False if even the smallest tiles do not fit; `tiling` then holds those.
+  constexpr bool shrink(Tiling& tiling) const {
+    for (double excess = overflow(tiling); excess > 0; excess = overflow(tiling)) {
+      // A cache's kernels need whole granules; a scratchpad's only prefer them.
+      if (!shrink_once(tiling, excess, true) &&
+          (target_.cached || !shrink_once(tiling, excess, false)))
+        return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] constexpr double cost(const Tiling& tiling) const {
+    return estimate_cycles(problem_, tiling, target_);
+  }
+
+ private:
+  static constexpr Loop cut(const TilingProblem::Axis& axis, std::int64_t parts) {
+    const std::int64_t block =
+        std::min(axis.extent, round_up(ceil_div(axis.extent, parts), axis.granule));
+    return {axis.extent, block, block};
+  }
+
+  /// How far the tiles overshoot the memories, in capacities.
+  [[nodiscard]] constexpr double overflow(const Tiling& tiling) const {
+    const auto needed = memory_needed(problem_, tiling, target_);
+    double total = 0;
+    for (std::size_t memory = 0; memory < needed.size(); ++memory) {
+      const Bytes capacity = target_.capacity(static_cast<Memory>(memory));
+      if (needed[memory] > capacity)
+        total += static_cast<double>(needed[memory] - capacity) / static_cast<double>(capacity);
+    }
+    return total;
+  }
+
+  /// The next smaller tile that cuts the block evenly: half while far from fitting, then finer.
+  static constexpr std::int64_t smaller_tile(const Loop& loop, std::int64_t granule,
+                                             double excess) {
+    const std::int64_t trips = ceil_div(loop.block, loop.tile);
+    const std::int64_t more = excess > 1 ? 2 * trips : trips + 1 + (trips / 4);
+    const std::int64_t tile = round_up(ceil_div(loop.block, more), granule);
+    return tile < loop.tile ? tile : (loop.tile - 1) / granule * granule;
+  }
+
+  constexpr bool shrink_once(Tiling& tiling, double excess, bool whole_granules) const {
+    const double before = cost(tiling);
+    std::optional<std::size_t> chosen;
+    std::int64_t chosen_tile = 0;
+    double least = 0;
+    for (const std::size_t axis : tiling.order) {
+      const auto& spec = problem_.axes[axis];
+      Loop& loop = tiling.loops[axis];
+      const std::int64_t old = loop.tile;
+      const std::int64_t tile = smaller_tile(loop, whole_granules ? spec.granule : 1, excess);
+      if (!spec.divisible || tile == 0) continue;
+      loop.tile = tile;
+      // A cut that frees nothing yet, as halos or a new accumulator can make it, is a last resort.
+      const double freed = excess - overflow(tiling);
+      const double price = freed > 0 ? (cost(tiling) - before + (before * 1e-3)) / freed : 1e300;
+      loop.tile = old;
+      if (!chosen || price < least) {
+        least = price;
+        chosen = axis;
+        chosen_tile = tile;
+      }
+    }
+    if (chosen) tiling.loops[*chosen].tile = chosen_tile;
+    return chosen.has_value();
+  }
+
+  const TilingProblem& problem_;
+  const Target& target_;
+};
+
+}  // namespace detail
+
+/// The tiling that needs least room in `memory`, on one core.
+constexpr Tiling smallest_tiling(const TilingProblem& problem, const Target& target) {
+  Tiling tiling = detail::TilingSearch(problem, target).whole();
+  for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
+    const auto& spec = problem.axes[axis];
+    if (spec.divisible)
+      tiling.loops[axis].tile = target.cached ? std::min(spec.granule, spec.extent) : 1;
+  }
+  return tiling;
+}
+
+/// Blocks and tiles that fit the target and cost little, or nothing if no tiles fit. A cached
+/// target always gets an answer.
+constexpr std::optional<Tiling> search_tiling(const TilingProblem& problem, const Target& target) {
+  const detail::TilingSearch search(problem, target);
+  Tiling shared = search.whole();
+  search.share(shared, target.cores);
+
+  // Which operand stays put depends on whether the contiguous axis runs innermost or outermost.
+  std::vector<std::vector<std::size_t>> orders{shared.order};
+  std::size_t parallel = 0;
+  while (parallel < shared.order.size() && !problem.axes[shared.order[parallel]].reduction)
+    ++parallel;
+  if (parallel > 1 && parallel < shared.order.size()) {
+    auto& rotated = orders.emplace_back(shared.order);
+    const auto end = rotated.begin() + static_cast<std::ptrdiff_t>(parallel);
+    std::rotate(rotated.begin(), end - 1, end);
+  }
+
+  std::optional<Tiling> best;
+  double least = 0;
+  for (const bool doubled : {false, true}) {
+    if (doubled && (!target.double_buffering || !best)) break;
+    for (const auto& order : orders) {
+      Tiling tiling{shared.loops, order, doubled};
+      if (!search.shrink(tiling) && !target.cached) continue;
+      if (tiling.loops == shared.loops) return tiling;
+      if (const double cycles = search.cost(tiling); !best || cycles < least) {
+        least = cycles;
+        best = std::move(tiling);
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace fusile

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "fusile/graph/graph.hpp"
+#include "fusile/hardware/hardware.hpp"
+#include "fusile/legalize/layout.hpp"
+#include "fusile/program/tiling_data.hpp"
+#include "fusile/tiling/problem.hpp"
+
+namespace fusile {
+
+struct TensorDescription {
+  DType dtype = DType::none;
+  Extents shape;  ///< As it lies in memory.
+  Layout layout;
+  Extents original_shape;  ///< As the operator sees it.
+  Layout original_layout;
+  const Constant* constant = nullptr;
+};
+
+/// Absent, single, or the list of a variadic operand.
+using TilerArgument =
+    std::variant<std::monostate, TensorDescription, std::vector<TensorDescription>>;
+
+/// What a tiler is asked: to tile one kernel, built around one operator.
+struct TilingRequest {
+  /// The whole kernel, with whatever is fused into it: the result's axes, then the reductions.
+  const TilingProblem& problem;
+  const Target& target;
+  const OpInfo& op;
+  const Attributes& attributes;
+  std::span<const TilerArgument> inputs;  ///< One for each operand that the operator declares.
+  std::span<const TensorDescription> outputs;
+};
+
+struct TilingResult {
+  Tiling tiling;
+  std::vector<Bytes> workspaces;  ///< Off-chip scratch space for each task.
+  std::uint64_t key = 0;
+  bool zero_outputs = false;
+  TilingData data;
+
+  [[nodiscard]] constexpr std::int64_t block_count() const { return tiling.block_count(); }
+};
+
+/// Gives nothing if no tiles fit.
+using TilerFunction = std::function<std::optional<TilingResult>(const TilingRequest&)>;
+
+/// The built-in tiler for the request's class of operator.
+[[nodiscard]] std::optional<TilingResult> default_tiler(const TilingRequest& request);
+
+/// Tilers by operator. What it lacks goes to `default_tiler`.
+class TilerRegistry {
+ public:
+  /// Replaces any tiler for operators of that name.
+  TilerRegistry& add(std::string_view op_name, TilerFunction tiler) {
+    by_name_.emplace(by_name_.begin(), op_name, std::move(tiler));
+    return *this;
+  }
+
+  /// For a whole class; a tiler by name comes first.
+  TilerRegistry& add(OpClass op_class, TilerFunction tiler) {
+    by_class_.emplace(by_class_.begin(), op_class, std::move(tiler));
+    return *this;
+  }
+
+  /// Adds the tilers of `other`, which replace those here.
+  TilerRegistry& add(const TilerRegistry& other) {
+    by_name_.insert(by_name_.begin(), other.by_name_.begin(), other.by_name_.end());
+    by_class_.insert(by_class_.begin(), other.by_class_.begin(), other.by_class_.end());
+    return *this;
+  }
+
+  [[nodiscard]] const TilerFunction* find(const OpSchema& op) const {
+    for (const auto& [name, tiler] : by_name_) {
+      if (name == op.key.name) return &tiler;
+    }
+    for (const auto& [op_class, tiler] : by_class_) {
+      if (op_class == op.op_class) return &tiler;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::vector<std::pair<std::string, TilerFunction>> by_name_;
+  std::vector<std::pair<OpClass, TilerFunction>> by_class_;
+};
+
+/// Specialise this, with a static `tile(const TilingRequest&)`, to tile a class of operators your
+/// own way on `Chip`. The request names the operator, and `default_tiler` takes those you pass on.
+template <class Chip, OpClass Class>
+struct Tiler {
+  static constexpr bool is_default = true;
+};
+
+namespace detail {
+
+template <Hardware Chip, OpClass Class>
+void add_specialised_tiler(TilerRegistry& tilers) {
+  if constexpr (!requires { Tiler<Chip, Class>::is_default; }) {
+    static_assert(
+        requires(const TilingRequest& request) {
+          std::optional<TilingResult>(Tiler<Chip, Class>::tile(request));
+        }, "fusile: a Tiler needs a static tile(const TilingRequest&) that returns a TilingResult");
+    tilers.add(Class, [](const TilingRequest& request) {
+      return std::optional<TilingResult>(Tiler<Chip, Class>::tile(request));
+    });
+  }
+}
+
+}  // namespace detail
+
+/// The specialisations of `Tiler` for `Chip`.
+template <Hardware Chip>
+[[nodiscard]] TilerRegistry tilers_of() {
+  TilerRegistry tilers;
+  [&]<std::size_t... Class>(std::index_sequence<Class...>) {
+    (detail::add_specialised_tiler<Chip, static_cast<OpClass>(Class)>(tilers), ...);
+  }(std::make_index_sequence<static_cast<std::size_t>(OpClass::opaque) + 1>());
+  return tilers;
+}
+
+}  // namespace fusile

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <utility>
+
+#include "fusile/tiling/search.hpp"
+
+// The built-in tilers. Each tells the search what its kind of kernel prefers; halos, tails and
+// broadcasts are already in the problem. They serve static shapes at compile time too.
+namespace fusile {
+
+/// Elementwise, broadcast, pooling, normalisation, gather and data movement: rows of whole vectors.
+constexpr std::optional<Tiling> tile_vectors(TilingProblem problem, const Target& target) {
+  Bytes narrowest = 8;
+  for (const auto& operand : problem.operands) {
+    narrowest = std::min(narrowest, operand.element_size);
+  }
+  for (auto axis = problem.order.rbegin(); axis != problem.order.rend(); ++axis) {
+    if (problem.axes[*axis].extent == 1) continue;
+    problem.axes[*axis].granule = std::max<std::int64_t>(1, target.ub_alignment / narrowest);
+    if (!problem.axes[*axis].reduction) break;
+  }
+  return search_tiling(problem, target);
+}
+
+/// A reduction that is a plain sum: where the chip can add atomically, cores may share it.
+constexpr std::optional<Tiling> tile_sum(TilingProblem problem, const Target& target) {
+  problem.summable = target.atomic_add;
+  return tile_vectors(std::move(problem), target);
+}
+
+/// Matrix products, convolutions and attention: whole blocks of the matrix unit, whose rows run
+/// along the axis `rows` and whose columns along `columns`.
+constexpr std::optional<Tiling> tile_matrices(TilingProblem problem, std::size_t rows,
+                                              std::size_t columns, const Target& target) {
+  problem.axes[rows].granule = target.matrix_block.m;
+  problem.axes[columns].granule = target.matrix_block.n;
+  for (auto& axis : problem.axes) {
+    if (axis.reduction) axis.granule = target.matrix_block.k;
+  }
+  return search_tiling(problem, target);
+}
+
+}  // namespace fusile

@@ -1,0 +1,209 @@
+// Where `Scope` and `Stride` patterns meet the graph.
+#include "fusile/fusion/group.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "fusile/fusion/stride.hpp"
+#include "fusile/legalize/legalize.hpp"
+#include "fusile/pattern/scopes.hpp"
+
+namespace fusile::detail {
+namespace {
+
+class Grouper {
+ public:
+  Grouper(const Graph& graph, KernelTiler& tiler)
+      : graph_(graph),
+        tiler_(tiler),
+        order_(graph.sorted_nodes()),
+        nodes_(graph.node_limit()),
+        straddled_(order_.size()) {
+    for (std::size_t position = 0; position < order_.size(); ++position) {
+      const NodeId node = order_[position];
+      state(node).position = straddled_[position] = position;
+      if (is_virtual(graph, node)) continue;
+      std::optional<KernelBody> body = fused_body(graph, {&node, 1}, tiler.target());
+      state(node).group = groups_.size();
+      groups_.push_back(
+          {{node}, {}, body ? std::move(*body) : untiled_body(graph, node, tiler.target())});
+    }
+    cycles_.resize(groups_.size());
+  }
+
+  void apply(pattern::ScopeFinder<Graph>& finder, const pattern::PatternInfo& pattern,
+             PatternCount& count) {
+    for (const NodeId anchor : order_) {
+      if (!is_free(anchor) || groups_[state(anchor).group].pattern == pattern.name) continue;
+      bool matched = false;
+      finder.offer(
+          pattern, anchor, [&](NodeId node) { return is_free(node); },
+          [&](const pattern::PatternInfo&, std::span<const NodeId> members) {
+            const std::vector<std::size_t> parts = groups_of(members);
+            if (parts.size() == 1 && !groups_[parts.front()].pattern.empty()) return true;
+            matched = true;
+            const bool merged = merge(parts, pattern.name);
+            count.applied += merged ? 1 : 0;
+            return merged;
+          });
+      count.matched += matched ? 1 : 0;
+    }
+  }
+
+  std::vector<Group> finish() {
+    std::erase_if(groups_, [](const Group& group) { return group.members.empty(); });
+    return std::move(groups_);
+  }
+
+ private:
+  static constexpr std::size_t no_group = static_cast<std::size_t>(-1);
+
+  struct NodeState {
+    std::size_t position = 0;
+    std::size_t group = no_group;
+    std::size_t visit = 0;
+  };
+
+  NodeState& state(NodeId node) { return nodes_[index_of(node)]; }
+
+  /// An elementwise node that an anchor has claimed is taken; the anchor itself can take more.
+  bool is_free(NodeId node) {
+    if (state(node).group == no_group) return false;
+    const KernelBody& body = groups_[state(node).group].body;
+    return runs_on_cores(body.kind) && (!body.anchor || body.anchor_node == node);
+  }
+
+  std::vector<std::size_t> groups_of(std::span<const NodeId> members) {
+    std::vector<std::size_t> parts;
+    for (const NodeId node : members) {
+      if (std::find(parts.begin(), parts.end(), state(node).group) == parts.end())
+        parts.push_back(state(node).group);
+    }
+    return parts;
+  }
+
+  /// Whether a path leaves `members` and comes back, with each other group counted as one node.
+  bool closes_cycle(std::span<const NodeId> members) {
+    // A path can only turn back inside a group, so nothing past the groups that overlap matters.
+    std::size_t limit = state(members.back()).position;
+    while (straddled_[limit] > limit) limit = straddled_[limit];
+    const std::size_t inside = ++visits_;
+    const std::size_t outside = ++visits_;
+    for (const NodeId node : members) state(node).visit = inside;
+    for (std::vector<NodeId> pending(members.begin(), members.end()); !pending.empty();) {
+      const NodeId node = pending.back();
+      pending.pop_back();
+      for (std::size_t index = 0; index < graph_.result_count(node); ++index) {
+        for (const Use use : graph_.uses(graph_.result(node, index))) {
+          if (use.is_graph_output()) continue;
+          const NodeState reader = state(use.node);
+          if (reader.visit == inside && state(node).visit == outside) return true;
+          if (reader.visit >= inside || reader.position > limit) continue;
+          for (const NodeId reached : reader.group == no_group
+                                          ? std::span<const NodeId>(&use.node, 1)
+                                          : groups_[reader.group].members) {
+            state(reached).visit = outside;
+            pending.push_back(reached);
+          }
+        }
+      }
+    }
+    return false;
+  }
+
+  double cycles_of(std::size_t group) {
+    if (!cycles_[group]) {
+      const auto answer = tiler_.tile(groups_[group].body);
+      cycles_[group] = answer ? answer->cycles : 1e300;
+    }
+    return *cycles_[group];
+  }
+
+  bool merge(const std::vector<std::size_t>& parts, std::string_view pattern) {
+    std::vector<NodeId> members;
+    for (const std::size_t part : parts) {
+      members.insert(members.end(), groups_[part].members.begin(), groups_[part].members.end());
+    }
+    std::sort(members.begin(), members.end(),
+              [&](NodeId a, NodeId b) { return state(a).position < state(b).position; });
+    if (std::cmp_greater(members.size(), tiler_.target().scope_members) || closes_cycle(members))
+      return false;
+    std::optional<KernelBody> body = fused_body(graph_, members, tiler_.target());
+    const auto answer = body ? tiler_.tile(*body) : nullptr;
+    if (!answer) return false;
+    double apart = 0;
+    for (auto part = parts.begin(); part != parts.end() && apart < answer->cycles; ++part)
+      apart += cycles_of(*part);
+    if (apart < answer->cycles) return false;
+
+    const std::size_t last = state(members.back()).position;
+    for (std::size_t position = state(members.front()).position; position < last; ++position) {
+      straddled_[position] = std::max(straddled_[position], last);
+    }
+    // The anchor's scope keeps its name as it grows.
+    std::string name = groups_[state(body->anchor_node).group].pattern;
+    if (name.empty() || !body->anchor) name = pattern;
+    for (const std::size_t part : parts) groups_[part] = {};
+    for (const NodeId node : members) state(node).group = parts.front();
+    groups_[parts.front()] = {std::move(members), std::move(name), std::move(*body)};
+    cycles_[parts.front()] = answer->cycles;
+    return true;
+  }
+
+  const Graph& graph_;
+  KernelTiler& tiler_;
+  std::vector<NodeId> order_;
+  std::vector<NodeState> nodes_;
+  /// For each position, the last of any group that spans it.
+  std::vector<std::size_t> straddled_;
+  std::vector<Group> groups_;
+  std::vector<std::optional<double>> cycles_;
+  std::size_t visits_ = 0;
+};
+
+}  // namespace
+
+std::vector<Group> group_nodes(const Graph& graph, const pattern::PatternList<Graph>& patterns,
+                               KernelTiler& tiler, std::vector<PatternCount>& counts) {
+  Grouper grouper(graph, tiler);
+  pattern::ScopeFinder finder(graph, patterns);
+  for (const pattern::PatternInfo& pattern : patterns.patterns()) {
+    if (pattern.kind != pattern::PatternKind::scope || !pattern.enabled) continue;
+    grouper.apply(finder, pattern, counts.emplace_back(PatternCount{std::string(pattern.name)}));
+  }
+  return grouper.finish();
+}
+
+std::vector<StrideRegion> find_stride_regions(const Schedule& schedule, const Graph& graph,
+                                              const pattern::PatternList<Graph>& patterns,
+                                              std::vector<PatternCount>& counts) {
+  std::vector<NodeId> nodes;
+  // Where each kernel's members start among them. A copy has none, and goes with its neighbours.
+  std::vector<std::size_t> starts{0};
+  for (const ScheduledKernel& kernel : schedule.kernels) {
+    nodes.insert(nodes.end(), kernel.group.members.begin(), kernel.group.members.end());
+    starts.push_back(nodes.size());
+  }
+  std::vector<StrideRegion> regions(schedule.kernels.size());
+  pattern::ScopeFinder finder(graph, patterns);
+  StrideRegion next;
+  for (const pattern::PatternInfo& pattern : patterns.patterns()) {
+    if (pattern.kind != pattern::PatternKind::stride || !pattern.enabled) continue;
+    const auto runs = finder.runs(pattern, nodes);
+    counts.push_back({std::string(pattern.name), runs.size()});
+    for (const std::span<const NodeId> run : runs) {
+      const auto first = static_cast<std::size_t>(run.data() - nodes.data());
+      ++next.match;
+      for (std::size_t kernel =
+               std::lower_bound(starts.begin(), starts.end(), first) - starts.begin();
+           kernel < regions.size() && starts[kernel + 1] <= first + run.size(); ++kernel) {
+        if (regions[kernel].match == 0) regions[kernel] = next;
+      }
+    }
+    ++next.pattern;
+  }
+  return regions;
+}
+
+}  // namespace fusile::detail

@@ -1,0 +1,231 @@
+#include "fusile/tiling/kernel_tiler.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "fusile/legalize/legalize.hpp"
+#include "fusile/tiling/tilers.hpp"
+
+namespace fusile {
+namespace {
+
+/// Whether partial results of the kernel may simply be added: a bare float sum or mean.
+bool is_plain_sum(const TilingProblem& problem, const OpInfo& op) {
+  constexpr std::array<std::string_view, 4> sums{"ReduceSum", "ReduceMean", "ReduceSumSquare",
+                                                 "GlobalAveragePool"};
+  return problem.summable && op.key.domain.empty() &&
+         std::find(sums.begin(), sums.end(), op.key.name) != sums.end();
+}
+
+std::optional<Tiling> tile_by_class(TilingProblem problem, const OpInfo* op, const Target& target) {
+  if (op != nullptr && is_plain_sum(problem, *op)) return tile_sum(std::move(problem), target);
+  problem.summable = false;
+  const auto rank = static_cast<std::size_t>(std::count_if(
+      problem.axes.begin(), problem.axes.end(), [](const auto& axis) { return !axis.reduction; }));
+  if (op == nullptr || rank < 2 || !detail::multiplies_matrices(*op)) {
+    return tile_vectors(std::move(problem), target);
+  }
+  return detail::is_spatial(*op) ? tile_matrices(std::move(problem), rank - 1, 1, target)
+                                 : tile_matrices(std::move(problem), rank - 2, rank - 1, target);
+}
+
+/// The key has a bit for double buffering and one for a shared reduction. The data is each axis's
+/// extent, block and tile.
+std::optional<TilingResult> builtin_result(const TilingProblem& problem, const OpInfo* op,
+                                           const Target& target) {
+  std::optional<Tiling> tiling = tile_by_class(problem, op, target);
+  if (!tiling) return std::nullopt;
+  TilingResult result{.tiling = std::move(*tiling)};
+  for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
+    const Loop& loop = result.tiling.loops[axis];
+    result.data.append(loop.extent).append(loop.block).append(loop.tile);
+    result.zero_outputs =
+        result.zero_outputs || (problem.axes[axis].reduction && loop.blocks() > 1);
+  }
+  result.key = (result.tiling.double_buffered ? 1U : 0U) | (result.zero_outputs ? 2U : 0U);
+  return result;
+}
+
+}  // namespace
+
+std::optional<TilingResult> default_tiler(const TilingRequest& request) {
+  return builtin_result(request.problem, &request.op, request.target);
+}
+
+namespace detail {
+namespace {
+
+std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
+  std::string key(op != nullptr ? op->key.name : "");
+  const auto add = [&](auto... numbers) {
+    const std::array<std::int64_t, sizeof...(numbers)> words{static_cast<std::int64_t>(numbers)...};
+    key.append(reinterpret_cast<const char*>(words.data()), sizeof words);
+  };
+  add(problem.axes.size(), problem.summable);
+  for (std::size_t index = 0; index < problem.axes.size(); ++index) {
+    const auto& axis = problem.axes[index];
+    add(axis.extent, axis.divisible, axis.reduction, problem.order[index]);
+  }
+  for (const auto& operand : problem.operands) {
+    add(operand.axes.size(), operand.element_size, operand.role, operand.memory,
+        operand.reuses_room, std::bit_cast<std::int64_t>(operand.compute_cycles));
+    for (const auto& [extent, access] : operand.axes) {
+      add(extent, is_window(access) ? access.axis : -1, access.stride, access.extent,
+          access.divisor);
+    }
+  }
+  return key;
+}
+
+/// What is wrong with a user's answer, or nothing.
+std::string flaw_in(const TilingResult& result, const TilingProblem& problem,
+                    const Target& target) {
+  const Tiling& tiling = result.tiling;
+  if (tiling.loops.size() != problem.axes.size()) {
+    return join_text("gave ", tiling.loops.size(), " loops for ", problem.axes.size(), " axes");
+  }
+  if (!std::is_permutation(tiling.order.begin(), tiling.order.end(), problem.order.begin(),
+                           problem.order.end()) ||
+      !std::is_partitioned(tiling.order.begin(), tiling.order.end(),
+                           [&](std::size_t axis) { return !problem.axes[axis].reduction; })) {
+    return "gave an order that does not list each axis once, reductions last";
+  }
+  for (std::size_t index = 0; index < problem.axes.size(); ++index) {
+    const auto& axis = problem.axes[index];
+    const Loop& loop = tiling.loops[index];
+    if (loop.extent != axis.extent || loop.block > loop.extent || loop.tile > loop.block ||
+        loop.tile < 1) {
+      return join_text("must keep 1 <= tile <= block <= extent = ", axis.extent, " along axis ",
+                       index);
+    }
+    if (!axis.divisible && loop.tile < loop.extent)
+      return join_text("divided axis ", index, ", which must stay whole");
+    if (axis.reduction && loop.blocks() > 1 &&
+        !(problem.summable && target.atomic_add && result.zero_outputs)) {
+      return "shared a reduction among cores, which needs a summable problem, atomic_add and "
+             "zero_outputs";
+    }
+  }
+  if (std::any_of(result.workspaces.begin(), result.workspaces.end(),
+                  [](Bytes size) { return size < 0; })) {
+    return "asked for a workspace of negative size";
+  }
+  const auto needed = memory_needed(problem, tiling, target);
+  for (std::size_t index = 0; index < needed.size() && !target.cached; ++index) {
+    const auto memory = static_cast<Memory>(index);
+    if (needed[index] > target.capacity(memory)) {
+      return join_text("chose tiles that need ", size_text(needed[index]), " of ", memory, "; ",
+                       size_text(target.capacity(memory)), " available");
+    }
+  }
+  return {};
+}
+
+TilingProblem row_major_problem(const KernelBody& body, const Target& target) {
+  std::vector<Layout> layouts;
+  layouts.reserve(body.transfers.size());
+  for (const auto& transfer : body.transfers)
+    layouts.push_back(row_major(body.buffers[transfer.buffer].whole.size()));
+  return problem_of(body, body.all().extents, layouts, target);
+}
+
+}  // namespace
+
+bool can_fit(const KernelBody& body, const Target& target) {
+  if (target.cached) return true;
+  const TilingProblem problem = row_major_problem(body, target);
+  return fits(problem, smallest_tiling(problem, target), target);
+}
+
+std::optional<TilingResult> KernelTiler::ask(const TilerFunction& tiler, const KernelBody& body,
+                                             const TilingProblem& problem) const {
+  const NodeId node = body.anchor_node;
+  const OpInfo& op = graph_->op(node);
+  const auto describe = [&](ValueId value) {
+    const Layout& layout = layouts_[index_of(value)];
+    TensorDescription tensor{
+        graph_->type(value).dtype, {}, layout, extents_of(*graph_, value), row_major(layout.size()),
+        graph_->constant(value)};
+    for (const std::size_t axis : layout) tensor.shape.push_back(tensor.original_shape[axis]);
+    return tensor;
+  };
+  std::vector<TilerArgument> inputs(op.operands.size());
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    if (graph_->operand(node, index) == ValueId::none) continue;
+    if (op.operands[index].arity != OperandSpec::Arity::variadic) {
+      inputs[index] = describe(graph_->operand(node, index));
+      continue;
+    }
+    auto& list = inputs[index].emplace<std::vector<TensorDescription>>();
+    for (const ValueId operand : graph_->operands(node).subspan(index))
+      list.push_back(describe(operand));
+  }
+  std::vector<TensorDescription> outputs;
+  outputs.reserve(graph_->result_count(node));
+  for (std::size_t index = 0; index < graph_->result_count(node); ++index)
+    outputs.push_back(describe(graph_->result(node, index)));
+  std::optional<TilingResult> result =
+      tiler({problem, *target_, op, graph_->attributes(node), inputs, outputs});
+  if (const std::string flaw = result ? flaw_in(*result, problem, *target_) : ""; !flaw.empty()) {
+    throw Error(ErrorKind::bad_argument, join_text("the tiler for ", op.key.name, ' ', flaw),
+                graph_->label(node));
+  }
+  return result;
+}
+
+std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(
+    const KernelBody& body, const Extents& extents, std::span<const Layout> argument_layouts) {
+  TilingProblem problem = problem_of(body, extents, argument_layouts, *target_);
+  const OpInfo* op = body.anchor_node == NodeId::none ? nullptr : &graph_->op(body.anchor_node);
+  // Only what the anchor itself makes can be added up; whether its operator sums is the tiler's to
+  // know.
+  problem.summable = body.anchor == body.steps.size() - 1 &&
+                     body.buffers[body.transfers.back().buffer].dtype == DType::float32 &&
+                     std::count_if(body.transfers.begin(), body.transfers.end(),
+                                   [](const auto& transfer) { return transfer.written; }) == 1;
+  const auto answer = [&](std::optional<TilingResult> result) -> std::shared_ptr<const Answer> {
+    if (!result) return nullptr;
+    const double cycles = estimate_cycles(problem, result->tiling, *target_);
+    return std::make_shared<const Answer>(Answer{std::move(problem), std::move(*result), cycles});
+  };
+  if (const TilerFunction* tiler = op != nullptr ? tilers_->find(*op) : nullptr)
+    return answer(ask(*tiler, body, problem));
+  const auto [known, is_new] = answers_.try_emplace(memo_key(problem, op));
+  if (is_new) known->second = answer(builtin_result(problem, op, *target_));
+  return known->second;
+}
+
+std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(const KernelBody& body) {
+  std::vector<Layout> layouts;
+  layouts.reserve(body.transfers.size());
+  for (const auto& transfer : body.transfers) layouts.push_back(layouts_[index_of(transfer.value)]);
+  return tile(body, body.all().extents, layouts);
+}
+
+std::string KernelTiler::explain_misfit(const KernelBody& body) const {
+  const TilingProblem problem = row_major_problem(body, *target_);
+  const Tiling tiling = smallest_tiling(problem, *target_);
+  const auto needed = memory_needed(problem, tiling, *target_);
+  for (std::size_t index = 0; index < needed.size(); ++index) {
+    const auto memory = static_cast<Memory>(index);
+    if (needed[index] <= target_->capacity(memory)) continue;
+    std::string items;
+    for (const auto& operand : problem.operands) {
+      constexpr std::array<std::string_view, 4> roles{"input", "temporary", "output",
+                                                      "partial sums"};
+      const Room room = room_for(problem, operand, tiling, *target_);
+      if (operand.memory != memory || operand.reuses_room || room.size == 0) continue;
+      Extents tile;
+      for (const auto& axis : operand.axes) tile.push_back(tile_extent(axis, tiling));
+      items += join_text(items.empty() ? "" : ", ", roles[static_cast<std::size_t>(operand.role)],
+                         ' ', tile, ' ', size_text(room.size));
+    }
+    return join_text("its smallest tiles need ", size_text(needed[index]), " of ", memory, ", and ",
+                     target_->name, " has ", size_text(target_->capacity(memory)), " (", items,
+                     "); it fits with ", needed[index], " bytes of ", memory);
+  }
+  return "its tiler found no tiles that fit";
+}
+
+}  // namespace detail
+}  // namespace fusile

@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <numeric>
+#include <range/v3/algorithm/sort.hpp>
+#include <utility>
+
+#include "fusile/memory/placement.hpp"
+
+namespace fusile::detail {
+namespace {
+
+/// What one launch does with one tensor, over all its arguments.
+struct TensorUse {
+  std::size_t tensor = 0;
+  Span span;
+  Bytes traffic = 0;
+  bool written = false;
+  bool in_place = false;  ///< Read without a transfer, so it must be off chip.
+  double saving = 0;      ///< The off-chip bytes that holding it would save.
+};
+
+std::vector<TensorUse> uses_of(const Schedule& schedule, const Launch& launch) {
+  const KernelBody& body = schedule.kernels[launch.kernel].group.body;
+  std::vector<TensorUse> uses;
+  for (std::size_t index = 0; index < launch.task.arguments.size(); ++index) {
+    const Argument& argument = launch.task.arguments[index];
+    const Span span = argument.span();
+    if (span.size == 0) continue;
+    auto use = std::find_if(uses.begin(), uses.end(), [&](const TensorUse& other) {
+      return other.tensor == argument.tensor;
+    });
+    if (use == uses.end()) use = uses.insert(use, {argument.tensor, span});
+    const Bytes end = std::max(use->span.end(), span.end());
+    use->span.start.offset = std::min(use->span.start.offset, span.start.offset);
+    use->span.size = end - use->span.start.offset;
+    use->traffic += launch.traffic[index];
+    use->written = use->written || argument.written;
+    use->in_place =
+        use->in_place || body.buffers[body.transfers[index].buffer].memory == Memory::global;
+  }
+  return uses;
+}
+
+/// Visits the launches in order. A result stays in L2 until its last reader, unless something
+/// that saves more needs its pages; only then is it written back.
+class L2Planner {
+ public:
+  L2Planner(Schedule& schedule, const Target& target)
+      : schedule_(schedule),
+        target_(target),
+        readers_(schedule.storages.size()),
+        started_(schedule.storages.size()),
+        free_pages_(target.l2_size > 0 ? target.l2_pages : 0) {
+    std::iota(free_pages_.rbegin(), free_pages_.rend(), 0);
+    uses_.resize(schedule.launches.size());
+    for (std::size_t index = uses_.size(); index-- > 0;) {
+      uses_[index] = uses_of(schedule, schedule.launches[index]);
+      schedule.launches[index].task.dram_bytes = 0;
+      for (const TensorUse& use : uses_[index]) {
+        if (!use.written || reads(index, use.tensor)) readers_[use.tensor].push_back(index);
+      }
+    }
+  }
+
+  void plan() {
+    for (now_ = 0; now_ < uses_.size(); ++now_) {
+      for (TensorUse& use : uses_[now_]) prepare(use);
+      ranges::sort(uses_[now_], std::less(),
+                   [](const TensorUse& use) { return std::pair(-use.saving, use.tensor); });
+      for (const TensorUse& use : uses_[now_]) serve(use);
+      for (Resident& resident : residents_) {
+        resident.entry.reads_left = static_cast<int>(readers_[resident.entry.tensor].size());
+        if (runs_on_cores(task(now_).kernel->kind) && !target_.cached)
+          task(now_).l2.push_back(resident.entry);
+        resident.entry.preload = false;
+      }
+      for (std::size_t index = residents_.size(); index-- > 0;) {
+        if (residents_[index].entry.reads_left == 0) evict(residents_[index].entry.tensor);
+      }
+    }
+  }
+
+ private:
+  struct Resident {
+    L2Entry entry;
+    std::optional<std::size_t> dirtied_by;
+  };
+
+  Task& task(std::size_t launch) { return schedule_.launches[launch].task; }
+
+  bool reads(std::size_t launch, std::size_t tensor) {
+    const auto& arguments = task(launch).arguments;
+    return std::any_of(arguments.begin(), arguments.end(), [&](const Argument& argument) {
+      return argument.tensor == tensor && !argument.written;
+    });
+  }
+
+  Resident* find(std::size_t tensor) {
+    const auto found =
+        std::find_if(residents_.begin(), residents_.end(),
+                     [&](const Resident& resident) { return resident.entry.tensor == tensor; });
+    return found == residents_.end() ? nullptr : &*found;
+  }
+
+  /// The write-back, if one is needed, goes to the task that last wrote the tensor.
+  void evict(std::size_t tensor, bool needed_now = false) {
+    Resident& resident = *find(tensor);
+    if (resident.dirtied_by && (needed_now || !readers_[tensor].empty())) {
+      Task& writer = task(*resident.dirtied_by);
+      writer.dram_bytes += resident.entry.mirror.size;
+      for (L2Entry& entry : writer.l2)
+        entry.write_back = entry.write_back || entry.tensor == tensor;
+    }
+    free_pages_.insert(free_pages_.end(), resident.entry.pages.rbegin(),
+                       resident.entry.pages.rend());
+    residents_.erase(residents_.begin() + (&resident - residents_.data()));
+  }
+
+  void prepare(TensorUse& use) {
+    std::vector<std::size_t>& readers = readers_[use.tensor];
+    if (!readers.empty() && readers.back() == now_) readers.pop_back();
+    const Storage& storage = schedule_.storages[use.tensor];
+    const bool may_write = storage.region == Region::data;
+    if (const Resident* resident = find(use.tensor)) {
+      const Span& held = resident->entry.mirror;
+      const bool covered =
+          held.start.offset <= use.span.start.offset && use.span.end() <= held.end();
+      if (covered && !use.in_place && (!use.written || may_write)) return;
+      evict(use.tensor, true);
+      // Its arguments now go off chip, so the same task cannot also hold it.
+      if (use.written) return;
+    }
+    if (use.in_place) return;
+    if (!use.written) {
+      const Bytes later = readers.empty() || use.span.size < storage.size ? 0 : use.traffic;
+      use.saving = static_cast<double>(use.traffic + later - use.span.size);
+    } else if (may_write && !started_[use.tensor]) {
+      use.span = {{}, storage.size};
+      use.saving = 2 * static_cast<double>(storage.size);
+    }
+  }
+
+  /// What losing a resident costs, discounted by how long it would sit unread.
+  [[nodiscard]] double eviction_cost(const Resident& resident) const {
+    const auto wait = static_cast<double>(readers_[resident.entry.tensor].back() - now_);
+    return static_cast<double>(resident.entry.mirror.size) * (resident.dirtied_by ? 2 : 1) /
+           std::max(1.0, wait / 2);
+  }
+
+  bool make_room(std::size_t pages, double saving) {
+    std::vector<const Resident*> idle;
+    for (const Resident& resident : residents_) {
+      const auto is_it = [&](const TensorUse& use) { return use.tensor == resident.entry.tensor; };
+      if (std::none_of(uses_[now_].begin(), uses_[now_].end(), is_it)) idle.push_back(&resident);
+    }
+    // The cheapest pages go first when pages are short, the cheapest tensors when only slots are.
+    const bool per_page = free_pages_.size() < pages;
+    const auto price = [&](const Resident* resident) {
+      const std::size_t share = per_page ? resident->entry.pages.size() : 1;
+      return std::pair(eviction_cost(*resident) / static_cast<double>(share),
+                       resident->entry.tensor);
+    };
+    ranges::sort(idle, std::less(), price);
+    std::vector<std::size_t> victims;
+    for (std::size_t available = free_pages_.size();
+         available < pages ||
+         std::cmp_greater_equal(residents_.size() - victims.size(), target_.l2_slots);) {
+      if (victims.size() == idle.size()) return false;
+      const Resident& victim = *idle[victims.size()];
+      saving -= eviction_cost(victim);
+      if (saving <= 0) return false;
+      available += victim.entry.pages.size();
+      victims.push_back(victim.entry.tensor);
+    }
+    for (const std::size_t victim : victims) evict(victim);
+    return true;
+  }
+
+  void serve(const TensorUse& use) {
+    started_[use.tensor] = started_[use.tensor] || use.written;
+    if (find(use.tensor) == nullptr && use.saving > 0 && target_.l2_size > 0) {
+      const auto pages = static_cast<std::size_t>(ceil_div(use.span.size, target_.l2_page_size()));
+      if (make_room(pages, use.saving)) {
+        const auto first = free_pages_.rbegin();
+        residents_.push_back({{use.tensor,
+                               use.span,
+                               {first, first + static_cast<std::ptrdiff_t>(pages)},
+                               !use.written}});
+        free_pages_.resize(free_pages_.size() - pages);
+        if (!use.written) task(now_).dram_bytes += use.span.size;
+      }
+    }
+    if (Resident* resident = find(use.tensor)) {
+      if (use.written) resident->dirtied_by = now_;
+    } else {
+      task(now_).dram_bytes += use.traffic;
+    }
+  }
+
+  Schedule& schedule_;
+  const Target& target_;
+  std::vector<std::vector<TensorUse>> uses_;
+  std::vector<std::vector<std::size_t>>
+      readers_;                ///< The launches yet to read each tensor, the next one last.
+  std::vector<bool> started_;  ///< Whether any of each tensor is written yet.
+  std::vector<int> free_pages_;
+  std::vector<Resident> residents_;
+  std::size_t now_ = 0;
+};
+
+}  // namespace
+
+Bytes plan_l2(Schedule& schedule, const Target& target) {
+  L2Planner(schedule, target).plan();
+  Bytes total = 0;
+  for (const Launch& launch : schedule.launches) total += launch.task.dram_bytes;
+  return total;
+}
+
+}  // namespace fusile::detail

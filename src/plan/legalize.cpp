@@ -1,0 +1,87 @@
+#include "fusile/legalize/legalize.hpp"
+
+#include <vector>
+
+#include "fusile/graph/builder.hpp"
+#include "fusile/graph/fold.hpp"
+
+namespace fusile::detail {
+
+std::optional<IndexMap> index_map_of(const Graph& graph, NodeId node) {
+  if (graph.op(node).index_map == nullptr) return std::nullopt;
+  const auto facts = graph.facts(graph.operands(node));
+  TensorTypes results;
+  for (std::size_t index = 0; index < graph.result_count(node); ++index) {
+    results.push_back(graph.type(graph.result(node, index)));
+  }
+  return graph.op(node).index_map(
+      {{facts.data(), facts.size()}, graph.attributes(node), results.size()},
+      {results.data(), results.size()});
+}
+
+bool is_virtual(const Graph& graph, NodeId node) {
+  const OpInfo& op = graph.op(node);
+  if (op.op_class == OpClass::view) return graph.result_count(node) == 1;
+  if (op.op_class != OpClass::movement || !op.key.domain.empty()) return false;
+  const std::string_view name = op.key.name;
+  if (name == "Concat" || name == "Split" || name == "Transpose") return true;
+  return (name == "Slice" || name == "Expand") && index_map_of(graph, node).has_value();
+}
+
+bool is_supported(const Graph& graph, NodeId node, const Target& target) {
+  if (graph.op(node).index_map == nullptr) return false;
+  if (target.supports == nullptr) return true;
+  const auto facts = graph.facts(graph.operands(node));
+  return target.supports(
+      graph.op(node),
+      {{facts.data(), facts.size()}, graph.attributes(node), graph.result_count(node)});
+}
+
+namespace {
+
+using NodeTest = std::function<bool(const Graph&, NodeId)>;
+
+/// Tries the decomposition beside the node, where nothing reads it, and takes it away again.
+bool runs_in_parts(Graph& graph, NodeId node, const NodeTest& runs, int depth) {
+  constexpr int deepest = 4;
+  if (graph.op(node).decompose == nullptr || depth == deepest) return false;
+  const std::size_t first = graph.node_limit();
+  bool all_run = true;
+  try {
+    Expansion expansion(graph, node);
+    graph.op(node).decompose(expansion);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unsupported) throw;
+    all_run = false;
+  }
+  const std::size_t limit = graph.node_limit();
+  for (std::size_t id = first; all_run && id < limit; ++id) {
+    const auto part = static_cast<NodeId>(id);
+    all_run =
+        try_fold(graph, part) || runs(graph, part) || runs_in_parts(graph, part, runs, depth + 1);
+  }
+  for (std::size_t id = limit; id-- > first;) graph.erase(static_cast<NodeId>(id));
+  return all_run;
+}
+
+}  // namespace
+
+Graph decompose_for(Graph graph, const NodeTest& runs) {
+  std::vector<NodeId> pending = graph.sorted_nodes();
+  const std::size_t original = pending.size();
+  for (std::size_t next = 0; next < pending.size(); ++next) {
+    const NodeId node = pending[next];
+    if (graph.op(node).decompose == nullptr || runs(graph, node) ||
+        !runs_in_parts(graph, node, runs, 0))
+      continue;
+    const std::size_t first = graph.node_limit();
+    decompose(graph, node);
+    for (std::size_t id = first, limit = graph.node_limit(); id < limit; ++id) {
+      if (!try_fold(graph, static_cast<NodeId>(id))) pending.push_back(static_cast<NodeId>(id));
+    }
+  }
+  if (graph.node_count() != original || pending.size() != original) erase_dead_nodes(graph);
+  return graph;
+}
+
+}  // namespace fusile::detail

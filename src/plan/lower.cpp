@@ -1,0 +1,285 @@
+// Between a kernel's body and its tiling: the problem to solve, and the tile program that results.
+#include <algorithm>
+#include <utility>
+
+#include "fusile/tiling/kernel_body.hpp"
+
+namespace fusile::detail {
+namespace {
+
+using Role = TilingProblem::Role;
+
+/// What one element of a step's result costs.
+double cycles_per_element(const KernelBody& body, const Step& step, const Target& target) {
+  const Buffer& result = body.buffers[step.outputs.front()];
+  double reads = 1;
+  for (const std::size_t input : step.inputs) {
+    if (input == no_buffer || body.buffers[input].memory == Memory::global) continue;
+    const Buffer& operand = body.buffers[input];
+    double count = 1;
+    for (std::size_t axis = 0; axis < operand.access.size(); ++axis) {
+      const AxisAccess& along = operand.access[axis];
+      const bool moves = is_window(along) && !body.axes[along.axis].reduction;
+      count *= static_cast<double>(moves ? along.extent : operand.whole[axis]);
+    }
+    // A product's data operand spans a dilated window, so its weights are the better measure.
+    const bool weights = step.op->op_class == OpClass::contraction && input != step.inputs.front();
+    if (weights || step.op->op_class == OpClass::pooling) reads = std::max(reads, count);
+  }
+  if (scores_keys(*step.op))
+    reads = 2 * static_cast<double>(body.buffers[step.scratch].whole.back());
+  const bool multiplies = multiplies_matrices(*step.op);
+  return multiplies
+             ? reads / target.rates.multiply_adds
+             : reads * static_cast<double>(size_of(result.dtype)) / target.rates.vector_bytes;
+}
+
+std::uint64_t axes_followed(const Buffer& buffer) {
+  std::uint64_t bits = 0;
+  for (const AxisAccess& along : buffer.access) {
+    if (is_window(along)) bits |= std::uint64_t{1} << along.axis;
+  }
+  return bits;
+}
+
+class Lowering {
+ public:
+  Lowering(const KernelBody& body, const Tiling& tiling, TileProgram& program)
+      : body_(body), tiling_(tiling), program_(program), follows_(body.follows_anchor()) {
+    for (std::size_t axis = 0; axis < body.axes.size(); ++axis) {
+      shared_ = shared_ || (body.axes[axis].reduction && tiling.loops[axis].blocks() > 1);
+    }
+  }
+
+  void write() {
+    const Step* anchor = body_.anchor ? &body_.steps[*body_.anchor] : nullptr;
+    const bool phased =
+        anchor != nullptr && anchor->scratch != no_buffer && !scores_keys(*anchor->op) &&
+        std::any_of(tiling_.order.begin(), tiling_.order.end(), [&](std::size_t axis) {
+          const Loop& loop = tiling_.loops[axis];
+          return body_.axes[axis].reduction &&
+                 (loop.tile < loop.extent || body_.buffers[anchor->scratch].memory == Memory::l0c);
+        });
+    std::size_t parallel = 0;
+    std::size_t reducing = 0;
+    bool started = false;
+    write_level(0);
+    for (std::size_t depth = 1; depth <= tiling_.order.size(); ++depth) {
+      const std::size_t axis = tiling_.order[depth - 1];
+      if (phased && body_.axes[axis].reduction && !std::exchange(started, true))
+        write_phase(Step::Phase::init);
+      if (!tiling_.repeats(axis)) continue;
+      program_.body.emplace_back(For{axis});
+      ++(body_.axes[axis].reduction ? reducing : parallel);
+      write_level(depth);
+    }
+    if (anchor != nullptr) {
+      write_phase(phased ? Step::Phase::update : Step::Phase::whole);
+      program_.body.insert(program_.body.end(), reducing, End{});
+      if (phased) write_phase(Step::Phase::finish);
+      write_stores(anchor->outputs);
+    }
+    for (std::size_t index = 0; index < body_.steps.size(); ++index) {
+      if (follows_[index]) write_step(body_.steps[index]);
+    }
+    if (body_.steps.empty()) write_stores({0});
+    program_.body.insert(program_.body.end(), parallel, End{});
+  }
+
+ private:
+  [[nodiscard]] std::size_t depth_of(std::size_t buffer) const {
+    return nesting_depth(axes_followed(body_.buffers[buffer]), tiling_);
+  }
+
+  /// The loads, and the steps that need nothing from the anchor, whose tiles move at `depth`.
+  void write_level(std::size_t depth) {
+    for (std::size_t argument = 0; argument < body_.transfers.size(); ++argument) {
+      const auto& transfer = body_.transfers[argument];
+      if (!transfer.written && depth_of(transfer.buffer) == depth)
+        program_.body.emplace_back(Load{argument, transfer.buffer});
+    }
+    for (std::size_t index = 0; index < body_.steps.size(); ++index) {
+      const Step& step = body_.steps[index];
+      if (index != body_.anchor && !follows_[index] && depth_of(step.outputs.front()) == depth)
+        write_step(step);
+    }
+  }
+
+  void write_step(const Step& step) {
+    program_.body.emplace_back(step);
+    write_stores(step.outputs);
+  }
+
+  void write_phase(Step::Phase phase) {
+    Step step = body_.steps[*body_.anchor];
+    step.phase = phase;
+    if (phase == Step::Phase::whole && !scores_keys(*step.op)) step.scratch = no_buffer;
+    program_.body.emplace_back(std::move(step));
+  }
+
+  void write_stores(const std::vector<std::size_t>& buffers) {
+    for (std::size_t argument = 0; argument < body_.transfers.size(); ++argument) {
+      const auto& transfer = body_.transfers[argument];
+      if (transfer.written &&
+          std::find(buffers.begin(), buffers.end(), transfer.buffer) != buffers.end()) {
+        program_.body.emplace_back(Store{argument, transfer.buffer, shared_});
+      }
+    }
+  }
+
+  const KernelBody& body_;
+  const Tiling& tiling_;
+  TileProgram& program_;
+  std::vector<bool> follows_;
+  bool shared_ = false;  ///< Several cores each add up a part of the reduction.
+};
+
+/// The elements of `buffer` along the axes that follow `index`, summed over that loop's tiles.
+std::int64_t elements_along(const Buffer& buffer, std::size_t index, const Loop& loop,
+                            std::int64_t origin) {
+  std::int64_t total = 0;
+  for (std::int64_t block = 0; block < loop.extent; block += loop.block) {
+    const std::int64_t end = std::min(block + loop.block, loop.extent);
+    for (std::int64_t start = block; start < end; start += loop.tile) {
+      std::int64_t elements = 1;
+      for (std::size_t axis = 0; axis < buffer.access.size(); ++axis) {
+        AxisAccess along = buffer.access[axis];
+        if (!is_window(along) || std::cmp_not_equal(along.axis, index)) continue;
+        along.axis = 0;
+        elements *= footprint({along}, {buffer.whole[axis]},
+                              {{origin + start}, {std::min(loop.tile, end - start)}})
+                        .extents[0];
+      }
+      total += elements;
+    }
+  }
+  return total;
+}
+
+Bytes bytes_moved(const TileProgram& program, const Buffer& buffer, const Extents& origin,
+                  std::uint64_t open_loops) {
+  Bytes bytes = size_of(buffer.dtype);
+  for (std::size_t axis = 0; axis < buffer.access.size(); ++axis) {
+    if (!is_window(buffer.access[axis])) bytes *= buffer.whole[axis];
+  }
+  for (std::size_t index = 0; index < program.loops.size(); ++index) {
+    const Loop& loop = program.loops[index];
+    bytes *= ((axes_followed(buffer) >> index) & 1U) != 0
+                 ? elements_along(buffer, index, loop, origin[index])
+             : ((open_loops >> index) & 1U) != 0 ? loop.tiles()
+                                                 : loop.blocks();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+TilingProblem problem_of(const KernelBody& body, const Extents& extents,
+                         std::span<const Layout> layouts, const Target& target) {
+  TilingProblem problem{.axes = body.axes};
+  for (std::size_t axis = 0; axis < extents.size(); ++axis)
+    problem.axes[axis].extent = extents[axis];
+  const auto describe = [&](std::size_t index, Role role, const Layout* layout) {
+    const Buffer& buffer = body.buffers[index];
+    TilingProblem::Operand operand{{}, size_of(buffer.dtype),     role, buffer.memory,
+                                   0,  body.rooms[index] != index};
+    operand.axes.reserve(buffer.whole.size());
+    for (std::size_t level = 0; level < buffer.whole.size(); ++level) {
+      const std::size_t axis = layout != nullptr ? (*layout)[level] : level;
+      operand.axes.push_back({buffer.whole[axis], buffer.access[axis]});
+    }
+    return operand;
+  };
+  problem.operands.resize(body.buffers.size(), {.role = Role::computed});
+  for (std::size_t argument = 0; argument < body.transfers.size(); ++argument) {
+    const auto& transfer = body.transfers[argument];
+    auto operand = describe(transfer.buffer, transfer.written ? Role::stored : Role::loaded,
+                            &layouts[argument]);
+    if (problem.operands[transfer.buffer].role == Role::computed) {
+      problem.operands[transfer.buffer] = std::move(operand);
+    } else {
+      problem.operands.emplace_back(std::move(operand)).reuses_room = true;
+    }
+  }
+  for (std::size_t index = 0; index < body.buffers.size(); ++index) {
+    if (problem.operands[index].role == Role::computed)
+      problem.operands[index] = describe(index, Role::computed, nullptr);
+  }
+  for (const Step& step : body.steps) {
+    problem.operands[step.outputs.front()].compute_cycles += cycles_per_element(body, step, target);
+    if (step.scratch == no_buffer || scores_keys(*step.op)) continue;
+    auto& partial = problem.operands[step.scratch];
+    partial.role = Role::partial;
+    partial.compute_cycles =
+        2 * static_cast<double>(partial.element_size) / target.rates.vector_bytes;
+    if (step.op->op_class == OpClass::contraction) continue;
+    auto& reduced = problem.operands[step.inputs.front()];
+    reduced.compute_cycles += static_cast<double>(reduced.element_size) / target.rates.vector_bytes;
+  }
+  // The loops run in the order of the last result's memory, and any others outside those.
+  std::vector<bool> ordered(problem.axes.size());
+  for (const auto& axis :
+       problem.operands[body.steps.empty() ? 1 : body.transfers.back().buffer].axes) {
+    if (!is_window(axis.access) || ordered[axis.access.axis]) continue;
+    ordered[axis.access.axis] = true;
+    problem.order.push_back(axis.access.axis);
+  }
+  for (std::size_t axis = 0, outer = 0; axis < ordered.size(); ++axis) {
+    if (ordered[axis]) continue;
+    const std::size_t place = problem.axes[axis].reduction ? problem.order.size() : outer++;
+    problem.order.insert(problem.order.begin() + static_cast<std::ptrdiff_t>(place), axis);
+  }
+  return problem;
+}
+
+TileProgram lower(const KernelBody& body, const TilingProblem& problem, const Tiling& tiling,
+                  const Target& target) {
+  TileProgram program{tiling.loops, body.buffers, {}};
+  std::array<Bytes, core_memory_count> used{};
+  for (std::size_t index = 0; index < program.buffers.size(); ++index) {
+    Buffer& buffer = program.buffers[index];
+    if (buffer.memory == Memory::global) continue;
+    const Room room = room_for(problem, problem.operands[index], tiling, target);
+    buffer.size = room.size;
+    buffer.copies = room.copies;
+    if (body.rooms[index] != index) continue;
+    buffer.offset = used[static_cast<std::size_t>(buffer.memory)];
+    used[static_cast<std::size_t>(buffer.memory)] += room.size * room.copies;
+  }
+  for (std::size_t index = 0; index < program.buffers.size(); ++index) {
+    program.buffers[index].offset = program.buffers[body.rooms[index]].offset;
+  }
+  Lowering(body, tiling, program).write();
+  return program;
+}
+
+std::vector<Bytes> transfer_bytes(const TileProgram& program, const Extents& origin) {
+  std::vector<Bytes> bytes;
+  std::vector<std::size_t> arguments(program.buffers.size());
+  std::vector<std::uint64_t> open{0};
+  const auto count = [&](std::size_t argument, std::size_t buffer) {
+    if (argument >= bytes.size()) bytes.resize(argument + 1);
+    bytes[argument] = bytes_moved(program, program.buffers[buffer], origin, open.back());
+    arguments[buffer] = argument;
+  };
+  for (const Instruction& instruction : program.body) {
+    if (const auto* loop = std::get_if<For>(&instruction))
+      open.push_back(open.back() | (std::uint64_t{1} << loop->loop));
+    if (std::holds_alternative<End>(instruction)) open.pop_back();
+    if (const auto* load = std::get_if<Load>(&instruction)) count(load->argument, load->buffer);
+    if (const auto* store = std::get_if<Store>(&instruction)) count(store->argument, store->buffer);
+    const auto* step = std::get_if<Step>(&instruction);
+    if (step == nullptr || program.buffers[step->outputs.front()].memory == Memory::global)
+      continue;
+    // A gather reads one element of its table for each that it makes.
+    const Buffer& result = program.buffers[step->outputs.front()];
+    for (const std::size_t input : step->inputs) {
+      if (input == no_buffer || program.buffers[input].memory != Memory::global) continue;
+      bytes[arguments[input]] = bytes_moved(program, result, origin, open.back()) /
+                                size_of(result.dtype) * size_of(program.buffers[input].dtype);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace fusile::detail

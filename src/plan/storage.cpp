@@ -1,0 +1,348 @@
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "fusile/fusion/schedule.hpp"
+#include "fusile/legalize/legalize.hpp"
+
+namespace fusile::detail {
+namespace {
+
+Box box_of(const Extents& extents) { return {Extents(extents.size(), 0), extents}; }
+
+/// Part of a view, as a tensor in its own right.
+Argument slab(const Argument& view, std::size_t axis, std::int64_t start, std::int64_t extent) {
+  Box part = view.box;
+  part.origin[axis] = start;
+  part.extents[axis] = extent;
+  Argument result = view.narrowed(part);
+  result.box.origin[axis] = 0;
+  return result;
+}
+
+std::optional<Argument> reshaped(Argument view, const Extents& extents) {
+  auto strides = reshaped_strides(view.box.extents, view.strides, extents);
+  if (!strides) return std::nullopt;
+  view.box = box_of(extents);
+  view.strides = std::move(*strides);
+  return view;
+}
+
+bool same_place(const Argument& a, const Argument& b) {
+  if (element_count(a.box.extents) == 0) return true;
+  for (std::size_t axis = 0; axis < a.strides.size(); ++axis) {
+    if (a.box.extents[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return a.tensor == b.tensor && a.address == b.address;
+}
+
+/// Homes are asked for backwards, from outputs and concatenations to the kernels that can write
+/// there directly. Then everything else gets one going forwards.
+class StorageAssigner {
+ public:
+  StorageAssigner(const Graph& graph, std::span<const Layout> layouts,
+                  std::vector<std::vector<std::size_t>>& dependencies)
+      : graph_(graph),
+        layouts_(layouts),
+        dependencies_(dependencies),
+        homes_(graph.value_limit()),
+        writers_(graph.value_limit()) {}
+
+  Schedule assign(std::vector<Group> groups) {
+    const std::vector<NodeId> order = graph_.sorted_nodes();
+    place_ports();
+    for (auto node = order.rbegin(); node != order.rend(); ++node) {
+      if (is_virtual(graph_, *node)) ask_backwards(*node);
+    }
+    // Kernels are numbered by their last member, which keeps them near the graph's own order.
+    std::vector<Group*> ending_at(graph_.node_limit());
+    for (Group& group : groups) {
+      ending_at[index_of(group.members.back())] = &group;
+      for (const auto& transfer : group.body.transfers) {
+        if (transfer.written && !home(transfer.value)) home(transfer.value) = fresh(transfer.value);
+      }
+    }
+    for (const NodeId node : order) {
+      if (Group* group = ending_at[index_of(node)]) {
+        add_kernel(std::move(*group));
+      } else if (is_virtual(graph_, node)) {
+        resolve(node);
+      }
+    }
+    for (std::size_t index = 0; index < graph_.output_count(); ++index) {
+      const ValueId value = graph_.output(index);
+      copy(value, view(value), output_views_[index], graph_.producer(value), ValueId::none);
+    }
+    link_kernels();
+    return std::move(schedule_);
+  }
+
+ private:
+  std::optional<Argument>& home(ValueId value) { return homes_[index_of(value)]; }
+  [[nodiscard]] std::string_view op_name(NodeId node) const { return graph_.op(node).key.name; }
+  [[nodiscard]] bool reshapes(NodeId node) const {
+    return graph_.op(node).op_class == OpClass::view;
+  }
+  [[nodiscard]] std::size_t axis_of(NodeId node) const {
+    return graph_.attributes(node).integer("axis");
+  }
+
+  Argument allocate(ValueId value, const Layout& layout, Storage storage = {}) {
+    const DType dtype = graph_.type(value).dtype;
+    const Extents extents = extents_of(graph_, value);
+    storage.size = element_count(extents) * size_of(dtype);
+    const Address address{storage.region, storage.index, 0};
+    schedule_.storages.push_back(std::move(storage));
+    return {schedule_.storages.size() - 1, address, dtype, box_of(extents),
+            strides_of(extents, layout)};
+  }
+
+  Argument allocate_dense(ValueId value, Storage storage = {}) {
+    return allocate(value, row_major(graph_.type(value).rank()), std::move(storage));
+  }
+
+  const Argument& view(ValueId value) {
+    if (!home(value))
+      home(value) = allocate_dense(value, {Region::weight, 0, 0, *graph_.constant(value)});
+    return *home(value);
+  }
+
+  void ask(ValueId value, const Argument& place) {
+    const NodeId producer = graph_.producer(value);
+    if (producer == NodeId::none || home(value)) return;
+    const std::string_view name = op_name(producer);
+    if (is_virtual(graph_, producer) && (name == "Slice" || name == "Split" || name == "Expand"))
+      return;
+    home(value) = place;
+  }
+
+  void place_ports() {
+    const auto port = [](std::string_view name, const Argument& place) {
+      return Port{std::string(name), place.dtype, place.box.extents, place.address, place.tensor};
+    };
+    for (const ValueId input : graph_.inputs()) {
+      home(input) = allocate_dense(input, {Region::input, schedule_.inputs.size()});
+      schedule_.inputs.push_back(port(graph_.name(input), *home(input)));
+    }
+    for (std::size_t index = 0; index < graph_.output_count(); ++index) {
+      const Argument& place =
+          output_views_.emplace_back(allocate_dense(graph_.output(index), {Region::output, index}));
+      schedule_.outputs.push_back(port(graph_.output_name(index), place));
+      ask(graph_.output(index), place);
+    }
+  }
+
+  /// What a virtual node other than Concat makes of a view of its operand, if strides can say.
+  [[nodiscard]] std::optional<Argument> seen_through(NodeId node, std::size_t result,
+                                                     const Argument& from) const {
+    const Extents extents = extents_of(graph_, graph_.result(node, result));
+    if (reshapes(node)) return reshaped(from, extents);
+    if (op_name(node) == "Split") {
+      const std::size_t axis = axis_of(node);
+      std::int64_t start = 0;
+      for (std::size_t earlier = 0; earlier < result; ++earlier)
+        start += graph_.type(graph_.result(node, earlier)).shape[axis].value();
+      return slab(from, axis, start, extents[axis]);
+    }
+    Argument to{from.tensor, from.address, from.dtype, box_of(extents), Extents(extents.size(), 0)};
+    if (element_count(extents) == 0) return to;
+    const Access access = index_map_of(graph_, node)->inputs.front();
+    for (std::size_t axis = 0; axis < access.size(); ++axis) {
+      if (!is_window(access[axis])) continue;
+      to.strides[access[axis].axis] = access[axis].stride * from.strides[axis];
+      to.address.offset += access[axis].offset * from.strides[axis] * size_of(from.dtype);
+    }
+    return to;
+  }
+
+  /// How many of the nearby reshapes of `value` would need a copy if it lay as `place`.
+  [[nodiscard]] int copies_caused(ValueId value, const Argument& place, int depth = 0) const {
+    constexpr int furthest = 6;
+    int copies = 0;
+    for (const Use use : graph_.uses(value)) {
+      if (depth == furthest || use.is_graph_output() || use.index != 0 ||
+          !is_virtual(graph_, use.node) || op_name(use.node) == "Concat")
+        continue;
+      for (std::size_t result = 0; result < graph_.result_count(use.node); ++result) {
+        const auto seen = seen_through(use.node, result, place);
+        copies += seen ? copies_caused(graph_.result(use.node, result), *seen, depth + 1) : 1;
+      }
+    }
+    return copies;
+  }
+
+  /// A new storage, in the preferred layout unless another spares the readers a copy.
+  Argument fresh(ValueId value) {
+    Argument best = allocate(value, layouts_[index_of(value)]);
+    int fewest = copies_caused(value, best);
+    if (fewest == 0) return best;
+    std::vector<Layout> candidates{row_major(best.strides.size())};
+    for (const Use use : graph_.uses(value)) {
+      if (use.is_graph_output() || !is_virtual(graph_, use.node) ||
+          op_name(use.node) != "Transpose")
+        continue;
+      const Extents& permutation = graph_.attributes(use.node).integers("perm");
+      candidates.emplace_back(permutation.begin(), permutation.end());
+    }
+    for (const Layout& layout : candidates) {
+      Argument trial = best;
+      trial.strides = strides_of(trial.box.extents, layout);
+      if (const int copies = copies_caused(value, trial); copies < fewest) {
+        fewest = copies;
+        best = std::move(trial);
+      }
+    }
+    return best;
+  }
+
+  /// Calls `visit(operand, its part of whole)` for each operand of a Concat.
+  void for_each_piece(NodeId node, const Argument& whole, const auto& visit) const {
+    std::int64_t start = 0;
+    for (const ValueId operand : graph_.operands(node)) {
+      const std::int64_t extent = graph_.type(operand).shape[axis_of(node)].value();
+      visit(operand, slab(whole, axis_of(node), start, extent));
+      start += extent;
+    }
+  }
+
+  /// The Concat's result, if its operands already lie side by side, as in a DenseNet's.
+  std::optional<Argument> already_joined(NodeId node) {
+    std::optional<Argument> whole = home(graph_.operand(node, 0));
+    if (!whole || element_count(whole->box.extents) == 0) return std::nullopt;
+    whole->box = box_of(extents_of(graph_, graph_.result(node)));
+    bool joined = whole->strides[axis_of(node)] != 0;
+    for_each_piece(node, *whole, [&](ValueId operand, const Argument& piece) {
+      joined = joined && home(operand) && same_place(piece, *home(operand));
+    });
+    return joined ? whole : std::nullopt;
+  }
+
+  void ask_backwards(NodeId node) {
+    std::optional<Argument>& result = home(graph_.result(node));
+    if (op_name(node) == "Concat") {
+      if (!result) result = already_joined(node);
+      if (!result) result = fresh(graph_.result(node));
+      for_each_piece(node, *result,
+                     [&](ValueId operand, const Argument& piece) { ask(operand, piece); });
+    } else if (result && reshapes(node)) {
+      if (const auto place = reshaped(*result, extents_of(graph_, graph_.operand(node, 0))))
+        ask(graph_.operand(node, 0), *place);
+    } else if (result) {
+      Argument place = *result;
+      const Extents& permutation = graph_.attributes(node).integers("perm");
+      for (std::size_t axis = 0; axis < permutation.size(); ++axis) {
+        place.box.extents[permutation[axis]] = result->box.extents[axis];
+        place.strides[permutation[axis]] = result->strides[axis];
+      }
+      ask(graph_.operand(node, 0), place);
+    }
+  }
+
+  void resolve(NodeId node) {
+    const ValueId source = graph_.operand(node, 0);
+    if (op_name(node) == "Concat") {
+      for_each_piece(node, *home(graph_.result(node)), [&](ValueId operand, const Argument& piece) {
+        copy(operand, view(operand), piece, node, graph_.result(node));
+      });
+      return;
+    }
+    for (std::size_t index = 0; index < graph_.result_count(node); ++index) {
+      const ValueId result = graph_.result(node, index);
+      const Argument from = view(source);
+      if (const auto seen = seen_through(node, index, from)) {
+        if (!home(result)) home(result) = seen;
+        copy(source, *seen, *home(result), node, result);
+        continue;
+      }
+      if (!home(result)) home(result) = allocate_dense(result);
+      if (const auto to = reshaped(*home(result), from.box.extents)) {
+        copy(source, from, *to, node, result);
+        continue;
+      }
+      // Neither side can take the other's shape, so go through a dense tensor.
+      const Argument dense = allocate_dense(source);
+      copy(source, from, dense, node, result);
+      copy(result, *reshaped(dense, home(result)->box.extents), *home(result), node, result);
+    }
+  }
+
+  /// Makes `to` hold what `from` does, which is made of `source`; `result` is read from `to`.
+  void copy(ValueId source, const Argument& from, Argument to, NodeId node, ValueId result) {
+    if (same_place(from, to)) {
+      if (result != ValueId::none) writers_[index_of(result)].values.push_back(source);
+      return;
+    }
+    to.written = true;
+    // When `source` is `result` itself, this copy waits only for the one before it.
+    reads_.push_back(source == result
+                         ? Writers{std::exchange(writers_[index_of(result)].kernels, {})}
+                         : Writers{{}, {source}});
+    if (result != ValueId::none)
+      writers_[index_of(result)].kernels.push_back(schedule_.kernels.size());
+    const bool lays_out = to.address.region == Region::output &&
+                          (result == ValueId::none || op_name(node) != "Concat");
+    schedule_.kernels.push_back(
+        {{{}, {}, copy_body(to.dtype, to.box.extents)}, {from, to}, node, lays_out});
+  }
+
+  void add_kernel(Group group) {
+    ScheduledKernel kernel{std::move(group)};
+    kernel.node =
+        kernel.group.body.anchor ? kernel.group.body.anchor_node : kernel.group.members.front();
+    const auto& transfers = kernel.group.body.transfers;
+    const auto makes_something = [&](const auto& transfer) {
+      return transfer.written && element_count(graph_.type(transfer.value).shape) != 0;
+    };
+    if (std::none_of(transfers.begin(), transfers.end(), makes_something)) return;
+    Writers& reads = reads_.emplace_back();
+    for (const auto& transfer : transfers) {
+      kernel.arguments.emplace_back(view(transfer.value)).written = transfer.written;
+      if (transfer.written) {
+        writers_[index_of(transfer.value)].kernels.push_back(schedule_.kernels.size());
+      } else {
+        reads.values.push_back(transfer.value);
+      }
+    }
+    schedule_.kernels.push_back(std::move(kernel));
+  }
+
+  /// Follows each kernel's reads through the virtual nodes, to the kernels that it waits for.
+  void link_kernels() {
+    std::vector<std::size_t> seen_by(writers_.size(), reads_.size());
+    for (std::size_t kernel = 0; kernel < reads_.size(); ++kernel) {
+      auto& waits = dependencies_.emplace_back(std::move(reads_[kernel].kernels));
+      for (std::vector<ValueId>& pending = reads_[kernel].values; !pending.empty();) {
+        const std::size_t value = index_of(pending.back());
+        pending.pop_back();
+        if (std::exchange(seen_by[value], kernel) == kernel) continue;
+        waits.insert(waits.end(), writers_[value].kernels.begin(), writers_[value].kernels.end());
+        pending.insert(pending.end(), writers_[value].values.begin(), writers_[value].values.end());
+      }
+    }
+  }
+
+  /// What must be complete for a value to be: kernels, and the values that it is a view of.
+  struct Writers {
+    std::vector<std::size_t> kernels;
+    std::vector<ValueId> values;
+  };
+
+  const Graph& graph_;
+  std::span<const Layout> layouts_;
+  std::vector<std::vector<std::size_t>>& dependencies_;
+  std::vector<std::optional<Argument>> homes_;
+  std::vector<Writers> writers_;  ///< By value.
+  std::vector<Writers> reads_;    ///< By kernel.
+  std::vector<Argument> output_views_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule assign_storage(const Graph& graph, std::span<const Layout> layouts,
+                        std::vector<Group> groups,
+                        std::vector<std::vector<std::size_t>>& dependencies) {
+  return StorageAssigner(graph, layouts, dependencies).assign(std::move(groups));
+}
+
+}  // namespace fusile::detail

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <array>
+
+#include "fusile/emit/tasks.hpp"
+
+namespace fusile::detail {
+namespace {
+
+constexpr std::size_t most_streams = 3;
+
+/// For each stream, one past the last task known to have finished.
+using Clock = std::array<std::size_t, most_streams>;
+
+bool conflicts(const std::vector<MemoryAccess>& a, const std::vector<MemoryAccess>& b) {
+  return std::any_of(a.begin(), a.end(), [&](const MemoryAccess& one) {
+    return std::any_of(b.begin(), b.end(),
+                       [&](const MemoryAccess& other) { return one.conflicts_with(other); });
+  });
+}
+
+int number_streams(std::vector<Task>& tasks) {
+  std::vector<KernelKind> engines;
+  for (Task& task : tasks) {
+    const KernelKind engine =
+        runs_on_cores(task.kernel->kind) ? KernelKind::vector : task.kernel->kind;
+    auto found = std::find(engines.begin(), engines.end(), engine);
+    if (found == engines.end()) found = engines.insert(found, engine);
+    task.stream = static_cast<int>(found - engines.begin());
+  }
+  return std::max(1, static_cast<int>(engines.size()));
+}
+
+}  // namespace
+
+void assign_streams(Program::Parts& parts) {
+  std::vector<Task>& tasks = parts.tasks;
+  parts.stream_count = number_streams(tasks);
+  if (parts.stream_count == 1) return;
+  std::vector<std::vector<MemoryAccess>> accesses;
+  std::vector<Clock> finished(tasks.size());
+  std::array<Clock, most_streams> known{};
+  for (std::size_t index = 0; index < tasks.size(); ++index) {
+    accesses.push_back(tasks[index].off_chip_accesses());
+    Clock& clock = known[tasks[index].stream];
+    clock[tasks[index].stream] = index + 1;
+    // Latest first: waiting for a task also covers all that it waited for.
+    const auto horizon = [&] {
+      return *std::min_element(clock.begin(), clock.begin() + parts.stream_count);
+    };
+    for (std::size_t earlier = index; earlier-- > 0 && earlier >= horizon();) {
+      if (earlier < clock[tasks[earlier].stream] || !conflicts(accesses[earlier], accesses[index]))
+        continue;
+      if (!tasks[earlier].signal) tasks[earlier].signal = parts.event_count++;
+      tasks[index].waits.push_back(*tasks[earlier].signal);
+      for (std::size_t stream = 0; stream < most_streams; ++stream)
+        clock[stream] = std::max(clock[stream], finished[earlier][stream]);
+    }
+    finished[index] = clock;
+  }
+}
+
+}  // namespace fusile::detail
