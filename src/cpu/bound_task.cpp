@@ -1,0 +1,238 @@
+#include "bound_task.hpp"
+
+#include <algorithm>
+
+namespace fusile::cpu::detail {
+
+using fusile::detail::RunMemory;
+
+BoundTask::BoundTask(const Task& task, std::span<const Weight> weights, const Microkernels& kernels)
+    : task_(task),
+      program_(task.kernel->program),
+      bindings_(program_.buffers.size()),
+      steps_(program_.body.size()),
+      absorbed_(program_.body.size()) {
+  bind_transfers();
+  for (std::size_t at = 0; at < program_.body.size(); ++at) bind_step(at, weights, kernels);
+  place_copies();
+}
+
+void BoundTask::bind_transfers() {
+  for (const Instruction& instruction : program_.body) {
+    const auto bind = [&](std::size_t buffer, std::size_t index) {
+      const Argument& argument = task_.arguments[index];
+      // A variable's old value must be copied, or its new one would overwrite it too soon.
+      const bool overwritten =
+          !argument.written &&
+          std::any_of(task_.arguments.begin(), task_.arguments.end(), [&](const Argument& other) {
+            return other.written && other.address.region == Region::variable &&
+                   other.span().overlaps(argument.span());
+          });
+      bindings_[buffer] = {index,
+                           !overwritten,
+                           false,
+                           bindings_[buffer].readers,
+                           argument.written,
+                           layout_of(program_.buffers[buffer].whole, argument.strides)};
+    };
+    if (const auto* load = std::get_if<Load>(&instruction)) bind(load->buffer, load->argument);
+    if (const auto* store = std::get_if<Store>(&instruction);
+        store != nullptr && !bindings_[store->buffer].argument)
+      bind(store->buffer, store->argument);
+    const auto* step = std::get_if<Step>(&instruction);
+    if (step == nullptr || step->phase == Step::Phase::init || step->phase == Step::Phase::finish)
+      continue;
+    for (const std::size_t input : step->inputs) {
+      if (input != no_buffer) ++bindings_[input].readers;
+    }
+  }
+}
+
+void BoundTask::bind_step(std::size_t at, std::span<const Weight> weights,
+                          const Microkernels& kernels) {
+  const auto* step = std::get_if<Step>(&program_.body[at]);
+  // A routine tells the first and last parts of a reduction by where they lie.
+  if (step == nullptr || absorbed_[at] || step->phase == Step::Phase::init ||
+      step->phase == Step::Phase::finish)
+    return;
+  std::vector<std::optional<Extents>> operands;
+  operands.reserve(step->inputs.size());
+  for (const std::size_t input : step->inputs) {
+    operands.push_back(input == no_buffer ? std::nullopt
+                                          : std::optional(program_.buffers[input].whole));
+  }
+  Access access = program_.buffers[step->inputs.front()].access;
+  for (AxisAccess& along : access) {
+    if (std::cmp_greater_equal(along.axis, program_.buffers[step->outputs.front()].whole.size()))
+      along = AxisAccess::whole();
+  }
+  BoundStep& bound = steps_[at] = {
+      routine_for({step->op->key.name, step->attributes, operands, access}), step->outputs.front()};
+  if (bound.routine == nullptr)
+    throw Error(ErrorKind::unsupported,
+                fusile::detail::join_text("the CPU has no kernel for ", step->op->key.name),
+                task_.name);
+
+  const Routine::Needs needs = bound.routine->needs();
+  absorb_epilogue(at, needs);
+  for (std::size_t index = 0; index < std::min(step->inputs.size(), needs.operand_axes.size());
+       ++index) {
+    require_contiguous(step->inputs[index], needs.operand_axes[index]);
+  }
+  // A temporary lies as its largest operand does.
+  Binding& result = bindings_[bound.output];
+  const Extents& extents = program_.buffers[bound.output].whole;
+  for (const std::size_t input : step->inputs) {
+    if (result.layout.empty() && input != no_buffer && program_.buffers[input].whole == extents)
+      result.layout = bindings_[input].layout;
+  }
+  if (result.layout.empty()) result.layout = row_major(extents.size());
+  require_contiguous(bound.output, needs.result_axis);
+  require_contiguous(bound.residual, needs.result_axis);
+
+  if (bound.routine->packed_size(kernels) == 0) return;
+  Binding& operand = bindings_[step->inputs[1]];
+  if (!operand.argument || operand.stored || operand.readers != 1) return;
+  const Argument& argument = task_.arguments[*operand.argument];
+  const auto weight = std::find_if(weights.begin(), weights.end(), [&](const Weight& known) {
+    return known.tensor == argument.tensor;
+  });
+  if (weight == weights.end() || weight->constant.extents() != *operands[1] ||
+      argument.strides != dense_strides(*operands[1]))
+    return;
+  operand.is_packed = true;
+  packing_ = {bound.routine.get(), step, argument.tensor, &bound.packed};
+}
+
+void BoundTask::absorb_epilogue(std::size_t at, const Routine::Needs& needs) {
+  BoundStep& bound = steps_[at];
+  const auto ready = [&](std::size_t buffer) {
+    // Loads and the steps that do not depend on this one all come before it.
+    return buffer == no_buffer ||
+           std::none_of(program_.body.begin() + static_cast<std::ptrdiff_t>(at),
+                        program_.body.end(), [&](const Instruction& later) {
+                          return std::holds_alternative<Step>(later) &&
+                                 std::get<Step>(later).outputs.front() == buffer;
+                        });
+  };
+  for (std::size_t next = at + 1; next < program_.body.size() && bound.clamp == nullptr; ++next) {
+    const auto* step = std::get_if<Step>(&program_.body[next]);
+    if (step == nullptr || step->phase == Step::Phase::finish) continue;
+    if (bindings_[bound.output].readers != 1 || bindings_[bound.output].stored) return;
+    const std::string_view name = step->op->key.name;
+    const auto& inputs = step->inputs;
+    if (needs.takes_clamp && (name == "Relu" || name == "Clip") && inputs[0] == bound.output &&
+        std::all_of(inputs.begin() + 1, inputs.end(), ready)) {
+      bound.clamp = step;
+    } else if (needs.takes_residual && name == "Add" && bound.residual == no_buffer &&
+               (inputs[0] == bound.output || inputs[1] == bound.output)) {
+      const std::size_t other = inputs[inputs[0] == bound.output ? 1 : 0];
+      if (!ready(other) || program_.buffers[other].whole != program_.buffers[bound.output].whole)
+        return;
+      bound.residual = other;
+    } else {
+      return;
+    }
+    absorbed_[next] = true;
+    bound.output = step->outputs.front();
+  }
+}
+
+void BoundTask::require_contiguous(std::size_t buffer, std::optional<int> axis) {
+  if (buffer == no_buffer || !axis) return;
+  const Extents& whole = program_.buffers[buffer].whole;
+  const std::size_t wanted = *axis < 0 ? whole.size() + *axis : *axis;
+  Binding& binding = bindings_[buffer];
+  if (whole[wanted] == 1 ||
+      (binding.is_view && task_.arguments[*binding.argument].strides[wanted] == 1))
+    return;
+  binding.is_view = false;
+  binding.layout.erase(std::find(binding.layout.begin(), binding.layout.end(), wanted));
+  binding.layout.push_back(wanted);
+}
+
+void BoundTask::place_copies() {
+  // Not at the planned offsets: a folded step writes its result earlier than the plan expects.
+  for (std::size_t buffer = 0; buffer < bindings_.size(); ++buffer) {
+    Binding& binding = bindings_[buffer];
+    if (binding.is_view || binding.layout.size() != program_.buffers[buffer].whole.size()) continue;
+    binding.offset = copies_size_;
+    copies_size_ += program_.buffers[buffer].size;
+  }
+}
+
+bool BoundTask::reads_unpacked(std::size_t argument) const {
+  return std::none_of(bindings_.begin(), bindings_.end(), [&](const Binding& binding) {
+    return binding.is_packed && binding.argument == argument;
+  });
+}
+
+OutputTile BoundTask::tile(std::size_t buffer, const Box& position, const RunMemory& memory,
+                           Worker& worker) const {
+  if (buffer == no_buffer) return {};
+  const Buffer& planned = program_.buffers[buffer];
+  const Binding& binding = bindings_[buffer];
+  Box box = planned.box(position);
+  if (binding.is_packed)
+    return {{nullptr, planned.dtype, box.extents, {}}, std::move(box.origin), planned.whole};
+  if (binding.is_view)
+    return {memory.view(task_.arguments[*binding.argument], box), std::move(box.origin),
+            planned.whole};
+  return {{worker.copies + binding.offset, planned.dtype, box.extents,
+           strides_of(box.extents, binding.layout)},
+          std::move(box.origin),
+          planned.whole};
+}
+
+void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& memory,
+                         Worker& worker) const {
+  const BoundStep& bound = steps_[at];
+  const auto input = [&](std::size_t buffer) {
+    OutputTile found = tile(buffer, position, memory, worker);
+    return InputTile{{found.data, found.dtype, std::move(found.extents), std::move(found.strides)},
+                     std::move(found.origin),
+                     std::move(found.whole)};
+  };
+  SmallVector<InputTile, 4> inputs;
+  for (const std::size_t buffer : std::get<Step>(program_.body[at]).inputs)
+    inputs.push_back(input(buffer));
+  const OutputTile output = tile(bound.output, position, memory, worker);
+  const InputTile residual = input(bound.residual);
+  StepCall call{{inputs.data(), inputs.size()},
+                output,
+                bound.packed,
+                bound.residual != no_buffer ? &residual : nullptr};
+  if (bound.clamp != nullptr) {
+    const auto limit = [&](std::size_t index, float otherwise) {
+      const auto& operands = bound.clamp->inputs;
+      return index < operands.size() && operands[index] != no_buffer
+                 ? *floats(input(operands[index]))
+                 : otherwise;
+    };
+    call.low = limit(1, bound.clamp->op->key.name == "Relu" ? 0 : -infinity);
+    call.high = limit(2, infinity);
+  }
+  bound.routine->run(call, worker);
+}
+
+void BoundTask::run_block(std::int64_t block, const RunMemory& memory, Worker& worker) const {
+  constexpr std::size_t cache_line = 64;
+  void* start = room(worker.buffers, copies_size_ + static_cast<Bytes>(cache_line));
+  std::size_t space = worker.buffers.size();
+  worker.copies = static_cast<std::byte*>(std::align(cache_line, copies_size_, start, space));
+  walk(program_, program_.block(task_.origin, block), [&](std::size_t at, const Box& position) {
+    const auto transfer = [&](const auto& moved, bool inward) {
+      const Binding& binding = bindings_[moved.buffer];
+      if (binding.is_view && binding.argument == moved.argument) return;
+      const OutputTile held = tile(moved.buffer, position, memory, worker);
+      const MutableTensorView outside =
+          memory.view(task_.arguments[moved.argument], {held.origin, held.extents});
+      fusile::detail::copy_tile(inward ? outside : held, inward ? held : outside);
+    };
+    if (const auto* load = std::get_if<Load>(&program_.body[at])) transfer(*load, true);
+    if (const auto* store = std::get_if<Store>(&program_.body[at])) transfer(*store, false);
+    if (steps_[at].routine != nullptr) run_step(at, position, memory, worker);
+  });
+}
+
+}  // namespace fusile::cpu::detail

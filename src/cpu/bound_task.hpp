@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "routine.hpp"
+
+namespace fusile::cpu::detail {
+
+/// A task's tile program, bound to routines. A transfer becomes a view of its argument wherever
+/// the routines can work on that in place, and a residual and a clamp move into the microkernel.
+class BoundTask {
+ public:
+  /// Weights that one of the task's routines wants packed, and where it expects to find them.
+  struct Packing {
+    const Routine* routine = nullptr;
+    const Step* step = nullptr;
+    std::size_t tensor = 0;
+    const float** packed = nullptr;
+  };
+
+  /// `task` must outlive it.
+  BoundTask(const Task& task, std::span<const Weight> weights, const Microkernels& kernels);
+
+  [[nodiscard]] const std::optional<Packing>& packing() const { return packing_; }
+  /// Whether the task reads the argument as it lies, and not only its packed form.
+  [[nodiscard]] bool reads_unpacked(std::size_t argument) const;
+
+  void run_block(std::int64_t block, const fusile::detail::RunMemory& memory, Worker& worker) const;
+
+ private:
+  struct Binding {
+    std::optional<std::size_t> argument;
+    bool is_view = false;
+    bool is_packed = false;
+    int readers = 0;
+    bool stored = false;
+    Layout layout;     ///< Of the copy in the worker's buffers, if it is not a view.
+    Bytes offset = 0;  ///< Likewise.
+  };
+
+  struct BoundStep {
+    std::unique_ptr<Routine> routine;  ///< Null if there is nothing to do.
+    std::size_t output = no_buffer;
+    const float* packed = nullptr;
+    std::size_t residual = no_buffer;
+    const Step* clamp = nullptr;
+  };
+
+  void bind_transfers();
+  void bind_step(std::size_t at, std::span<const Weight> weights, const Microkernels& kernels);
+  void absorb_epilogue(std::size_t at, const Routine::Needs& needs);
+  void require_contiguous(std::size_t buffer, std::optional<int> axis);
+  void place_copies();
+
+  [[nodiscard]] OutputTile tile(std::size_t buffer, const Box& position,
+                                const fusile::detail::RunMemory& memory, Worker& worker) const;
+  void run_step(std::size_t at, const Box& position, const fusile::detail::RunMemory& memory,
+                Worker& worker) const;
+
+  const Task& task_;
+  const TileProgram& program_;
+  std::vector<Binding> bindings_;  ///< By buffer.
+  std::vector<BoundStep> steps_;   ///< By instruction.
+  std::vector<bool> absorbed_;     ///< By instruction.
+  std::optional<Packing> packing_;
+  Bytes copies_size_ = 0;
+};
+
+}  // namespace fusile::cpu::detail

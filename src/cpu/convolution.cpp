@@ -1,0 +1,239 @@
+// Dense, grouped and transposed convolution, as products over tables of pointers to pixels.
+#include "panels.hpp"
+#include "sliding.hpp"
+
+namespace fusile::cpu::detail {
+namespace {
+
+/// The output positions along one axis that use the same taps: all of them, or in a transposed
+/// convolution every stride-th.
+struct Comb {
+  Index first = 0;
+  Index step = 1;
+  Index count = 0;
+  SmallVector<Index, 16> taps;
+};
+
+class Convolution final : public Routine {
+ public:
+  Convolution(const Operation& operation, bool transposed)
+      : window_(operation.attributes),
+        transposed_(transposed),
+        groups_(operation.attributes.integer("group")),
+        shape_{operation.extents(1)[transposed ? 1 : 0] / groups_, window_.tap_count(),
+               operation.extents(1)[transposed ? 0 : 1]},
+        merges_columns_(!transposed && groups_ == 1 && shape_.depth < 16 && window_.kernel[2] > 1 &&
+                        window_.dilations[2] == 1) {}
+
+  [[nodiscard]] Needs needs() const override {
+    return {{merges_columns_ ? std::nullopt : std::optional(1), std::nullopt, 0}, 1, true, true};
+  }
+
+  [[nodiscard]] Index packed_size(const Microkernels& kernels) const override {
+    return groups_ * shape_.size(kernels);
+  }
+
+  void pack(const TensorView& weights, float* to, const Microkernels& kernels) const override {
+    std::vector<Index> taps;
+    list_filter_taps(weights, taps);
+    for (Index group = 0; group < groups_; ++group) {
+      pack_filters(weights, taps, group * shape_.columns, shape_,
+                   to + (group * shape_.size(kernels)), kernels);
+    }
+  }
+
+  void run(const StepCall& call, Worker& worker) const override {
+    const Volume out(call.output);
+    Source source{floats(call.inputs[0]), call.inputs[0].strides[0], Volume(call.inputs[0])};
+    const bool merged = merges_columns_ && call.inputs[1].extents[1] == shape_.depth;
+    if (merges_columns_) source = stage_padded(call, worker);
+    Extents phase(spatial_rank, 0);
+    const Extents phases = transposed_ ? Extents(window_.strides.begin(), window_.strides.end())
+                                       : Extents(spatial_rank, 1);
+    do {
+      std::array<Comb, spatial_rank> combs;
+      for (std::size_t axis = 0; axis < spatial_rank; ++axis)
+        combs[axis] = comb(axis, phase[axis], out);
+      if (merged) combs[2].taps = {0};
+      const Index pixels = list_results(call, combs, worker);
+      if (pixels == 0) continue;
+      list_rows(call, source, combs, pixels, worker);
+      multiply_groups(call, combs, pixels, merged, worker);
+    } while (next_index(phase, phases));
+  }
+
+ private:
+  struct Source {
+    const float* data;
+    Index sample_step;
+    Volume volume;
+  };
+
+  void pack_filters(const TensorView& weights, std::span<const Index> taps, Index first,
+                    const PanelShape& shape, float* to, const Microkernels& kernels) const {
+    const Index filter_step = weights.strides[transposed_ ? 1 : 0];
+    pack_panels(floats(weights) + (first * filter_step), filter_step, taps,
+                weights.strides[transposed_ ? 0 : 1], shape, to, kernels);
+  }
+
+  /// With few channels, a tap is too short a loop. In a padded channels-last copy, the taps along
+  /// the width run together as one.
+  Source stage_padded(const StepCall& call, Worker& worker) const {
+    const InputTile& x = call.inputs[0];
+    const Volume in(x);
+    const Volume out(call.output);
+    Source staged{};
+    Volume& volume = staged.volume;
+    Index step = x.extents[1];
+    Index interior = 0;
+    for (std::size_t axis = spatial_rank; axis-- > 0;) {
+      volume.origin[axis] = window_.source(axis, out.origin[axis], 0);
+      volume.extents[axis] =
+          window_.source(axis, out.origin[axis] + out.extents[axis] - 1, window_.kernel[axis] - 1) +
+          1 - volume.origin[axis];
+      volume.strides[axis] = step;
+      step *= volume.extents[axis];
+      interior += volume.offset(axis, in.origin[axis]);
+    }
+    staged.sample_step = step;
+    float* data = room(worker.staging[0], step * x.extents[0]);
+    std::fill_n(data, step * x.extents[0], 0.0F);
+    Extents strides{step, 1};
+    strides.insert(strides.end(), volume.strides.end() - (x.rank() - 2), volume.strides.end());
+    if (x.size() > 0) fusile::detail::copy_tile(x, float_view(data + interior, x.extents, strides));
+    staged.data = data;
+    return staged;
+  }
+
+  [[nodiscard]] Comb comb(std::size_t axis, Index phase, const Volume& out) const {
+    Comb comb{out.origin[axis] + phase, transposed_ ? window_.strides[axis] : 1};
+    comb.count = std::max<Index>(0, fusile::detail::ceil_div(out.extents[axis] - phase, comb.step));
+    for (Index tap = 0; tap < window_.kernel[axis]; ++tap) {
+      if ((comb.first + window_.pads[axis] - (tap * window_.dilations[axis])) % comb.step == 0)
+        comb.taps.push_back(tap);
+    }
+    return comb;
+  }
+
+  /// The input position that `tap` of the comb's first output reads.
+  [[nodiscard]] Index first_source(std::size_t axis, const Comb& comb, Index tap) const {
+    if (!transposed_) return window_.source(axis, comb.first, tap);
+    return (comb.first + window_.pads[axis] - (tap * window_.dilations[axis])) / comb.step;
+  }
+
+  static Index list_results(const StepCall& call, const std::array<Comb, spatial_rank>& combs,
+                            Worker& worker) {
+    const Extents extents{call.output.extents[0], combs[0].count, combs[1].count, combs[2].count};
+    const auto list = [&](const auto& tile, auto& pointers) {
+      const Volume volume(tile);
+      auto* start = floats(tile);
+      Extents strides{tile.strides[0]};
+      for (std::size_t axis = 0; axis < spatial_rank; ++axis) {
+        start += volume.offset(axis, combs[axis].first);
+        strides.push_back(volume.strides[axis] * combs[axis].step);
+      }
+      auto* next = room(pointers, element_count(extents));
+      for_each_offset<1>(extents, spatial_rank, {&strides}, [&](const auto& offsets) {
+        for (Index x = 0, step = strides.back(); x < combs[2].count; ++x)
+          *next++ = start + offsets[0] + (x * step);
+      });
+    };
+    if (element_count(extents) == 0) return 0;
+    list(call.output, worker.outputs);
+    if (call.residual != nullptr) list(*call.residual, worker.residuals);
+    return element_count(extents);
+  }
+
+  /// For each tap and each pixel, where its input starts; padding points to zeros.
+  void list_rows(const StepCall& call, const Source& source,
+                 const std::array<Comb, spatial_rank>& combs, Index pixels, Worker& worker) const {
+    const Volume& in = source.volume;
+    const float* zeros = room(worker.zeros, call.inputs[0].extents[1]);
+    const float** next =
+        room(worker.rows, pixels * std::ssize(combs[0].taps) * std::ssize(combs[1].taps) *
+                              std::ssize(combs[2].taps));
+    const Triple steps = transposed_ ? Triple{1, 1, 1} : window_.strides;
+    const auto list_tap = [&](const Triple& first) {
+      for (Index sample = 0; sample < call.output.extents[0]; ++sample) {
+        for (Index d = first[0]; d < first[0] + (combs[0].count * steps[0]); d += steps[0]) {
+          for (Index h = first[1]; h < first[1] + (combs[1].count * steps[1]); h += steps[1]) {
+            const bool inside = in.holds(0, d) && in.holds(1, h);
+            const Index line = (sample * source.sample_step) + in.offset(0, d) + in.offset(1, h);
+            for (Index w = first[2]; w < first[2] + (combs[2].count * steps[2]); w += steps[2]) {
+              *next++ = inside && in.holds(2, w) ? source.data + line + in.offset(2, w) : zeros;
+            }
+          }
+        }
+      }
+    };
+    for (const Index d : combs[0].taps) {
+      for (const Index h : combs[1].taps) {
+        for (const Index w : combs[2].taps)
+          list_tap({first_source(0, combs[0], d), first_source(1, combs[1], h),
+                    first_source(2, combs[2], w)});
+      }
+    }
+  }
+
+  void multiply_groups(const StepCall& call, const std::array<Comb, spatial_rank>& combs,
+                       Index pixels, bool merged, Worker& worker) const {
+    const Microkernels& kernels = *worker.kernels;
+    const InputTile& weights = call.inputs[1];
+    const Index first_channel = weights.origin[transposed_ ? 0 : 1];
+    const Index channels = weights.extents[transposed_ ? 0 : 1];
+    worker.taps.clear();
+    for (const Index d : combs[0].taps) {
+      for (const Index h : combs[1].taps) {
+        for (const Index w : combs[2].taps) {
+          const Index tap = window_.tap_index(d, h, w);
+          worker.taps.push_back(
+              (call.packed != nullptr ? (tap * shape_.depth) + first_channel : tap * channels) *
+              kernels.panel_width);
+        }
+      }
+    }
+    Product product{worker.rows.data(),
+                    pixels,
+                    0,
+                    pixels,
+                    worker.taps,
+                    merged ? channels * window_.kernel[2] : channels};
+    product.out = worker.outputs.data();
+    set_epilogue(product, call, worker, first_channel, channels, shape_.depth);
+    if (call.packed == nullptr) list_filter_taps(weights, worker.weight_taps);
+    const Index first_filter = call.output.origin[1];
+    for (Index columns = 0; product.column < call.output.extents[1]; product.column += columns) {
+      const Index group = (first_filter + product.column) / shape_.columns;
+      const Index within = (first_filter + product.column) % shape_.columns;
+      columns = std::min(shape_.columns - within, call.output.extents[1] - product.column);
+      product.row_offset = (group * shape_.depth) + first_channel - call.inputs[0].origin[1];
+      if (call.packed != nullptr) {
+        multiply(product, call.packed + (group * shape_.size(kernels)), shape_, within, columns,
+                 kernels);
+        continue;
+      }
+      const PanelShape shape{columns, shape_.taps, channels};
+      pack_filters(weights, worker.weight_taps, product.column, shape,
+                   room(worker.panels, shape.size(kernels)), kernels);
+      multiply(product, worker.panels.data(), shape, 0, columns, kernels);
+    }
+  }
+
+  Sliding window_;
+  bool transposed_;
+  Index groups_;
+  PanelShape shape_;  ///< Of one group.
+  bool merges_columns_;
+};
+
+}  // namespace
+
+std::unique_ptr<Routine> convolution_routine(const Operation& operation) {
+  const bool transposed = operation.name == "ConvTranspose";
+  if ((operation.name != "Conv" && !transposed) || operation.extents(0).size() > spatial_rank + 2)
+    return nullptr;
+  if (transposed && operation.attributes.integer("group") != 1) return nullptr;
+  return std::make_unique<Convolution>(operation, transposed);
+}
+
+}  // namespace fusile::cpu::detail

@@ -1,0 +1,191 @@
+#include "fusile/backend/cpu/executor.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <map>
+#include <utility>
+
+#include "bound_task.hpp"
+#include "fusile/backend/cpu/machine.hpp"
+
+namespace fusile::cpu {
+namespace {
+
+using detail::BoundTask;
+using detail::Microkernels;
+using fusile::detail::RunMemory;
+
+/// Calls `work(item, thread)` for each item below `count`, and rethrows the first exception.
+template <class Work>
+void share_out(ThreadPool& pool, std::size_t count, const Work& work) {
+  struct Shared {
+    const Work& work;
+    std::size_t count;
+    std::atomic<std::size_t> next;
+    std::atomic_flag failed;
+    std::exception_ptr error;
+  };
+  const std::size_t threads = std::min(pool.size(), count);
+  // Each thread starts on its own item, so that it finds the last task's results in its own cache.
+  Shared shared{work, count, threads, {}, nullptr};
+  const ThreadPool::Job job = [](void* context, std::size_t thread) {
+    auto& all = *static_cast<Shared*>(context);
+    try {
+      for (std::size_t item = thread; item < all.count; item = all.next++) all.work(item, thread);
+    } catch (...) {
+      if (!all.failed.test_and_set()) all.error = std::current_exception();
+    }
+  };
+  if (threads == 1) job(&shared, 0);
+  if (threads > 1) pool.run(threads, job, &shared);
+  if (shared.error) std::rethrow_exception(shared.error);
+}
+
+const Microkernels& choose_microkernels(std::string_view name) {
+  for (const Microkernels* kernels : detail::available_microkernels()) {
+    if (name.empty() || kernels->instruction_set == name) return *kernels;
+  }
+  fusile::detail::fail(ErrorKind::bad_argument, "this machine has no instruction set ", name,
+                       "; it has ", instruction_sets());
+}
+
+}  // namespace
+
+namespace detail {
+
+/// What clones share: the bound tasks and their packed weights.
+class Prepared {
+ public:
+  Prepared(Program compiled, const Microkernels& chosen, RunMemory& memory, ThreadPool& pool)
+      : program(std::move(compiled)), kernels(chosen) {
+    for (const Task& task : program.tasks()) {
+      tasks.push_back(runs_on_cores(task.kernel->kind)
+                          ? std::make_unique<BoundTask>(task, program.weights(), kernels)
+                          : nullptr);
+    }
+    load_weights(memory, pool);
+  }
+
+  Program program;
+  const Microkernels& kernels;
+  std::vector<std::unique_ptr<BoundTask>> tasks;  ///< Null for a host task.
+
+ private:
+  struct WeightUses {
+    bool unpacked = false;
+    std::vector<std::pair<BoundTask::Packing, detail::Index>> packings;  ///< Each with its offset.
+  };
+
+  void load_weights(RunMemory& memory, ThreadPool& pool) {
+    std::map<std::size_t, WeightUses> uses;
+    std::vector<std::pair<const float**, detail::Index>> users;
+    detail::Index size = 0;
+    for (std::size_t index = 0; index < tasks.size(); ++index) {
+      const std::vector<Argument>& arguments = program.tasks()[index].arguments;
+      for (std::size_t argument = 0; argument < arguments.size(); ++argument) {
+        if (tasks[index] == nullptr || tasks[index]->reads_unpacked(argument))
+          uses[arguments[argument].tensor].unpacked = true;
+      }
+      if (tasks[index] == nullptr || !tasks[index]->packing()) continue;
+      const BoundTask::Packing& wanted = *tasks[index]->packing();
+      auto& packings = uses[wanted.tensor].packings;
+      auto same = std::find_if(packings.begin(), packings.end(), [&](const auto& other) {
+        return other.first.step->op->key == wanted.step->op->key &&
+               other.first.step->attributes == wanted.step->attributes;
+      });
+      if (same == packings.end()) {
+        same = packings.insert(same, {wanted, size});
+        size += fusile::detail::round_up(wanted.routine->packed_size(kernels) + kernels.panel_width,
+                                         16);
+      }
+      users.emplace_back(wanted.packed, same->second);
+    }
+    packed_ = fusile::detail::allocate_pages(size * size_of(DType::float32));
+    auto* packed = reinterpret_cast<float*>(packed_.get());
+    for (const auto& [user, offset] : users) *user = packed + offset;
+    share_out(pool, program.weights().size(), [&](std::size_t index, std::size_t /*thread*/) {
+      const Weight& weight = program.weights()[index];
+      const WeightUses& use = uses.at(weight.tensor);
+      const Tensor tensor = fusile::detail::aligned(weight.constant.evaluate());
+      if (use.unpacked) memory.load(weight, tensor);
+      for (const auto& [packing, offset] : use.packings) {
+        packing.routine->pack(tensor.view(), packed + offset, kernels);
+        std::fill_n(packed + offset + packing.routine->packed_size(kernels), kernels.panel_width,
+                    0.0F);
+      }
+    });
+  }
+
+  std::shared_ptr<std::byte> packed_;
+};
+
+}  // namespace detail
+
+struct Executor::State {
+  State(const Program& program, ExecutorOptions given)
+      : options(std::move(given)),
+        pool(options.pool ? options.pool
+                          : make_thread_pool(options.threads != 0 ? options.threads
+                                                                  : program.target().cores)),
+        memory(program),
+        workers(pool->size(), {&choose_microkernels(options.instruction_set)}),
+        seconds(program.tasks().size()) {}
+
+  ExecutorOptions options;
+  std::shared_ptr<ThreadPool> pool;
+  RunMemory memory;
+  std::vector<detail::Worker> workers;
+  std::vector<double> seconds;
+  std::shared_ptr<const detail::Prepared> prepared;
+};
+
+Executor::Executor(const Program& program, const ExecutorOptions& options) {
+  if (program.target().supports != &supports || !program.target().cached ||
+      program.target().atomic_add) {
+    fusile::detail::fail(ErrorKind::bad_argument, "the program is for ", program.target().name,
+                         ", not for the CPU");
+  }
+  state_ = std::make_unique<State>(program, options);
+  state_->prepared = std::make_shared<const detail::Prepared>(
+      program, *state_->workers.front().kernels, state_->memory, *state_->pool);
+}
+
+Executor::Executor(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Executor::Executor(Executor&&) noexcept = default;
+Executor& Executor::operator=(Executor&&) noexcept = default;
+Executor::~Executor() = default;
+
+Executor Executor::clone() const {
+  auto state = std::make_unique<State>(state_->prepared->program, state_->options);
+  state->prepared = state_->prepared;
+  state->memory.share_weights(state_->memory);
+  return Executor(std::move(state));
+}
+
+std::vector<NamedTensor> Executor::run(std::span<const NamedTensor> inputs) {
+  using Clock = std::chrono::steady_clock;
+  State& state = *state_;
+  state.memory.begin(inputs);
+  Clock::time_point start = Clock::now();
+  for (std::size_t index = 0; const Task& task : state.prepared->program.tasks()) {
+    if (const BoundTask* bound = state.prepared->tasks[index].get()) {
+      share_out(*state.pool, task.block_count(), [&](std::size_t block, std::size_t thread) {
+        bound->run_block(static_cast<std::int64_t>(block), state.memory, state.workers[thread]);
+      });
+    } else {
+      fusile::detail::run_untiled(task, state.memory);
+    }
+    const Clock::time_point now = Clock::now();
+    state.seconds[index++] = std::chrono::duration<double>(now - std::exchange(start, now)).count();
+  }
+  return state.memory.finish();
+}
+
+std::string_view Executor::instruction_set() const {
+  return state_->prepared->kernels.instruction_set;
+}
+std::span<const double> Executor::task_seconds() const { return state_->seconds; }
+
+}  // namespace fusile::cpu

@@ -1,0 +1,92 @@
+#include "fusile/backend/cpu/machine.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <string>
+
+#include "routine.hpp"
+
+namespace fusile::cpu {
+namespace {
+
+/// The size of the first core's cache at `level`, if Linux tells. Unlike `sysconf`, this leaves out
+/// the caches of other dies.
+std::optional<Bytes> cache_size(int level) {
+  const auto number = [](int index, std::string_view name) {
+    const std::string path =
+        fusile::detail::join_text("/sys/devices/system/cpu/cpu0/cache/index", index, '/', name);
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"),
+                                                               std::fclose);
+    long long value = 0;
+    return file != nullptr && std::fscanf(file.get(), "%lld", &value) == 1 ? value : 0;
+  };
+  for (int index = 0; number(index, "level") > 0; ++index) {
+    if (number(index, "level") == level && number(index, "size") > 0)
+      return number(index, "size") * 1_KiB;
+  }
+  return std::nullopt;
+}
+
+int usable_threads() {
+#ifdef CPU_COUNT
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    return CPU_COUNT(&allowed);
+#endif
+  return std::max(1, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)));
+}
+
+/// Operands that the routine does not read, since the index map has what they say.
+bool is_axis_list(const OpInfo& op, std::size_t index) {
+  return op.op_class == OpClass::reduction && index == 1;
+}
+
+bool squares(const Signature& node) {
+  const std::optional<Tensor> exponent =
+      element_count(node.shape(1)) == 1 ? node.tensor(1) : std::nullopt;
+  return exponent && exponent->values<double>().front() == 2;
+}
+
+}  // namespace
+
+Machine detect_machine() {
+  Machine machine;
+  machine.threads = usable_threads();
+  machine.private_cache = cache_size(2).value_or(machine.private_cache);
+  machine.shared_cache = cache_size(3).value_or(machine.shared_cache);
+  machine.vector_bytes =
+      static_cast<int>(detail::available_microkernels().front()->lanes * size_of(DType::float32));
+  return machine;
+}
+
+std::vector<std::string_view> instruction_sets() {
+  std::vector<std::string_view> names;
+  for (const detail::Microkernels* kernels : detail::available_microkernels())
+    names.push_back(kernels->instruction_set);
+  return names;
+}
+
+bool supports(const OpInfo& op, const Signature& node) {
+  if ((!op.key.domain.empty() && op.key.domain != "fusile") || node.result_count != 1) return false;
+  if (op.key.name == "Pow" && !squares(node)) return false;
+  SmallVector<std::optional<Extents>, 4> operands(node.operands.size());
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    if (!node.has(index)) continue;
+    if (node.dtype(index) != DType::float32 && !is_axis_list(op, index)) return false;
+    operands[index] = to_extents(node.shape(index));
+  }
+  return detail::routine_for({op.key.name, node.attributes, {operands.data(), operands.size()}}) !=
+         nullptr;
+}
+
+std::unique_ptr<detail::Routine> detail::routine_for(const Operation& operation) {
+  for (const auto make :
+       {window_routine, convolution_routine, matmul_routine, elementwise_routine, row_routine}) {
+    if (auto routine = make(operation)) return routine;
+  }
+  return nullptr;
+}
+
+}  // namespace fusile::cpu

@@ -1,0 +1,26 @@
+highway_dep = dependency('libhwy')
+# Debian's pthreadpool has no pkg-config file.
+pthreadpool_dep = cpp.find_library('pthreadpool', has_headers: 'pthreadpool.h', required: false)
+if not pthreadpool_dep.found()
+  pthreadpool_dep = dependency('pthreadpool')
+endif
+
+# The levels are explicit, because a subproject's default is ignored.
+microkernels_lib = static_library(
+  'fusile_microkernels', 'microkernels.cpp',
+  dependencies: highway_dep, override_options: ['optimization=2'], pic: true,
+)
+
+cpu_lib = static_library(
+  'fusile_cpu',
+  'convolution.cpp', 'elementwise.cpp', 'matmul.cpp', 'rows.cpp', 'window.cpp',
+  'bound_task.cpp', 'executor.cpp', 'machine.cpp', 'thread_pool.cpp',
+  objects: microkernels_lib.extract_all_objects(recursive: false),
+  dependencies: [fusile_matcher_dep, pthreadpool_dep],
+  override_options: ['optimization=2', 'unity=on', 'unity_size=5'], pic: true,
+)
+
+cpu_dep = declare_dependency(
+  link_with: cpu_lib,
+  dependencies: [backend_dep, highway_dep, pthreadpool_dep, dependency('threads')],
+)

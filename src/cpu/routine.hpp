@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "fusile/backend/run_memory.hpp"
+#include "microkernels.hpp"
+
+namespace fusile::cpu::detail {
+
+/// What one thread keeps between tiles, so that a warm run need not allocate.
+struct Worker {
+  const Microkernels* kernels = nullptr;
+  std::vector<std::byte> buffers;
+  std::byte* copies = nullptr;  ///< Within `buffers`, aligned.
+  std::vector<const float*> rows;
+  std::vector<float*> outputs;
+  std::vector<const float*> residuals;
+  std::vector<Index> taps;
+  std::vector<Index> weight_taps;
+  std::vector<float> zeros;
+  std::vector<float> panels;
+  std::vector<double> totals;
+  std::array<std::vector<float>, 4> staging;
+};
+
+/// At least `count` elements of `store`, with whatever they held.
+template <class T>
+T* room(std::vector<T>& store, Index count) {
+  if (std::ssize(store) < count) store.resize(count);
+  return store.data();
+}
+
+inline const float* floats(const TensorView& view) {
+  return reinterpret_cast<const float*>(view.data);
+}
+inline float* floats(const MutableTensorView& view) { return reinterpret_cast<float*>(view.data); }
+
+inline MutableTensorView float_view(float* data, const Extents& extents, const Extents& strides) {
+  return {reinterpret_cast<std::byte*>(data), DType::float32, extents, strides};
+}
+
+/// Calls `visit(offsets)` for each position of the first `rank` axes of `extents`, in row-major
+/// order, with its offset under each of `strides`.
+template <std::size_t Count>
+void for_each_offset(const Extents& extents, std::size_t rank,
+                     const std::array<const Extents*, Count>& strides, const auto& visit) {
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (extents[axis] == 0) return;
+  }
+  Extents index(rank, 0);
+  std::array<Index, Count> offsets{};
+  for (std::size_t axis = 1; axis > 0;) {
+    visit(offsets);
+    for (axis = rank; axis > 0; --axis) {
+      const bool wraps = ++index[axis - 1] == extents[axis - 1];
+      const Index steps = wraps ? 1 - extents[axis - 1] : 1;
+      for (std::size_t which = 0; which < Count; ++which)
+        offsets[which] += steps * (*strides[which])[axis - 1];
+      if (!wraps) break;
+      index[axis - 1] = 0;
+    }
+  }
+}
+
+/// One step's tiles, and the later steps that have been folded into it.
+struct StepCall {
+  std::span<const InputTile> inputs;
+  const OutputTile& output;
+  const float* packed = nullptr;  ///< All of operand 1, if it was packed beforehand.
+  const InputTile* residual = nullptr;
+  float low = -infinity;
+  float high = infinity;
+
+  [[nodiscard]] bool has(std::size_t index) const {
+    return index < inputs.size() && inputs[index].dtype != DType::none;
+  }
+};
+
+/// The tuned form of one operator. It holds no state, so all threads share it.
+class Routine {
+ public:
+  struct Needs {
+    /// The axis that must be contiguous, in each operand and in the result; negative counts from
+    /// the end.
+    std::array<std::optional<int>, 4> operand_axes;
+    std::optional<int> result_axis;
+    bool takes_clamp = false;
+    bool takes_residual = false;
+  };
+
+  virtual ~Routine() = default;
+
+  [[nodiscard]] virtual Needs needs() const { return {}; }
+  /// The floats that `pack` fills from a constant operand 1, or 0 if it is used as it is.
+  [[nodiscard]] virtual Index packed_size(const Microkernels& /*kernels*/) const { return 0; }
+  virtual void pack(const TensorView& /*weights*/, float* /*to*/,
+                    const Microkernels& /*kernels*/) const {}
+  /// In a split reduction it is called for each part in order, by one worker.
+  virtual void run(const StepCall& call, Worker& worker) const = 0;
+};
+
+/// What decides whether there is a routine: an operator on float32 tensors.
+struct Operation {
+  std::string_view name;
+  const Attributes& attributes;
+  std::span<const std::optional<Extents>> operands;  ///< Whole extents; nothing if absent.
+  /// How the first operand follows the result's axes; empty until the node is planned.
+  Access first_access;
+
+  [[nodiscard]] bool has(std::size_t index) const {
+    return index < operands.size() && operands[index];
+  }
+  [[nodiscard]] const Extents& extents(std::size_t index) const { return *operands[index]; }
+};
+
+// Each gives null for an operation that is not its own.
+std::unique_ptr<Routine> convolution_routine(const Operation& operation);
+std::unique_ptr<Routine> window_routine(const Operation& operation);
+std::unique_ptr<Routine> matmul_routine(const Operation& operation);
+std::unique_ptr<Routine> elementwise_routine(const Operation& operation);
+std::unique_ptr<Routine> row_routine(const Operation& operation);
+
+std::unique_ptr<Routine> routine_for(const Operation& operation);
+
+}  // namespace fusile::cpu::detail

@@ -1,0 +1,107 @@
+// The microkernel of matrix products and convolutions.
+
+/// Six rows of this many vectors fill the registers, leaving enough for a row of weights.
+inline constexpr int panel_vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+inline constexpr Index panel_width = panel_vectors * lanes;
+inline constexpr int block_rows = 6;
+
+/// Finishes a block of sums. It is shared by all shapes of block, and small beside their loops.
+HWY_NOINLINE void store_block(const Product& work, Index first_row, int rows, const float* sums) {
+  const Vector low = splat(work.epilogue.low);
+  const Vector high = splat(work.epilogue.high);
+  for (int row = 0; row < rows; ++row) {
+    float* out = work.out[first_row + row] + work.column;
+    for (Index at = 0; at < work.columns; at += lanes) {
+      const Index left = work.columns - at;
+      Vector sum = load(sums + (row * panel_width) + at);
+      if (work.resume) sum = hn::Add(sum, load_some(out + at, left));
+      if (work.epilogue.bias != nullptr)
+        sum = hn::Add(sum, load_some(work.epilogue.bias + work.column + at, left));
+      if (work.residual != nullptr)
+        sum = hn::Add(sum, load_some(work.residual[first_row + row] + work.column + at, left));
+      store_some(clamp(sum, low, high), out + at, left);
+    }
+  }
+}
+
+template <int Rows, int Vectors>
+void product_block(const Product& work, Index first_row) {
+  std::array<std::array<Vector, Vectors>, Rows> sums;
+#pragma GCC unroll 6
+  for (int row = 0; row < Rows; ++row) {
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector) sums[row][vector] = hn::Zero(tag);
+    // What the epilogue touches is seldom in cache, and there is time to fetch it meanwhile.
+    __builtin_prefetch(work.out[first_row + row] + work.column, 1);
+    if (work.residual != nullptr) __builtin_prefetch(work.residual[first_row + row] + work.column);
+  }
+  const float* const* pointers = work.rows + first_row;
+  for (const Index tap : work.taps) {
+    std::array<const float*, Rows> ends;
+#pragma GCC unroll 6
+    for (int row = 0; row < Rows; ++row) ends[row] = pointers[row] + work.row_offset + work.depth;
+    pointers += work.rows_per_tap;
+    const float* weights = work.panel + tap;
+    for (Index k = -work.depth; k != 0; ++k, weights += panel_width) {
+      std::array<Vector, Vectors> columns;
+#pragma GCC unroll 4
+      for (int vector = 0; vector < Vectors; ++vector)
+        columns[vector] = load(weights + (vector * lanes));
+      __builtin_prefetch(weights + (24 * panel_width));
+#pragma GCC unroll 6
+      for (int row = 0; row < Rows; ++row) {
+        const Vector factor = splat(ends[row][k]);
+#pragma GCC unroll 4
+        for (int vector = 0; vector < Vectors; ++vector)
+          sums[row][vector] = hn::MulAdd(factor, columns[vector], sums[row][vector]);
+      }
+    }
+  }
+  if (work.columns != Vectors * lanes) {
+    std::array<float, block_rows * panel_width> spilled;
+#pragma GCC unroll 6
+    for (int row = 0; row < Rows; ++row) {
+#pragma GCC unroll 4
+      for (int vector = 0; vector < Vectors; ++vector)
+        store(sums[row][vector], &spilled[(row * panel_width) + (vector * lanes)]);
+    }
+    store_block(work, first_row, Rows, spilled.data());
+    return;
+  }
+  const Index column = work.column;
+  const float* bias = work.epilogue.bias;
+  const Vector low = splat(work.epilogue.low);
+  const Vector high = splat(work.epilogue.high);
+#pragma GCC unroll 6
+  for (int row = 0; row < Rows; ++row) {
+    float* out = work.out[first_row + row] + column;
+    const float* residual =
+        work.residual != nullptr ? work.residual[first_row + row] + column : nullptr;
+#pragma GCC unroll 4
+    for (int vector = 0; vector < Vectors; ++vector) {
+      Vector sum = sums[row][vector];
+      if (work.resume) sum = hn::Add(sum, load(out + (vector * lanes)));
+      if (bias != nullptr) sum = hn::Add(sum, load(bias + column + (vector * lanes)));
+      if (residual != nullptr) sum = hn::Add(sum, load(residual + (vector * lanes)));
+      store(clamp(sum, low, high), out + (vector * lanes));
+    }
+  }
+}
+
+template <std::size_t... Shape>
+constexpr auto product_blocks(std::index_sequence<Shape...> /*shapes*/) {
+  return std::array{product_block<(Shape % block_rows) + 1, (Shape / block_rows) + 1>...};
+}
+
+void product(const Product& work) {
+  static constexpr auto blocks =
+      product_blocks(std::make_index_sequence<std::size_t{block_rows} * panel_vectors>());
+  const auto* by_rows = &blocks[(work.columns - 1) / lanes * block_rows];
+  for (Index row = 0; row < work.row_count;) {
+    // The last two blocks share their rows evenly: a very short one cannot hide its latency.
+    const Index left = work.row_count - row;
+    const Index rows = left <= block_rows ? left : std::min<Index>(block_rows, (left + 1) / 2);
+    by_rows[rows - 1](work, row);
+    row += rows;
+  }
+}

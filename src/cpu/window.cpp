@@ -1,0 +1,154 @@
+// Depthwise convolution and pooling.
+#include "sliding.hpp"
+
+namespace fusile::cpu::detail {
+namespace {
+
+/// The taps, from `first` up to `last`, that land inside some range of positions.
+struct TapRange {
+  Index first = 0;
+  Index last = 0;
+
+  [[nodiscard]] Index count() const { return last - first; }
+  friend bool operator==(const TapRange&, const TapRange&) = default;
+};
+
+class WindowFolder final : public Routine {
+ public:
+  WindowFolder(const Operation& operation, WindowFold fold)
+      : window_(operation.attributes),
+        fold_(fold),
+        channels_(operation.extents(0)[1]),
+        counts_padding_(fold == WindowFold::sum &&
+                        operation.attributes.integer("count_include_pad") != 0) {}
+
+  [[nodiscard]] Needs needs() const override { return {{1, std::nullopt, 0}, 1, true, false}; }
+
+  [[nodiscard]] Index packed_size(const Microkernels& /*kernels*/) const override {
+    return fold_ == WindowFold::weighted_sum ? channels_ * window_.tap_count() : 0;
+  }
+
+  /// [tap][channel]
+  void pack(const TensorView& weights, float* to, const Microkernels& /*kernels*/) const override {
+    Extents strides = dense_strides(weights.extents);
+    for (Index& stride : strides) stride *= weights.extents[0];
+    strides[0] = 1;
+    fusile::detail::copy_tile(weights, float_view(to, weights.extents, strides));
+  }
+
+  void run(const StepCall& call, Worker& worker) const override {
+    const Volume out(call.output);
+    WindowRun run{.fold = fold_, .channels = call.output.extents[1]};
+    run.epilogue = {call.has(2) ? floats(call.inputs[2]) : nullptr, call.low, call.high};
+    Index tap_step = channels_;
+    if (call.packed != nullptr) {
+      run.weights = call.packed + call.output.origin[1];
+    } else if (fold_ == WindowFold::weighted_sum) {
+      pack(call.inputs[1], room(worker.panels, call.inputs[1].size()), *worker.kernels);
+      run.weights = worker.panels.data();
+      tap_step = run.channels;
+    }
+    const Volume in(call.inputs[0]);
+    run.in_step = in.strides[2] * window_.strides[2];
+    run.out_step = out.strides[2];
+    SmallVector<Stretch, 16> stretches;
+    for (Index w = out.origin[2]; w < out.origin[2] + out.extents[2]; ++w) {
+      const Stretch here = stretch(2, w, in);
+      if (stretches.empty() || stretches.back().taps != here.taps ||
+          stretches.back().counted != here.counted) {
+        stretches.push_back(here);
+      } else {
+        ++stretches.back().length;
+      }
+    }
+    for (Index sample = 0; sample < call.output.extents[0]; ++sample) {
+      run.in = floats(call.inputs[0]) + (sample * call.inputs[0].strides[0]);
+      for (Index d = out.origin[0]; d < out.origin[0] + out.extents[0]; ++d) {
+        for (Index h = out.origin[1]; h < out.origin[1] + out.extents[1]; ++h) {
+          float* line = floats(call.output) + (sample * call.output.strides[0]) + out.offset(0, d) +
+                        out.offset(1, h);
+          std::array<Stretch, spatial_rank> at{stretch(0, d, in), stretch(1, h, in)};
+          for (const Stretch& along_width : stretches) {
+            at[2] = along_width;
+            run.out = line + out.offset(2, along_width.start);
+            fold_stretch(run, at, in, tap_step, worker);
+          }
+        }
+      }
+    }
+  }
+
+ private:
+  /// Neighbouring outputs along one axis whose windows meet the border alike.
+  struct Stretch {
+    Index start = 0;
+    Index length = 1;
+    TapRange taps;
+    Index counted = 0;  ///< The taps that an average divides by.
+  };
+
+  [[nodiscard]] TapRange taps_within(std::size_t axis, Index position, Index begin,
+                                     Index end) const {
+    const Index start = window_.source(axis, position, 0);
+    const auto reaching = [&](Index bound) {
+      const Index dilation = window_.dilations[axis];
+      return std::clamp<Index>(
+          dilation == 1 ? bound - start : fusile::detail::ceil_div(bound - start, dilation), 0,
+          window_.kernel[axis]);
+    };
+    return {reaching(begin), reaching(end)};
+  }
+
+  [[nodiscard]] Stretch stretch(std::size_t axis, Index position, const Volume& in) const {
+    const TapRange taps = taps_within(axis, position, 0, in.whole[axis]);
+    const TapRange counted = counts_padding_ ? taps_within(axis, position, -window_.pads[axis],
+                                                           in.whole[axis] + window_.end_pads[axis])
+                                             : taps;
+    return {position, 1, taps, counted.count()};
+  }
+
+  void fold_stretch(WindowRun& run, const std::array<Stretch, spatial_rank>& at, const Volume& in,
+                    Index tap_step, Worker& worker) const {
+    Index* taps = room(worker.taps, window_.tap_count());
+    Index* weight_taps = room(worker.weight_taps, window_.tap_count());
+    const auto offset = [&](std::size_t axis, Index tap) {
+      return in.offset(axis, window_.source(axis, at[axis].start, tap));
+    };
+    std::size_t count = 0;
+    for (Index d = at[0].taps.first; d < at[0].taps.last; ++d) {
+      for (Index h = at[1].taps.first; h < at[1].taps.last; ++h) {
+        const Index line = offset(0, d) + offset(1, h);
+        for (Index w = at[2].taps.first; w < at[2].taps.last; ++w, ++count) {
+          taps[count] = line + offset(2, w);
+          weight_taps[count] = window_.tap_index(d, h, w) * tap_step;
+        }
+      }
+    }
+    run.taps = {taps, count};
+    run.weight_taps = {weight_taps, count};
+    run.pixels = at[2].length;
+    run.scale =
+        1 / static_cast<float>(std::max<Index>(1, at[0].counted * at[1].counted * at[2].counted));
+    worker.kernels->window(run);
+  }
+
+  Sliding window_;
+  WindowFold fold_;
+  Index channels_;
+  bool counts_padding_;
+};
+
+}  // namespace
+
+std::unique_ptr<Routine> window_routine(const Operation& operation) {
+  const bool depthwise = operation.name == "Conv" && operation.extents(1)[1] == 1 &&
+                         operation.extents(1)[0] == operation.extents(0)[1] &&
+                         operation.extents(0)[1] > 1;
+  if (!depthwise && operation.name != "MaxPool" && operation.name != "AveragePool") return nullptr;
+  if (operation.extents(0).size() > spatial_rank + 2) return nullptr;
+  return std::make_unique<WindowFolder>(operation, depthwise ? WindowFold::weighted_sum
+                                                   : operation.name == "MaxPool" ? WindowFold::max
+                                                                                 : WindowFold::sum);
+}
+
+}  // namespace fusile::cpu::detail
