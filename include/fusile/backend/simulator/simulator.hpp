@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "fusile/graph/bind.hpp"
+#include "fusile/program/program.hpp"
+
+namespace fusile {
+
+/// Runs a program for a scratchpad chip tile by tile, through memories of exactly its target's
+/// sizes, with the operators' reference arithmetic.
+///
+/// It throws `ErrorKind::fault` on an overflow, a misaligned buffer, a read of stale or unwritten
+/// bytes, or a missing event: if it gives outputs, the plan is sound.
+class Simulator {
+ public:
+  explicit Simulator(const Program& program);
+  Simulator(Simulator&&) noexcept;
+  Simulator& operator=(Simulator&&) noexcept;
+  ~Simulator();
+
+  /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last run.
+  std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
+
+  /// The bytes that the last run moved on or off the chip, counted at each transfer.
+  [[nodiscard]] Bytes counted_dram_bytes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fusile
