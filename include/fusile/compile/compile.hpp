@@ -1,0 +1,76 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fusile/compile/options.hpp"
+#include "fusile/compile/planner.hpp"
+#include "fusile/hardware/hardware.hpp"
+
+namespace fusile {
+
+/// The target that `compile` plans for: the traits, then whatever their static `detect(Target&)`
+/// finds out at run time, then the options' overrides.
+template <Hardware Chip>
+[[nodiscard]] Target target_for(const CompileOptions& options = {}) {
+  Target target = target_of<Chip>;
+  if constexpr (requires { Chip::detect(target); }) Chip::detect(target);
+  if constexpr (Chip::l2_size == 0) {
+    if (options.l2_size.value_or(0) != 0)
+      detail::fail(ErrorKind::bad_argument, Chip::name, " has no L2 to resize");
+  }
+  target.cores = options.cores.value_or(target.cores);
+  target.ub_size = options.ub_size.value_or(target.ub_size);
+  target.l2_size = options.l2_size.value_or(target.l2_size);
+  detail::check_target(target);
+  return target;
+}
+
+/// Plans `graph` for `Chip` with `patterns`. The same arguments always give the same program.
+template <Hardware Chip>
+[[nodiscard]] Program compile(const Graph& graph, const pattern::PatternList<Graph>& patterns,
+                              const CompileOptions& options = {}) {
+  detail::Planner planner(graph, patterns, options, target_for<Chip>(options),
+                          tilers_of<Chip>().add(options.tilers));
+  planner.rewrite();
+  planner.legalize();
+  planner.group();
+  planner.tile();
+  if constexpr (Chip::l2_size > 0) planner.stride();
+  planner.place();
+  return planner.emit();
+}
+
+/// With the patterns of `Set`, and no others.
+template <Hardware Chip, pattern::SetOfPatterns Set>
+[[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {}) {
+  return compile<Chip>(graph, pattern::PatternList<Graph>(Set{}), options);
+}
+
+/// With the built-in patterns.
+template <Hardware Chip>
+[[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {}) {
+  return compile<Chip>(graph, builtin_patterns(options.training), options);
+}
+
+/// The shipped targets: `cpu`, as detected, and then the simulated chips.
+[[nodiscard]] std::vector<Target> builtin_targets();
+
+/// For one of those, by name, with the built-in patterns.
+[[nodiscard]] Program compile(std::string_view target, const Graph& graph,
+                              const CompileOptions& options = {});
+
+struct FusedScope {
+  std::string pattern;
+  std::vector<NodeId> nodes;  ///< Producers first.
+};
+
+/// The scopes that `compile` would make of a graph that is already rewritten, and whose shapes are
+/// static.
+[[nodiscard]] std::vector<FusedScope> find_scopes(const Graph& graph,
+                                                  const pattern::PatternList<Graph>& patterns,
+                                                  const Target& target);
+
+}  // namespace fusile

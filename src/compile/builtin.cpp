@@ -1,0 +1,47 @@
+// The one instantiation of the built-in scopes, strides and targets.
+#include "fusile/rules/builtin.hpp"
+#include "fusile/compile/compile.hpp"
+#include "fusile/fusion/patterns.hpp"
+#include "fusile/hardware/ascend.hpp"
+#include "fusile/hardware/cpu.hpp"
+
+namespace fusile {
+namespace {
+
+struct ShippedTarget {
+  std::string_view name;
+  Target (*describe)(const CompileOptions&);
+  Program (*compile)(const Graph&, const CompileOptions&);
+};
+
+template <Hardware... Chips>
+constexpr std::array<ShippedTarget, sizeof...(Chips)> ship{
+    {{Chips::name, target_for<Chips>, compile<Chips>}...}};
+
+constexpr auto shipped = ship<hardware::Cpu, hardware::Ascend310, hardware::Ascend310P,
+                              hardware::Ascend910, hardware::Ascend910B>;
+
+}  // namespace
+
+pattern::PatternList<Graph> builtin_patterns(bool /*training*/) {
+  return builtin_rules() + fusion::Patterns{};
+}
+
+std::vector<Target> builtin_targets() {
+  std::vector<Target> targets;
+  targets.reserve(shipped.size());
+  for (const ShippedTarget& target : shipped) targets.push_back(target.describe({}));
+  return targets;
+}
+
+Program compile(std::string_view target, const Graph& graph, const CompileOptions& options) {
+  std::vector<std::string_view> names;
+  for (const ShippedTarget& known : shipped) {
+    if (known.name == target) return known.compile(graph, options);
+    names.push_back(known.name);
+  }
+  detail::fail(ErrorKind::bad_argument, "there is no target ", detail::printable(target),
+               "; the targets are ", names);
+}
+
+}  // namespace fusile
