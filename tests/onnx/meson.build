@@ -1,0 +1,6 @@
+test('onnx', executable(
+  'test_onnx', 'load_test.cpp', 'round_trip_test.cpp', 'tensor_file_test.cpp',
+  dependencies: [test_dep, onnx_dep, protozero_dep],
+  override_options: test_options + ['unity=on'],
+  build_by_default: false,
+))
