@@ -272,7 +272,8 @@ class Upgrade {
     if (scales == ValueId::none) fail(ErrorKind::bad_graph, node_.op, " lacks its scales");
     bool shrinks = node_.op == "Resize" && mode == "nearest";
     bool grows = true;
-    if (const Constant* known = graph_.constant(scales); known != nullptr && shrinks) {
+    const Constant* known = graph_.constant(scales);
+    if (shrinks && known != nullptr && known->size() <= Constant::small_size) {
       const std::vector<double> values = known->evaluate().values<double>();
       shrinks = std::any_of(values.begin(), values.end(), [](double scale) { return scale < 1; });
       grows = std::any_of(values.begin(), values.end(), [](double scale) { return scale > 1; });
@@ -427,6 +428,9 @@ class Downgrade {
       const bool training = integer_or(node_.attributes, "training_mode", 0) != 0;
       node_.attributes.erase("training_mode");
       return !training;
+    }
+    if (op == "Shape" && integer_or(node_.attributes, "end", -1) >= std::ssize(type().shape)) {
+      node_.attributes.erase("end");
     }
     if (op == "Gemm" && opset_ < 11 && !has(2)) {
       node_.set_operand(2, constants_.scalar(0, type().dtype));

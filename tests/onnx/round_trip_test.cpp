@@ -170,9 +170,10 @@ TEST_CASE("fused operators, and those that the opset lacks, become shared functi
 TEST_CASE("the opset rises only for a node that it cannot state") {
   GraphBuilder b;
   const ValueId x = b.input("x", {3, 3});
-  const Graph graph = in_opset(9, b, add(b, "Softmax", {x}, {{"axis", 0}}));
+  const Graph graph =
+      in_opset(9, b, add(b, "Resize", {x, ValueId::none, ValueId::none, b.integers({4, 5})}));
   const RoundTrip again = round_trip(graph);
-  CHECK(again.saved.opset == 13);
+  CHECK(again.saved.opset == 11);
   check_same_results(graph, again.graph, {3, 3});
 }
 
