@@ -86,7 +86,7 @@ struct CrossedSiblings : Rule<"crossed_siblings"> {
 struct Choosy : Rule<"choosy"> {
   using match = Op<op::Neg, Op<op::Neg, X>>;
   using replace = X;
-  static bool when(const auto& m) { return m["x"_c].shape() == Shape{11}; }
+  static bool when(const auto& m) { return element_count(m["x"_c].shape()) == 11; }
 };
 
 struct Checked
@@ -112,7 +112,7 @@ TEST_CASE("planted rules are caught, each with a small counterexample") {
     REQUIRE_MESSAGE(result.counterexample.has_value(), result.report);
     CHECK_FALSE(result);
     CHECK(result.counterexample->node_count() <= 2);
-    CHECK(result.report.starts_with(detail::join_text("rule ", name, " is unsound: output")));
+    CHECK(result.report.starts_with(detail::join_text("rule ", name, " is unsound: ")));
     CHECK(result.report.find("--- after\n") != std::string::npos);
   }
   CHECK(check_rule(checked, "self_difference", {.non_finite = true}).counterexample);

@@ -106,6 +106,15 @@ bool has_one_use(const G& graph, typename G::Value value) {
   }
 }
 
+template <GraphWithConstants G>
+bool is_constant(const G& graph, typename G::Value value) {
+  if constexpr (requires { graph.is_constant(value); }) {
+    return graph.is_constant(value);
+  } else {
+    return graph.constant(value) != nullptr;
+  }
+}
+
 template <MatchableGraph G>
 bool is_unread(const G& graph, typename G::Node node) {
   for (std::size_t index = 0; index < graph.result_count(node); ++index) {

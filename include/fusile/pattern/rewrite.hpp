@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -17,6 +19,8 @@ namespace fusile::pattern {
 struct RewriteOptions {
   /// More rewrites than this for each node, and a thousand over, mean that the rules loop.
   std::size_t rewrites_per_node = 16;
+  /// Told of each rewrite, with the label that the match's root had.
+  std::function<void(std::string_view rule, std::string_view root)> on_applied;
 };
 
 }  // namespace fusile::pattern
@@ -31,7 +35,7 @@ class Driver {
   using Node = typename G::Node;
 
   Driver(G& graph, const pattern::PatternList<G>& list, const pattern::RewriteOptions& options)
-      : graph_(&graph), list_(&list), search_(graph, order_), editor_(graph, order_) {
+      : graph_(&graph), list_(&list), options_(&options), search_(graph, order_), editor_(graph, order_) {
     const auto sorted = graph.sorted_nodes();
     order_ = Order<G>(graph, sorted);
     limit_ = (options.rewrites_per_node * sorted.size()) + 1000;
@@ -149,11 +153,13 @@ class Driver {
     bool matched = false;
     const bool applied = search_.match_rule(*rule.entry, node, [&] {
       matched = true;
+      if (options_->on_applied) root_label_ = label_of(*graph_, node);
       return editor_.apply(*rule.entry, search_.bindings()) == Outcome::applied;
     });
     if (matched) ++rule.count.matched;
     if (!applied) return false;
     ++rule.count.applied;
+    if (options_->on_applied) options_->on_applied(rule.count.name, root_label_);
     rule.last_applied = ++rewrites_;
     if (rewrites_ > limit_) report_loop();
     return true;
@@ -191,6 +197,7 @@ class Driver {
 
   G* graph_;
   const pattern::PatternList<G>* list_;
+  const pattern::RewriteOptions* options_;
   Order<G> order_;
   Search<G> search_;
   Editor<G> editor_;
@@ -200,6 +207,7 @@ class Driver {
   std::vector<std::vector<Waiting>> waiting_;
   std::vector<Waiting> batch_;
   std::vector<Node> nearby_;
+  std::string root_label_;
   std::size_t height_ = 0;
   std::size_t rewrites_ = 0;
   std::size_t limit_ = 0;

@@ -166,7 +166,7 @@ class SearchState {
 
   [[nodiscard]] bool is_constant([[maybe_unused]] const Subject<G>& subject) const {
     if constexpr (GraphWithConstants<G>) {
-      return subject.is_value() && graph_->constant(subject.value) != nullptr;
+      return subject.is_value() && detail::is_constant(*graph_, subject.value);
     }
     return false;
   }

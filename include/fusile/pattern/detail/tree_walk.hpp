@@ -88,7 +88,7 @@ struct Descent {
     } else {
       const Value value = value_at(Test.place);
       if (!Test.place.required && value == no<Value>()) return Test.check != Check::constant;
-      return graph.constant(value) != nullptr;
+      return is_constant(graph, value);
     }
   }
 };
