@@ -8,6 +8,7 @@ rules_lib = static_library(
   'fusile_rules',
   'common.cpp', 'common_subexpressions.cpp', 'weights.cpp',
   'attention.cpp', 'elementwise.cpp', 'layers.cpp', 'normalization.cpp', 'simplification.cpp',
+  'quantized.cpp', 'training.cpp',
   objects: rules_driver.extract_all_objects(recursive: false),
   dependencies: ops_dep, pic: true,
   # One unit reads the operators' headers once, which is most of the time to build.

@@ -43,7 +43,12 @@ void add_counts(pattern::Statistics& total, const pattern::Statistics& more) {
 pattern::PatternList<Graph> builtin_rules() {
   static const pattern::PatternList<Graph> all =
       rules::simplification_rules() + rules::attention_rules() + rules::normalization_rules() +
-      rules::elementwise_rules() + rules::layer_rules();
+      rules::elementwise_rules() + rules::layer_rules() + rules::quantized_rules();
+  return all;
+}
+
+pattern::PatternList<Graph> builtin_training_rules() {
+  static const pattern::PatternList<Graph> all = builtin_rules() + rules::training_rules();
   return all;
 }
 

@@ -22,11 +22,8 @@ struct Clip : kit::Elementwise<Clip> {
   static constexpr kit::Types types = kit::Types::numbers;
 
   static TensorTypes infer(const Signature& node) {
-    for (const std::size_t bound : {1, 2}) {
-      kit::require_one_element(node, bound);
-      kit::require_broadcasts_to(node, bound, node.shape(0));
-    }
-    return {{kit::common_type(node, types), node.shape(0)}};
+    for (const std::size_t bound : {1, 2}) kit::require_one_element(node, bound);
+    return in_shape_of_first(node);
   }
 
   template <class T>
@@ -48,10 +45,7 @@ struct PRelu : kit::Binary<PRelu> {
   static constexpr std::string_view name = "PRelu";
   static constexpr std::array operands{operand("X"), operand("slope")};
 
-  static TensorTypes infer(const Signature& node) {
-    kit::require_broadcasts_to(node, 1, node.shape(0));
-    return {{kit::common_type(node, types), node.shape(0)}};
-  }
+  static TensorTypes infer(const Signature& node) { return in_shape_of_first(node); }
   static auto apply(auto x, auto slope) { return kit::is_negative(x) ? kit::times(slope, x) : x; }
 };
 

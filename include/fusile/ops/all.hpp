@@ -22,6 +22,7 @@
 #include "fusile/ops/normalization.hpp"
 #include "fusile/ops/pooling.hpp"
 #include "fusile/ops/quantization.hpp"
+#include "fusile/ops/quantized.hpp"
 #include "fusile/ops/ranking.hpp"
 #include "fusile/ops/reduction.hpp"
 #include "fusile/ops/rescaling.hpp"
@@ -33,4 +34,5 @@
 #include "fusile/ops/shape.hpp"
 #include "fusile/ops/slicing.hpp"
 #include "fusile/ops/softmax.hpp"
+#include "fusile/ops/training.hpp"
 // IWYU pragma: end_exports

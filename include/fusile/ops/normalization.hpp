@@ -76,12 +76,27 @@ inline IndexMap per_channel_map(const Signature& node, const Axes& undivided) {
   return map;
 }
 
-/// An operand with one value per channel, as `dtype`, shaped to broadcast against operand 0.
-inline ValueId channel_operand(Expansion& b, std::size_t index, DType dtype) {
-  Shape shape(b.result_type().rank() - 1, 1);
+/// A vector with one value per channel, typed and shaped to broadcast against a tensor of `type`.
+inline ValueId along_channels(NodeBuilder& b, ValueId vector, const TensorType& type) {
+  Shape shape(type.rank() - 1, 1);
   shape[0] = -1;
-  return b.add<op::Reshape>({cast_to(b, b.operand(index), dtype), b.integers(shape)});
+  return b.add<op::Reshape>({cast_to(b, vector, type.dtype), b.integers(shape)});
 }
+
+/// An operator whose attribute `axes` lists some of its first operand's; an empty list means all.
+struct OverListedAxes : Builtin {
+  static void normalize(const Signature& node, Attributes& given) {
+    const Extents& listed = given.integers("axes");
+    const std::size_t rank = node.type(0).rank();
+    const Axes axes =
+        listed.empty() ? axis_range(0, rank) : resolve_axes({listed.begin(), listed.end()}, rank);
+    given.set("axes", Extents(axes.begin(), axes.end()));
+  }
+
+  static Axes axes_of(const Attributes& given) {
+    return {given.integers("axes").begin(), given.integers("axes").end()};
+  }
+};
 
 /// The nodes that standardise a value along `axes`, in at least float32.
 struct Standardized {
@@ -109,9 +124,8 @@ struct Standardized {
 
 /// Yields `value`, scaled and shifted by operands 1 and 2 along the channels.
 inline void yield_per_channel(Expansion& b, ValueId value) {
-  const DType wide = b.type(value).dtype;
-  const ValueId scaled = b.add<op::Mul>({value, channel_operand(b, 1, wide)});
-  const ValueId shifted = b.add<op::Add>({scaled, channel_operand(b, 2, wide)});
+  const ValueId scaled = b.add<op::Mul>({value, along_channels(b, b.operand(1), b.type(value))});
+  const ValueId shifted = b.add<op::Add>({scaled, along_channels(b, b.operand(2), b.type(value))});
   b.yield(cast_to(b, shifted, b.result_type().dtype));
 }
 
@@ -236,28 +250,36 @@ struct BatchNormalization : kit::Builtin {
     const DType wide = accumulator_dtype(b.result_type().dtype);
     const ValueId x = kit::cast_to(b, b.operand(0), wide);
     const bool training = is_training(b.attributes());
+    const auto per_channel = [&](std::size_t index) {
+      return kit::along_channels(b, b.operand(index), b.type(x));
+    };
     const auto batch_mean = [&](ValueId of) {
       const kit::Axes axes = batch_axes(b.result_type().rank());
       return b.add<ReduceMean>({of, b.integers(fusile::Shape(axes.begin(), axes.end()))});
     };
-    const ValueId mean = training ? batch_mean(x) : kit::channel_operand(b, 3, wide);
+    const ValueId mean = training ? batch_mean(x) : per_channel(3);
     const ValueId centred = b.add<Sub>({x, mean});
-    const ValueId variance =
-        training ? batch_mean(b.add<Mul>({centred, centred})) : kit::channel_operand(b, 4, wide);
+    const ValueId variance = training ? batch_mean(b.add<Mul>({centred, centred})) : per_channel(4);
     const ValueId deviation =
         b.add<Sqrt>({b.add<Add>({variance, b.scalar(b.attributes().real("epsilon"), wide)})});
-    const ValueId factor = b.add<Div>({kit::channel_operand(b, 1, wide), deviation});
-    const ValueId y = b.add<Add>({b.add<Mul>({centred, factor}), kit::channel_operand(b, 2, wide)});
+    const ValueId factor = b.add<Div>({per_channel(1), deviation});
+    const ValueId y = b.add<Add>({b.add<Mul>({centred, factor}), per_channel(2)});
     b.yield(kit::cast_to(b, y, b.result_type().dtype));
-
-    const double momentum = b.attributes().real("momentum");
     for (std::size_t index = 1; index < b.result_count(); ++index) {
-      const ValueId old = kit::cast_to(b, b.operand(index + 2), wide);
-      const ValueId fresh = b.add<Reshape>({index == 1 ? mean : variance, b.integers({-1})});
-      const ValueId blend = b.add<Add>({b.add<Mul>({old, b.scalar(momentum, wide)}),
-                                        b.add<Mul>({fresh, b.scalar(1 - momentum, wide)})});
-      b.yield(kit::cast_to(b, blend, b.result_type(index).dtype));
+      b.yield(
+          running_statistic(b, b.operand(index + 2), index == 1 ? mean : variance, b.attributes()));
     }
+  }
+
+  /// The nodes that move the vector `old` towards the batch's own statistic.
+  static ValueId running_statistic(NodeBuilder& b, ValueId old, ValueId fresh,
+                                   const Attributes& given) {
+    const DType wide = b.type(fresh).dtype;
+    const double momentum = given.real("momentum");
+    const ValueId kept = b.add<Mul>({kit::cast_to(b, old, wide), b.scalar(momentum, wide)});
+    const ValueId taken =
+        b.add<Mul>({b.add<Reshape>({fresh, b.integers({-1})}), b.scalar(1 - momentum, wide)});
+    return kit::cast_to(b, b.add<Add>({kept, taken}), b.type(old).dtype);
   }
 
   /// All axes but the channels.

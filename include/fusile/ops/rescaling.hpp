@@ -73,7 +73,7 @@ struct LRN : kit::Builtin {
 };
 
 /// (x - mean) / (deviation + epsilon), over `axes`.
-struct MeanVarianceNormalization : kit::Builtin {
+struct MeanVarianceNormalization : kit::OverListedAxes {
   static constexpr std::string_view name = "MeanVarianceNormalization";
   static constexpr std::array operands{operand("X")};
   static constexpr std::array attributes{attribute("axes", AttributeKind::integers),
@@ -81,11 +81,8 @@ struct MeanVarianceNormalization : kit::Builtin {
   static constexpr OpClass op_class = OpClass::normalization;
 
   static void normalize(const Signature& node, Attributes& given) {
-    const Extents listed = given.contains("axes") ? given.integers("axes") : Extents{0, 2, 3};
-    const std::size_t rank = node.type(0).rank();
-    const kit::Axes axes = listed.empty() ? kit::axis_range(0, rank)
-                                          : kit::resolve_axes({listed.begin(), listed.end()}, rank);
-    given.set("axes", Extents(axes.begin(), axes.end()));
+    if (!given.contains("axes")) given.set("axes", {0, 2, 3});
+    OverListedAxes::normalize(node, given);
   }
 
   static TensorTypes infer(const Signature& node) {
@@ -107,11 +104,6 @@ struct MeanVarianceNormalization : kit::Builtin {
     }
     moments.standardize(y, 0);
     write(result, y);
-  }
-
- private:
-  static kit::Axes axes_of(const Attributes& given) {
-    return {given.integers("axes").begin(), given.integers("axes").end()};
   }
 };
 

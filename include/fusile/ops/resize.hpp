@@ -135,19 +135,26 @@ struct Resize : kit::Builtin {
     kit::require(node.has(2) != node.has(3), {"Resize takes either scales or sizes"});
     kit::require_type(node, 2, kit::Types::floats);
     kit::require_shape(node, node.has(2) ? 2 : 3, {std::ssize(axes)});
-    if (kit::Resampling(node.attributes).grid == kit::Resampling::Grid::crop) {
-      kit::require_shape(node, 1, {2 * std::ssize(axes)});
-    }
+    const kit::Resampling::Grid grid = kit::Resampling(node.attributes).grid;
+    const bool aligns_corners = grid == kit::Resampling::Grid::corners;
+    if (grid == kit::Resampling::Grid::crop) kit::require_shape(node, 1, {2 * std::ssize(axes)});
     const fusile::Shape sizes = kit::listed_shape(node, 3);
     const std::optional<kit::Reals> factors = scales(node);
     fusile::Shape shape = node.shape(0);
     for (std::size_t i = 0; i < axes.size(); ++i) {
       Dim& dim = shape[axes[i]];
-      const bool was_empty = dim == 0;
+      const Dim from = dim;
       dim = node.has(3) && policy_of(node) == Policy::stretch ? sizes[i]
             : factors ? scaled(dim, (*factors)[i], node.has(3))
                       : Dim::unknown();
-      kit::require(!was_empty || kit::may_equal(dim, 0), {"cannot resize an empty axis"});
+      // ONNX's own test data align the corners of the unrounded extent; runtimes, of the rounded
+      // one.
+      kit::require_supported(!node.has(2) || !aligns_corners || !factors || !dim.is_static() ||
+                                 std::abs((static_cast<double>(from.value()) * (*factors)[i]) -
+                                          static_cast<double>(dim.value())) < 1e-3,
+                             {"Resize with align_corners is ambiguous where a scaled extent is not "
+                              "whole; give sizes"});
+      kit::require(from != 0 || kit::may_equal(dim, 0), {"cannot resize an empty axis"});
     }
     return {{node.dtype(0), shape}};
   }

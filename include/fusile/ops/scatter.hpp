@@ -13,13 +13,13 @@ class Scatterer {
       : reduction_(static_cast<Reduction>(
             choice(given, "reduction", {"none", "add", "mul", "max", "min"}))) {}
 
-  /// Update `i` goes to the flat position `places[i]`.
+  /// Update `i` goes to the flat position `places[i]` of the result tile, unless that is negative.
   void run(const Call& call, const Integers& places) const {
     with_wide_type(call.output().dtype, [&]<class T>(T) {
       std::vector<T> values = read<T>(call.input(0));
       const std::vector<T> updates = read<T>(call.input(2));
       for (std::size_t i = 0; i < places.size(); ++i) {
-        values[places[i]] = combined(values[places[i]], updates[i]);
+        if (places[i] >= 0) values[places[i]] = combined(values[places[i]], updates[i]);
       }
       write(call.output(), values);
     });
@@ -43,6 +43,14 @@ class Scatterer {
   Reduction reduction_;
 };
 
+/// Extends a flat position in `tile` by one more axis. Negative once it has left the tile.
+inline std::int64_t place_in(const OutputTile& tile, std::int64_t outer, std::size_t axis,
+                             std::int64_t at) {
+  const std::int64_t own = at - tile.origin[axis];
+  return outer < 0 || own < 0 || own >= tile.extents[axis] ? -1
+                                                           : (outer * tile.extents[axis]) + own;
+}
+
 }  // namespace fusile::detail::kit
 
 namespace fusile::op {
@@ -61,15 +69,22 @@ struct ScatterElements : kit::AlongAxis {
     return {node.type(0)};
   }
 
+  static kit::MaybeMap index_map(const Signature& node, kit::Results results) {
+    const std::size_t axis = kit::axis_of(node.attributes);
+    IndexMap map{std::vector(3, kit::same_axes(results[0].rank()))};
+    map.inputs[1][axis] = map.inputs[2][axis] = AxisAccess::whole();
+    return map;
+  }
+
   static void evaluate(const Call& call) {
     const std::size_t along = kit::axis_of(call.attributes);
-    const Extents& extents = call.output().extents;
+    const OutputTile& y = call.output();
     kit::Integers places = kit::integers_of(call, 1);
-    Extents at(extents.size(), 0);
+    Extents at(y.rank(), 0);
     for (std::int64_t& place : places) {
-      const std::int64_t index = kit::resolve_index(std::exchange(place, 0), extents[along]);
+      const std::int64_t index = kit::resolve_index(std::exchange(place, 0), y.whole[along]);
       for (std::size_t axis = 0; axis < at.size(); ++axis) {
-        place = (place * extents[axis]) + (axis == along ? index : at[axis]);
+        place = kit::place_in(y, place, axis, axis == along ? index : y.origin[axis] + at[axis]);
       }
       next_index(at, call.input(1).extents);
     }
@@ -90,17 +105,25 @@ struct ScatterND : kit::Builtin {
     return {node.type(0)};
   }
 
+  static kit::MaybeMap index_map(const Signature& node, kit::Results results) {
+    IndexMap map = kit::whole_operands(node);
+    map.inputs[0] = kit::same_axes(results[0].rank());
+    std::copy_backward(map.inputs[0].begin() + node.shape(1).back().value(), map.inputs[0].end(),
+                       map.inputs[2].end());
+    return map;
+  }
+
   static void evaluate(const Call& call) {
-    const Extents& extents = call.output().extents;
+    const OutputTile& y = call.output();
     const auto tuple = static_cast<std::size_t>(call.input(1).extents.back());
-    const std::int64_t slice = kit::count_between(extents, tuple);
+    const std::int64_t slice = kit::count_between(y.extents, tuple);
     const kit::Integers indices = kit::integers_of(call, 1);
     const std::int64_t* next = indices.data();
     kit::Integers places;
     while (std::ssize(places) < call.input(2).size()) {
       std::int64_t start = 0;
       for (std::size_t axis = 0; axis < tuple; ++axis) {
-        start = (start * extents[axis]) + kit::resolve_index(*next++, extents[axis]);
+        start = kit::place_in(y, start, axis, kit::resolve_index(*next++, y.whole[axis]));
       }
       for (std::int64_t i = 0; i < slice; ++i) places.push_back((start * slice) + i);
     }

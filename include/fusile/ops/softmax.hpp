@@ -20,8 +20,9 @@ struct RowWise : AlongAxis {
   }
 
   static MaybeMap index_map(const Signature& node, Results results) {
-    return IndexMap{
-        {same_axes(results[0].rank())}, {}, {static_cast<int>(axis_of(node.attributes))}};
+    return IndexMap{std::vector(node.operands.size(), same_axes(results[0].rank())),
+                    {},
+                    {static_cast<int>(axis_of(node.attributes))}};
   }
 
   static void evaluate(const Call& call) {

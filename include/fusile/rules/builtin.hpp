@@ -11,13 +11,17 @@ namespace fusile::rules {
 [[nodiscard]] pattern::PatternList<Graph> normalization_rules();
 [[nodiscard]] pattern::PatternList<Graph> elementwise_rules();
 [[nodiscard]] pattern::PatternList<Graph> layer_rules();
+[[nodiscard]] pattern::PatternList<Graph> quantized_rules();
+[[nodiscard]] pattern::PatternList<Graph> training_rules();
 
 }  // namespace fusile::rules
 
 namespace fusile {
 
-/// All the families above. They hold for a training step too: its weights are graph inputs, and
-/// only constants are ever folded.
+/// All the families above but the last. They hold for a training step too: its weights are graph
+/// inputs, and only constants are ever folded.
 [[nodiscard]] pattern::PatternList<Graph> builtin_rules();
+/// Those, and the rules for backward passes and optimisers.
+[[nodiscard]] pattern::PatternList<Graph> builtin_training_rules();
 
 }  // namespace fusile

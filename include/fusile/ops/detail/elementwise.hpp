@@ -68,6 +68,7 @@ T smaller(T a, T b) {
 
 /// `Op::apply` takes one element of each operand, then each attribute as a number, all in the order
 /// of their declaration. It is called with double for floats, and else with int64_t or uint64_t.
+/// Absent last operands count as 0. With several results, it returns an array.
 template <class Op>
 struct Elementwise : Builtin {
   static constexpr OpClass op_class = OpClass::elementwise;
@@ -78,6 +79,14 @@ struct Elementwise : Builtin {
   static TensorTypes infer(const Signature& node) {
     const DType dtype = common_type(node, Op::types);
     return {{Op::predicate ? DType::boolean : dtype, broadcast_shape(node)}};
+  }
+
+  /// For `infer`, where no operand may enlarge the first.
+  static TensorTypes in_shape_of_first(const Signature& node) {
+    for (std::size_t index = 1; index < node.operands.size(); ++index) {
+      require_broadcasts_to(node, index, node.shape(0));
+    }
+    return TensorTypes(node.result_count, {common_type(node, Op::types), node.shape(0)});
   }
 
   static MaybeMap index_map(const Signature& node, Results results) {
@@ -110,10 +119,17 @@ struct Elementwise : Builtin {
         Op::attributes[Setting].kind == AttributeKind::real
             ? block.attributes.real(Op::attributes[Setting].name)
             : static_cast<double>(block.attributes.integer(Op::attributes[Setting].name))...};
-    const std::array inputs{block.inputs[Operand]...};
+    const std::vector<T> zeros(block.inputs.size() < sizeof...(Operand) ? block.size : 0);
+    const std::array inputs{Operand < block.inputs.size() ? block.inputs[Operand]
+                                                          : zeros.data()...};
     T* const output = block.outputs[0];
-    for (std::size_t i = 0; i < block.size; ++i) {
-      output[i] = static_cast<T>(Op::apply(inputs[Operand][i]..., settings[Setting]...));
+    for (std::size_t i = 0, size = block.size; i < size; ++i) {
+      const auto result = Op::apply(inputs[Operand][i]..., settings[Setting]...);
+      if constexpr (schema_of<Op>.max_results == 1) {
+        output[i] = static_cast<T>(result);
+      } else {
+        for (std::size_t k = 0; k < block.outputs.size(); ++k) block.outputs[k][i] = result[k];
+      }
     }
   }
 };

@@ -1,0 +1,184 @@
+#include "fusile/rules/quantized.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fusile/rules/builtin.hpp"
+
+namespace fusile::detail::rule_kit {
+namespace {
+
+/// The parameters of the QuantizeLinear or DequantizeLinear that makes a value.
+/// @pre its scale and zero point are constants
+class Quantization {
+ public:
+  Quantization(const Graph& graph, ValueId value)
+      : graph_(&graph),
+        node_(graph.producer(value)),
+        dtype_(graph.type(graph.is<op::QuantizeLinear>(node_) ? value : source()).dtype),
+        scales_(numbers(1)),
+        zeros_(graph.operand(node_, 2) == ValueId::none ? std::vector<double>(scales_.size())
+                                                        : numbers(2)) {}
+
+  [[nodiscard]] ValueId source() const { return graph_->operand(node_, 0); }
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] const std::vector<double>& scales() const { return scales_; }
+  [[nodiscard]] const std::vector<double>& zeros() const { return zeros_; }
+
+  /// Whether the scales are ordinary positive numbers, and vary along nothing but `axis`.
+  [[nodiscard]] bool is_plain(std::optional<std::size_t> axis = {}) const {
+    const auto is_ordinary = [](double scale) { return scale > 1e-18 && scale < 1e18; };
+    return graph_->attributes(node_).integer("block_size") == 0 &&
+           std::all_of(scales_.begin(), scales_.end(), is_ordinary) &&
+           (scales_.size() == 1 || op::kit::axis_of(graph_->attributes(node_)) == axis);
+  }
+
+  // Each is a scalar if it has one element.
+  ValueId scale(NodeBuilder& b) const { return stated(b, DType::float32, scales_); }
+  ValueId zero(NodeBuilder& b) const { return stated(b, dtype_, zeros_); }
+
+ private:
+  [[nodiscard]] std::vector<double> numbers(std::size_t operand) const {
+    return graph_->constant(graph_->operand(node_, operand))->evaluate().values<double>();
+  }
+  static ValueId stated(NodeBuilder& b, DType dtype, const std::vector<double>& values) {
+    return b.constant(
+        Tensor(dtype, values.size() == 1 ? Extents{} : Extents{std::ssize(values)}, values));
+  }
+
+  const Graph* graph_;
+  NodeId node_;
+  DType dtype_;
+  std::vector<double> scales_;
+  std::vector<double> zeros_;
+};
+
+/// A Conv, MatMul or Gemm of two dequantised operands.
+struct IntegerProduct {
+  IntegerProduct(const Graph& graph, ValueId product)
+      : node(graph.producer(product)),
+        convolves(graph.is<op::Conv>(node)),
+        transposes(graph.is<op::Gemm>(node) && graph.attributes(node).integer("transB") != 0),
+        x(graph, graph.operand(node, 0)),
+        w(graph, graph.operand(node, 1)),
+        weights(graph.type(w.source()).shape),
+        channel_axis(convolves || transposes ? 0 : weights.size() - 1) {}
+
+  ValueId upright_weights(NodeBuilder& b) const {
+    return transposes ? transposed(b, w.source(), {1, 0}) : w.source();
+  }
+
+  [[nodiscard]] std::vector<double> sum_scales() const {
+    std::vector<double> scales = w.scales();
+    for (double& scale : scales) scale *= x.scales()[0];
+    return scales;
+  }
+
+  NodeId node;
+  bool convolves;
+  bool transposes;
+  Quantization x;
+  Quantization w;
+  Shape weights;
+  std::size_t channel_axis;  ///< Of the weights.
+};
+
+/// Whether `bias` dequantises an int32 for each channel, with no offset, in the scale of the sums.
+bool is_in_scale_of_sums(const Graph& graph, ValueId bias, const IntegerProduct& product) {
+  const NodeId node = graph.producer(bias);
+  if (!graph.is<op::DequantizeLinear>(node) ||
+      graph.type(bias).shape != Shape{product.weights[product.channel_axis]}) {
+    return false;
+  }
+  for (const ValueId parameter : graph.operands(node).subspan(1)) {
+    if (graph.constant(parameter) == nullptr) return false;
+  }
+  const Quantization stored(graph, bias);
+  const std::vector<double> wanted = product.sum_scales();
+  if (stored.dtype() != DType::int32 || !stored.is_plain(0)) return false;
+  for (std::size_t i = 0; i < std::max(wanted.size(), stored.scales().size()); ++i) {
+    const std::size_t own = i % stored.scales().size();
+    const double ratio = stored.scales()[own] / wanted[i % wanted.size()];
+    if (stored.zeros()[own] != 0 || std::abs(ratio - 1) > 1e-6) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool has_integer_form(const Graph& graph, ValueId product) {
+  constexpr std::int64_t most_terms = INT32_MAX / (UINT8_MAX * UINT8_MAX);
+  const IntegerProduct of(graph, product);
+  const Shape& input = graph.type(of.x.source()).shape;
+  const Dim terms = of.convolves ? op::kit::count_between(of.weights, 1) : input.back();
+  return input.size() > 1 && of.weights.size() > 1 && terms.is_static() &&
+         terms.value() <= most_terms && element_count(of.weights) != 0 && of.x.is_plain() &&
+         of.w.is_plain(of.channel_axis);
+}
+
+bool has_requantized_form(const Graph& graph, const QuantizedLayer& layer) {
+  if (!has_integer_form(graph, layer.product) || !Quantization(graph, layer.output).is_plain()) {
+    return false;
+  }
+  const IntegerProduct product(graph, layer.product);
+  return layer.bias == ValueId::none || ((product.convolves || product.weights.size() == 2) &&
+                                         is_in_scale_of_sums(graph, layer.bias, product));
+}
+
+ValueId integer_form(NodeBuilder& b, const QuantizedLayer& layer) {
+  const IntegerProduct product(b.graph(), layer.product);
+  const std::vector operands{product.x.source(), product.upright_weights(b), product.x.zero(b),
+                             product.w.zero(b)};
+  const ValueId sums = product.convolves
+                           ? b.add<op::ConvInteger>(operands, b.graph().attributes(product.node))
+                           : b.add<op::MatMulInteger>(operands);
+  const auto along_channels = [&](ValueId vector) {
+    Shape shape(product.weights.size() - 1, 1);
+    shape[0] = -1;
+    return product.convolves ? b.add<op::Reshape>({vector, b.integers(shape)}) : vector;
+  };
+  const std::vector<double> scales = product.sum_scales();
+  const ValueId scale = b.constant(Tensor(DType::float32, {std::ssize(scales)}, scales));
+  const ValueId y =
+      b.add<op::Mul>({op::kit::cast_to(b, sums, DType::float32), along_channels(scale)});
+  return layer.bias == ValueId::none ? y : b.add<op::Add>({y, along_channels(layer.bias)});
+}
+
+ValueId requantized_form(NodeBuilder& b, const QuantizedLayer& layer) {
+  const IntegerProduct product(b.graph(), layer.product);
+  const Quantization y(b.graph(), layer.output);
+  std::vector operands{
+      product.x.source(), product.x.scale(b), product.x.zero(b), product.upright_weights(b),
+      product.w.scale(b), product.w.zero(b),  y.scale(b),        y.zero(b)};
+  if (layer.bias != ValueId::none) operands.push_back(Quantization(b.graph(), layer.bias).source());
+  if (product.convolves)
+    return b.add<op::QLinearConv>(operands, b.graph().attributes(product.node));
+  return layer.bias == ValueId::none ? b.add<op::QLinearMatMul>(operands)
+                                     : b.add<op::QLinearGemm>(operands);
+}
+
+bool undoes(const Graph& graph, ValueId output, ValueId real) {
+  const Quantization from(graph, real);
+  const Quantization to(graph, output);
+  return from.is_plain() && to.is_plain() && from.dtype() == to.dtype() &&
+         from.scales() == to.scales() && from.zeros() == to.zeros();
+}
+
+bool saturates_within(const Graph& graph, ValueId output, ValueId clamped) {
+  const Quantization to(graph, output);
+  if (!to.is_plain()) return false;
+  const NodeId node = graph.producer(clamped);
+  const auto level = [&](std::size_t bound, double absent) {
+    const double value = scalar_value(graph, graph.operand(node, bound)).value_or(absent);
+    return op::kit::quantized(static_cast<float>(value / to.scales()[0]), to.zeros()[0]);
+  };
+  const auto [least, most] = op::kit::limits_of<std::int64_t>(to.dtype());
+  return level(1, graph.is<op::Relu>(node) ? 0 : -HUGE_VAL) <= static_cast<double>(least) &&
+         level(2, HUGE_VAL) >= static_cast<double>(most);
+}
+
+}  // namespace fusile::detail::rule_kit
+
+fusile::pattern::PatternList<fusile::Graph> fusile::rules::quantized_rules() {
+  return QuantizedRules{};
+}
