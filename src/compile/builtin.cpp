@@ -23,8 +23,8 @@ constexpr auto shipped = ship<hardware::Cpu, hardware::Ascend310, hardware::Asce
 
 }  // namespace
 
-pattern::PatternList<Graph> builtin_patterns(bool /*training*/) {
-  return builtin_rules() + fusion::Patterns{};
+pattern::PatternList<Graph> builtin_patterns(bool training) {
+  return (training ? builtin_training_rules() : builtin_rules()) + fusion::Patterns{};
 }
 
 std::vector<Target> builtin_targets() {
