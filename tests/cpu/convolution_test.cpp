@@ -1,0 +1,109 @@
+#include "kernel_check.hpp"
+
+namespace fusile::test {
+namespace {
+
+/// A window of one to three axes, and an input that it fits.
+struct Geometry {
+  Extents kernel;
+  Extents spatial;
+  Attributes attributes;
+
+  Geometry(Dice& dice, std::size_t rank) : kernel(dice.rolls(rank, 1, rank == 3 ? 3 : 5)) {
+    const Extents dilations = dice.coin() ? Extents(rank, 1) : dice.rolls(rank, 1, 2);
+    Extents pads(2 * rank);
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      spatial.push_back(((kernel[axis] - 1) * dilations[axis]) +
+                        dice.roll(2, axis + 1 == rank ? 15 : 4));
+      pads[axis] = dice.roll(0, kernel[axis] / 2);
+      pads[axis + rank] = dice.roll(0, kernel[axis] / 2);
+    }
+    attributes = {{"kernel_shape", kernel},
+                  {"strides", dice.coin() ? Extents(rank, 1) : dice.rolls(rank, 1, 3)},
+                  {"dilations", dilations},
+                  {"pads", pads}};
+  }
+};
+
+Example convolution(std::uint64_t seed, std::string_view op, std::int64_t groups,
+                    std::int64_t channels, std::int64_t filters) {
+  Dice dice(seed);
+  ExampleBuilder b(seed);
+  Geometry geometry(dice, 1 + (seed % 3));
+  geometry.attributes.set("group", groups);
+  const Extents shape = joined(
+      op == "Conv" ? Extents{groups * filters, channels} : Extents{groups * channels, filters},
+      geometry.kernel);
+  const ValueId x = b.data(joined({dice.roll(1, 2), groups * channels}, geometry.spatial));
+  const ValueId weights = seed % 4 == 3 ? b.data(shape, -0.3, 0.3) : b.weights(shape, -0.3, 0.3);
+  const ValueId bias = dice.coin() ? b.weights({groups * filters}) : ValueId::none;
+  return b.finish(detail::join_text(op, shape, ", seed ", seed),
+                  {with_epilogue(b, dice, b.op(op, {x, weights, bias}, geometry.attributes))});
+}
+
+TEST_CASE("dense convolutions") {
+  Dice dice(1);
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    const std::int64_t channels = dice.coin() ? dice.roll(1, 15) : dice.roll(16, 70);
+    check_kernels(convolution(seed, "Conv", 1, channels, dice.roll(1, 70)), {3e-5});
+  }
+}
+
+TEST_CASE("grouped convolutions") {
+  Dice dice(2);
+  for (std::uint64_t seed = 100; seed < 112; ++seed) {
+    const Extents sizes = dice.rolls(2, 1, 20);
+    check_kernels(convolution(seed, "Conv", dice.roll(2, 5), sizes[0], sizes[1]), {3e-5});
+  }
+}
+
+TEST_CASE("depthwise convolutions") {
+  Dice dice(3);
+  for (std::uint64_t seed = 200; seed < 224; ++seed)
+    check_kernels(convolution(seed, "Conv", dice.roll(2, 70), 1, 1));
+  for (const std::int64_t kernel : {3, 5, 7}) {
+    for (const std::int64_t stride : {1, 2}) {
+      ExampleBuilder b;
+      const ValueId y = b.conv(
+          b.data({1, 37, 11, 23}), 37, kernel,
+          {{"group", 37}, {"pads", Extents(4, kernel / 2)}, {"strides", Extents(2, stride)}}, true);
+      check_kernels(b.finish(detail::join_text("square ", kernel, " by ", stride), {y}));
+    }
+  }
+}
+
+TEST_CASE("transposed convolutions") {
+  Dice dice(4);
+  for (std::uint64_t seed = 300; seed < 312; ++seed) {
+    const Extents sizes = dice.rolls(2, 1, 40);
+    check_kernels(convolution(seed, "ConvTranspose", 1, sizes[0], sizes[1]), {3e-5});
+  }
+}
+
+TEST_CASE("pools") {
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    Geometry geometry(dice, 1 + (seed % 3));
+    geometry.attributes.set("ceil_mode", dice.roll(0, 1));
+    const Extents shape = joined({dice.roll(1, 2), dice.roll(1, 40)}, geometry.spatial);
+    const ValueId x = seed % 4 == 0 ? b.data(dice.spoiled(shape)) : b.data(shape);
+    const ValueId largest = b.op("MaxPool", {x}, geometry.attributes);
+    geometry.attributes.set("count_include_pad", dice.roll(0, 1));
+    check_kernels(b.finish(detail::join_text("pools, seed ", seed),
+                           {largest, b.op("AveragePool", {x}, geometry.attributes)}));
+  }
+}
+
+TEST_CASE("NaN and infinities reach just the windows that hold them") {
+  for (const std::int64_t groups : {1, 19}) {
+    Dice dice(groups);
+    ExampleBuilder b;
+    const ValueId y = b.conv(b.data(dice.spoiled({1, 19, 9, 14})), 19, 3,
+                             {{"group", groups}, {"pads", Extents(4, 1)}}, true);
+    check_kernels(b.finish("spoiled input", {b.op("Relu", {y})}));
+  }
+}
+
+}  // namespace
+}  // namespace fusile::test

@@ -1,0 +1,87 @@
+#include "kernel_check.hpp"
+
+namespace fusile::test {
+namespace {
+
+/// Both signs of every order of magnitude that matters, a fine sweep, and what is not finite.
+Tensor awkward_values() {
+  std::vector<double> values{0.0, -0.0, inf, -inf, not_a_number, 3e38, -3e38, 88.5, -88.5, 89.5};
+  for (int power = -12; power < 12; ++power) {
+    values.push_back(1.7 * std::pow(10.0, power));
+    values.push_back(-values.back());
+  }
+  for (int step = -400; step <= 400; ++step) values.push_back(step * 0.0237);
+  return {DType::float32, {std::ssize(values)}, values};
+}
+
+TEST_CASE("functions of one operand are right for each element") {
+  for (const std::string_view name :
+       {"Neg", "Abs", "Sqrt", "Reciprocal", "Exp", "Erf", "Tanh", "Sigmoid", "HardSigmoid",
+        "HardSwish", "Relu", "LeakyRelu", "Swish", "Gelu"}) {
+    ExampleBuilder b;
+    check_kernels(b.finish(std::string(name), {b.op(name, {b.data(awkward_values())})}),
+                  reference::Tolerance::per_element(2e-5, 4e-7));
+  }
+  ExampleBuilder b;
+  const ValueId x = b.data(awkward_values());
+  check_kernels(b.finish("variants", {b.op("Gelu", {x}, {{"approximate", "tanh"}}),
+                                      b.op("Swish", {x}, {{"alpha", 1.702}}), b.with("Pow", x, 2),
+                                      b.op("Clip", {x, b.scalar(2), b.scalar(1)})}),
+                reference::Tolerance::per_element(2e-5, 4e-7));
+}
+
+TEST_CASE("functions of two operands broadcast, in any layout") {
+  Dice dice(5);
+  for (const std::string_view name : {"Add", "Sub", "Mul", "Div", "Min", "Max", "PRelu"}) {
+    for (int trial = 0; trial < 3; ++trial) {
+      ExampleBuilder b;
+      const Extents shape{dice.roll(1, 5), dice.roll(1, 20), dice.roll(3, 40)};
+      Extents other = shape;
+      for (std::int64_t& extent : other) extent = dice.coin() ? extent : 1;
+      const ValueId x = trial == 0 ? b.transpose(b.data({shape[2], shape[0], shape[1]}), {1, 2, 0})
+                                   : b.data(dice.spoiled(shape));
+      check_kernels(
+          b.finish(detail::join_text(name, shape, other), {b.op(name, {x, b.data(other)})}),
+          reference::Tolerance::per_element(1e-6, 0));
+    }
+  }
+}
+
+TEST_CASE("chains of elementwise steps") {
+  ExampleBuilder b;
+  const ValueId x = b.batch_norm(b.data({2, 21, 5, 7}));
+  const ValueId y = b.op("SwiGLU", {b.op("Relu", {x}), b.data({2, 21, 5, 7})});
+  check_kernels(b.finish("chain", {y, b.conv(b.op("Relu", {b.batch_norm(y)}), 9, 1)}));
+}
+
+TEST_CASE("softmax, normalisation and rotation along rows of any length") {
+  for (const std::int64_t length : {2, 6, 16, 38, 130, 2500}) {
+    Dice dice(length);
+    ExampleBuilder b;
+    const ValueId x = b.data({2, 3, length}, -20, 20);
+    const ValueId spoiled = b.data(dice.spoiled({5, length}));
+    const ValueId far = b.data({4, length}, 1000, 1001);
+    const ValueId scale = b.weights({length});
+    check_kernels(b.finish(detail::join_text("rows of ", length),
+                           {b.op("Softmax", {x}), b.op("Softmax", {x}, {{"axis", 1}}),
+                            b.op("Softmax", {spoiled}), b.op("RMSNormalization", {x, scale}),
+                            b.op("LayerNormalization", {far, scale, b.weights({length})}),
+                            b.op("LayerNormalization", {spoiled, scale}),
+                            b.op("Rotary", {x, b.data({3, length}), b.data({3, length})})}));
+  }
+}
+
+TEST_CASE("sums and means over any axes") {
+  for (const Shape& axes : {Shape{0}, Shape{1}, Shape{3}, Shape{2, 3}, Shape{0, 2, 3}}) {
+    ExampleBuilder b;
+    const ValueId x = b.data({3, 37, 9, 21}, 0, 1);
+    const ValueId channels_last = b.conv(x, 19, 1);
+    check_kernels(
+        b.finish(detail::join_text("over ", axes.size(), " axes from ", axes[0].value()),
+                 {b.reduce("ReduceSum", x, axes), b.reduce("ReduceMean", channels_last, axes),
+                  b.op("GlobalAveragePool", {channels_last})}));
+  }
+}
+
+}  // namespace
+}  // namespace fusile::test
