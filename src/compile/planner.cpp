@@ -73,6 +73,7 @@ void Planner::legalize() {
     const std::optional<KernelBody> body = fused_body(graph, {&node, 1}, state.planned);
     return body && can_fit(*body, state.planned);
   });
+  if (state.options.fusion) state.graph = sink_transposes(std::move(state.graph));
   state.layouts = preferred_layouts(state.graph);
   state.tiler.emplace(state.graph, state.layouts, state.planned, state.tilers);
 }

@@ -20,6 +20,10 @@ namespace fusile::detail {
 /// Whether the target's cores have the node's operator, for these types and shapes.
 [[nodiscard]] bool is_supported(const Graph& graph, NodeId node, const Target& target);
 
+/// Moves a transpose from between a kernel and its elementwise reader to after both, so that they
+/// can share a scope. Transposes are only views, so the ones that this adds cost nothing.
+[[nodiscard]] Graph sink_transposes(Graph graph);
+
 /// Decomposes each node for which `runs` is false, if all its parts, or their parts, then run.
 [[nodiscard]] Graph decompose_for(Graph graph,
                                   const std::function<bool(const Graph&, NodeId)>& runs);

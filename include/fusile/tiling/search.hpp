@@ -12,7 +12,7 @@ namespace fusile {
 namespace detail {
 
 /// A greedy descent from whole tensors: cut the work among the cores, then shrink tiles until they
-/// fit, each time along the axis where that costs least.
+/// fit, each time along the axis where that costs least, and then trade one axis against the others.
 class TilingSearch {
  public:
   constexpr TilingSearch(const TilingProblem& problem, const Target& target)
@@ -68,6 +68,27 @@ class TilingSearch {
     return true;
   }
 
+  /// Undoes the descent's short-sighted cuts, in a tiling that fits.
+  constexpr void improve(Tiling& tiling) const {
+    constexpr int rounds = 3;
+    double least = grow(tiling, std::nullopt);
+    Tiling trial = tiling;
+    for (int round = 0; round < rounds; ++round) {
+      const double before = least;
+      for (const std::size_t axis : tiling.order) {
+        const std::int64_t half = smaller_tile(tiling.loops[axis], problem_.axes[axis].granule, true);
+        if (!problem_.axes[axis].divisible || half == 0) continue;
+        trial.loops = tiling.loops;
+        trial.loops[axis].tile = half;
+        if (const double cycles = grow(trial, axis); cycles < least && overflow(trial) == 0) {
+          least = cycles;
+          tiling.loops = trial.loops;
+        }
+      }
+      if (least == before) break;
+    }
+  }
+
   [[nodiscard]] constexpr double cost(const Tiling& tiling) const {
     return estimate_cycles(problem_, tiling, target_);
   }
@@ -91,11 +112,37 @@ class TilingSearch {
     return total;
   }
 
-  /// The next smaller tile that cuts the block evenly: half while far from fitting, then finer.
-  static constexpr std::int64_t smaller_tile(const Loop& loop, std::int64_t granule,
-                                             double excess) {
+  /// Enlarges tiles, except along `fixed`, for as long as that fits and pays. Gives the cost.
+  constexpr double grow(Tiling& tiling, std::optional<std::size_t> fixed) const {
+    for (double least = cost(tiling);;) {
+      std::optional<std::size_t> chosen;
+      std::int64_t chosen_tile = 0;
+      for (const std::size_t axis : tiling.order) {
+        Loop& loop = tiling.loops[axis];
+        if (axis == fixed || loop.tile == loop.block) continue;
+        const std::int64_t old = loop.tile;
+        const std::int64_t trips = ceil_div(loop.block, old);
+        for (const std::int64_t fewer : {trips / 2, trips - 1 - (trips / 8)}) {
+          loop.tile = std::min(loop.block, round_up(ceil_div(loop.block, fewer), problem_.axes[axis].granule));
+          if (overflow(tiling) > 0) continue;
+          if (const double cycles = cost(tiling); cycles < least) {
+            least = cycles;
+            chosen = axis;
+            chosen_tile = loop.tile;
+          }
+          break;
+        }
+        loop.tile = old;
+      }
+      if (!chosen) return least;
+      tiling.loops[*chosen].tile = chosen_tile;
+    }
+  }
+
+  /// The next smaller tile that cuts the block evenly: half, or a finer step.
+  static constexpr std::int64_t smaller_tile(const Loop& loop, std::int64_t granule, bool halve) {
     const std::int64_t trips = ceil_div(loop.block, loop.tile);
-    const std::int64_t more = excess > 1 ? 2 * trips : trips + 1 + (trips / 4);
+    const std::int64_t more = halve ? 2 * trips : trips + 1 + (trips / 4);
     const std::int64_t tile = round_up(ceil_div(loop.block, more), granule);
     return tile < loop.tile ? tile : (loop.tile - 1) / granule * granule;
   }
@@ -109,7 +156,7 @@ class TilingSearch {
       const auto& spec = problem_.axes[axis];
       Loop& loop = tiling.loops[axis];
       const std::int64_t old = loop.tile;
-      const std::int64_t tile = smaller_tile(loop, whole_granules ? spec.granule : 1, excess);
+      const std::int64_t tile = smaller_tile(loop, whole_granules ? spec.granule : 1, excess > 0.5);
       if (!spec.divisible || tile == 0) continue;
       loop.tile = tile;
       // A cut that frees nothing yet, as halos or a new accumulator can make it, is a last resort.
@@ -132,7 +179,7 @@ class TilingSearch {
 
 }  // namespace detail
 
-/// The tiling that needs least room in `memory`, on one core.
+/// The tiling that needs least room, on one core.
 constexpr Tiling smallest_tiling(const TilingProblem& problem, const Target& target) {
   Tiling tiling = detail::TilingSearch(problem, target).whole();
   for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
@@ -167,8 +214,10 @@ constexpr std::optional<Tiling> search_tiling(const TilingProblem& problem, cons
     if (doubled && (!target.double_buffering || !best)) break;
     for (const auto& order : orders) {
       Tiling tiling{shared.loops, order, doubled};
-      if (!search.shrink(tiling) && !target.cached) continue;
+      const bool fitted = search.shrink(tiling);
+      if (!fitted && !target.cached) continue;
       if (tiling.loops == shared.loops) return tiling;
+      if (fitted) search.improve(tiling);
       if (const double cycles = search.cost(tiling); !best || cycles < least) {
         least = cycles;
         best = std::move(tiling);
