@@ -31,7 +31,17 @@ struct Planner::State {
   std::optional<KernelTiler> tiler;
   Schedule schedule;
   Bytes traffic = 0;
+  Bytes floor = 0;
   Program::Parts parts;
+
+  /// Makes and tiles the launches, and gives their off-chip traffic.
+  Bytes launch(std::span<const SlicedRun> runs) {
+    make_launches(schedule, runs, planned);
+    tile_launches(schedule, graph, *tiler);
+    // Where transfers are views, a result in place could overwrite what a later step reads.
+    if (!planned.cached) reuse_in_place(schedule);
+    return plan_l2(schedule, planned);
+  }
 };
 
 Planner::Planner(const Graph& graph, const pattern::PatternList<Graph>& patterns,
@@ -89,9 +99,8 @@ void Planner::group() {
 
 void Planner::tile() {
   State& state = *state_;
-  make_launches(state.schedule, {});
-  tile_launches(state.schedule, state.graph, *state.tiler);
-  state.traffic = plan_l2(state.schedule, state.planned);
+  state.traffic = state.launch({});
+  state.floor = traffic_floor(state.schedule);
 }
 
 void Planner::stride() {
@@ -105,10 +114,8 @@ void Planner::stride() {
                                           : std::vector<SlicedRun>();
   if (runs.empty()) return;
   std::vector<Launch> unsliced = std::move(schedule.launches);
-  make_launches(schedule, runs);
-  tile_launches(schedule, state.graph, *state.tiler);
   // The runs were chosen on an estimate; this is the real figure.
-  if (plan_l2(schedule, state.planned) >= state.traffic) {
+  if (state.launch(runs) >= state.traffic) {
     schedule.launches = std::move(unsliced);
     return;
   }
@@ -124,6 +131,7 @@ Program Planner::emit() {
   emit_tasks(state.schedule, state.graph, parts);
   assign_streams(parts);
   parts.fixed_inputs = std::move(state.fixed_inputs);
+  parts.summary.dram_floor_bytes = state.floor;
   parts.summary.patterns = std::move(state.counts);
   const Attributes& metadata = state.source.metadata();
   parts.summary.nodes = metadata.contains("nodes")

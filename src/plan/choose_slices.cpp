@@ -47,6 +47,11 @@ std::vector<KernelProfile> profile_kernels(const Schedule& schedule, const Targe
   };
   std::vector<KernelProfile> profiles(schedule.kernels.size());
   std::vector<std::vector<Touch>> touches(schedule.storages.size());
+  std::vector<std::size_t> last_user(schedule.storages.size());
+  for (std::size_t index = 0; index < profiles.size(); ++index) {
+    for (const Argument& argument : schedule.kernels[index].arguments)
+      last_user[argument.tensor] = index;
+  }
   for (std::size_t index = 0; index < profiles.size(); ++index) {
     const ScheduledKernel& kernel = schedule.kernels[index];
     const KernelBody& body = kernel.group.body;
@@ -95,6 +100,10 @@ std::vector<KernelProfile> profile_kernels(const Schedule& schedule, const Targe
           profiles[waiting].live += size;
           profiles[waiting].before += recent ? size : 0;
         }
+        const bool dies = last_user[argument.tensor] == index;
+        if (!target.cached && dies &&
+            can_write_over(body, kernel.arguments, kernel.arguments.size() - 1, position))
+          profile.live -= size;
       }
       earlier.push_back({index, argument.written, stripes});
     }
@@ -102,23 +111,27 @@ std::vector<KernelProfile> profile_kernels(const Schedule& schedule, const Targe
   return profiles;
 }
 
-/// The fewest equal parts of the kernel's live bytes that fit L2 beside its weights.
+/// The bytes of L2 that are left beside `weights`, given that each tensor wastes part of a page.
+double room_beside(double weights, const Target& target) {
+  return static_cast<double>(target.l2_size - (3 * target.l2_page_size())) - weights;
+}
+
+/// The fewest equal parts of the kernel's live bytes that fit L2. Weights too large to preload
+/// stream past them.
 double parts_needed(const KernelProfile& profile, const Target& target) {
   const auto capacity = static_cast<double>(target.l2_size);
-  // Each of a slice's few tensors may waste most of a page.
-  const double slack = profile.live + profile.weights > capacity
-                           ? 3 * static_cast<double>(target.l2_page_size())
-                           : 0;
-  return profile.live / std::max(capacity / 4, capacity - profile.weights - slack);
+  if (profile.live + profile.weights <= capacity) return 0;
+  return profile.live / std::max(capacity / 4, room_beside(profile.weights, target));
 }
 
 /// A run of kernels that grows backwards, and what slicing it would cost.
 struct RunEstimate {
-  KernelProfile total;
+  KernelProfile total;  ///< Its `live` is the kernels' greatest.
   double needed = 0;
 
   void add(const KernelProfile& profile, const Target& target) {
     total.weights += profile.weights;
+    total.live = std::max(total.live, profile.live);
     // Each band's halo is made again by all the kernels before it.
     total.work += profile.work * total.halo;
     total.halo += profile.halo;
@@ -128,21 +141,32 @@ struct RunEstimate {
     needed = std::max(needed, parts_needed(profile, target));
   }
 
-  /// Fills in `run`, and gives its traffic apart from its two ends.
-  [[nodiscard]] std::optional<double> traffic(SlicedRun& run) const {
+  /// Decides how to slice `run`, and gives its traffic apart from its two ends.
+  [[nodiscard]] std::optional<double> traffic(SlicedRun& run, const Target& target) const {
+    const double room = room_beside(total.weights, target);
+    if (run.first < total.earliest[0] || (run.holds_weights && room <= 0)) return std::nullopt;
+    const double parts = run.holds_weights ? total.live / room : needed;
     const auto samples = static_cast<double>(total.samples);
-    if (needed <= 1 || run.first < total.earliest[0]) return std::nullopt;
-    if (needed <= samples) {
-      run.parts = ceil_div(total.samples, static_cast<std::int64_t>(samples / needed));
-      return total.weights * static_cast<double>(run.parts);
+    if (parts <= 1) return std::nullopt;
+    double slices = 0;
+    double repeated = 0;
+    if (parts <= samples) {
+      run.parts = ceil_div(total.samples, static_cast<std::int64_t>(samples / parts));
+      slices = static_cast<double>(run.parts);
+    } else {
+      const double share = (samples / parts) - total.halo;
+      if (run.first < total.earliest[1] || share < total.halo || share < 1.0 / 256)
+        return std::nullopt;
+      const double bands = std::ceil(1 / share);
+      run.by_rows = true;
+      run.parts = static_cast<std::int64_t>(bands);
+      slices = samples * bands;
+      repeated = total.work * (bands - 1);
     }
-    const double share = (samples / needed) - total.halo;
-    if (run.first < total.earliest[1] || share < total.halo || share < 1.0 / 256)
-      return std::nullopt;
-    const double bands = std::ceil(1 / share);
-    run.by_rows = true;
-    run.parts = static_cast<std::int64_t>(bands);
-    return (total.weights * samples * bands) + (total.work * (bands - 1));
+    // A task costs a little too, so that a small saving does not buy very many.
+    const double tasks = slices * static_cast<double>(run.last + 1 - run.first);
+    return (total.weights * (run.holds_weights ? 1 : slices)) + repeated +
+           (tasks * static_cast<double>(target.l2_size) / 1024);
   }
 };
 
@@ -177,13 +201,15 @@ std::vector<SlicedRun> choose_slices(const Schedule& schedule,
           profiles[first].samples != alone.samples)
         break;
       estimate.add(profiles[first], target);
-      SlicedRun run{first, last};
-      const std::optional<double> traffic = estimate.traffic(run);
-      if (!traffic) continue;
-      const double total = least[first] + *traffic + crossing(first) + crossing(last + 1);
-      if (total < least[last + 1]) {
-        least[last + 1] = total;
-        ending[last + 1] = run;
+      for (const bool holds_weights : {false, true}) {
+        SlicedRun run{.first = first, .last = last, .holds_weights = holds_weights};
+        const std::optional<double> traffic = estimate.traffic(run, target);
+        if (!traffic) continue;
+        const double total = least[first] + *traffic + crossing(first) + crossing(last + 1);
+        if (total < least[last + 1]) {
+          least[last + 1] = total;
+          ending[last + 1] = run;
+        }
       }
     }
   }

@@ -12,6 +12,24 @@
 namespace fusile::detail {
 namespace {
 
+double argument_bytes(const KernelBody& body) {
+  double bytes = 0;
+  for (const auto& transfer : body.transfers) {
+    const Buffer& buffer = body.buffers[transfer.buffer];
+    bytes += static_cast<double>(element_count(buffer.whole) * size_of(buffer.dtype));
+  }
+  return bytes;
+}
+
+/// Whether the device's CPU is a fair home for an operator whose smallest tiles do not fit. For
+/// heavy arithmetic it is not: that is refused, with the size that would do.
+bool suits_scalar_cpu(const OpInfo& op, const Target& target) {
+  const bool light = op.op_class == OpClass::movement || op.op_class == OpClass::gather ||
+                     op.op_class == OpClass::opaque ||
+                     (op.op_class == OpClass::reduction && op.reducer.update == nullptr);
+  return target.scalar_cpu && light;
+}
+
 class Grouper {
  public:
   Grouper(const Graph& graph, KernelTiler& tiler)
@@ -25,6 +43,9 @@ class Grouper {
       state(node).position = straddled_[position] = position;
       if (is_virtual(graph, node)) continue;
       std::optional<KernelBody> body = fused_body(graph, {&node, 1}, tiler.target());
+      if (body && suits_scalar_cpu(graph.op(node), tiler.target()) &&
+          !can_fit(*body, tiler.target()))
+        body.reset();
       state(node).group = groups_.size();
       groups_.push_back(
           {{node}, {}, body ? std::move(*body) : untiled_body(graph, node, tiler.target())});
@@ -132,7 +153,11 @@ class Grouper {
     std::optional<KernelBody> body = fused_body(graph_, members, tiler_.target());
     const auto answer = body ? tiler_.tile(*body) : nullptr;
     if (!answer) return false;
-    double apart = 0;
+    // Whether L2 will hold what passes between kernels is not known yet, so it costs as if not.
+    const Target& target = tiler_.target();
+    double apart = -argument_bytes(*body);
+    for (const std::size_t part : parts) apart += argument_bytes(groups_[part].body);
+    apart /= target.rates.dram_bytes * target.cores;
     for (auto part = parts.begin(); part != parts.end() && apart < answer->cycles; ++part)
       apart += cycles_of(*part);
     if (apart < answer->cycles) return false;

@@ -258,6 +258,16 @@ class BodyBuilder {
       }
     }
     for (const auto& transfer : body_.transfers) last_use[transfer.buffer] = body_.steps.size();
+    // In a cache, an anchor's result becomes the kernel's where it lies.
+    if (target_.cached && body_.anchor) {
+      const std::size_t made = body_.steps[*body_.anchor].outputs.front();
+      const std::size_t stored = body_.transfers.back().buffer;
+      const Buffer& result = body_.buffers[stored];
+      if (last_use[made] < body_.steps.size() && result.access == identity_ &&
+          result.whole == extents_ && result.dtype == body_.buffers[made].dtype) {
+        body_.rooms[made] = stored;
+      }
+    }
     const std::vector<bool> follows = body_.follows_anchor();
     std::vector<std::size_t> temporaries;
     for (std::size_t index = 0; index < body_.steps.size(); ++index) {

@@ -18,15 +18,15 @@ bool is_plain_sum(const TilingProblem& problem, const OpInfo& op) {
 }
 
 std::optional<Tiling> tile_by_class(TilingProblem problem, const OpInfo* op, const Target& target) {
-  if (op != nullptr && is_plain_sum(problem, *op)) return tile_sum(std::move(problem), target);
+  if (op != nullptr && is_plain_sum(problem, *op)) return tile_sum(problem, target);
   problem.summable = false;
   const auto rank = static_cast<std::size_t>(std::count_if(
       problem.axes.begin(), problem.axes.end(), [](const auto& axis) { return !axis.reduction; }));
   if (op == nullptr || rank < 2 || !detail::multiplies_matrices(*op)) {
-    return tile_vectors(std::move(problem), target);
+    return tile_vectors(problem, target);
   }
-  return detail::is_spatial(*op) ? tile_matrices(std::move(problem), rank - 1, 1, target)
-                                 : tile_matrices(std::move(problem), rank - 2, rank - 1, target);
+  return detail::is_spatial(*op) ? tile_matrices(problem, rank - 1, 1, target)
+                                 : tile_matrices(problem, rank - 2, rank - 1, target);
 }
 
 /// The key has a bit for double buffering and one for a shared reduction. The data is each axis's

@@ -8,11 +8,15 @@
 namespace fusile::detail {
 namespace {
 
+/// More than any tensor's bytes.
+constexpr double pinned_worth = 1e18;
+
 /// What one launch does with one tensor, over all its arguments.
 struct TensorUse {
   std::size_t tensor = 0;
   Span span;
   Bytes traffic = 0;
+  bool read = false;
   bool written = false;
   bool in_place = false;  ///< Read without a transfer, so it must be off chip.
   double saving = 0;      ///< The off-chip bytes that holding it would save.
@@ -33,7 +37,7 @@ std::vector<TensorUse> uses_of(const Schedule& schedule, const Launch& launch) {
     use->span.start.offset = std::min(use->span.start.offset, span.start.offset);
     use->span.size = end - use->span.start.offset;
     use->traffic += launch.traffic[index];
-    use->written = use->written || argument.written;
+    (argument.written ? use->written : use->read) = true;
     use->in_place =
         use->in_place || body.buffers[body.transfers[index].buffer].memory == Memory::global;
   }
@@ -56,7 +60,7 @@ class L2Planner {
       uses_[index] = uses_of(schedule, schedule.launches[index]);
       schedule.launches[index].task.dram_bytes = 0;
       for (const TensorUse& use : uses_[index]) {
-        if (!use.written || reads(index, use.tensor)) readers_[use.tensor].push_back(index);
+        if (use.read) readers_[use.tensor].push_back(index);
       }
     }
   }
@@ -86,13 +90,6 @@ class L2Planner {
   };
 
   Task& task(std::size_t launch) { return schedule_.launches[launch].task; }
-
-  bool reads(std::size_t launch, std::size_t tensor) {
-    const auto& arguments = task(launch).arguments;
-    return std::any_of(arguments.begin(), arguments.end(), [&](const Argument& argument) {
-      return argument.tensor == tensor && !argument.written;
-    });
-  }
 
   Resident* find(std::size_t tensor) {
     const auto found =
@@ -133,14 +130,20 @@ class L2Planner {
     if (!use.written) {
       const Bytes later = readers.empty() || use.span.size < storage.size ? 0 : use.traffic;
       use.saving = static_cast<double>(use.traffic + later - use.span.size);
-    } else if (may_write && !started_[use.tensor]) {
+    } else if (may_write &&
+               (!started_[use.tensor] || (use.read && use.span.size == storage.size))) {
       use.span = {{}, storage.size};
       use.saving = 2 * static_cast<double>(storage.size);
+    }
+    if (storage.pinned && (use.saving > 0 || !use.written)) {
+      use.span = {{}, storage.size};
+      use.saving = pinned_worth;
     }
   }
 
   /// What losing a resident costs, discounted by how long it would sit unread.
   [[nodiscard]] double eviction_cost(const Resident& resident) const {
+    if (schedule_.storages[resident.entry.tensor].pinned) return pinned_worth;
     const auto wait = static_cast<double>(readers_[resident.entry.tensor].back() - now_);
     return static_cast<double>(resident.entry.mirror.size) * (resident.dirtied_by ? 2 : 1) /
            std::max(1.0, wait / 2);
@@ -184,9 +187,9 @@ class L2Planner {
         residents_.push_back({{use.tensor,
                                use.span,
                                {first, first + static_cast<std::ptrdiff_t>(pages)},
-                               !use.written}});
+                               use.read}});
         free_pages_.resize(free_pages_.size() - pages);
-        if (!use.written) task(now_).dram_bytes += use.span.size;
+        if (use.read) task(now_).dram_bytes += use.span.size;
       }
     }
     if (Resident* resident = find(use.tensor)) {

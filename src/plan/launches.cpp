@@ -107,7 +107,8 @@ class RunSlicer {
               argument.span().size == 0 ? 0 : argument.address.offset - bytes.begin;
         }
       }
-      schedule_.storages.push_back({.size = bytes.empty() ? 0 : bytes.end - bytes.begin});
+      schedule_.storages.push_back(
+          {.size = bytes.empty() ? 0 : bytes.end - bytes.begin, .pinned = true});
     }
   }
 
@@ -115,6 +116,44 @@ class RunSlicer {
   const SlicedRun& run_;
   std::span<const Hull> users_;
 };
+
+/// Joins the weights of the launches from `first` on into one tensor of bytes, since L2 has far
+/// fewer slots than a run has weights.
+void bundle_weights(Schedule& schedule, std::size_t first, const Target& target) {
+  std::map<std::size_t, Bytes> offsets;
+  std::vector<std::pair<Bytes, Constant>> members;
+  Bytes size = 0;
+  for (Launch& launch : std::span(schedule.launches).subspan(first)) {
+    const KernelBody& body = schedule.kernels[launch.kernel].group.body;
+    for (std::size_t index = 0; index < launch.task.arguments.size(); ++index) {
+      Argument& argument = launch.task.arguments[index];
+      const Storage& storage = schedule.storages[argument.tensor];
+      if (!storage.constant || body.buffers[body.transfers[index].buffer].memory == Memory::global)
+        continue;
+      const auto [place, is_new] = offsets.try_emplace(
+          argument.tensor, round_up(size, std::max<Bytes>(target.dram_alignment, 8)));
+      if (is_new) {
+        members.emplace_back(place->second, *storage.constant);
+        size = place->second + storage.size;
+      }
+      argument.tensor = schedule.storages.size();
+      argument.address.offset += place->second;
+    }
+  }
+  const auto join = [size, members = std::move(members)] {
+    Tensor bundle(DType::uint8, {size});
+    std::byte* bytes = bundle.mutable_view().data;
+    for (const auto& [offset, constant] : members) {
+      const Tensor member = constant.evaluate();
+      std::copy(member.bytes().begin(), member.bytes().end(), bytes + offset);
+    }
+    return bundle;
+  };
+  schedule.storages.push_back({.region = Region::weight,
+                               .size = size,
+                               .constant = Constant::lazy(DType::uint8, {size}, join),
+                               .pinned = true});
+}
 
 }  // namespace
 
@@ -153,7 +192,7 @@ Launch launch_of(const Schedule& schedule, std::size_t kernel, const Box& range)
   return launch;
 }
 
-void make_launches(Schedule& schedule, std::span<const SlicedRun> runs) {
+void make_launches(Schedule& schedule, std::span<const SlicedRun> runs, const Target& target) {
   std::vector<Hull> users(schedule.storages.size());
   for (std::size_t index = 0; index < schedule.kernels.size(); ++index) {
     const auto position = static_cast<std::int64_t>(index);
@@ -163,7 +202,10 @@ void make_launches(Schedule& schedule, std::span<const SlicedRun> runs) {
   schedule.launches.clear();
   for (std::size_t index = 0; index < schedule.kernels.size(); ++index) {
     if (!runs.empty() && runs.front().first == index) {
+      const std::size_t first_launch = schedule.launches.size();
       RunSlicer(schedule, runs.front(), users).slice();
+      if (runs.front().holds_weights && !target.cached)
+        bundle_weights(schedule, first_launch, target);
       index = runs.front().last;
       runs = runs.subspan(1);
     } else {

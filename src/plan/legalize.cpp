@@ -66,12 +66,14 @@ bool runs_in_parts(Graph& graph, NodeId node, const NodeTest& runs, int depth) {
 
 /// Whether `value` is computed by a kernel, for one reader alone.
 bool can_stay_on_core(const Graph& graph, ValueId value) {
-  return graph.use_count(value) == 1 && graph.producer(value) != NodeId::none && !is_virtual(graph, graph.producer(value));
+  return graph.use_count(value) == 1 && graph.producer(value) != NodeId::none &&
+         !is_virtual(graph, graph.producer(value));
 }
 
 /// The transpose that is all that keeps an elementwise node from fusing with a producer.
 NodeId transpose_in_the_way(const Graph& graph, NodeId node) {
-  if (graph.op(node).op_class != OpClass::elementwise || graph.result_count(node) != 1) return NodeId::none;
+  if (graph.op(node).op_class != OpClass::elementwise || graph.result_count(node) != 1)
+    return NodeId::none;
   const Shape& shape = graph.type(graph.result(node)).shape;
   const std::optional<IndexMap> map = index_map_of(graph, node);
   // An operator with an axis of its own, as a per-channel one has, would need that moved too.
@@ -84,7 +86,8 @@ NodeId transpose_in_the_way(const Graph& graph, NodeId node) {
     if (can_stay_on_core(graph, operand)) return NodeId::none;
     const NodeId producer = graph.producer(operand);
     if (producer != NodeId::none && graph.use_count(operand) == 1 && is_virtual(graph, producer) &&
-        graph.op(producer).key.name == "Transpose" && can_stay_on_core(graph, graph.operand(producer, 0))) {
+        graph.op(producer).key.name == "Transpose" &&
+        can_stay_on_core(graph, graph.operand(producer, 0))) {
       found = producer;
     }
   }
@@ -99,7 +102,8 @@ Graph sink_transposes(Graph graph) {
     if (transpose == NodeId::none) continue;
     const Extents permutation = graph.attributes(transpose).integers("perm");
     Extents inverse(permutation.size());
-    for (std::size_t axis = 0; axis < inverse.size(); ++axis) inverse[permutation[axis]] = static_cast<std::int64_t>(axis);
+    for (std::size_t axis = 0; axis < inverse.size(); ++axis)
+      inverse[permutation[axis]] = static_cast<std::int64_t>(axis);
     NodeBuilder builder(graph);
     std::vector<ValueId> operands(graph.operands(node).begin(), graph.operands(node).end());
     std::vector<NodeId> added;
@@ -112,7 +116,8 @@ Graph sink_transposes(Graph graph) {
       }
     }
     const ValueId moved = builder.add(graph.op(node), operands, graph.attributes(node)).front();
-    const ValueId result = builder.add(graph.op(transpose), {moved}, {{"perm", permutation}}).front();
+    const ValueId result =
+        builder.add(graph.op(transpose), {moved}, {{"perm", permutation}}).front();
     graph.inherit(graph.producer(moved), node);
     graph.inherit(graph.producer(result), transpose);
     graph.replace_all_uses(graph.result(node), result);

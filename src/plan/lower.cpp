@@ -137,20 +137,24 @@ class Lowering {
 /// The elements of `buffer` along the axes that follow `index`, summed over that loop's tiles.
 std::int64_t elements_along(const Buffer& buffer, std::size_t index, const Loop& loop,
                             std::int64_t origin) {
+  Access access;
+  Extents extents;
+  for (std::size_t axis = 0; axis < buffer.access.size(); ++axis) {
+    if (!is_window(buffer.access[axis]) || std::cmp_not_equal(buffer.access[axis].axis, index))
+      continue;
+    access.emplace_back(buffer.access[axis]).axis = 0;
+    extents.push_back(buffer.whole[axis]);
+  }
+  if (access.size() == 1 && access[0] == AxisAccess::same(0) && origin + loop.extent <= extents[0])
+    return loop.extent;
   std::int64_t total = 0;
+  Box tile{{0}, {0}};
   for (std::int64_t block = 0; block < loop.extent; block += loop.block) {
     const std::int64_t end = std::min(block + loop.block, loop.extent);
     for (std::int64_t start = block; start < end; start += loop.tile) {
-      std::int64_t elements = 1;
-      for (std::size_t axis = 0; axis < buffer.access.size(); ++axis) {
-        AxisAccess along = buffer.access[axis];
-        if (!is_window(along) || std::cmp_not_equal(along.axis, index)) continue;
-        along.axis = 0;
-        elements *= footprint({along}, {buffer.whole[axis]},
-                              {{origin + start}, {std::min(loop.tile, end - start)}})
-                        .extents[0];
-      }
-      total += elements;
+      tile.origin[0] = origin + start;
+      tile.extents[0] = std::min(loop.tile, end - start);
+      total += element_count(footprint(access, extents, tile).extents);
     }
   }
   return total;

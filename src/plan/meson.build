@@ -5,7 +5,7 @@ plan_lib = static_library(
   'fusile_plan',
   'layout.cpp', 'legalize.cpp', 'storage.cpp', 'order.cpp', 'group.cpp',
   'kernel_body.cpp', 'lower.cpp', 'kernel_tiler.cpp', 'tasks.cpp', 'streams.cpp',
-  'choose_slices.cpp', 'launches.cpp', 'l2.cpp', 'placement.cpp',
+  'choose_slices.cpp', 'launches.cpp', 'l2.cpp', 'placement.cpp', 'in_place.cpp',
   dependencies: [fusile_matcher_dep, xxhash_dep],
   override_options: ['optimization=1', 'unity=on', 'unity_size=5'], pic: true,
 )

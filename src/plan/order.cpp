@@ -132,25 +132,17 @@ class ListScheduler {
   std::set<std::size_t> ready_;
 };
 
-/// Whether each tile of the kernel reads `old` only where it then writes `updated`.
 bool updates_tile_by_tile(const ScheduledKernel& kernel, std::size_t old, std::size_t updated) {
-  const KernelBody& body = kernel.group.body;
-  if (body.anchor || !runs_on_cores(body.kind)) return false;
-  const auto buffer = [&](std::size_t argument) -> const Buffer& {
-    return body.buffers[body.transfers[argument].buffer];
+  const auto position = [&](std::size_t tensor) {
+    const auto found =
+        std::find_if(kernel.arguments.begin(), kernel.arguments.end(),
+                     [&](const Argument& argument) { return argument.tensor == tensor; });
+    return static_cast<std::size_t>(found - kernel.arguments.begin());
   };
-  for (std::size_t in = 0; in < kernel.arguments.size(); ++in) {
-    for (std::size_t out = 0; out < kernel.arguments.size(); ++out) {
-      const Argument& from = kernel.arguments[in];
-      const Argument& to = kernel.arguments[out];
-      if (from.tensor != old || to.tensor != updated || !to.written) continue;
-      if (from.address.offset != to.address.offset || from.box != to.box ||
-          from.strides != to.strides || buffer(in).access != buffer(out).access) {
-        return false;
-      }
-    }
-  }
-  return true;
+  // Whether cores share a reduction, and so zero the result first, is not known yet.
+  const KernelBody& body = kernel.group.body;
+  return body.anchor != body.steps.size() - 1 &&
+         can_write_over(body, kernel.arguments, position(updated), position(old));
 }
 
 bool can_overwrite(const Schedule& schedule, std::size_t old, std::size_t updated) {

@@ -57,21 +57,6 @@ std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {
                                            : std::string(graph.name(kernel.node));
 }
 
-/// Inputs, outputs and weights moved once; of a gathered table, only what is gathered.
-Bytes traffic_floor(const Schedule& schedule) {
-  std::vector<Bytes> moved(schedule.storages.size());
-  for (const Launch& launch : schedule.launches) {
-    for (std::size_t index = 0; index < launch.traffic.size(); ++index)
-      moved[launch.task.arguments[index].tensor] += launch.traffic[index];
-  }
-  Bytes floor = 0;
-  for (std::size_t tensor = 0; tensor < moved.size(); ++tensor) {
-    const Storage& storage = schedule.storages[tensor];
-    if (storage.region != Region::data) floor += std::min(storage.size, moved[tensor]);
-  }
-  return floor;
-}
-
 }  // namespace
 
 void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
@@ -119,10 +104,23 @@ void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
   }
 }
 
+Bytes traffic_floor(const Schedule& schedule) {
+  std::vector<Bytes> moved(schedule.storages.size());
+  for (const Launch& launch : schedule.launches) {
+    for (std::size_t index = 0; index < launch.traffic.size(); ++index)
+      moved[launch.task.arguments[index].tensor] += launch.traffic[index];
+  }
+  Bytes floor = 0;
+  for (std::size_t tensor = 0; tensor < moved.size(); ++tensor) {
+    const Storage& storage = schedule.storages[tensor];
+    if (storage.region != Region::data) floor += std::min(storage.size, moved[tensor]);
+  }
+  return floor;
+}
+
 void emit_tasks(Schedule& schedule, const Graph& graph, Program::Parts& parts) {
   const Target& target = parts.target;
   Summary& summary = parts.summary;
-  summary.dram_floor_bytes = traffic_floor(schedule);
   std::size_t table_size = 0;
   parts.tasks.reserve(schedule.launches.size());
   for (Launch& launch : schedule.launches) {

@@ -20,6 +20,8 @@ struct Storage {
   std::optional<Constant> constant;
   /// The variable whose place it takes.
   std::optional<std::size_t> overwrites;
+  /// A sliced run counts on L2 holding all of it.
+  bool pinned = false;
 };
 
 struct ScheduledKernel {
@@ -56,6 +58,14 @@ struct Schedule {
 /// `new_X` of its type is updated in place.
 void order_kernels(Schedule& schedule, std::span<const std::vector<std::size_t>> dependencies,
                    bool variables);
+
+/// Whether a kernel that is given `arguments` could write argument `out` over argument `in`: each
+/// tile reads just the elements that it then writes, and nothing else of that tensor.
+[[nodiscard]] bool can_write_over(const KernelBody& body, std::span<const Argument> arguments,
+                                  std::size_t out, std::size_t in);
+
+/// Lets each result take the storage of an operand that dies in the same launch, where it can.
+void reuse_in_place(Schedule& schedule);
 
 /// A launch of the part `range` of a kernel, with its arguments narrowed to match.
 [[nodiscard]] Launch launch_of(const Schedule& schedule, std::size_t kernel, const Box& range);

@@ -16,6 +16,8 @@ struct SlicedRun {
   std::size_t last = 0;
   std::int64_t parts = 1;
   bool by_rows = false;
+  /// The slices are small enough for the run's weights to stay in L2 throughout.
+  bool holds_weights = false;
 };
 
 /// How one argument's storage divides into samples and rows. A count of 0 means that it does not.
@@ -49,6 +51,6 @@ struct StrideRegion {
 
 /// Makes the launches. What lives only inside a run gets a small storage for each slice; the
 /// slices of anything else converge in place.
-void make_launches(Schedule& schedule, std::span<const SlicedRun> runs);
+void make_launches(Schedule& schedule, std::span<const SlicedRun> runs, const Target& target);
 
 }  // namespace fusile::detail

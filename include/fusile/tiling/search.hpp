@@ -12,7 +12,8 @@ namespace fusile {
 namespace detail {
 
 /// A greedy descent from whole tensors: cut the work among the cores, then shrink tiles until they
-/// fit, each time along the axis where that costs least, and then trade one axis against the others.
+/// fit, each time along the axis where that costs least, and then trade one axis against the
+/// others.
 class TilingSearch {
  public:
   constexpr TilingSearch(const TilingProblem& problem, const Target& target)
@@ -76,7 +77,8 @@ class TilingSearch {
     for (int round = 0; round < rounds; ++round) {
       const double before = least;
       for (const std::size_t axis : tiling.order) {
-        const std::int64_t half = smaller_tile(tiling.loops[axis], problem_.axes[axis].granule, true);
+        const std::int64_t half =
+            smaller_tile(tiling.loops[axis], problem_.axes[axis].granule, true);
         if (!problem_.axes[axis].divisible || half == 0) continue;
         trial.loops = tiling.loops;
         trial.loops[axis].tile = half;
@@ -123,7 +125,8 @@ class TilingSearch {
         const std::int64_t old = loop.tile;
         const std::int64_t trips = ceil_div(loop.block, old);
         for (const std::int64_t fewer : {trips / 2, trips - 1 - (trips / 8)}) {
-          loop.tile = std::min(loop.block, round_up(ceil_div(loop.block, fewer), problem_.axes[axis].granule));
+          loop.tile = std::min(loop.block,
+                               round_up(ceil_div(loop.block, fewer), problem_.axes[axis].granule));
           if (overflow(tiling) > 0) continue;
           if (const double cycles = cost(tiling); cycles < least) {
             least = cycles;

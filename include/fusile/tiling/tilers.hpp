@@ -12,7 +12,8 @@
 namespace fusile {
 
 /// Elementwise, broadcast, pooling, normalisation, gather and data movement: rows of whole vectors.
-constexpr std::optional<Tiling> tile_vectors(TilingProblem problem, const Target& target) {
+constexpr std::optional<Tiling> tile_vectors(const TilingProblem& given, const Target& target) {
+  TilingProblem problem = given;
   Bytes narrowest = 8;
   for (const auto& operand : problem.operands) {
     narrowest = std::min(narrowest, operand.element_size);
@@ -26,15 +27,17 @@ constexpr std::optional<Tiling> tile_vectors(TilingProblem problem, const Target
 }
 
 /// A reduction that is a plain sum: where the chip can add atomically, cores may share it.
-constexpr std::optional<Tiling> tile_sum(TilingProblem problem, const Target& target) {
+constexpr std::optional<Tiling> tile_sum(const TilingProblem& given, const Target& target) {
+  TilingProblem problem = given;
   problem.summable = target.atomic_add;
-  return tile_vectors(std::move(problem), target);
+  return tile_vectors(problem, target);
 }
 
 /// Matrix products, convolutions and attention: whole blocks of the matrix unit, whose rows run
 /// along the axis `rows` and whose columns along `columns`.
-constexpr std::optional<Tiling> tile_matrices(TilingProblem problem, std::size_t rows,
+constexpr std::optional<Tiling> tile_matrices(const TilingProblem& given, std::size_t rows,
                                               std::size_t columns, const Target& target) {
+  TilingProblem problem = given;
   problem.axes[rows].granule = target.matrix_block.m;
   problem.axes[columns].granule = target.matrix_block.n;
   for (auto& axis : problem.axes) {
