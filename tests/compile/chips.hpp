@@ -1,0 +1,90 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include "fusile/backend/simulator/simulator.hpp"
+#include "fusile/compile/compile.hpp"
+#include "support/example.hpp"
+
+namespace fusile::test {
+
+/// Just the four members that a chip needs, and so small that little graphs take many tiles.
+struct TinyChip {
+  static constexpr std::string_view name = "tiny";
+  static constexpr int cores = 3;
+  static constexpr Bytes ub_size = 4_KiB;
+  static constexpr Bytes l2_size = 64_KiB;
+};
+
+/// With every optional feature.
+struct RichChip : TinyChip {
+  static constexpr Bytes l1_size = 8_KiB;
+  static constexpr Bytes l0c_size = 2_KiB;
+  static constexpr Bytes dram_alignment = 64;
+  static constexpr MatrixBlock matrix_block{4, 4, 4};
+  static constexpr double task_cycles = 100;
+  static constexpr int inline_arguments = 3;
+  static constexpr bool atomic_add = true;
+  static constexpr bool scalar_cpu = true;
+};
+
+template <Hardware Chip = TinyChip>
+Program plan(const Example& example, CompileOptions options = {}) {
+  options.bindings.inputs = example.inputs;
+  return compile<Chip>(example.graph, options);
+}
+
+/// Simulates the program, and checks its outputs and that it moved what was planned.
+inline void check_simulates(const Example& example, const Program& program) {
+  Simulator simulator(program);
+  CHECK(mismatch(example, simulator.run(example.inputs)) == "");
+  CHECK(simulator.counted_dram_bytes() == program.summary().dram_bytes);
+}
+
+/// The operators of each task, as in "Conv+Relu Copy".
+inline std::string kernel_list(const Program& program) {
+  std::string text;
+  for (const Task& task : program.tasks()) {
+    std::string steps;
+    for (const Instruction& instruction : task.kernel->program.body) {
+      const auto* step = std::get_if<Step>(&instruction);
+      if (step == nullptr || step->phase == Step::Phase::init || step->phase == Step::Phase::finish)
+        continue;
+      steps += detail::join_text(steps.empty() ? "" : "+", step->op->key.name);
+    }
+    if (task.slice == 0) text += (text.empty() ? "" : " ") + (steps.empty() ? "Copy" : steps);
+  }
+  return text;
+}
+
+inline bool any_task(const Program& program, const auto& test) {
+  return std::any_of(program.tasks().begin(), program.tasks().end(), test);
+}
+
+inline bool takes_several_tiles(const Task& task) {
+  const auto& loops = task.kernel->program.loops;
+  return std::any_of(loops.begin(), loops.end(),
+                     [](const Loop& loop) { return loop.tile < loop.block; });
+}
+
+inline PatternCount count_of(const Program& program, std::string_view name) {
+  for (const PatternCount& count : program.summary().patterns) {
+    if (count.name == name) return count;
+  }
+  return {};
+}
+
+/// Padded 3 x 3 convolutions with Relus, on [batch, 8, side, side].
+inline Example conv_stack(std::int64_t batch, std::int64_t side, int layers = 4) {
+  ExampleBuilder b;
+  ValueId x = b.data({batch, 8, side, side});
+  for (int layer = 0; layer < layers; ++layer)
+    x = b.op("Relu", {b.conv(x, 8, 3, {{"pads", {1, 1, 1, 1}}}, true)});
+  return b.finish("conv_stack", {x});
+}
+
+}  // namespace fusile::test
