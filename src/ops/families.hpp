@@ -3,7 +3,7 @@
 #include "fusile/graph/op_set.hpp"
 #include "fusile/ops/detail/base.hpp"
 
-// The operators are erased in several files, so that those compile side by side.
+// The one place where each built-in operator is erased, and so compiled.
 namespace fusile::detail {
 
 template <class... Ops>

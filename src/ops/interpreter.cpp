@@ -22,9 +22,8 @@ class Interpreter {
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       values_[index_of(graph_.inputs()[index])] = std::move(inputs[index]);
     }
-    const std::vector<NodeId> needed = count_readers();
-    for (auto node = needed.rbegin(); node != needed.rend(); ++node) {
-      blaming([&] { return graph_.label(*node); }, [&] { run_within_memory(*node); });
+    for (const NodeId node : count_readers()) {
+      blaming([&] { return graph_.label(node); }, [&] { run_within_memory(node); });
     }
     std::vector<Tensor> outputs(graph_.output_count());
     for (std::size_t index = 0; index < outputs.size(); ++index) {
@@ -34,25 +33,26 @@ class Interpreter {
   }
 
  private:
-  /// Returns the nodes that some output depends on, the last first.
+  /// Returns the nodes that some output depends on, producers first.
   std::vector<NodeId> count_readers() {
     for (std::size_t index = 0; index < graph_.output_count(); ++index) {
       ++readers_[index_of(graph_.output(index))];
     }
     std::vector<NodeId> needed;
-    const std::vector<NodeId> order = graph_.sorted_nodes();
-    for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    std::vector<NodeId> order = graph_.sorted_nodes();
+    std::reverse(order.begin(), order.end());
+    for (const NodeId node : order) {
       bool read = false;
-      for (std::size_t index = 0; index < graph_.result_count(*node); ++index) {
-        read = read || readers_[index_of(graph_.result(*node, index))] != 0;
+      for (std::size_t index = 0; index < graph_.result_count(node); ++index) {
+        read = read || readers_[index_of(graph_.result(node, index))] != 0;
       }
       if (!read) continue;
-      needed.push_back(*node);
-      for (const ValueId operand : graph_.operands(*node)) {
+      needed.push_back(node);
+      for (const ValueId operand : graph_.operands(node)) {
         if (operand != ValueId::none) ++readers_[index_of(operand)];
       }
     }
-    return needed;
+    return {needed.rbegin(), needed.rend()};
   }
 
   /// The value's elements, which its last reader takes away.

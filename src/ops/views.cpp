@@ -62,6 +62,42 @@ void for_each_block(const Extents& extents, std::int64_t limit,
   } while (next_index(block, counts));
 }
 
+/// `move_row` with the steps of dense rows as constants, which lets the compiler vectorise it.
+template <class From, class To>
+void move_float_row(const std::byte* from, Bytes from_step, std::byte* to, Bytes to_step,
+                    std::int64_t count) {
+  if (from_step != sizeof(From) || to_step != sizeof(To)) {
+    return move_row<From, To>(from, from_step, to, to_step, count);
+  }
+  for (std::int64_t i = 0; i < count; ++i) {
+    From value{};
+    std::memcpy(&value, from + (i * sizeof(From)), sizeof value);
+    const auto converted = static_cast<To>(value);
+    std::memcpy(to + (i * sizeof(To)), &converted, sizeof converted);
+  }
+}
+
+// Folding a model's weights sends every one of them through these two.
+
+template <class T>
+void load_block(const TensorView& from, std::vector<T>& values) {
+  if (!std::is_same_v<T, double> || from.dtype != DType::float32) {
+    values = read<T>(from);
+    return;
+  }
+  values.resize(from.size());
+  move_rows(from,
+            {reinterpret_cast<std::byte*>(values.data()), DType::float64, from.extents,
+             dense_strides(from.extents)},
+            move_float_row<float, double>);
+}
+
+template <class T>
+void store_block(const std::vector<T>& values, const MutableTensorView& to) {
+  if (!std::is_same_v<T, double> || to.dtype != DType::float32) return write(to, values);
+  move_rows(dense_view(values, to.extents), to, move_float_row<double, float>);
+}
+
 template <class Word>
 void copy_words(const std::byte* from, const Integers& offsets, std::byte* to, Bytes step) {
   for (std::size_t i = 0; i < offsets.size(); ++i, to += step) {
@@ -200,7 +236,7 @@ void map_blocks(const Call& call, void (*kernel)(const Block<T>&)) {
     const auto size = static_cast<std::size_t>(element_count(box.extents));
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (!call.has(i)) continue;
-      operands[i] = read<T>(views[i].part(box));
+      load_block(views[i].part(box), operands[i]);
       inputs[i] = operands[i].data();
     }
     for (std::size_t i = 0; i < results.size(); ++i) {
@@ -208,7 +244,8 @@ void map_blocks(const Call& call, void (*kernel)(const Block<T>&)) {
       outputs[i] = results[i].data();
     }
     kernel({inputs, outputs, size, call.attributes});
-    for (std::size_t i = 0; i < results.size(); ++i) write(call.output(i).part(box), results[i]);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      store_block(results[i], call.output(i).part(box));
   });
 }
 

@@ -106,7 +106,7 @@ MomentumUpdate f[B] f[B] f[B] f[] f[] f[] *2
 AdamUpdate f[B] f[B] f[B]~0:1 f[B] f[] f[] f[]~0:1 f[]~0:1 f[] f[]~1:2 f[]~0:1 *3
 AdamUpdate f[B] f[B] f[B]~0:1 f[B] f[] f[] f[]~0:1 f[]~0:1 f[] f[]~1:2 f[]~0:1 f[] *3
 Attention f[n,6,S,d] f[n,g,T,d] f[n,g,T,e] f[S,T] is_causal=1 softcap=1.5
-Attention f[n,2,S,d] f[n,2,t,d] f[n,2,t,e] b[n,1,S,t] f[n,2,p,d] f[n,2,p,e] left_window_size=a
+Attention f[n,2,S,d] f[n,2,t,d] f[n,2,t,e] b[n,1,S,2] f[n,2,p,d] f[n,2,p,e] left_window_size=a
 Attention f[n,S,12] f[n,T,6] f[n,T,4] b[4,1,T] _ _ i[n]~0:6 q_num_heads=4 kv_num_heads=2 is_causal=1
 Attention f[n,2,S,d] f[n,1,T,d] f[n,1,T,e] _ f[n,1,p,d] f[n,1,p,e] right_window_size=1 *4
 Attention f[n,2,S,d] f[n,1,T,d] f[n,1,T,e] b[T] qk_matmul_output_mode=3 *4

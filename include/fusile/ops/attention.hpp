@@ -71,6 +71,10 @@ struct Attention : kit::Builtin {
     kit::require_shape(node, lengths, {q[0]});
     if (node.has(mask)) {
       kit::require_rank(node, mask, 1, 4);
+      // Opset 23 broadcasts such a mask, and later ones pad it.
+      kit::require_supported(
+          node.shape(mask).back() != 1 || kit::may_equal(k[2], 1),
+          {"a mask with one column for ", k[2], " keys is ambiguous; expand it"});
       kit::require_broadcasts_to(node, mask,
                                  {q[0], q[1], q[2], min(k[2], node.shape(mask).back())});
     }

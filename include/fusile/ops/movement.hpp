@@ -162,7 +162,7 @@ struct Expand : kit::Builtin {
   }
 
   static std::optional<Dims> fold_dims(const Signature& node) {
-    const std::optional<Dims> dims = node.dims(0);
+    std::optional<Dims> dims = node.dims(0);
     const std::int64_t count = element_count(infer(node)[0].shape).value();
     if (!dims || std::ssize(*dims) == count) return dims;
     return dims->size() == 1 ? std::optional(Dims(count, dims->front())) : std::nullopt;

@@ -16,6 +16,11 @@ inline double cubic_weight(double distance, double a) {
   return x < 2 ? a * (((((x - 5) * x) + 8) * x) - 4) : 0;
 }
 
+/// False for NaN.
+inline bool lies_within(double x, std::int64_t least, std::int64_t most) {
+  return x >= static_cast<double>(least) && x <= static_cast<double>(most);
+}
+
 /// How Resize treats one axis.
 struct Resampling {
   enum class Mode : std::uint8_t { nearest, linear, cubic };
@@ -67,8 +72,7 @@ struct Resampling {
     const double x = coordinate(at);
     // A float32 scale such as 0.6 is inexact, and must not tip a coordinate over an edge.
     const double rounded = from < (1 << 20) ? static_cast<float>(x) : x;
-    if (grid == Grid::crop && !(rounded >= 0 && rounded <= static_cast<double>(from - 1)))
-      return {};
+    if (grid == Grid::crop && !lies_within(rounded, 0, from - 1)) return {};
     if (mode == Mode::nearest) return {{inside(nearest(rounded)), 1}};
     const double squeeze = antialias ? std::min(scale, 1.0) : 1;
     const double radius = (mode == Mode::linear ? 1 : 2) / squeeze;

@@ -127,7 +127,7 @@ struct RoiAlign : kit::RegionPool<RoiAlign> {
     for (Bin& bin : bins) {
       for (int i = 0; i < samples && last >= 0; ++i) {
         const double at = start + ((i + 0.5) * size / samples);
-        if (!(at >= -1 && at <= static_cast<double>(last + 1))) continue;
+        if (!kit::lies_within(at, -1, last + 1)) continue;
         const double inside = std::clamp(at, 0.0, static_cast<double>(last));
         const auto low = static_cast<std::int64_t>(inside);
         const double fraction = inside - std::floor(inside);
@@ -265,7 +265,7 @@ struct GridSample : kit::Builtin {
                               : radius_ == 1 ? 1 - std::abs(at - x)
                                              : kit::cubic_weight(at - x, -0.75);
         const double source = padded(at, last);
-        if (!(source >= 0 && source <= last)) continue;
+        if (!kit::lies_within(source, 0, extent - 1)) continue;
         for (const auto& tap : outer) {
           taps.push_back(
               {(tap.at * extent) + static_cast<std::int64_t>(source), tap.weight * weight});

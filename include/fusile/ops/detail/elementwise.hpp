@@ -113,8 +113,9 @@ struct Elementwise : Builtin {
 
  private:
   template <class T, std::size_t... Operand, std::size_t... Setting>
-  static void apply_all(const Block<T>& block, std::index_sequence<Operand...> /*operands*/,
-                        std::index_sequence<Setting...> /*attributes*/) {
+  [[gnu::flatten]] static void apply_all(const Block<T>& block,
+                                         std::index_sequence<Operand...> /*operands*/,
+                                         std::index_sequence<Setting...> /*attributes*/) {
     [[maybe_unused]] const std::array<double, sizeof...(Setting)> settings{
         Op::attributes[Setting].kind == AttributeKind::real
             ? block.attributes.real(Op::attributes[Setting].name)
