@@ -1,4 +1,18 @@
 test('pattern', executable(
-  'test_pattern', 'operators.cpp', 'rewrite_test.cpp', 'scope_test.cpp',
-  dependencies: test_dep, override_options: test_options, build_by_default: false,
-))
+  'test_pattern',
+  'operators.cpp', 'oracle.cpp', 'property_test.cpp', 'rewrite_test.cpp', 'scope_test.cpp',
+  dependencies: test_dep, build_by_default: false,
+  # As one unit, the engine is compiled once.
+  override_options: test_options + ['unity=on', 'unity_size=8'],
+), timeout: 90)
+
+# The cases are compiled outside Meson, so they need the system's Boost.
+if cpp.has_header('boost/hana/map.hpp')
+  foreach name : ['g++', 'clang++-19']
+    compiler = find_program(name, required: false)
+    if compiler.found()
+      test('mistakes under ' + name, find_program('check_mistakes.py'),
+           args: compiler.full_path(), timeout: 180)
+    endif
+  endforeach
+endif

@@ -10,6 +10,7 @@
 
 #include "fusile/graph/detail/lineage.hpp"
 #include "fusile/graph/detail/node_checks.hpp"
+#include "fusile/graph/detail/roomy_vector.hpp"
 #include "fusile/graph/detail/type_table.hpp"
 #include "fusile/graph/ids.hpp"
 #include "fusile/graph/op_info.hpp"
@@ -122,6 +123,9 @@ class Graph {
     return index_of(value) - at(producer(value)).first_result;
   }
   [[nodiscard]] bool is_input(ValueId value) const { return source(value).kind == Kind::input; }
+  [[nodiscard]] bool is_constant(ValueId value) const {
+    return source(value).kind == Kind::constant;
+  }
   /// Null unless the value is a constant. An input's fallback is not one.
   [[nodiscard]] const Constant* constant(ValueId value) const {
     return payload(value, Kind::constant, constants_);
@@ -226,14 +230,15 @@ class Graph {
   std::uint32_t add_use(Use use, ValueId value);
   void link(std::uint32_t slot, ValueId value);
   void unlink(std::uint32_t slot);
+  void relink(std::uint32_t slot, ValueId value);
   void require(ValueId value) const;
 
-  std::vector<NodeRecord> nodes_;
-  std::vector<NodeDetails> details_;
-  std::vector<ValueRecord> values_;
-  std::vector<ValueSource> sources_;
-  std::vector<ValueId> operands_;
-  std::vector<Link> links_;
+  detail::RoomyVector<NodeRecord> nodes_;
+  detail::RoomyVector<NodeDetails> details_;
+  detail::RoomyVector<ValueRecord> values_;
+  detail::RoomyVector<ValueSource> sources_;
+  detail::RoomyVector<ValueId> operands_;
+  detail::RoomyVector<Link> links_;
   std::vector<ValueId> inputs_;
   std::vector<Output> outputs_;
   std::vector<const OpInfo*> ops_;
@@ -246,6 +251,7 @@ class Graph {
   Attributes metadata_;
   std::size_t live_nodes_ = 0;
   std::size_t unknown_dims_ = 0;
+  bool in_order_ = true;  ///< No node is known to read a later one.
 };
 
 class Graph::Uses {

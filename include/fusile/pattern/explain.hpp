@@ -201,7 +201,8 @@ class Explainer {
       if (!scratch_) scratch_ = *graph_;
       Bindings<G> match = search_.bindings();
       match.graph = &*scratch_;
-      const Outcome outcome = Editor<G>(*scratch_, order_).rehearse(*entry_, match);
+      std::vector<Node> unused;
+      const Outcome outcome = Editor<G>(*scratch_, order_, unused).rehearse(*entry_, match);
       if (outcome == Outcome::applied) return true;
       nearest_.progress = 2 * Narrator<G>::complete;
       nearest_.reason = outcome == Outcome::declined

@@ -63,7 +63,7 @@ class Matcher {
     Index rule = detail::matching::nothing;
 
     [[nodiscard, gnu::always_inline]] bool wants(Index other) const { return other < rule; }
-    [[gnu::always_inline]] void found(Index other, bool exact) {
+    [[gnu::always_inline]] void found(Index other, Index /*leaf*/, bool exact) {
       if (exact || matcher->confirm(other, node)) rule = other;
     }
   };

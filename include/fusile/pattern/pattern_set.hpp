@@ -60,21 +60,22 @@ using Statistics = std::vector<PatternCount>;
 
 namespace fusile::detail::matching {
 
-/// The rules that a tree lets through at one node, by their places in a list. It has room for
-/// every leaf, and may hold repeats.
+/// The leaves that a tree reaches at one node. It has room for all of them.
 struct Shortlist {
-  const Index* places;
+  Index first_leaf;
   Index* end;
 
   static constexpr bool wants(Index /*rule*/) { return true; }
-  void found(Index rule, bool /*exact*/) { *end++ = places[rule]; }
+  void found(Index /*rule*/, Index leaf, bool /*exact*/) {
+    *end++ = static_cast<Index>(first_leaf + leaf);
+  }
 };
 
 /// One set in a list.
 template <MatchableGraph G>
 struct Part {
   std::span<const std::uint64_t> operators;
-  std::size_t leaves;
+  std::span<const Leaf> leaves;
   Index* (*shortlist)(const G&, const Index* answers, typename G::Node, Shortlist);
   std::vector<Index> places;  ///< Where in the list each of the set's patterns is.
 };
@@ -101,7 +102,7 @@ class PatternList {
   PatternList(Set /*set*/) {
     using Compiled = detail::matching::CompiledSet<Set>;
     adopt(Compiled::template for_rewriting<G>,
-          {Compiled::operators, Compiled::tree.leaf_count, detail::matching::run_tree<Set, G>, {}});
+          {Compiled::operators, Compiled::leaves, detail::matching::run_tree<Set, G>, {}});
   }
 
   /// Throws, and changes nothing, if a name is in both.

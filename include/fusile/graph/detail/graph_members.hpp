@@ -35,9 +35,8 @@ inline ValueId Graph::add_dims(const TensorType& type, Dims dims) {
 inline NodeId Graph::add_node(const OpInfo& op, std::span<const ValueId> operands,
                               Attributes attributes, std::size_t result_count,
                               std::string_view name) {
-  // A copy, because `operands` may point into this graph.
-  SmallVector<ValueId, 6> given(operands.begin(), operands.end());
-  while (!given.empty() && given.back() == ValueId::none) given.pop_back();
+  while (!operands.empty() && operands.back() == ValueId::none)
+    operands = operands.first(operands.size() - 1);
   const auto node = static_cast<NodeId>(nodes_.size());
   SmallVector<std::uint32_t, 2> types;
   const auto blamed = [&] {
@@ -46,21 +45,30 @@ inline NodeId Graph::add_node(const OpInfo& op, std::span<const ValueId> operand
   };
   detail::blaming(blamed, [&] {
     if (result_count > 0xffff) detail::fail(ErrorKind::unsupported, "more than 65535 results");
-    const auto known = facts({given.data(), given.size()});
+    const auto known = facts(operands);
     for (const TensorType& type :
          detail::infer_node(op, {known.data(), known.size()}, attributes, result_count)) {
-      types.push_back(add_type(type));
+      // Often the result is like the first operand, which saves checking and hashing its type.
+      const bool familiar = !known.empty() && known[0].type != nullptr && *known[0].type == type;
+      types.push_back(familiar ? at(operands[0]).type : add_type(type));
     }
   });
 
+  // `operands` may point into this graph.
+  std::vector<ValueId> copy;
+  if (operands_.size() + operands.size() > operands_.capacity()) {
+    copy.assign(operands.begin(), operands.end());
+    operands = copy;
+  }
   nodes_.push_back({intern(op), static_cast<std::uint16_t>(result_count),
-                    static_cast<std::uint32_t>(given.size()),
+                    static_cast<std::uint32_t>(operands.size()),
                     static_cast<std::uint32_t>(operands_.size()),
                     static_cast<std::uint32_t>(values_.size())});
   const std::uint32_t name_id = add_name(name);
   details_.push_back({attributes.empty() ? 0 : keep(attributes_, std::move(attributes)), name_id,
                       name_id == 0 ? detail::Lineage::none : lineage_.single(name_id)});
-  for (std::uint32_t index = 0; index < given.size(); ++index) add_use({node, index}, given[index]);
+  for (std::uint32_t index = 0; index < operands.size(); ++index)
+    add_use({node, index}, operands[index]);
   for (const std::uint32_t type : types) add_value(node, type, {Kind::result, nowhere, 0});
   ++live_nodes_;
   return node;
@@ -73,10 +81,16 @@ inline void Graph::add_output(std::string_view name, ValueId value) {
 }
 
 inline std::vector<NodeId> Graph::sorted_nodes() const {
-  enum class Mark : std::uint8_t { unseen, open, done };
-  std::vector<Mark> marks(nodes_.size(), Mark::unseen);
   std::vector<NodeId> order;
   order.reserve(live_nodes_);
+  if (in_order_) {
+    for (std::size_t id = 0; id < nodes_.size(); ++id) {
+      if (nodes_[id].op != OpId::none) order.push_back(static_cast<NodeId>(id));
+    }
+    return order;
+  }
+  enum class Mark : std::uint8_t { unseen, open, done };
+  std::vector<Mark> marks(nodes_.size(), Mark::unseen);
   std::vector<Use> path;
   const auto enter = [&](NodeId node) {
     if (node == NodeId::none || !contains(node) || marks[index_of(node)] == Mark::done) return;
@@ -123,14 +137,14 @@ inline std::vector<std::string> Graph::origins(NodeId node) const {
 }
 
 inline SmallVector<OperandFacts, 6> Graph::facts(std::span<const ValueId> operands) const {
-  SmallVector<OperandFacts, 6> known;
+  SmallVector<OperandFacts, 6> known(operands.size());
+  OperandFacts* next = known.data();
   for (const ValueId value : operands) {
-    if (value == ValueId::none) {
-      known.emplace_back();
-    } else {
-      require(value);
-      known.push_back({&type(value), constant(value), dims(value)});
-    }
+    OperandFacts& operand = *next++;
+    if (value == ValueId::none) continue;
+    require(value);
+    operand.type = &type(value);
+    if (producer(value) == NodeId::none) operand = {operand.type, constant(value), dims(value)};
   }
   return known;
 }
@@ -145,17 +159,12 @@ inline void Graph::inherit(NodeId node, NodeId replaced) {
 inline void Graph::redirect(Use use, ValueId value) {
   const std::uint32_t slot =
       use.is_graph_output() ? outputs_[use.index].slot : at(use.node).first_operand + use.index;
-  unlink(slot);
-  link(slot, value);
+  relink(slot, value);
 }
 
 inline void Graph::replace_all_uses(ValueId from, ValueId to) {
   if (from == to) return;
-  while (at(from).first_use != nowhere) {
-    const std::uint32_t slot = at(from).first_use;
-    unlink(slot);
-    link(slot, to);
-  }
+  while (at(from).first_use != nowhere) relink(at(from).first_use, to);
   if (source(to).name == 0) sources_[index_of(to)].name = source(from).name;
 }
 
@@ -280,6 +289,16 @@ inline void Graph::unlink(std::uint32_t slot) {
   (old.previous == nowhere ? record.first_use : links_[old.previous].next) = old.next;
   if (old.next != nowhere) links_[old.next].previous = old.previous;
   --record.use_count;
+}
+
+inline void Graph::relink(std::uint32_t slot, ValueId value) {
+  unlink(slot);
+  link(slot, value);
+  // A graph output's reader, `NodeId::none`, comes after every node.
+  if (value != ValueId::none && producer(value) != NodeId::none &&
+      producer(value) >= links_[slot].use.node) {
+    in_order_ = false;
+  }
 }
 
 inline void Graph::require(ValueId value) const {

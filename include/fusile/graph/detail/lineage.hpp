@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "fusile/graph/detail/roomy_vector.hpp"
+
 namespace fusile::detail {
 
 /// Sets of original nodes that merge in constant time, however long a chain of rewrites grows.
@@ -53,7 +55,7 @@ class Lineage {
     return static_cast<std::uint32_t>(entries_.size() - 1);
   }
 
-  std::vector<Entry> entries_;
+  RoomyVector<Entry> entries_;
 };
 
 }  // namespace fusile::detail

@@ -23,7 +23,9 @@ class Editor {
   using Node = typename G::Node;
   using Value = typename G::Value;
 
-  Editor(G& graph, Order<G>& order) : graph_(&graph), order_(&order) {}
+  /// Each node that stays in the graph is appended to `nodes`.
+  Editor(G& graph, Order<G>& order, std::vector<Node>& nodes)
+      : graph_(&graph), order_(&order), nodes_(&nodes) {}
 
   Outcome apply(const Entry<G>& entry, const Bindings<G>& match) {
     const Outcome outcome = prepare(entry, match);
@@ -43,7 +45,7 @@ class Editor {
   }
 
   /// Nodes whose operands or readers have changed, some of which may since have been erased.
-  [[nodiscard]] std::vector<Node>& touched() { return touched_; }
+  [[nodiscard]] Stack<Node>& touched() { return touched_; }
 
  private:
   static constexpr bool built_in = std::is_same_v<G, Graph>;
@@ -124,10 +126,14 @@ class Editor {
 
   /// A replacement may read the match's own values, and so keep them, unless that closes a loop.
   void require_independent(const Bindings<G>& match, Value value) {
-    if (value == no<Value>() || !match.members.contains(graph_->producer(value))) return;
-    for (work_.assign(1, graph_->producer(value)); !work_.empty();) {
-      const Node node = work_.back();
-      work_.pop_back();
+    const Node maker = value == no<Value>() ? no<Node>() : graph_->producer(value);
+    if (maker != no<Node>() && match.members.contains(maker)) require_upstream(match, value);
+  }
+
+  [[gnu::noinline]] void require_upstream(const Bindings<G>& match, Value value) {
+    work_.clear();
+    for (work_.push(graph_->producer(value)); !work_.empty();) {
+      const Node node = work_.pop();
       for (std::size_t at = 0; at < results_.size(); ++at) {
         if (graph_->producer(match.outputs[at]) == node && results_[at] != match.outputs[at] &&
             results_[at] != no<Value>()) {
@@ -135,7 +141,7 @@ class Editor {
         }
       }
       for_each_producer(*graph_, node, [&](Node producer) {
-        if (match.members.contains(producer)) work_.push_back(producer);
+        if (match.members.contains(producer)) work_.push(producer);
       });
     }
   }
@@ -150,7 +156,7 @@ class Editor {
                           [&](Node producer) { own = std::max(own, (*order_)[producer].rank); });
       }
       (*order_)[node] = {.rank = own};
-      touched_.push_back(node);
+      nodes_->push_back(node);
     }
     for (std::size_t at = 0; at < results_.size(); ++at) {
       if (results_[at] == no<Value>() || results_[at] == match.outputs[at]) continue;
@@ -158,11 +164,12 @@ class Editor {
       if (maker == no<Node>() || !is_new(maker)) touch_readers(match.outputs[at]);
       graph_->replace_all_uses(match.outputs[at], results_[at]);
       if (maker == no<Node>()) continue;
-      touched_.push_back(maker);
+      if (!is_new(maker)) touched_.push(maker);
       if (results_.size() > 1) order_->raise_readers(maker);
     }
-    work_.assign(made_.begin(), made_.end());
-    for (const Value output : match.outputs) work_.push_back(graph_->producer(output));
+    work_.clear();
+    for (const Node node : made_) work_.push(node);
+    for (const Value output : match.outputs) work_.push(graph_->producer(output));
     sweep_dead();
     if constexpr (built_in) fold();
   }
@@ -173,7 +180,7 @@ class Editor {
 
   void touch_readers(Value value) {
     graph_->for_each_reader(value, [&](Node reader) {
-      if (reader != no<Node>()) touched_.push_back(reader);
+      if (reader != no<Node>()) touched_.push(reader);
     });
   }
 
@@ -199,14 +206,13 @@ class Editor {
   /// Erases whatever in `work_` nothing reads, and then whatever only that read.
   void sweep_dead() {
     while (!work_.empty()) {
-      const Node node = work_.back();
-      work_.pop_back();
+      const Node node = work_.pop();
       if ((*order_)[node].rank == 0) continue;
       if (!is_unread(*graph_, node) || schema_at(*graph_, node) == nullptr) {
-        touched_.push_back(node);
+        touched_.push(node);
         continue;
       }
-      for_each_producer(*graph_, node, [&](Node producer) { work_.push_back(producer); });
+      for_each_producer(*graph_, node, [&](Node producer) { work_.push(producer); });
       (*order_)[node] = {};
       graph_->erase(node);
     }
@@ -214,7 +220,11 @@ class Editor {
 
   /// Folds the new nodes, and the readers of whatever has become constant.
   void fold() {
-    folding_.assign(made_.rbegin(), made_.rend());
+    folding_.clear();
+    // One that does not fold now comes up again if its operand does.
+    for (std::size_t at = made_.size(); at-- > 0;) {
+      if (might_fold(made_[at])) folding_.push_back(made_[at]);
+    }
     for (const Value value : results_) {
       if (value == ValueId::none || graph_->producer(value) != NodeId::none) continue;
       graph_->for_each_reader(value, [&](Node reader) { folding_.push_back(reader); });
@@ -222,13 +232,13 @@ class Editor {
     while (!folding_.empty()) {
       const Node node = folding_.back();
       folding_.pop_back();
-      if (node == NodeId::none || !graph_->contains(node) || !might_fold(node)) continue;
+      if (node == NodeId::none || !might_fold(node)) continue;
       const std::size_t before = folding_.size();
       for_each_consumer(*graph_, node, [&](Node reader) { folding_.push_back(reader); });
-      for_each_producer(*graph_, node, [&](Node producer) { work_.push_back(producer); });
+      for_each_producer(*graph_, node, [&](Node producer) { work_.push(producer); });
       if (try_fold(*graph_, node)) {
         (*order_)[node] = {};
-        touched_.insert(touched_.end(), folding_.begin() + before, folding_.end());
+        for (std::size_t at = before; at < folding_.size(); ++at) touched_.push(folding_[at]);
         sweep_dead();
       } else {
         folding_.resize(before);
@@ -238,18 +248,22 @@ class Editor {
   }
 
   [[nodiscard]] bool might_fold(Node node) const {
-    bool computed = false;
-    for_each_producer(*graph_, node, [&](Node) { computed = true; });
-    return !computed || graph_->op(node).fold_dims != nullptr;
+    if (!graph_->contains(node)) return false;
+    if (graph_->op(node).fold_dims != nullptr) return true;
+    for (const ValueId operand : graph_->operands(node)) {
+      if (operand != ValueId::none && !graph_->is_constant(operand)) return false;
+    }
+    return true;
   }
 
   G* graph_;
   Order<G>* order_;
+  std::vector<Node>* nodes_;
   std::size_t first_made_ = 0;
   Values<G> results_;
   std::vector<Node> made_;
-  std::vector<Node> touched_;
-  std::vector<Node> work_;
+  Stack<Node> touched_;
+  Stack<Node> work_;
   std::vector<Node> folding_;
 };
 

@@ -44,6 +44,12 @@ struct Variant {
   std::array<Condition, most_conditions> conditions{};
   std::size_t question_count = 0;
   std::size_t condition_count = 0;
+  /// Which way it goes at each term that offers a choice; at any other, the first.
+  struct Turn {
+    Index term = nothing;
+    Index way = 0;
+  };
+  std::array<Turn, 3> turns{};
   /// Whoever passes the tests matches. Otherwise they are only a filter, and the search decides.
   bool exact = true;
 };
@@ -86,7 +92,7 @@ class Outliner {
   };
 
   /// Which way this variant goes; or `ways`, when there are too many already.
-  constexpr std::size_t choose(std::size_t ways) {
+  constexpr std::size_t choose(Index term, std::size_t ways) {
     if (ways == 1) return 0;
     if (ways_ * ways > most_variants) {
       variant_->exact = false;
@@ -94,6 +100,7 @@ class Outliner {
     }
     ways_ *= ways;
     choices_[made_].ways = ways;
+    variant_->turns[made_] = {term, static_cast<Index>(choices_[made_].taken)};
     return choices_[made_++].taken;
   }
 
@@ -142,7 +149,7 @@ class Outliner {
   }
 
   constexpr void follow_choice(Index index, std::size_t ways, Place place, bool root, bool alone) {
-    const std::size_t way = choose(ways);
+    const std::size_t way = choose(index, ways);
     if (way == ways) return;
     Index child = first_child(index);
     for (std::size_t skipped = 0; skipped < way; ++skipped) child = terms_[child].end;
@@ -227,7 +234,7 @@ class Outliner {
     std::size_t swapped = 0;
     if (schema.commutative && second < term.attributes && !is_variadic(second) &&
         !(is_wildcard(first) && is_wildcard(second))) {
-      swapped = choose(2);
+      swapped = choose(index, 2);
       if (swapped == 2) return;
     }
     std::uint8_t operand = 0;
@@ -236,10 +243,10 @@ class Outliner {
         if (terms_[child].kind == Kind::each) variant_->exact = false;
         return;
       }
-      const bool required = operand < schema.min_operands() &&
-                            schema.operand(operand).arity != OperandSpec::Arity::optional;
-      const Index turned = operand == 0 ? second : first;
-      follow(swapped == 1 && operand < 2 ? turned : child, {node, operand, required}, false, alone);
+      const auto place = static_cast<std::uint8_t>(operand < 2 ? operand ^ swapped : operand);
+      const bool required = place < schema.min_operands() &&
+                            schema.operand(place).arity != OperandSpec::Arity::optional;
+      follow(child, {node, place, required}, false, alone);
     }
     if (operand < schema.max_operands()) {
       require(Check::last, {node, static_cast<std::uint8_t>(operand - 1), false});

@@ -133,6 +133,8 @@ struct CompiledSet {
     return fingerprints;
   }();
 
+  static constexpr const auto& leaves = tree.leaves;
+
   template <MatchableGraph G>
   static constexpr auto for_matching = permuted(matching_entries<G>(members), order);
   template <MatchableGraph G>

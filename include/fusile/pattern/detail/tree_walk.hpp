@@ -44,7 +44,8 @@ class Answers {
   std::size_t count_ = 0;
 };
 
-/// One descent. `Sink` is asked `wants(rule)` and told `found(rule, exact)`, in no fixed order.
+/// One descent. `Sink` is asked `wants(rule)` and told `found(rule, leaf, exact)`, in no fixed
+/// order.
 template <MatchableGraph G, class Sink>
 struct Descent {
   using Node = typename G::Node;
@@ -64,34 +65,53 @@ struct Descent {
     return answers[static_cast<std::size_t>(graph.op_id(node))];
   }
 
-  template <Place At, bool SoleReader, Index Depth>
-  [[gnu::always_inline]] Index ask() {
-    if constexpr (Depth == 1) {
-      return answer(nodes[0]);
-    } else {
-      const Value value = value_at(At);
-      if (!At.required && value == no<Value>()) return 0;
-      const Node node = nodes[Depth - 1] = graph.producer(value);
-      if (node == no<Node>() || (SoleReader && !has_one_use(graph, value))) return 0;
-      return answer(node);
-    }
+  [[gnu::always_inline]] Index ask(Place place, bool sole_reader, Index depth) {
+    if (depth == 1) return answer(nodes[0]);
+    const Value value = value_at(place);
+    if (!place.required && value == no<Value>()) return 0;
+    const Node node = nodes[depth - 1] = graph.producer(value);
+    if (node == no<Node>() || (sole_reader && !has_one_use(graph, value))) return 0;
+    return answer(node);
   }
 
-  template <Condition Test>
-  [[nodiscard, gnu::always_inline]] bool holds() const {
-    if constexpr (Test.check == Check::last) {
-      return graph.operand_count(nodes[Test.place.node]) <= Test.place.operand + 1U;
-    } else if constexpr (Test.check == Check::equal) {
-      return value_at(Test.place) == value_at(Test.other);
-    } else if constexpr (Test.check == Check::present || Test.check == Check::absent) {
-      return (value_at(Test.place) == no<Value>()) == (Test.check == Check::absent);
-    } else {
-      const Value value = value_at(Test.place);
-      if (!Test.place.required && value == no<Value>()) return Test.check != Check::constant;
-      return is_constant(graph, value);
+  [[nodiscard, gnu::always_inline]] bool holds(Check check, Place place, Place other) const {
+    if (check == Check::last) return graph.operand_count(nodes[place.node]) <= place.operand + 1U;
+    const Value value = value_at(place);
+    if (check == Check::equal) return value == value_at(other);
+    if (!place.required && value == no<Value>()) {
+      return check == Check::absent || check == Check::constant_or_absent;
+    }
+    if constexpr (GraphWithConstants<G>) {
+      if (check == Check::constant || check == Check::constant_or_absent)
+        return is_constant(graph, value);
+    }
+    return check == Check::present;
+  }
+
+  /// Goes on from `branch` by reading the tree's tables.
+  [[gnu::noinline]] void read_on(const Branch* branches, const Leaf* leaves, const Branch& branch) {
+    for (Index at = branch.first_leaf; at != 0 && sink.wants(leaves[at].rule);
+         at = leaves[at].next) {
+      const Variant& variant = *leaves[at].variant;
+      const Condition* test = variant.conditions.data();
+      const Condition* end = test + variant.condition_count;
+      while (test != end && holds(test->check, test->place, test->other)) ++test;
+      if (test == end) sink.found(leaves[at].rule, at, variant.exact);
+    }
+    for (Index at = branch.first_question; at != 0; at = branches[at].next_question) {
+      const Branch& question = branches[at];
+      if (!sink.wants(question.best)) continue;
+      const Index given = ask(question.place, question.sole_reader, question.depth);
+      Index way = given == 0 ? 0 : at;
+      while (way != 0 && branches[way].answer != given) way = branches[way].next_answer;
+      if (way != 0) read_on(branches, leaves, branches[way]);
     }
   }
 };
+
+/// A tree with more leaves is code only for its first two levels, where most nodes drop out. The
+/// rest would double the time that it takes to compile.
+inline constexpr Index most_leaves_as_code = 48;
 
 // Each function takes the set as one short tag type: instantiating on the whole list is far slower.
 
@@ -101,7 +121,8 @@ template <class Set, Index At, std::size_t Done = 0>
   if constexpr (Done == variant.condition_count) {
     return true;
   } else {
-    return descent.template holds<variant.conditions[Done]>() && passes<Set, At, Done + 1>(descent);
+    constexpr Condition test = variant.conditions[Done];
+    return descent.holds(test.check, test.place, test.other) && passes<Set, At, Done + 1>(descent);
   }
 }
 
@@ -109,7 +130,7 @@ template <class Set, Index At>
 [[gnu::always_inline]] inline void try_leaves(auto& descent) {
   constexpr Leaf leaf = Set::tree.leaves[At];
   if (descent.sink.wants(leaf.rule) && passes<Set, At>(descent)) {
-    descent.sink.found(leaf.rule, leaf.variant->exact);
+    descent.sink.found(leaf.rule, At, leaf.variant->exact);
   }
   if constexpr (leaf.next != 0) try_leaves<Set, leaf.next>(descent);
 }
@@ -121,8 +142,12 @@ template <class Set, Index At>
 [[gnu::always_inline]] inline void take_answer(auto& descent, Index answer) {
   constexpr Branch branch = Set::tree.branches[At];
   if (answer == branch.answer) {
-    if constexpr (branch.first_leaf != 0) try_leaves<Set, branch.first_leaf>(descent);
-    if constexpr (branch.first_question != 0) ask_questions<Set, branch.first_question>(descent);
+    if constexpr (branch.depth > 1 && Set::tree.leaf_count > most_leaves_as_code) {
+      descent.read_on(Set::tree.branches.data(), Set::tree.leaves.data(), Set::tree.branches[At]);
+    } else {
+      if constexpr (branch.first_leaf != 0) try_leaves<Set, branch.first_leaf>(descent);
+      if constexpr (branch.first_question != 0) ask_questions<Set, branch.first_question>(descent);
+    }
   } else if constexpr (branch.next_answer != 0) {
     take_answer<Set, branch.next_answer>(descent, answer);
   }
@@ -132,8 +157,7 @@ template <class Set, Index At>
 [[gnu::always_inline]] inline void ask_questions(auto& descent) {
   constexpr Branch branch = Set::tree.branches[At];
   if (descent.sink.wants(branch.best)) {
-    take_answer<Set, At>(descent,
-                         descent.template ask<branch.place, branch.sole_reader, branch.depth>());
+    take_answer<Set, At>(descent, descent.ask(branch.place, branch.sole_reader, branch.depth));
   }
   if constexpr (branch.next_question != 0) ask_questions<Set, branch.next_question>(descent);
 }
