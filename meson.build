@@ -43,6 +43,6 @@ fusile_exe = executable(
   dependencies: cli_dep, override_options: cli_options, install: true,
 )
 
+subdir('examples')
 subdir('tests')
 subdir('bench')
-subdir('examples')

@@ -1,0 +1,44 @@
+benchmark_dep = dependency('benchmark', required: get_option('benchmarks'))
+
+# MLIR has no pkg-config file, and its CMake files would have every LLVM target installed.
+mlir_dep = dependency('', required: false)
+llvm_config = find_program('llvm-config-19', required: get_option('mlir'))
+if llvm_config.found()
+  llvm_include = run_command(llvm_config, '--includedir', check: true).stdout().strip()
+  llvm_lib = run_command(llvm_config, '--libdir', check: true).stdout().strip()
+  if cpp.has_header('mlir/IR/Operation.h', args: ['-isystem', llvm_include],
+                    required: get_option('mlir'))
+    mlir_dep = declare_dependency(
+      compile_args: ['-isystem' + llvm_include, '-DFUSILE_WITH_MLIR'],
+      link_args: ['-L' + llvm_lib, '-Wl,-rpath,' + llvm_lib, '-lMLIR', '-lLLVM'],
+    )
+  endif
+endif
+
+examples_dep = declare_dependency(
+  include_directories: include_directories('.'), dependencies: fusile_matcher_dep,
+)
+
+if get_option('tests').disabled()
+  subdir_done()
+endif
+
+examples = {'pointer_ir': {'source': 'pointer_ir/main.cpp', 'needs': []}}
+if get_option('compiler')
+  examples += {'first_pattern': {'source': 'first_pattern.cpp', 'needs': ops_dep}}
+  if benchmark_dep.found()
+    examples += {'benchmark_patterns': {
+      'source': 'benchmark_patterns.cpp', 'needs': [ops_dep, benchmark_dep],
+      'arguments': '--benchmark_min_time=0.01',
+    }}
+  endif
+endif
+
+# Each example checks its own result.
+foreach name, example : examples
+  test(name, executable(
+    'example_' + name, example['source'],
+    dependencies: [examples_dep, example['needs']], override_options: ['optimization=0'],
+    build_by_default: false,
+  ), args: example.get('arguments', []), suite: 'examples')
+endforeach

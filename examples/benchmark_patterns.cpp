@@ -1,0 +1,26 @@
+// Times a pattern set on a graph. Any graph will do, such as one from `fusile::onnx::load`.
+#include "fusile/graph/builder.hpp"
+#include "fusile/ops/arithmetic.hpp"
+#include "fusile/testing/pattern_benchmark.hpp"
+
+using namespace fusile;
+using namespace fusile::pattern;
+
+struct AddNegation : Rule<"add_negation"> {
+  using match = Op<op::Add, Any<"a">, Op<op::Neg, Any<"b">>>;
+  using replace = Op<op::Sub, Any<"a">, Any<"b">>;
+};
+
+struct MyPatterns : PatternSet<AddNegation> {};
+
+int main(int argc, char** argv) {
+  GraphBuilder b;
+  auto x = b.input("x", {8});
+  for (int layer = 0; layer < 500; ++layer) x = b.add<op::Add>({b.add<op::Neg>({x}), x});
+  b.output("y", x);
+  const Graph graph = b.finish();
+
+  benchmark::Initialize(&argc, argv);
+  testing::benchmark_patterns<MyPatterns>("my_patterns", graph);
+  return benchmark::RunSpecifiedBenchmarks() == 2 ? 0 : 1;
+}
