@@ -26,6 +26,11 @@ Shape joined(Shape front, const Shape& back) {
   return front;
 }
 
+/// How the matrices in a tensor of `shape` are arranged.
+Shape matrices(const Shape& shape) { return without_leading_ones(first_axes(shape, 2)); }
+
+bool is_view(const Graph& graph, NodeId node) { return graph.op(node).op_class == OpClass::view; }
+
 /// A Where that replaces some scores by a number.
 struct Selection {
   ValueId condition;
@@ -65,7 +70,7 @@ struct Scaling {
 
 /// A mask on scores of shape `from`, for the view of them that has shape `to`.
 ValueId mask_for_view(NodeBuilder& b, ValueId mask, const Shape& from, const Shape& to) {
-  if (mask == ValueId::none || without_leading_ones(from) == without_leading_ones(to)) return mask;
+  if (mask == ValueId::none || matrices(from) == matrices(to)) return mask;
   const Shape& shape = b.type(mask).shape;
   const Shape matrix = last_axes(shape, 2);
   if (element_count(first_axes(shape, 2)) == 1) return reshaped(b, mask, matrix);
@@ -109,18 +114,28 @@ ValueId with_one_batch_axis(NodeBuilder& b, ValueId value, const Shape& batch) {
   return reshaped(b, value, joined({element_count(batch)}, heads));
 }
 
-/// Whether each masking, and the view after the softmax, leaves the scores' matrices as they are.
+/// Whether the maskings, and the view after the softmax, regroup the matrices of scores at most.
 bool keeps_matrices(const Graph& graph, const AttentionParts& parts) {
   const Shape& scores = graph.type(parts.product).shape;
-  for (const ValueId step : parts.maskings) {
+  const ValueId weights = graph.operand(parts.root, 0);
+  Values steps = parts.maskings;
+  steps.push_back(weights);
+  for (const ValueId step : steps) {
     const Shape& shape = graph.type(step).shape;
-    if (shape.size() < 2 || last_axes(shape, 2) != last_axes(scores, 2) ||
-        element_count(shape) != element_count(scores) || !can_state(shape)) {
+    const NodeId node = graph.producer(step);
+    // A mask may spell a symbolic count of keys in its own way. Were it another count, the product
+    // with the values would fail.
+    const bool keeps_keys =
+        is_view(graph, node)
+            ? last_axes(shape, 1) == last_axes(graph.type(graph.operand(node, 0)).shape, 1)
+            : !scores.back().is_static() || shape.back() == scores.back();
+    if (shape.size() < 2 || !keeps_keys || last_axes(shape, 2)[0] != last_axes(scores, 2)[0] ||
+        element_count(first_axes(shape, 2)) != element_count(first_axes(scores, 2)) ||
+        (is_view(graph, node) && !can_state(shape))) {
       return false;
     }
   }
-  return without_leading_ones(graph.type(graph.operand(parts.root, 0)).shape) ==
-         without_leading_ones(scores);
+  return matrices(graph.type(weights).shape) == matrices(scores);
 }
 
 }  // namespace
@@ -150,7 +165,7 @@ bool AttentionParts::fit(const Graph& graph) const {
 
   std::size_t masks = 0;
   for (const ValueId step : maskings) {
-    masks += graph.op(graph.producer(step)).op_class == OpClass::view ? 0 : 1;
+    masks += is_view(graph, graph.producer(step)) ? 0 : 1;
   }
   for (const ValueId step : maskings) {
     const NodeId node = graph.producer(step);
@@ -166,7 +181,7 @@ ValueId AttentionParts::build(NodeBuilder& b) const {
   const Graph& graph = b.graph();
   const Shape batch = first_axes(graph.type(product).shape, 3);
   ValueId mask = combined_mask(b, *this);
-  if (mask != ValueId::none && (batch.size() > 1 || b.type(mask).rank() > 4)) {
+  if (mask != ValueId::none && b.type(mask).rank() > (batch.size() > 1 ? 3U : 4U)) {
     const Shape& shape = b.type(mask).shape;
     mask = element_count(first_axes(shape, 3)) == 1 ? reshaped(b, mask, last_axes(shape, 3))
                                                     : with_one_batch_axis(b, mask, batch);
@@ -178,6 +193,59 @@ ValueId AttentionParts::build(NodeBuilder& b) const {
        with_one_batch_axis(b, v, batch), mask},
       {{"scale", scaling.scale}, {"softcap", scaling.cap}, {"zero_nan_rows", zeroes_nans}});
   return reshaped(b, y, graph.type(graph.result(root)).shape);
+}
+
+bool is_plain_attention(const Graph& graph, NodeId node) {
+  const Attributes& given = graph.attributes(node);
+  const TensorType& q = graph.type(graph.operand(node, 0));
+  const TensorType& v = graph.type(graph.operand(node, 2));
+  const Shape& k = graph.type(graph.operand(node, 1)).shape;
+  const ValueId mask = graph.operand(node, 3);
+  if (mask != ValueId::none &&
+      (graph.type(mask).shape.back() != k[k.size() - 2] ||
+       (graph.type(mask).dtype != DType::boolean && graph.type(mask).dtype != q.dtype))) {
+    return false;
+  }
+  return given.contains("scale") && given.real("scale") > 0 && q.dtype == v.dtype &&
+         element_count(k) != 0 && can_state(joined(joined(q.shape, k), v.shape));
+}
+
+ValueId as_scaled_attention(NodeBuilder& b, NodeId node) {
+  const Graph& graph = b.graph();
+  const Attributes& given = graph.attributes(node);
+  const TensorType& result = graph.type(graph.result(node));
+  const auto heads = [&](std::size_t index, std::string_view count) {
+    const ValueId x = graph.operand(node, index);
+    const Shape& shape = b.type(x).shape;
+    if (shape.size() == 4) return x;
+    const Dim n = given.integer(count);
+    return transposed(b, reshaped(b, x, {shape[0], shape[1], n, floor_div(shape[2], n)}),
+                      {0, 2, 1, 3});
+  };
+  const std::array qkv{heads(0, "q_num_heads"), heads(1, "kv_num_heads"), heads(2, "kv_num_heads")};
+
+  const ValueId zero = b.scalar(0, result.dtype);
+  const ValueId hidden = b.scalar(-HUGE_VAL, result.dtype);
+  ValueId mask = graph.operand(node, 3);
+  if (mask != ValueId::none && b.type(mask).dtype == DType::boolean) {
+    mask = b.add<op::Where>({mask, zero, hidden});
+  }
+  if (given.integer("is_causal") != 0) {
+    const ValueId all = expanded(b, b.scalar(1, DType::boolean),
+                                 {b.type(qkv[0]).shape[2], b.type(qkv[1]).shape[2]});
+    mask = b.add<op::Where>(
+        {b.add<op::Trilu>({all}, {{"upper", 0}}), mask == ValueId::none ? zero : mask, hidden});
+  }
+  // A query that sees no key gives zeros. `zero_nan_rows` would also hide NaNs of the data.
+  ValueId blind = ValueId::none;
+  if (graph.operand(node, 3) != ValueId::none) {
+    blind = b.add<op::Equal>({b.add<op::ReduceMax>({mask, b.integers({-1})}), hidden});
+  }
+  ValueId y = b.add<op::ScaledAttention>(
+      {qkv[0], qkv[1], qkv[2], mask},
+      {{"scale", given.real("scale")}, {"softcap", std::max(given.real("softcap"), 0.0)}});
+  if (blind != ValueId::none) y = b.add<op::Where>({blind, zero, y});
+  return result.rank() == 4 ? y : reshaped(b, transposed(b, y, {0, 2, 1, 3}), result.shape);
 }
 
 bool are_halves(const Graph& graph, ValueId x, ValueId low, ValueId high) {

@@ -67,4 +67,10 @@ ValueId as_vector(NodeBuilder& b, ValueId value, const Dim& length) {
   return expanded(b, reshaped(b, value, {element_count(b.type(value).shape)}), {length});
 }
 
+ValueId sliced_at(NodeBuilder& b, ValueId value, std::int64_t axis, std::int64_t index) {
+  const Dim start = index < 0 ? b.type(value).shape[axis] + index : index;
+  return b.add<op::Slice>(
+      {value, b.integers({start}), b.integers({start + 1}), b.integers({axis})});
+}
+
 }  // namespace fusile::detail::rule_kit

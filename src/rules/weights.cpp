@@ -43,7 +43,7 @@ std::optional<std::size_t> channel_axis(const Graph& graph, NodeId layer) {
   const TensorType& type = graph.type(graph.result(layer));
   if (graph.is<op::Linear>(layer)) return type.rank() - 1;
   if (graph.op(layer).op_class == OpClass::contraction) return 1;
-  const std::size_t axis = graph.is<op::GroupNormalization>(layer) ? 1 : type.rank() - 1;
+  const std::size_t axis = graph.attributes(layer).contains("axis") ? type.rank() - 1 : 1;
   // A norm's operands may broadcast, or have another type.
   const TensorType vector{type.dtype, {type.shape[axis]}};
   for (const ValueId operand : graph.operands(layer).subspan(1)) {

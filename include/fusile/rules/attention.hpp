@@ -39,6 +39,19 @@ struct FuseAttention : Idiom<"attention"> {
   static ValueId rewrite(const auto& m, NodeBuilder& b) { return parts(m).build(b); }
 };
 
+/// ONNX's own operator, where it has no past and no window, so that a backend needs one kernel.
+struct OnnxAttention : Idiom<"onnx_attention"> {
+  using Wide = Any<"", Typed<DType::float32, DType::float64>>;
+  using match = Attention<Wide, Wide, Wide, Optional<Any<>>, Attr<"is_causal">, Attr<"scale">,
+                          Attr<"softcap">, Attr<"q_num_heads">, Attr<"kv_num_heads">,
+                          Attr<"softmax_precision">, Attr<"qk_matmul_output_mode">>;
+
+  static bool when(const auto& m) { return kit::is_plain_attention(m.graph(), m.root()); }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    return kit::as_scaled_attention(b, m.root());
+  }
+};
+
 /// Keys that were scaled before they were transposed.
 struct AttentionKeyScale : Idiom<"attention_key_scale"> {
   using match = As<"y", ScaledAttention<Any<"q">, As<"scaled", Scaled<Any<"k", Rank<4>>>>, Any<"v">,
@@ -58,12 +71,23 @@ struct AttentionKeyScale : Idiom<"attention_key_scale"> {
 
 /// Keys and values whose heads were repeated for each group of queries are read where they lie.
 struct GroupedQueryAttention : Idiom<"grouped_query_attention"> {
+  using Keys = OneOf<Rearranged<"b g t d -> b (g r) t d", Any<"k">>,
+                     Rearranged<"b g 1 t d -> b (g r) t d", Any<"k">>>;
+  using Values = OneOf<Rearranged<"b g t e -> b (g r) t e", Any<"v">>,
+                       Rearranged<"b g 1 t e -> b (g r) t e", Any<"v">>>;
   using match =
-      As<"y", ScaledAttention<Any<"q">, Shared<Rearranged<"b g t d -> b (g r) t d", Any<"k">>>,
-                              Shared<Rearranged<"b g t e -> b (g r) t e", Any<"v">>>,
-                              Optional<Any<"mask">>, AnyAttrs>>;
-  using replace = ScaledAttention<Any<"q">, Any<"k">, Any<"v">, Any<"mask">, AttrsOf<"y">>;
-  static bool when(const auto& m) { return m["r"_c] != 1; }
+      As<"y",
+         ScaledAttention<Any<"q">, Shared<Keys>, Shared<Values>, Optional<Any<"mask">>, AnyAttrs>>;
+
+  static bool when(const auto& m) { return m["r"_c] != 1 && kit::can_state({m["b"_c], m["t"_c]}); }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    const auto heads = [&](ValueId value, const Dim& width) {
+      return kit::reshaped(b, value, {m["b"_c], m["g"_c], m["t"_c], width});
+    };
+    return b.add<op::ScaledAttention>({m["q"_c], heads(m["k"_c], m["d"_c]),
+                                       heads(m["v"_c], m["e"_c]), kit::value_or_none(m["mask"_c])},
+                                      m["y"_c].attributes());
+  }
 };
 
 /// A half of the last axis of `x`.
@@ -102,7 +126,7 @@ struct FuseRotaryHalves : Idiom<"rotary_halves"> {
   static bool when(const auto& m) { return FuseRotary::when(m); }
 };
 
-struct AttentionRules : PatternSet<FuseAttention, AttentionKeyScale, GroupedQueryAttention,
-                                   FuseRotary, FuseRotaryHalves> {};
+struct AttentionRules : PatternSet<FuseAttention, OnnxAttention, AttentionKeyScale,
+                                   GroupedQueryAttention, FuseRotary, FuseRotaryHalves> {};
 
 }  // namespace fusile::rules

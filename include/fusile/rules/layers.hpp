@@ -111,7 +111,7 @@ struct ScaleShiftTranspose : Folding<"scale_shift_transpose"> {
            kit::runs_along(m["c"_c].shape(), m["turned"_c].shape(), channels);
   }
   static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const ValueId c = kit::reshaped(b, m["c"_c], {element_count(m["c"_c].shape())});
+    const ValueId c = kit::as_vector(b, m["c"_c], element_count(m["c"_c].shape()));
     const ValueId y = b.add(m.graph().op(m.root()), {m["layer"_c], c}).front();
     return kit::transposed(b, y, kit::order_of(m["turned"_c]));
   }

@@ -87,8 +87,9 @@ struct NormBias : Idiom<"norm_bias"> {
 };
 
 struct NormScaleShift : Absorbing<"norm_scale_shift"> {
-  using Norm = OneOf<WithConstants<op::LayerNormalization>, WithConstants<op::GroupNormalization>,
-                     RMSNormalization<Any<>, Const<>, AnyAttrs>>;
+  using Norm =
+      OneOf<WithConstants<op::LayerNormalization>, WithConstants<op::GroupNormalization>,
+            WithConstants<op::InstanceNormalization>, RMSNormalization<Any<>, Const<>, AnyAttrs>>;
   using match = As<"y", ScaledOrShifted<As<"layer", Norm>>>;
 };
 

@@ -105,8 +105,27 @@ struct TileAsExpand : Tidying<"tile_as_expand"> {
   }
 };
 
-struct SimplificationRules
-    : PatternSet<DropIdentity, DropDropout, DropUnitFactor, CastRoundTrip, SplitConcat, MergeViews,
-                 MergeTransposes, TransposeAsView, TransposeBeforeView, TileAsExpand> {};
+/// A Gather of one fixed position, such as `qkv[0]`, is a Slice and so needs no copy.
+struct GatherAsSlice : Tidying<"gather_as_slice"> {
+  using match = As<"y", Gather<Any<"x">, Number<"index">, Attr<"axis">>>;
+
+  static std::int64_t axis(const auto& m) { return m["y"_c].attributes().integer("axis"); }
+  static std::int64_t index(const auto& m) {
+    return kit::integer_values(m.graph(), m["index"_c]).front();
+  }
+  static bool when(const auto& m) {
+    const Dim& extent = m["x"_c].shape()[axis(m)];
+    return extent.is_static() && index(m) >= -extent.value() && index(m) < extent.value() &&
+           kit::can_state(m["y"_c].shape());
+  }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    const ValueId slice = kit::sliced_at(b, m["x"_c], axis(m), index(m));
+    return kit::reshaped(b, slice, m["y"_c].shape());
+  }
+};
+
+struct SimplificationRules : PatternSet<DropIdentity, DropDropout, DropUnitFactor, CastRoundTrip,
+                                        SplitConcat, MergeViews, MergeTransposes, TransposeAsView,
+                                        TransposeBeforeView, TileAsExpand, GatherAsSlice> {};
 
 }  // namespace fusile::rules

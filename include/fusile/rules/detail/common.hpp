@@ -43,6 +43,9 @@ ValueId transposed(NodeBuilder& b, ValueId value, const Extents& order);
 /// A vector of `length`, from a value that has that many elements, or one.
 ValueId as_vector(NodeBuilder& b, ValueId value, const Dim& length);
 
+/// Position `index` of `axis`, which stays with extent 1. A negative index counts from the end.
+ValueId sliced_at(NodeBuilder& b, ValueId value, std::int64_t axis, std::int64_t index);
+
 struct OneElement {
   static bool test(const Graph& graph, ValueId value) {
     return element_count(graph.type(value).shape) == 1;
