@@ -151,7 +151,7 @@ class Guesses {
   Extents filter_for(Extents input) {
     if (input.size() < 2) return input;
     for (std::size_t axis = 2; axis < input.size(); ++axis) {
-      input[axis] = random_->integer(1, std::min<std::int64_t>(input[axis], 3));
+      input[axis] = random_->integer(1, std::clamp<std::int64_t>(input[axis], 1, 3));
     }
     const bool grouped = input[1] % 2 == 0 && random_->chance(0.4);
     input[0] = grouped ? 2 * random_->integer(1, 2) : extent();
