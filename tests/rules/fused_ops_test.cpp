@@ -1,0 +1,119 @@
+#include <cmath>
+
+#include "failure.hpp"
+#include "rules/rewriting.hpp"
+
+namespace fusile::test {
+namespace {
+
+/// One node each, whose operands are the graph's inputs in order.
+std::vector<Example> fused_nodes() {
+  std::vector<Example> examples;
+  const auto add = [&](const std::string& name, const std::vector<Extents>& shapes,
+                       Attributes attributes = {}) {
+    ExampleBuilder b(examples.size());
+    std::vector<ValueId> operands;
+    operands.reserve(shapes.size());
+    for (const Extents& shape : shapes) operands.push_back(b.data(shape));
+    examples.push_back(b.finish(name, {b.op(name, operands, std::move(attributes))}));
+  };
+  add("Linear", {{2, 3, 7}, {7, 5}, {5}});
+  add("Linear", {{7}, {7, 5}});
+  add("MulAdd", {{2, 1, 4}, {3, 1}, {4}});
+  add("Rotary", {{2, 3, 4, 6}, {2, 1, 4, 6}, {6}});
+  add("ScaledAttention", {{2, 3, 4, 5}, {2, 3, 6, 5}, {2, 3, 6, 7}});
+  add("ScaledAttention", {{2, 6, 4, 5}, {2, 2, 3, 5}, {2, 2, 3, 4}, {2, 1, 4, 3}},
+      {{"scale", 0.3}, {"softcap", 1.5}, {"zero_nan_rows", 1}});
+  add("ScaledAttention", {{2, 4, 3, 5}, {2, 1, 3, 5}, {2, 1, 3, 4}, {4, 1, 1}});
+  return examples;
+}
+
+TEST_CASE("a fused operator does what its decomposition does") {
+  for (const Example& example : fused_nodes()) {
+    Graph graph = example.graph;
+    decompose(graph, graph.producer(graph.output(0)));
+    verify(graph);
+    CHECK(operators(graph).find(example.name) == std::string::npos);
+    CHECK(mismatch(example, reference::run(graph, example.inputs)) == "");
+  }
+}
+
+/// Evaluates `box` of the example's node from that box's footprints alone. A reduced axis is taken
+/// in two parts, which are then merged.
+void evaluate_box(const Example& example, const IndexMap& map, const Box& box, Tensor& result) {
+  const NodeId node = example.graph.producer(example.graph.output(0));
+  const OpInfo& op = example.graph.op(node);
+  const std::array outputs{
+      OutputTile{{result.mutable_view().part(box)}, box.origin, result.extents()}};
+  std::vector<InputTile> inputs;
+  const auto call = [&](std::int64_t reduced_part) {
+    inputs.clear();
+    for (const auto& [name, tensor] : example.inputs) {
+      const Access& access = map.inputs[inputs.size()];
+      Box read = footprint(access, tensor.extents(), box);
+      for (std::size_t axis = 0; axis < access.size(); ++axis) {
+        if (access[axis].kind != AxisAccess::Kind::reduced) continue;
+        read.origin[axis] = 2 * reduced_part;
+        read.extents[axis] = reduced_part == 0 ? 2 : read.extents[axis] - 2;
+      }
+      inputs.push_back({{tensor.view().part(read)}, read.origin, tensor.extents()});
+    }
+    return Call{inputs, outputs, example.graph.attributes(node)};
+  };
+  if (op.reducer.init == nullptr) return op.evaluate(call(0));
+  std::array partials{Tensor(DType::float32, box.extents), Tensor(DType::float32, box.extents)};
+  for (const std::int64_t part : {0, 1}) {
+    op.reducer.init(call(part), partials[part].mutable_view());
+    op.reducer.update(call(part), partials[part].mutable_view());
+  }
+  op.reducer.merge(call(1), partials[0].mutable_view(), partials[1].view());
+  op.reducer.finish(call(1), partials[0].view());
+}
+
+TEST_CASE("a fused operator gives the same result tile by tile") {
+  for (const Example& example : fused_nodes()) {
+    const Graph& graph = example.graph;
+    const NodeId node = graph.producer(graph.output(0));
+    const auto facts = graph.facts(graph.operands(node));
+    const std::array types{graph.type(graph.output(0))};
+    const IndexMap map =
+        *graph.op(node).index_map({{facts.data(), facts.size()}, graph.attributes(node)}, types);
+    const Extents whole = to_extents(types[0].shape);
+    for (const std::int64_t side : {1, 2}) {
+      Extents tile(whole.size(), side);
+      for (const int axis : map.undivided_axes) tile[axis] = whole[axis];
+      Extents counts;
+      for (std::size_t axis = 0; axis < whole.size(); ++axis) {
+        counts.push_back(detail::ceil_div(whole[axis], tile[axis]));
+      }
+      std::array outputs{NamedTensor{graph.output_name(0), Tensor(DType::float32, whole)}};
+      Extents at(whole.size(), 0);
+      do {
+        Box box;
+        for (std::size_t axis = 0; axis < whole.size(); ++axis) {
+          box.origin.push_back(at[axis] * tile[axis]);
+          box.extents.push_back(std::min(tile[axis], whole[axis] - box.origin.back()));
+        }
+        evaluate_box(example, map, box, outputs[0].tensor);
+      } while (next_index(at, counts));
+      CHECK(mismatch(example, outputs) == "");
+    }
+  }
+}
+
+TEST_CASE("fused operators refuse shapes that do not suit them") {
+  ExampleBuilder b;
+  const auto refusal = [&](std::string_view name, const std::vector<ValueId>& operands) {
+    return failure(ErrorKind::bad_graph, [&] { return b.op(name, operands); });
+  };
+  CHECK(refusal("Linear", {b.data({2, 3}), b.data({3, 4}), b.data({3})})
+            .find("must have shape [4]") != std::string::npos);
+  CHECK(refusal("Rotary", {b.data({2, 3}), b.data({3}), b.data({3})}).find("the last axis") !=
+        std::string::npos);
+  const ValueId keys = b.data({1, 2, 3, 4});
+  CHECK(refusal("ScaledAttention", {b.data({1, 3, 3, 4}), keys, keys}).find("the query heads") !=
+        std::string::npos);
+}
+
+}  // namespace
+}  // namespace fusile::test

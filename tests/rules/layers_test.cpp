@@ -1,0 +1,86 @@
+#include <cmath>
+
+#include "rules/rewriting.hpp"
+
+namespace fusile::test {
+namespace {
+
+TEST_CASE("a convolution takes in its padding, norm, scale and shift") {
+  ExampleBuilder b;
+  const ValueId padded = b.op("Pad", {b.data({1, 4, 6, 5}), b.integers({0, 0, 1, 0, 0, 0, 2, 1})});
+  const ValueId y = b.batch_norm(b.conv(padded, 6, 3, {{"group", 2}, {"strides", {2, 1}}}));
+  CHECK(fused(b, {b.with("Sub", b.op("Mul", {b.weights({6, 1, 1}), y}), 2)}) == "Conv");
+}
+
+TEST_CASE("what is not finite stays out of the weights") {
+  ExampleBuilder b;
+  CHECK(fused(b, {b.with("Div", b.matmul(b.data({3, 4}), 5), 0)}) == "Div Linear");
+  CHECK(fused(b, {b.with("Mul", b.conv(b.data({1, 2, 4}), 3, 2), HUGE_VAL)}) == "Conv Mul");
+}
+
+TEST_CASE("a batch norm without a layer before it is a multiply-add") {
+  ExampleBuilder b;
+  CHECK(fused(b, {b.batch_norm(b.op("Relu", {b.data({2, 3, 4})}))}) == "MulAdd Relu");
+  // Its channels are this product's rows, not its columns.
+  CHECK(fused(b, {b.batch_norm(b.matmul(b.data({2, 3, 4}), 3))}) == "Linear MulAdd");
+}
+
+TEST_CASE("products become Linear") {
+  ExampleBuilder b;
+  CHECK(fused(b, {b.op("Add", {b.op("MatMul", {b.data({2, 3, 4}), b.data({4, 5})}),
+                               b.data({5})})}) == "Linear");
+  const ValueId gemm =
+      b.op("Gemm", {b.reshape(b.data({2, 3, 4}), {6, 4}), b.weights({5, 4}), b.weights({1, 5})},
+           {{"transB", 1}, {"alpha", 0.5}, {"beta", 2.0}});
+  CHECK(fused(b, {b.reshape(gemm, {2, 3, 5})}) == "Linear");
+  CHECK(fused(b, {b.op("Gemm", {b.transpose(b.data({4, 3}), {1, 0}),
+                                b.transpose(b.data({5, 4}), {1, 0})})}) == "Gemm");
+  const ValueId channels_first = b.transpose(b.matmul(b.data({2, 3, 4, 5}), 6), {0, 3, 1, 2});
+  CHECK(fused(b, {b.op("Mul", {b.weights({6, 1, 1}), channels_first})}) == "Linear Transpose");
+}
+
+TEST_CASE("siblings merge, with zeros for a missing bias") {
+  ExampleBuilder b;
+  const ValueId x = b.data({2, 3, 4});
+  CHECK(fused(b, {b.op("Add", {b.matmul(x, 5), b.weights({5})}), b.matmul(x, 2),
+                  b.with("Mul", b.matmul(x, 3), 0.25)}) == "Linear Split");
+}
+
+TEST_CASE("rewriting reads no large weight") {
+  ExampleBuilder b;
+  int reads = 0;
+  const auto large = [&](const Extents& extents) {
+    return b.constant(Constant::lazy(DType::float32, extents, [&reads, extents] {
+      ++reads;
+      Random random(1);
+      return random_tensor(random, DType::float32, extents, -0.1, 0.1);
+    }));
+  };
+  const ValueId x =
+      b.op("Flatten", {b.batch_norm(b.op("Conv", {b.data({1, 9, 3, 3}), large({70, 9, 3, 3})}))});
+  const Example example =
+      b.finish("large", {b.op("Gemm", {x, large({80, 70})}, {{"transB", 1}, {"alpha", 2.0}}),
+                         b.op("MatMul", {x, large({70, 90})})});
+  CHECK(operators(rewrite(example.graph, builtin_rules(), {}).graph) ==
+        "Conv Flatten Linear Split");
+  CHECK(reads == 0);
+  rewritten(example);
+}
+
+TEST_CASE("chains of views shrink to their net effect") {
+  ExampleBuilder b;
+  CHECK(fused(b, {b.transpose(b.transpose(b.data({2, 3, 4}), {1, 2, 0}), {2, 0, 1})}).empty());
+  CHECK(fused(b, {b.transpose(b.op("Flatten", {b.data({1, 3, 4})}), {1, 0})}) == "Reshape");
+  const ValueId turned = b.transpose(b.reshape(b.data({2, 3, 4, 5}), {6, 4, 5}), {0, 2, 1});
+  CHECK(fused(b, {b.reshape(turned, {2, 3, 5, 4})}) == "Transpose");
+  // A channel shuffle takes an axis apart, and no fewer nodes can do that.
+  const ValueId shuffled = b.transpose(b.reshape(b.data({2, 6, 4}), {2, 2, 3, 4}), {0, 2, 1, 3});
+  CHECK(fused(b, {b.reshape(shuffled, {2, 6, 4})}) == "Reshape Reshape Transpose");
+  const ValueId whole =
+      b.op("Concat", b.split(b.op("Dropout", {b.data({2, 5})}), 1, {2, 3}), {{"axis", -1}});
+  CHECK(fused(b, {b.with("Mul", b.slice(whole, 0, 0, 9), 1)}).empty());
+  CHECK(fused(b, {b.slice(b.data({2, 5}), 1, 4, -9, -1)}) == "Slice");
+}
+
+}  // namespace
+}  // namespace fusile::test
