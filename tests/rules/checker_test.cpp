@@ -158,8 +158,11 @@ TEST_CASE("every built-in rule passes the rule checker") {
       {"attention", &Sampler::attention},         {"group_norm", &Sampler::group_norm},
       {"norm_casts", &Sampler::norm_casts},       {"rotary", &Sampler::rotary},
       {"rotary_halves", &Sampler::rotary_halves}, {"split_concat", &Sampler::split_concat}};
-  const auto rules = builtin_rules();
-  for (const pattern::PatternInfo& rule : rules.patterns()) {
+  const auto all = builtin_rules();
+  // These need graphs of their own, and go through the checker in quantized_test.cpp.
+  const auto quantized = rules::quantized_rules();
+  for (const pattern::PatternInfo& rule : all.patterns()) {
+    if (quantized.find(rule.name) != nullptr) continue;
     testing::RuleCheckOptions options{.examples = rule.name == "attention" ? 150U : 20U};
     // A selection hides a NaN score and a mask does not, as docs/rules.md says.
     options.non_finite = rule.name != "attention";
@@ -169,7 +172,7 @@ TEST_CASE("every built-in rule passes the rule checker") {
         drawn.hand_over((drawn.*draw)(), b);
       };
     }
-    const testing::RuleCheck result = testing::check_rule(rules, rule.name, options);
+    const testing::RuleCheck result = testing::check_rule(all, rule.name, options);
     CHECK_MESSAGE(result, result.report);
   }
 }
