@@ -214,34 +214,4 @@ ValueId gemm_as_linear(NodeBuilder& b, NodeId gemm) {
   return b.add<op::Add>({product, scaled(addend, "beta")});
 }
 
-std::optional<Extents> merged_pads(const Graph& graph, NodeId pad, NodeId window) {
-  const Attributes& attributes = graph.attributes(window);
-  if (attributes.text("auto_pad") != "NOTSET") return std::nullopt;
-  Extents pads = attributes.integers("pads");
-  const bool pools = graph.is<op::AveragePool>(window);
-  if (pools) {
-    const bool uncounted =
-        attributes.integer("count_include_pad") == 0 && pads != Extents(pads.size(), 0);
-    if (uncounted || attributes.integer("ceil_mode") != 0) return std::nullopt;
-  }
-
-  const Extents& kernel = attributes.integers("kernel_shape");
-  const std::int64_t spatial = std::ssize(kernel);
-  const Extents added = integer_values(graph, graph.operand(pad, 1));
-  const ValueId listed = graph.operand(pad, 3);
-  const Extents axes = listed == ValueId::none ? Extents() : integer_values(graph, listed);
-  const std::int64_t count = std::ssize(added) / 2;
-  for (std::int64_t index = 0; index < 2 * count; ++index) {
-    if (added[index] == 0) continue;
-    const std::int64_t axis = axes.empty() ? index % count : axes[index % count];
-    const std::int64_t along = axis < 0 ? axis + spatial : axis - 2;
-    if (added[index] < 0 || along < 0) return std::nullopt;
-    std::int64_t& total = pads[along + (index < count ? 0 : spatial)];
-    total += added[index];
-    // Runtimes refuse a pool that has windows wholly in its padding.
-    if (pools && total >= kernel[along]) return std::nullopt;
-  }
-  return pads;
-}
-
 }  // namespace fusile::detail::rule_kit

@@ -82,6 +82,31 @@ class Sampler : public ExampleBuilder {
     return op("Concat", pieces, {{"axis", any_axis()}});
   }
 
+  /// Terms may repeat a label, or have one of their own that is summed away.
+  ValueId einsum_matmul() {
+    const Extents sizes = any_extents(5, 5);
+    std::string equation;
+    std::vector<ValueId> operands;
+    for (const char* end : {",", "->"}) {
+      Extents shape;
+      for (std::int64_t left = random_->integer(1, 3); left > 0; --left) {
+        const std::int64_t label = random_->integer(0, 4);
+        equation += static_cast<char>('a' + label);
+        shape.push_back(random_->chance(0.1) ? 1 : sizes[label]);
+      }
+      equation += end;
+      operands.push_back(data(shape));
+    }
+    std::string result;
+    for (const char label : std::string_view("abcde")) {
+      const auto count = std::count(equation.begin(), equation.end(), label);
+      if (count != 0 && random_->chance(count == 1 ? 0.9 : 0.4)) {
+        result.insert(result.begin() + random_->integer(0, std::ssize(result)), label);
+      }
+    }
+    return op("Einsum", operands, {{"equation", equation + result}});
+  }
+
   /// Copies what has been drawn into the checker's builder.
   void hand_over(ValueId result, GraphBuilder& to) const {
     std::map<ValueId, ValueId> copies{{ValueId::none, ValueId::none}};
@@ -157,13 +182,13 @@ TEST_CASE("every built-in rule passes the rule checker") {
   const std::map<std::string_view, ValueId (Sampler::*)()> samplers{
       {"attention", &Sampler::attention},         {"group_norm", &Sampler::group_norm},
       {"norm_casts", &Sampler::norm_casts},       {"rotary", &Sampler::rotary},
-      {"rotary_halves", &Sampler::rotary_halves}, {"split_concat", &Sampler::split_concat}};
+      {"rotary_halves", &Sampler::rotary_halves}, {"split_concat", &Sampler::split_concat}, {"einsum_matmul", &Sampler::einsum_matmul}};
   const auto all = builtin_rules();
   // These need graphs of their own, and go through the checker in quantized_test.cpp.
   const auto quantized = rules::quantized_rules();
   for (const pattern::PatternInfo& rule : all.patterns()) {
     if (quantized.find(rule.name) != nullptr) continue;
-    testing::RuleCheckOptions options{.examples = rule.name == "attention" ? 150U : 20U};
+    testing::RuleCheckOptions options{.examples = rule.name == "attention" || rule.name == "einsum_matmul" ? 150U : 20U};
     // A selection hides a NaN score and a mask does not, as docs/rules.md says.
     options.non_finite = rule.name != "attention";
     if (const auto sampler = samplers.find(rule.name); sampler != samplers.end()) {

@@ -8,7 +8,7 @@ namespace fusile::rules {
 template <class X>
 using Scaled = OneOf<Mul<X, Number<>>, Div<X, Number<>>>;
 
-/// softmax(scale * q @ keys + mask) @ v, of any rank, with any number of masks added or selected.
+/// softmax(scale * q @ keys + mask) @ v, of any rank, with several masks added or selected.
 struct FuseAttention : Idiom<"attention"> {
   template <FixedString Name>
   using Factor = OneOf<Scaled<Any<Name, Rank<2, 8>>>, Any<Name, Rank<2, 8>>>;
@@ -18,7 +18,8 @@ struct FuseAttention : Idiom<"attention"> {
   using match =
       Chain<As<"product", MatMul<Factor<"q">, Factor<"keys">>>,
             Repeat<As<"scalings", Scaled<Prev>>, 0, 3>,
-            Maybe<As<"capped", Mul<Tanh<Prev>, Number<>>>>, Repeat<As<"maskings", Masked>, 0, 6>,
+            Maybe<As<"capped", Mul<Tanh<Prev>, Number<>>>>,  //
+ Repeat<As<"maskings", Masked>, 0, 6>,
             As<"weights", Softmax<Prev, Attr<"axis", AxisAt<-1>>>>,
             Maybe<Where<As<"nans", IsNaN<Any<"weights">>>, Scalar<0>, Prev>>,
             Maybe<Viewed<Prev>>,  //

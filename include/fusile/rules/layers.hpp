@@ -3,6 +3,18 @@
 #include "fusile/rules/detail/absorbing.hpp"
 
 // Convolutions, matrix products and pools, and what can move into them.
+namespace fusile::detail::rule_kit {
+
+/// The `pads` of the windowed node `window` with those of the Pad that it reads, if they fit there.
+std::optional<Extents> merged_pads(const Graph& graph, NodeId pad, NodeId window);
+
+/// Whether an Einsum of two operands sums over axes that both have, and takes no diagonal.
+[[nodiscard]] bool is_matrix_product(const Graph& graph, NodeId einsum);
+/// A MatMul between Transposes and Reshapes. @pre is_matrix_product
+ValueId as_matrix_product(NodeBuilder& b, NodeId einsum);
+
+}  // namespace fusile::detail::rule_kit
+
 namespace fusile::rules {
 
 using FrozenConv = As<"layer", OneOf<WithConstants<op::Conv>, WithConstants<op::ConvTranspose>>>;
@@ -62,6 +74,22 @@ struct MatMulLinear : Folding<"matmul_linear"> {
 struct GemmLinear : Folding<"gemm_linear"> {
   using match = Gemm<Any<>, Const<>, Optional<Any<>>, AnyAttrs>;
   static ValueId rewrite(const auto& m, NodeBuilder& b) { return kit::gemm_as_linear(b, m.root()); }
+};
+
+/// A Gemm whose weights are not constant takes an addend as its third operand.
+struct GemmBias : Folding<"gemm_bias"> {
+  using match = As<"y", Add<As<"gemm", Gemm<Any<"a">, Any<"w">, AnyAttrs>>, Any<"c", Satisfies<kit::Parameter>>>>;
+  using replace = Gemm<Any<"a">, Any<"w">, Any<"c">, AttrsOf<"gemm">>;
+  static bool when(const auto& m) {
+    return m["y"_c].shape() == m["gemm"_c].shape() && m["gemm"_c].attributes().real("beta") == 1;
+  }
+};
+
+/// An einsum of two operands that is a matrix product, so that attention and Linear can be found.
+struct EinsumMatMul : Idiom<"einsum_matmul"> {
+  using match = Einsum<Any<>, Any<>, Attr<"equation">>;
+  static bool when(const auto& m) { return kit::is_matrix_product(m.graph(), m.root()); }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) { return kit::as_matrix_product(b, m.root()); }
 };
 
 /// A Gemm reads a transposed matrix by itself.
@@ -174,7 +202,7 @@ struct BatchNormMulAdd : Leftover<"batchnorm_mul_add"> {
 
 struct LayerRules
     : PatternSet<ConvBatchNorm, ConvBias, ConvScaleShift, MatMulBias, MatMulLinear, GemmLinear,
-                 GemmTranspose, LinearBatchNorm, LinearScaleShift, LinearViews, ScaleShiftTranspose,
+                 GemmBias, GemmTranspose, EinsumMatMul, LinearBatchNorm, LinearScaleShift, LinearViews, ScaleShiftTranspose,
                  PadConv, PadAveragePool, SiblingLinears, BatchNormMulAdd> {};
 
 }  // namespace fusile::rules

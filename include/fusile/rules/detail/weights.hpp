@@ -32,7 +32,4 @@ std::vector<ValueId> merged_linears(NodeBuilder& b, std::span<const ValueId> lay
 /// A Gemm as a Linear, and an Add if its addend is no bias.
 ValueId gemm_as_linear(NodeBuilder& b, NodeId gemm);
 
-/// The `pads` of the windowed node `window` with those of the Pad that it reads, if they fit there.
-std::optional<Extents> merged_pads(const Graph& graph, NodeId pad, NodeId window);
-
 }  // namespace fusile::detail::rule_kit
