@@ -18,8 +18,9 @@ struct ProductLabels {
   std::string summed;
 
   ProductLabels(const Graph& graph, NodeId node)
-      : equation(graph.attributes(node).text("equation"),
-                 {graph.type(graph.operand(node, 0)).rank(), graph.type(graph.operand(node, 1)).rank()}),
+      : equation(
+            graph.attributes(node).text("equation"),
+            {graph.type(graph.operand(node, 0)).rank(), graph.type(graph.operand(node, 1)).rank()}),
         shapes{graph.type(graph.operand(node, 0)).shape, graph.type(graph.operand(node, 1)).shape} {
     for (const char label : equation.output) {
       (!has(0, label) ? columns : has(1, label) ? batch : rows) += label;
@@ -103,7 +104,8 @@ ValueId as_matrix_product(NodeBuilder& b, NodeId einsum) {
     for (const std::string& axis : {down, across}) {
       shape.push_back(element_count(labels.extents(side, axis)));
     }
-    const Extents order = ProductLabels::places(labels.equation.inputs[side], labels.batch + down + across);
+    const Extents order =
+        ProductLabels::places(labels.equation.inputs[side], labels.batch + down + across);
     return reshaped(b, transposed(b, b.graph().operand(einsum, side), order), shape);
   };
   const ValueId product = b.add<op::MatMul>(
@@ -113,7 +115,8 @@ ValueId as_matrix_product(NodeBuilder& b, NodeId einsum) {
   for (const std::int64_t axis : ProductLabels::places(labels.equation.output, made)) {
     shape.push_back(b.type(b.graph().result(einsum)).shape[axis]);
   }
-  return transposed(b, reshaped(b, product, shape), ProductLabels::places(made, labels.equation.output));
+  return transposed(b, reshaped(b, product, shape),
+                    ProductLabels::places(made, labels.equation.output));
 }
 
 }  // namespace fusile::detail::rule_kit

@@ -85,9 +85,11 @@ TEST_CASE("attention of any rank becomes one operator") {
 TEST_CASE("attention that is spelt with einsums") {
   ExampleBuilder b;
   const Extents heads{2, 3, 4, 5};
-  const ValueId scores = b.op("Einsum", {b.data(heads), b.data(heads)}, {{"equation", "bhid,bhjd->bhij"}});
+  const ValueId scores =
+      b.op("Einsum", {b.data(heads), b.data(heads)}, {{"equation", "bhid,bhjd->bhij"}});
   const ValueId weights = b.op("Softmax", {b.with("Mul", scores, 0.4)});
-  CHECK(fused(b, {b.op("Einsum", {weights, b.data(heads)}, {{"equation", "...ij,...jd->...id"}})}) == "ScaledAttention");
+  CHECK(fused(b, {b.op("Einsum", {weights, b.data(heads)},
+                       {{"equation", "...ij,...jd->...id"}})}) == "ScaledAttention");
 }
 
 TEST_CASE("weights that the caller reads keep the attention apart") {

@@ -182,13 +182,15 @@ TEST_CASE("every built-in rule passes the rule checker") {
   const std::map<std::string_view, ValueId (Sampler::*)()> samplers{
       {"attention", &Sampler::attention},         {"group_norm", &Sampler::group_norm},
       {"norm_casts", &Sampler::norm_casts},       {"rotary", &Sampler::rotary},
-      {"rotary_halves", &Sampler::rotary_halves}, {"split_concat", &Sampler::split_concat}, {"einsum_matmul", &Sampler::einsum_matmul}};
+      {"rotary_halves", &Sampler::rotary_halves}, {"split_concat", &Sampler::split_concat},
+      {"einsum_matmul", &Sampler::einsum_matmul}};
   const auto all = builtin_rules();
   // These need graphs of their own, and go through the checker in quantized_test.cpp.
   const auto quantized = rules::quantized_rules();
   for (const pattern::PatternInfo& rule : all.patterns()) {
     if (quantized.find(rule.name) != nullptr) continue;
-    testing::RuleCheckOptions options{.examples = rule.name == "attention" || rule.name == "einsum_matmul" ? 150U : 20U};
+    testing::RuleCheckOptions options{
+        .examples = rule.name == "attention" || rule.name == "einsum_matmul" ? 150U : 20U};
     // A selection hides a NaN score and a mask does not, as docs/rules.md says.
     options.non_finite = rule.name != "attention";
     if (const auto sampler = samplers.find(rule.name); sampler != samplers.end()) {

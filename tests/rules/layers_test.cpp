@@ -35,7 +35,8 @@ TEST_CASE("products become Linear") {
   CHECK(fused(b, {b.reshape(gemm, {2, 3, 5})}) == "Linear");
   CHECK(fused(b, {b.op("Gemm", {b.transpose(b.data({4, 3}), {1, 0}),
                                 b.transpose(b.data({5, 4}), {1, 0})})}) == "Gemm");
-  CHECK(fused(b, {b.op("Add", {b.op("Gemm", {b.data({3, 4}), b.data({4, 5})}), b.data({5})})}) == "Gemm");
+  CHECK(fused(b, {b.op("Add", {b.op("Gemm", {b.data({3, 4}), b.data({4, 5})}), b.data({5})})}) ==
+        "Gemm");
   const ValueId channels_first = b.transpose(b.matmul(b.data({2, 3, 4, 5}), 6), {0, 3, 1, 2});
   CHECK(fused(b, {b.op("Mul", {b.weights({6, 1, 1}), channels_first})}) == "Linear Transpose");
 }

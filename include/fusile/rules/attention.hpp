@@ -15,15 +15,14 @@ struct FuseAttention : Idiom<"attention"> {
   using Masked = OneOf<Add<Prev, Any<>>, Where<Any<>, Prev, Number<>>, Where<Any<>, Number<>, Prev>,
                        Viewed<Prev>>;
 
-  using match =
-      Chain<As<"product", MatMul<Factor<"q">, Factor<"keys">>>,
-            Repeat<As<"scalings", Scaled<Prev>>, 0, 3>,
-            Maybe<As<"capped", Mul<Tanh<Prev>, Number<>>>>,  //
- Repeat<As<"maskings", Masked>, 0, 6>,
-            As<"weights", Softmax<Prev, Attr<"axis", AxisAt<-1>>>>,
-            Maybe<Where<As<"nans", IsNaN<Any<"weights">>>, Scalar<0>, Prev>>,
-            Maybe<Viewed<Prev>>,  //
-            MatMul<Prev, Any<"v", Rank<2, 8>>>>;
+  using match = Chain<As<"product", MatMul<Factor<"q">, Factor<"keys">>>,
+                      Repeat<As<"scalings", Scaled<Prev>>, 0, 3>,
+                      Maybe<As<"capped", Mul<Tanh<Prev>, Number<>>>>,  //
+                      Repeat<As<"maskings", Masked>, 0, 6>,
+                      As<"weights", Softmax<Prev, Attr<"axis", AxisAt<-1>>>>,
+                      Maybe<Where<As<"nans", IsNaN<Any<"weights">>>, Scalar<0>, Prev>>,
+                      Maybe<Viewed<Prev>>,  //
+                      MatMul<Prev, Any<"v", Rank<2, 8>>>>;
 
   static kit::AttentionParts parts(const auto& m) {
     return {.q = m["q"_c],

@@ -78,7 +78,9 @@ struct GemmLinear : Folding<"gemm_linear"> {
 
 /// A Gemm whose weights are not constant takes an addend as its third operand.
 struct GemmBias : Folding<"gemm_bias"> {
-  using match = As<"y", Add<As<"gemm", Gemm<Any<"a">, Any<"w">, AnyAttrs>>, Any<"c", Satisfies<kit::Parameter>>>>;
+  using match =
+      As<"y",
+         Add<As<"gemm", Gemm<Any<"a">, Any<"w">, AnyAttrs>>, Any<"c", Satisfies<kit::Parameter>>>>;
   using replace = Gemm<Any<"a">, Any<"w">, Any<"c">, AttrsOf<"gemm">>;
   static bool when(const auto& m) {
     return m["y"_c].shape() == m["gemm"_c].shape() && m["gemm"_c].attributes().real("beta") == 1;
@@ -89,7 +91,9 @@ struct GemmBias : Folding<"gemm_bias"> {
 struct EinsumMatMul : Idiom<"einsum_matmul"> {
   using match = Einsum<Any<>, Any<>, Attr<"equation">>;
   static bool when(const auto& m) { return kit::is_matrix_product(m.graph(), m.root()); }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) { return kit::as_matrix_product(b, m.root()); }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    return kit::as_matrix_product(b, m.root());
+  }
 };
 
 /// A Gemm reads a transposed matrix by itself.
@@ -200,9 +204,9 @@ struct BatchNormMulAdd : Leftover<"batchnorm_mul_add"> {
   }
 };
 
-struct LayerRules
-    : PatternSet<ConvBatchNorm, ConvBias, ConvScaleShift, MatMulBias, MatMulLinear, GemmLinear,
-                 GemmBias, GemmTranspose, EinsumMatMul, LinearBatchNorm, LinearScaleShift, LinearViews, ScaleShiftTranspose,
-                 PadConv, PadAveragePool, SiblingLinears, BatchNormMulAdd> {};
+struct LayerRules : PatternSet<ConvBatchNorm, ConvBias, ConvScaleShift, MatMulBias, MatMulLinear,
+                               GemmLinear, GemmBias, GemmTranspose, EinsumMatMul, LinearBatchNorm,
+                               LinearScaleShift, LinearViews, ScaleShiftTranspose, PadConv,
+                               PadAveragePool, SiblingLinears, BatchNormMulAdd> {};
 
 }  // namespace fusile::rules
