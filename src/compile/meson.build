@@ -1,5 +1,5 @@
 compile_lib = static_library(
-  'fusile_compile', 'builtin.cpp', 'planner.cpp',
+  'fusile_compile', 'builtin.cpp', 'cpu_tilers.cpp', 'planner.cpp',
   dependencies: fusile_matcher_dep, override_options: ['optimization=1', 'unity=on'], pic: true,
 )
 

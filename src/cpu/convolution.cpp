@@ -1,6 +1,7 @@
 // Dense, grouped and transposed convolution, as products over tables of pointers to pixels.
 #include "panels.hpp"
 #include "sliding.hpp"
+#include "winograd.hpp"
 
 namespace fusile::cpu::detail {
 namespace {
@@ -43,6 +44,8 @@ class Convolution final : public Routine {
   }
 
   void run(const StepCall& call, Worker& worker) const override {
+    if (!transposed_ && groups_ == 1 && suits_winograd(call, window_, shape_))
+      return convolve_by_winograd(call, window_, shape_, worker);
     const Volume out(call.output);
     Source source{floats(call.inputs[0]), call.inputs[0].strides[0], Volume(call.inputs[0])};
     const bool merged = merges_columns_ && call.inputs[1].extents[1] == shape_.depth;

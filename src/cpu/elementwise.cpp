@@ -48,7 +48,7 @@ std::optional<Recipe> recipe_for(const Operation& operation) {
     return static_cast<float>(operation.attributes.real(name));
   };
   if (operation.name == "LeakyRelu") return Recipe{prelu, 1, {0, number("alpha")}};
-  if (operation.name == "Swish") return Recipe{swish, 1, {0, number("alpha")}};
+  if (operation.name == "Swish") return Recipe{swish, 1, {0, 0, number("alpha")}};
   if (operation.name == "SwiGLU") return Recipe{swiglu, 2, {0, 0, number("alpha")}};
   if (operation.name == "HardSigmoid")
     return Recipe{hard_sigmoid, 1, {0, number("alpha"), number("beta")}};
@@ -83,6 +83,10 @@ struct Merged {
 class Elementwise final : public Routine {
  public:
   explicit Elementwise(const Recipe& recipe) : recipe_(recipe) {}
+
+  [[nodiscard]] Needs needs() const override {
+    return {.takes_clamp = recipe_.kind < first_long_map};
+  }
 
   void run(const StepCall& call, Worker& worker) const override {
     const OutputTile& y = call.output;
@@ -120,7 +124,9 @@ class Elementwise final : public Routine {
               floats(out) + offsets[0],
               merged.strides[0][rows],
               merged.extents[rows],
-              merged.extents.back()};
+              merged.extents.back(),
+              call.low,
+              call.high};
       for (std::size_t index = 0; index < starts.size(); ++index) {
         const Extents& steps = merged.strides[index + 1];
         map.operands[index] = {starts[index] + offsets[index + 1], steps[rows], steps.back() == 0};

@@ -13,11 +13,11 @@ microkernels_lib = static_library(
 
 cpu_lib = static_library(
   'fusile_cpu',
-  'convolution.cpp', 'elementwise.cpp', 'matmul.cpp', 'rows.cpp', 'window.cpp',
+  'convolution.cpp', 'elementwise.cpp', 'matmul.cpp', 'rows.cpp', 'window.cpp', 'winograd.cpp',
   'bound_task.cpp', 'executor.cpp', 'machine.cpp', 'thread_pool.cpp',
   objects: microkernels_lib.extract_all_objects(recursive: false),
   dependencies: [fusile_matcher_dep, pthreadpool_dep],
-  override_options: ['optimization=2', 'unity=on', 'unity_size=5'], pic: true,
+  override_options: ['optimization=2', 'unity=on', 'unity_size=6'], pic: true,
 )
 
 cpu_dep = declare_dependency(

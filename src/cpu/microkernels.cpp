@@ -8,13 +8,13 @@
 #include <utility>
 #include <vector>
 
-// SSSE3 adds nothing for floats, and SVE's vectors cannot be kept in arrays.
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+// SSE is not worth its build time, and SVE's vectors cannot be kept in arrays.
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "microkernels.cpp"
 #include <hwy/foreach_target.h>
-// These must follow foreach_target.h.
-#include <hwy/contrib/math/math-inl.h>
+// This must follow foreach_target.h.
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -26,17 +26,24 @@ namespace hn = hwy::HWY_NAMESPACE;
 // Each of these is included once for each instruction set, so none has a guard.
 #include "simd/math.inc"
 // The rest use math.inc.
+#include "simd/depthwise.inc"
 #include "simd/map.inc"
 #include "simd/product.inc"
 #include "simd/rows.inc"
 #include "simd/window.inc"
+#include "simd/winograd.inc"
 
 const Microkernels& table() {
   static const Microkernels kernels{hwy::TargetName(HWY_TARGET),
                                     lanes,
                                     panel_width,
                                     product,
+                                    winograd_input,
+                                    winograd_filter,
+                                    winograd_output,
+                                    depthwise,
                                     window,
+                                    blend,
                                     map,
                                     sum,
                                     accumulate,
@@ -55,10 +62,9 @@ namespace fusile::cpu::detail {
 std::span<const Microkernels* const> available_microkernels() {
   static const std::vector<const Microkernels*> available = [] {
     using Table = const Microkernels& (*)();
-    const std::array<std::pair<std::int64_t, Table>, 5> compiled{
+    const std::array<std::pair<std::int64_t, Table>, 4> compiled{
         {{HWY_AVX3, HWY_CHOOSE_AVX3(table)},
          {HWY_AVX2, HWY_CHOOSE_AVX2(table)},
-         {HWY_SSE4, HWY_CHOOSE_SSE4(table)},
          {HWY_NEON, HWY_CHOOSE_NEON(table)},
          {HWY_STATIC_TARGET, HWY_STATIC_DISPATCH(table)}}};
     std::vector<const Microkernels*> found;

@@ -38,6 +38,40 @@ struct Product {
   Index column = 0;     ///< Added to the pointers in `out` and `residual`, and to the bias.
   bool resume = false;  ///< Adds to the partial sums already in `out`.
   Epilogue epilogue;
+
+  /// Weights that a later call will read, laid out as `panel` is. They are fetched a little in each
+  /// step, so that memory has all of this call's time to deliver them.
+  const float* next_panel = nullptr;
+};
+
+/// One vector of filters, of one 4x4 block of pixels.
+struct WinogradOutput {
+  const float* sums = nullptr;
+  Index step = 0;               ///< Between the 36 sums.
+  float* const* out = nullptr;  ///< 16 pixels, row by row; null for those not wanted.
+  const float* const* residual = nullptr;
+  Index column = 0;  ///< As in a `Product`.
+  Index columns = 0;
+  Epilogue epilogue;
+};
+
+/// With a row of taps, the sums of this many pixels fit the registers.
+inline constexpr int depthwise_pixels = 7;
+
+/// A row of a depthwise convolution's output, of at least a vector of channels.
+struct DepthwiseRow {
+  /// Where each input pixel starts, padding included, as far as whole groups of `depthwise_pixels`
+  /// reach.
+  const float* const* lines = nullptr;
+  Index line_step = 0;
+  Index line_count = 0;
+  const float* weights = nullptr;
+  Index tap_step = 0;
+  float* out = nullptr;
+  Index out_step = 0;
+  Index pixels = 0;
+  Index channels = 0;
+  Epilogue epilogue;
 };
 
 enum class WindowFold : std::uint8_t { weighted_sum, sum, max };
@@ -73,17 +107,20 @@ enum class MapKind : std::uint8_t {
   square,
   sqrt,
   reciprocal,
+  hard_sigmoid,
+  hard_swish,
   exp,
   erf,
   tanh,
   sigmoid,
   swish,
   swiglu,
-  hard_sigmoid,
-  hard_swish,
   gelu,
   gelu_tanh,
 };
+
+/// From here on they take no clamp, and their third operand is one number.
+inline constexpr MapKind first_long_map = MapKind::exp;
 
 /// An elementwise function over rows of contiguous results.
 struct Map {
@@ -99,6 +136,8 @@ struct Map {
   Index out_row_step = 0;
   Index rows = 1;
   Index columns = 0;
+  float low = -infinity;
+  float high = infinity;
 };
 
 struct RowNorm {
@@ -113,7 +152,19 @@ struct Microkernels {
   Index lanes;
   Index panel_width;  ///< Packed weights must be readable this far past their end.
   void (*product)(const Product&);
+  /// Transforms `channels` from `first` on, at least a vector, of 6x6 `pixels`. The 36 results
+  /// lie `step` apart.
+  void (*winograd_input)(const float* const* pixels, Index first, Index channels, float* out,
+                         Index step);
+  /// Likewise `count` weights, whole vectors, of each of 3x3 taps.
+  void (*winograd_filter)(const float* taps, Index tap_step, Index count, float* out, Index step);
+  /// Stores nothing, and gives false, unless all results are finite.
+  bool (*winograd_output)(const WinogradOutput&);
+  /// Null if there is none for that width and stride.
+  void (*(*depthwise)(Index width, Index stride))(const DepthwiseRow&);
   void (*window)(const WindowRun&);
+  /// The weighted sum of one or more rows.
+  void (*blend)(std::span<const float* const> rows, const float* weights, float* out, Index count);
   void (*map)(const Map&);
   float (*sum)(const float* row, Index count);
   void (*accumulate)(const float* row, double* totals, Index count);

@@ -62,6 +62,8 @@ inline void multiply(Product product, const float* panels, const PanelShape& sha
       product.panel = panels + ((first_column + done - lane) * shape.taps * shape.depth) + lane;
       product.columns = std::min(width - lane, columns - done);
       product.column = out_column + done;
+      product.next_panel =
+          few_weights ? nullptr : product.panel + (width * shape.taps * shape.depth);
       kernels.product(product);
     }
     if (!product.taps.empty()) product.rows += product.row_count;

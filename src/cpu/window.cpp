@@ -49,6 +49,10 @@ class WindowFolder final : public Routine {
       tap_step = run.channels;
     }
     const Volume in(call.inputs[0]);
+    if (const auto row_kernel = depthwise_kernel(run, in, *worker.kernels)) {
+      DepthwiseRow row{.weights = run.weights, .tap_step = tap_step, .epilogue = run.epilogue};
+      return convolve_rows(call, row, row_kernel, worker);
+    }
     run.in_step = in.strides[2] * window_.strides[2];
     run.out_step = out.strides[2];
     SmallVector<Stretch, 16> stretches;
@@ -79,6 +83,49 @@ class WindowFolder final : public Routine {
   }
 
  private:
+  using RowKernel = void (*)(const DepthwiseRow&);
+
+  [[nodiscard]] RowKernel depthwise_kernel(const WindowRun& run, const Volume& in,
+                                           const Microkernels& kernels) const {
+    const bool flat = in.whole[0] == 1 && window_.pads[0] + window_.end_pads[0] == 0;
+    const bool suits = fold_ == WindowFold::weighted_sum && flat && window_.dilations[2] == 1 &&
+                       run.channels >= kernels.lanes;
+    return suits ? kernels.depthwise(window_.kernel[2], window_.strides[2]) : nullptr;
+  }
+
+  void convolve_rows(const StepCall& call, DepthwiseRow row, RowKernel kernel,
+                     Worker& worker) const {
+    const Volume in(call.inputs[0]);
+    const Volume out(call.output);
+    row.out_step = out.strides[2];
+    row.pixels = out.extents[2];
+    row.channels = call.output.extents[1];
+    const float* weights = row.weights;
+    const float* zeros = room(worker.zeros, row.channels);
+    const Index left = window_.source(2, out.origin[2], 0);
+    const Index span =
+        (fusile::detail::round_up(row.pixels, depthwise_pixels) * window_.strides[2]) +
+        window_.kernel[2];
+    row.line_step = span * window_.dilations[1];
+    const float** lines = room(worker.rows, span * in.extents[1]);
+    for (Index sample = 0; sample < call.output.extents[0]; ++sample) {
+      const float* image = floats(call.inputs[0]) + (sample * call.inputs[0].strides[0]);
+      for (Index h = 0, next = 0; h < in.extents[1]; ++h) {
+        for (Index w = left; w < left + span; ++w)
+          lines[next++] = in.holds(2, w) ? image + (h * in.strides[1]) + in.offset(2, w) : zeros;
+      }
+      for (Index h = out.origin[1]; h < out.origin[1] + out.extents[1]; ++h) {
+        const TapRange taps = taps_within(1, h, 0, in.whole[1]);
+        row.line_count = taps.count();
+        row.lines = lines;
+        if (taps.count() > 0) row.lines += (window_.source(1, h, taps.first) - in.origin[1]) * span;
+        row.weights = weights + (taps.first * window_.kernel[2] * row.tap_step);
+        row.out = floats(call.output) + (sample * call.output.strides[0]) + out.offset(1, h);
+        kernel(row);
+      }
+    }
+  }
+
   /// Neighbouring outputs along one axis whose windows meet the border alike.
   struct Stretch {
     Index start = 0;

@@ -49,6 +49,25 @@ TEST_CASE("dense convolutions") {
   }
 }
 
+TEST_CASE("3x3 convolutions that are large enough for Winograd's method") {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    const Extents shape{dice.roll(1, 2), dice.roll(16, seed % 2 == 0 ? 140 : 30), dice.roll(10, 13),
+                        dice.roll(11, seed % 2 == 0 ? 13 : 60)};
+    const ValueId x = seed % 3 == 0 ? b.data(dice.spoiled(shape)) : b.data(shape);
+    const ValueId y = b.conv(x, dice.roll(17, 40), 3, {{"pads", dice.rolls(4, 0, 2)}}, dice.coin());
+    check_kernels(b.finish(detail::join_text("3x3 of ", shape), {with_epilogue(b, dice, y)}),
+                  {3e-5});
+  }
+}
+
+TEST_CASE("values that would overflow in Winograd's transforms do not") {
+  ExampleBuilder b;
+  const ValueId x = b.data({1, 16, 12, 12}, -3e38, 3e38);
+  check_kernels(b.finish("huge", {b.op("Conv", {x, b.weights({32, 16, 3, 3}, -1e-3, 1e-3)})}));
+}
+
 TEST_CASE("grouped convolutions") {
   Dice dice(2);
   for (std::uint64_t seed = 100; seed < 112; ++seed) {

@@ -8,6 +8,7 @@
 #include "fusile/compile/options.hpp"
 #include "fusile/compile/planner.hpp"
 #include "fusile/hardware/hardware.hpp"
+#include "fusile/tiling/cpu_tilers.hpp"
 
 namespace fusile {
 

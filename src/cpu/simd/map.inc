@@ -17,27 +17,42 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
   if constexpr (Kind == square) return hn::Mul(a, a);
   if constexpr (Kind == sqrt) return hn::Sqrt(a);
   if constexpr (Kind == reciprocal) return hn::Div(splat(1), a);
-  if constexpr (Kind == exp) return exponential(a);
-  if constexpr (Kind == erf) return error_function(a);
-  if constexpr (Kind == tanh)
-    return hn::IfThenElse(hn::IsNaN(a), a,
-                          hn::Tanh(tag, hn::Max(hn::Min(a, splat(10)), splat(-10))));
-  if constexpr (Kind == sigmoid) return gated(splat(1), a);
-  if constexpr (Kind == swish) return gated(a, hn::Mul(a, b));
-  if constexpr (Kind == swiglu) return hn::Mul(gated(a, hn::Mul(a, c)), b);
   if constexpr (Kind == hard_sigmoid)
     return HWY_NAMESPACE::clamp(hn::MulAdd(a, b, c), splat(0), splat(1));
   if constexpr (Kind == hard_swish)
     return hn::Mul(a, apply<hard_sigmoid>(a, splat(1.0F / 6), splat(0.5F)));
+}
+
+template <MapKind Kind>
+HWY_INLINE Bundle apply_to_bundle(const Bundle& x, [[maybe_unused]] float alpha) {
+  using enum MapKind;
+  Bundle y;
+  if constexpr (Kind == exp) return exponential(x);
+  if constexpr (Kind == swish || Kind == swiglu) return gated(x, x, alpha);
+  if constexpr (Kind == sigmoid) {
+    y.fill(splat(1));
+    return gated(y, x);
+  }
+  if constexpr (Kind == erf) {
+    return odd_from_tail(x, half_erfc(x, 1), 2 * std::numbers::inv_sqrtpi_v<float>,
+                         {-1.0F / 42, 1.0F / 10, -1.0F / 3, 1});
+  }
+  if constexpr (Kind == tanh) {
+    FUSILE_EACH(i) y[i] = hn::Mul(hn::Abs(x[i]), splat(-2));
+    return odd_from_tail(x, apply_to_bundle<sigmoid>(y, 1), 1,
+                         {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1});
+  }
   if constexpr (Kind == gelu) {
-    const Vector tail = hn::Mul(
-        splat(0.5F), erfc_of_magnitude(hn::Mul(a, splat(std::numbers::sqrt2_v<float> / 2))));
-    return hn::Mul(a, hn::IfThenElse(hn::Lt(a, splat(0)), tail, hn::Sub(splat(1), tail)));
+    y = half_erfc(x, std::numbers::sqrt2_v<float> / 2);
+    FUSILE_EACH(i) {
+      y[i] = hn::Mul(x[i], hn::IfThenElse(hn::Lt(x[i], splat(0)), y[i], hn::Sub(splat(1), y[i])));
+    }
+    return y;
   }
   if constexpr (Kind == gelu_tanh) {
     // (1 + tanh(u)) / 2 = sigmoid(2u)
-    constexpr float scale = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-    return gated(a, hn::Mul(a, hn::MulAdd(hn::Mul(a, a), splat(scale * 0.044715F), splat(scale))));
+    FUSILE_EACH(i) y[i] = hn::MulAdd(hn::Mul(x[i], x[i]), hn::Mul(x[i], splat(0.044715F)), x[i]);
+    return gated(x, y, 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>);
   }
 }
 
@@ -47,12 +62,28 @@ struct Cursor {
   Index step;
 };
 
+/// The vectors that a loop takes at a time.
+constexpr Index vectors_at_once(MapKind kind) { return kind < first_long_map ? 1 : bundle_size; }
+
 template <MapKind Kind>
-void map_vectors(const std::array<Cursor, 3>& cursors, float* out, Index vectors) {
+void map_vectors(const Map& work, const std::array<Cursor, 3>& cursors, float* out, Index count) {
   auto [a, b, c] = cursors;
-  for (; vectors > 0;
-       --vectors, out += lanes, a.data += a.step, b.data += b.step, c.data += c.step) {
-    store(apply<Kind>(load(a.data), load(b.data), load(c.data)), out);
+  const float* end = out + count;
+  if constexpr (Kind < first_long_map) {
+    const Vector low = splat(work.low);
+    const Vector high = splat(work.high);
+    for (; out != end; out += lanes, a.data += a.step, b.data += b.step, c.data += c.step)
+      store(clamp(apply<Kind>(load(a.data), load(b.data), load(c.data)), low, high), out);
+  } else {
+    for (const float alpha = *c.data; out != end; out += bundle_lanes) {
+      Bundle x;
+      FUSILE_EACH(i) x[i] = load(std::exchange(a.data, a.data + a.step));
+      x = apply_to_bundle<Kind>(x, alpha);
+      if constexpr (Kind == MapKind::swiglu) {
+        FUSILE_EACH(i) x[i] = hn::Mul(x[i], load(std::exchange(b.data, b.data + b.step)));
+      }
+      FUSILE_EACH(i) store(x[i], out + (i * lanes));
+    }
   }
 }
 
@@ -65,8 +96,10 @@ void map(const Map& work) {
   static constexpr auto loops =
       map_loops(std::make_index_sequence<static_cast<std::size_t>(MapKind::gelu_tanh) + 1>());
   const auto loop = loops[static_cast<std::size_t>(work.kind)];
-  const Index whole = work.columns / lanes * lanes;
-  std::array<std::array<float, lanes>, 4> staged;
+  const Index group = vectors_at_once(work.kind) * lanes;
+  const Index whole = work.columns / group * group;
+  const std::size_t rest = (work.columns - whole) * sizeof(float);
+  std::array<std::array<float, bundle_lanes>, 4> staged{};
   std::array<Cursor, 3> cursors{};
   for (Index row = 0; row < work.rows; ++row) {
     for (std::size_t index = 0; index < cursors.size(); ++index) {
@@ -76,14 +109,14 @@ void map(const Map& work) {
       cursors[index] = operand.repeats ? Cursor{staged[index].data(), 0} : Cursor{start, lanes};
     }
     float* out = work.out + (row * work.out_row_step);
-    loop(cursors, out, whole / lanes);
-    if (whole == work.columns) continue;
+    loop(work, cursors, out, whole);
+    if (rest == 0) continue;
     for (std::size_t index = 0; index < cursors.size(); ++index) {
       if (work.operands[index].repeats) continue;
-      store(load_some(cursors[index].data + whole, work.columns - whole), staged[index].data());
+      std::memcpy(staged[index].data(), cursors[index].data + whole, rest);
       cursors[index].data = staged[index].data();
     }
-    loop(cursors, staged.back().data(), 1);
-    std::memcpy(out + whole, staged.back().data(), (work.columns - whole) * sizeof(float));
+    loop(work, cursors, staged.back().data(), group);
+    std::memcpy(out + whole, staged.back().data(), rest);
   }
 }

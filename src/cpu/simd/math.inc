@@ -3,69 +3,133 @@
 using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
 inline constexpr Tag tag;
+inline constexpr hn::RebindToSigned<Tag> integer_tag;
 inline constexpr auto lanes = static_cast<Index>(hn::MaxLanes(tag));
+
+/// There, a minimum or maximum with a NaN gives its second operand.
+inline constexpr bool is_x86_vector = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 
 HWY_INLINE Vector splat(float value) { return hn::Set(tag, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(tag, from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, tag, to); }
 
-/// The first `count` lanes from memory, and `fill` in the rest.
-HWY_INLINE Vector load_some(const float* from, Index count, float fill = 0) {
-  if (HWY_LIKELY(count >= lanes)) return load(from);
+HWY_NOINLINE Vector load_few(const float* from, Index count, float fill) {
   std::array<float, lanes> padded;
   for (Index lane = 0; lane < lanes; ++lane) padded[lane] = lane < count ? from[lane] : fill;
   return load(padded.data());
 }
 
-HWY_INLINE void store_some(Vector value, float* to, Index count) {
-  if (HWY_LIKELY(count >= lanes)) return store(value, to);
+HWY_NOINLINE void store_few(Vector value, float* to, Index count) {
   std::array<float, lanes> padded;
   store(value, padded.data());
   std::memcpy(to, padded.data(), count * sizeof(float));
 }
 
+/// The first `count` lanes from memory, and `fill` in the rest. @pre count > 0
+HWY_INLINE Vector load_some(const float* from, Index count, float fill = 0) {
+  return HWY_LIKELY(lanes == 1 || count >= lanes) ? load(from) : load_few(from, count, fill);
+}
+
+HWY_INLINE void store_some(Vector value, float* to, Index count) {
+  if (HWY_LIKELY(lanes == 1 || count >= lanes)) return store(value, to);
+  store_few(value, to, count);
+}
+
+HWY_INLINE float total(Vector sums) { return hn::GetLane(hn::SumOfLanes(tag, sums)); }
+
 /// NaN stays NaN, and `high` wins where the bounds cross.
 HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
+  if constexpr (is_x86_vector) return hn::Min(high, hn::Max(low, x));
   const Vector raised = hn::IfThenElse(hn::Lt(x, low), low, x);
   return hn::IfThenElse(hn::Gt(raised, high), high, raised);
 }
 
 HWY_INLINE Vector larger(Vector a, Vector b) {
+  if constexpr (is_x86_vector) return hn::Or(hn::Max(b, a), hn::VecFromMask(tag, hn::IsNaN(b)));
   return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
 }
 HWY_INLINE Vector smaller(Vector a, Vector b) {
   return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
 }
 
-/// Results that would be subnormal are 0: some processors are very slow to make them.
-HWY_INLINE Vector exponential(Vector x) {
-  const auto vanishes = hn::Lt(x, splat(-87.3F));
-  const Vector safe = hn::IfThenZeroElse(vanishes, hn::Min(x, splat(89)));
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::IfThenZeroElse(vanishes, hn::Exp(tag, safe)));
+/// The long functions below are chains of dependent steps. They take each step for several vectors
+/// in turn, since a processor cannot look far enough ahead to overlap the chains by itself.
+inline constexpr int bundle_size = lanes == 1 ? 1 : 4;
+inline constexpr Index bundle_lanes = bundle_size * lanes;
+using Bundle = std::array<Vector, bundle_size>;
+
+#undef FUSILE_EACH
+#define FUSILE_EACH(i) _Pragma("GCC unroll 4") for (int i = 0; (i) < bundle_size; ++(i))
+
+/// The coefficients come highest first.
+template <std::size_t Count>
+HWY_INLINE Bundle polynomial(const Bundle& x, const std::array<float, Count>& coefficients) {
+  Bundle y;
+  FUSILE_EACH(i) y[i] = splat(coefficients[0]);
+#pragma GCC unroll 8
+  for (std::size_t next = 1; next < Count; ++next) {
+    FUSILE_EACH(i) y[i] = hn::MulAdd(y[i], x[i], splat(coefficients[next]));
+  }
+  return y;
 }
 
-/// numerator * sigmoid(x)
-HWY_INLINE Vector gated(Vector numerator, Vector x) {
-  return hn::Div(numerator, hn::Add(splat(1), exponential(hn::Neg(x))));
+/// 2^x, within 3e-7 of its size. Results below 2^-125 may be 0.
+HWY_INLINE Bundle power_of_two(Bundle x) {
+  // Adding this rounds x to n, and leaves the exponent of 2^(n - 1) in the lowest bits. The other
+  // factor of 2 is in the polynomial, so that the result overflows no sooner than it should.
+  const Vector shifter = splat(0x1.8p23F + 126);
+  Bundle shifted;
+  FUSILE_EACH(i) x[i] = clamp(x[i], splat(-126), splat(129));
+  FUSILE_EACH(i) shifted[i] = hn::Add(x[i], shifter);
+  FUSILE_EACH(i) x[i] = hn::Sub(x[i], hn::Sub(shifted[i], shifter));
+  Bundle y = polynomial(
+      x, std::array{0.00265294538F, 0.0193430253F, 0.111014675F, 0.480444842F, 1.38629396F, 2.0F});
+  FUSILE_EACH(i) {
+    y[i] = hn::Mul(y[i], hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(integer_tag, shifted[i]))));
+  }
+  return y;
 }
 
-/// erfc(|x|), within 1.5e-7: formula 7.1.26 of Abramowitz and Stegun.
-HWY_INLINE Vector erfc_of_magnitude(Vector x) {
-  const Vector t = hn::Div(splat(1), hn::MulAdd(hn::Abs(x), splat(0.3275911F), splat(1)));
-  Vector series = hn::MulAdd(splat(1.061405429F), t, splat(-1.453152027F));
-  series = hn::MulAdd(series, t, splat(1.421413741F));
-  series = hn::MulAdd(series, t, splat(-0.284496736F));
-  series = hn::MulAdd(series, t, splat(0.254829592F));
-  return hn::Mul(hn::Mul(series, t), exponential(hn::Neg(hn::Mul(x, x))));
+/// e^(rate * x). Rounding the exponent costs another 1e-7 * |rate * x| of the result's size.
+HWY_INLINE Bundle exponential(Bundle x, float rate = 1) {
+  FUSILE_EACH(i) x[i] = hn::Mul(x[i], splat(rate * std::numbers::log2e_v<float>));
+  return power_of_two(x);
 }
 
-HWY_INLINE Vector error_function(Vector x) {
-  // Near 0, 1 - erfc would lose its digits, so Taylor's series takes over.
-  const Vector square = hn::Mul(x, x);
-  Vector series = hn::MulAdd(splat(-1.0F / 42), square, splat(1.0F / 10));
-  series = hn::MulAdd(hn::MulAdd(series, square, splat(-1.0F / 3)), square, splat(1));
-  const Vector near_zero =
-      hn::Mul(hn::Mul(x, splat(2 * std::numbers::inv_sqrtpi_v<float>)), series);
-  return hn::IfThenElse(hn::Lt(square, splat(0.0625F)), near_zero,
-                        hn::CopySign(hn::Sub(splat(1), erfc_of_magnitude(x)), x));
+/// numerator * sigmoid(rate * x)
+HWY_INLINE Bundle gated(Bundle numerator, const Bundle& x, float rate = 1) {
+  const Bundle odds = exponential(x, -rate);
+  FUSILE_EACH(i) numerator[i] = hn::Div(numerator[i], hn::Add(splat(1), odds[i]));
+  return numerator;
+}
+
+/// erfc(|rate * x|) / 2, within 1e-7: formula 7.1.26 of Abramowitz and Stegun.
+HWY_INLINE Bundle half_erfc(const Bundle& x, float rate) {
+  Bundle t;
+  Bundle square;
+  FUSILE_EACH(i) {
+    t[i] = hn::Div(splat(1), hn::MulAdd(hn::Abs(x[i]), splat(0.3275911F * rate), splat(1)));
+    square[i] = hn::Mul(x[i], x[i]);
+  }
+  Bundle y = exponential(square, -rate * rate);
+  const Bundle series =
+      polynomial(t, std::array{1.061405429F / 2, -1.453152027F / 2, 1.421413741F / 2,
+                               -0.284496736F / 2, 0.254829592F / 2});
+  FUSILE_EACH(i) y[i] = hn::Mul(hn::Mul(y[i], t[i]), series[i]);
+  return y;
+}
+
+/// An odd function that is `1 - 2 * tail` for positive x. Near 0 that would lose its digits, so
+/// Taylor's series, in x^2, takes over.
+HWY_INLINE Bundle odd_from_tail(const Bundle& x, const Bundle& tail, float slope,
+                                const std::array<float, 4>& taylor) {
+  Bundle square;
+  FUSILE_EACH(i) square[i] = hn::Mul(x[i], x[i]);
+  Bundle y = polynomial(square, taylor);
+  FUSILE_EACH(i) {
+    y[i] = hn::IfThenElse(hn::Lt(square[i], splat(0.0625F)),
+                          hn::Mul(hn::Mul(x[i], splat(slope)), y[i]),
+                          hn::CopySign(hn::NegMulAdd(splat(2), tail[i], splat(1)), x[i]));
+  }
+  return y;
 }

@@ -24,8 +24,14 @@ HWY_NOINLINE void store_block(const Product& work, Index first_row, int rows, co
   }
 }
 
+/// The part of the next panel that a block of rows fetches: `step` bytes for each step of depth.
+struct Lookahead {
+  const char* start;
+  Index step;
+};
+
 template <int Rows, int Vectors>
-void product_block(const Product& work, Index first_row) {
+void product_block(const Product& work, Index first_row, Lookahead lookahead) {
   std::array<std::array<Vector, Vectors>, Rows> sums;
 #pragma GCC unroll 6
   for (int row = 0; row < Rows; ++row) {
@@ -42,12 +48,13 @@ void product_block(const Product& work, Index first_row) {
     for (int row = 0; row < Rows; ++row) ends[row] = pointers[row] + work.row_offset + work.depth;
     pointers += work.rows_per_tap;
     const float* weights = work.panel + tap;
-    for (Index k = -work.depth; k != 0; ++k, weights += panel_width) {
+    const char* ahead = lookahead.start + (tap * Index{sizeof(float)});
+    for (Index k = -work.depth; k != 0; ++k, weights += panel_width, ahead += lookahead.step) {
       std::array<Vector, Vectors> columns;
 #pragma GCC unroll 4
       for (int vector = 0; vector < Vectors; ++vector)
         columns[vector] = load(weights + (vector * lanes));
-      __builtin_prefetch(weights + (24 * panel_width));
+      __builtin_prefetch(ahead, 0, 2);
 #pragma GCC unroll 6
       for (int row = 0; row < Rows; ++row) {
         const Vector factor = splat(ends[row][k]);
@@ -69,22 +76,27 @@ void product_block(const Product& work, Index first_row) {
     return;
   }
   const Index column = work.column;
-  const float* bias = work.epilogue.bias;
+  const auto add_rows = [&](const auto& row_at) HWY_ATTR __attribute__((always_inline)) {
+#pragma GCC unroll 6
+    for (int row = 0; row < Rows; ++row) {
+      const float* addends = row_at(first_row + row) + column;
+#pragma GCC unroll 4
+      for (int vector = 0; vector < Vectors; ++vector)
+        sums[row][vector] = hn::Add(sums[row][vector], load(addends + (vector * lanes)));
+    }
+  };
+  if (work.resume) add_rows([&](Index row) { return work.out[row]; });
+  if (work.epilogue.bias != nullptr) add_rows([&](Index) { return work.epilogue.bias; });
+  if (work.residual != nullptr) add_rows([&](Index row) { return work.residual[row]; });
   const Vector low = splat(work.epilogue.low);
   const Vector high = splat(work.epilogue.high);
+  float* const* rows = work.out + first_row;
 #pragma GCC unroll 6
   for (int row = 0; row < Rows; ++row) {
-    float* out = work.out[first_row + row] + column;
-    const float* residual =
-        work.residual != nullptr ? work.residual[first_row + row] + column : nullptr;
+    float* out = rows[row] + column;
 #pragma GCC unroll 4
-    for (int vector = 0; vector < Vectors; ++vector) {
-      Vector sum = sums[row][vector];
-      if (work.resume) sum = hn::Add(sum, load(out + (vector * lanes)));
-      if (bias != nullptr) sum = hn::Add(sum, load(bias + column + (vector * lanes)));
-      if (residual != nullptr) sum = hn::Add(sum, load(residual + (vector * lanes)));
-      store(clamp(sum, low, high), out + (vector * lanes));
-    }
+    for (int vector = 0; vector < Vectors; ++vector)
+      store(clamp(sums[row][vector], low, high), out + (vector * lanes));
   }
 }
 
@@ -97,11 +109,17 @@ void product(const Product& work) {
   static constexpr auto blocks =
       product_blocks(std::make_index_sequence<std::size_t{block_rows} * panel_vectors>());
   const auto* by_rows = &blocks[(work.columns - 1) / lanes * block_rows];
-  for (Index row = 0; row < work.row_count;) {
+  const auto count = static_cast<unsigned>((work.row_count + block_rows - 1) / block_rows);
+  Lookahead lookahead{reinterpret_cast<const char*>(work.panel), 0};
+  if (work.next_panel != nullptr && count > 0) {
+    constexpr unsigned row_bytes = panel_width * sizeof(float);
+    lookahead = {reinterpret_cast<const char*>(work.next_panel), (row_bytes + count - 1) / count};
+  }
+  for (Index row = 0; row < work.row_count; lookahead.start += lookahead.step * work.depth) {
     // The last two blocks share their rows evenly: a very short one cannot hide its latency.
     const Index left = work.row_count - row;
     const Index rows = left <= block_rows ? left : std::min<Index>(block_rows, (left + 1) / 2);
-    by_rows[rows - 1](work, row);
+    by_rows[rows - 1](work, row, lookahead);
     row += rows;
   }
 }

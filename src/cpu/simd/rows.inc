@@ -1,7 +1,5 @@
 // Sums, softmax and normalisation along one contiguous row.
 
-HWY_INLINE float total(Vector sums) { return hn::GetLane(hn::SumOfLanes(tag, sums)); }
-
 /// Pairwise, so that the error of a long row stays small.
 float sum(const float* row, Index count) {
   if (count > 256 * lanes) {
@@ -9,8 +7,15 @@ float sum(const float* row, Index count) {
     return sum(row, half) + sum(row + half, count - half);
   }
   Vector sums = splat(0);
-  for (Index at = 0; at < count; at += lanes) sums = hn::Add(sums, load_some(row + at, count - at));
-  return total(sums);
+  Vector others = splat(0);
+  Index at = 0;
+  for (; at + (2 * lanes) <= count; at += 2 * lanes) {
+    sums = hn::Add(sums, load(row + at));
+    others = hn::Add(others, load(row + at + lanes));
+  }
+  float rest = 0;
+  for (; at < count; ++at) rest += row[at];
+  return total(hn::Add(sums, others)) + rest;
 }
 
 void accumulate(const float* row, double* totals, Index count) {
@@ -25,21 +30,51 @@ void accumulate(const float* row, double* totals, Index count) {
   for (; at < count; ++at) totals[at] += row[at];
 }
 
+/// Turns `count` scores, whole bundles, into e^(score - most).
+HWY_NOINLINE void exponentiate(float* scores, Index count, Vector most) {
+  for (const float* end = scores + count; scores != end; scores += bundle_lanes) {
+    Bundle x;
+    FUSILE_EACH(i) x[i] = hn::Sub(load(scores + (i * lanes)), most);
+    x = exponential(x);
+    FUSILE_EACH(i) store(x[i], scores + (i * lanes));
+  }
+}
+
 void softmax(const float* row, const float* mask, float scale, float* out, Index count) {
+  const Index vectors = count / lanes * lanes;
+  const Index bundles = count / bundle_lanes * bundle_lanes;
   Vector most = splat(-infinity);
-  for (Index at = 0; at < count; at += lanes) {
-    Vector score = hn::Mul(load_some(row + at, count - at), splat(scale));
-    if (mask != nullptr) score = hn::Add(score, load_some(mask + at, count - at));
-    store_some(score, out + at, count - at);
-    most = hn::Max(most, count - at < lanes ? load_some(out + at, count - at, -infinity) : score);
+  for (Index at = 0; at < vectors; at += lanes) {
+    Vector score = hn::Mul(load(row + at), splat(scale));
+    if (mask != nullptr) score = hn::Add(score, load(mask + at));
+    store(score, out + at);
+    most = hn::Max(most, score);
+  }
+  for (Index at = vectors; at < count; ++at) {
+    out[at] = (row[at] * scale) + (mask != nullptr ? mask[at] : 0);
+    most = hn::Max(most, splat(out[at]));
   }
   most = hn::MaxOfLanes(tag, most);
-  for (Index at = 0; at < count; at += lanes) {
-    store_some(exponential(hn::Sub(load_some(out + at, count - at), most)), out + at, count - at);
+  exponentiate(out, bundles, most);
+  if (bundles < count) {
+    std::array<float, bundle_lanes> rest{};
+    std::copy(out + bundles, out + count, rest.begin());
+    exponentiate(rest.data(), bundle_lanes, most);
+    std::copy_n(rest.begin(), count - bundles, out + bundles);
   }
-  const Vector share = splat(1 / sum(out, count));
-  for (Index at = 0; at < count; at += lanes)
-    store_some(hn::Mul(load_some(out + at, count - at), share), out + at, count - at);
+  const float share = 1 / sum(out, count);
+  for (Index at = 0; at < vectors; at += lanes)
+    store(hn::Mul(load(out + at), splat(share)), out + at);
+  for (Index at = vectors; at < count; ++at) out[at] *= share;
+}
+
+void blend(std::span<const float* const> rows, const float* weights, float* out, Index count) {
+  for (Index at = 0; at < count; at += lanes) {
+    Vector sum = hn::Mul(load_some(rows[0] + at, count - at), splat(weights[0]));
+    for (std::size_t row = 1; row < rows.size(); ++row)
+      sum = hn::MulAdd(load_some(rows[row] + at, count - at), splat(weights[row]), sum);
+    store_some(sum, out + at, count - at);
+  }
 }
 
 void normalize(const float* row, const RowNorm& norm, float* out, Index count) {

@@ -1,0 +1,164 @@
+#include "fusile/tiling/cpu_tilers.hpp"
+
+#include <algorithm>
+
+#include "fusile/legalize/layout.hpp"
+#include "fusile/tiling/kernel_body.hpp"
+
+namespace fusile::detail {
+namespace {
+
+/// Sees a kernel as rows (pixels, tokens, samples) by columns (filters, features) by depth.
+class CpuProductTiling {
+ public:
+  CpuProductTiling(const TilingRequest& request, std::size_t rank)
+      : request_(request),
+        axes_(request.problem.axes),
+        cache_(request.target.ub_size),
+        attends_(request.op.op_class == OpClass::attention),
+        columns_(is_spatial(request.op) ? 1 : rank - 1),
+        granules_(axes_.size(), 1) {
+    for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
+      tiling_.loops.push_back({axes_[axis].extent, axes_[axis].extent, axes_[axis].extent});
+      if (axis < rank && axis != columns_) rows_.push_back(axis);
+    }
+    tiling_.order = rows_;
+    tiling_.order.push_back(columns_);
+    for (std::size_t axis = rank; axis < axes_.size(); ++axis) tiling_.order.push_back(axis);
+    granules_[columns_] = request.target.rates.vector_bytes > 32 ? 64 : 16;
+    granules_[rows_.back()] = request.target.matrix_block.m;
+    if (axes_.size() > rank && axes_[rank].divisible) depth_ = rank;
+    if (depth_) granules_[*depth_] = request.target.matrix_block.k;
+    winograd_ = has_winograd_shape();
+    if (winograd_) granules_[2] = granules_[3] = 4;
+  }
+
+  Tiling choose() {
+    share();
+    // A second pass over the results is cheaper than rows that are too few to hide the weights.
+    if (depth_ && !winograd_)
+      shrink(*depth_, [&] { return tile(*depth_) * element_size <= cache_ / 128; });
+    const std::int64_t enough = winograd_ ? 500 : 96;
+    const auto small = [&](Bytes limit) { return held_bytes() <= limit; };
+    for (const std::size_t axis : rows_) {
+      shrink(axis, [&] { return small(cache_ / 2) || row_count() < 2 * enough; });
+    }
+    // Each tile of Winograd's would transform the inputs again, and of attention, the scores.
+    if (depth_ && !winograd_) shrink(columns_, [&] { return result_bytes() <= cache_ / 4; });
+    for (const std::size_t axis : rows_)
+      shrink(axis, [&] { return small(cache_ * (winograd_ ? 4 : 2)); });
+    return std::move(tiling_);
+  }
+
+ private:
+  static constexpr Bytes element_size = 4;
+
+  [[nodiscard]] bool has_winograd_shape() const {
+    const Attributes& given = request_.attributes;
+    return request_.op.key.name == "Conv" && depth_ && axes_[*depth_].extent >= 16 &&
+           given.integers("kernel_shape") == Extents{3, 3} && given.integer("group") == 1 &&
+           given.integers("strides") == Extents{1, 1} &&
+           given.integers("dilations") == Extents{1, 1};
+  }
+
+  [[nodiscard]] std::int64_t tile(std::size_t axis) const { return tiling_.loops[axis].tile; }
+
+  [[nodiscard]] std::int64_t row_count() const {
+    std::int64_t count = 1;
+    for (const std::size_t axis : rows_)
+      count *= winograd_ && axis > 0 ? round_up(tile(axis), 4) : tile(axis);
+    return count;
+  }
+
+  [[nodiscard]] Bytes result_bytes() const { return row_count() * tile(columns_) * element_size; }
+
+  /// The largest tile among the operands that move with the rows, doubled if it is a temporary,
+  /// since then it has a source or a reader as large.
+  [[nodiscard]] Bytes held_bytes() const {
+    std::uint64_t along_rows = 0;
+    for (const std::size_t axis : rows_) along_rows |= std::uint64_t{1} << axis;
+    Bytes most = 0;
+    for (const auto& operand : request_.problem.operands) {
+      if ((followed_axes(operand) & along_rows) == 0) continue;
+      const Bytes size = room_for(request_.problem, operand, tiling_, request_.target).size;
+      most = std::max(most, operand.role == TilingProblem::Role::computed ? 2 * size : size);
+    }
+    return most;
+  }
+
+  [[nodiscard]] std::int64_t part_of(std::size_t axis, std::int64_t whole,
+                                     std::int64_t parts) const {
+    return std::min(whole, round_up(ceil_div(whole, parts), granules_[axis]));
+  }
+
+  /// Cuts the block into ever more tiles along `axis`, until `done` or until it cannot.
+  void shrink(std::size_t axis, const auto& done) {
+    Loop& loop = tiling_.loops[axis];
+    for (std::int64_t parts = ceil_div(loop.block, loop.tile);
+         axes_[axis].divisible && loop.tile > granules_[axis] && !done();) {
+      parts += 1 + (parts / 8);
+      loop.tile = part_of(axis, loop.block, parts);
+    }
+  }
+
+  /// A block's time, in units of a row times a column. Fetching a column's weights costs as much as
+  /// several rows of work, and likewise for a row's inputs.
+  [[nodiscard]] double block_cost() const {
+    const std::int64_t column_setup = !depth_ ? 0 : winograd_ ? 64 : 12;
+    const std::int64_t row_setup = attends_ ? axes_[columns_].extent : winograd_ ? 8 : 4;
+    return static_cast<double>(row_count() + column_setup) *
+           static_cast<double>(tile(columns_) + row_setup);
+  }
+
+  /// Deals out the prime factors of the number of cores.
+  void share() {
+    std::vector<std::int64_t> parts(axes_.size(), 1);
+    const auto cut = [&](std::size_t axis, std::int64_t count) {
+      Loop& loop = tiling_.loops[axis];
+      loop.block = loop.tile = part_of(axis, loop.extent, count);
+    };
+    // Less work than this takes no longer than waking another core does.
+    constexpr std::int64_t least_work = 1 << 15;
+    const std::int64_t depth = depth_ ? axes_[*depth_].extent : 16;
+    for (std::int64_t cores = request_.target.cores, factor = 2; cores > 1;) {
+      if (row_count() * tile(columns_) < least_work / depth) return;
+      while (cores % factor != 0) ++factor;
+      cores /= factor;
+      double least = block_cost();
+      std::optional<std::size_t> chosen;
+      for (const std::size_t axis : tiling_.order) {
+        if (!axes_[axis].divisible || axes_[axis].reduction) continue;
+        cut(axis, parts[axis] * factor);
+        if (block_cost() < least) {
+          least = block_cost();
+          chosen = axis;
+        }
+        cut(axis, parts[axis]);
+      }
+      if (chosen) cut(*chosen, parts[*chosen] *= factor);
+    }
+  }
+
+  const TilingRequest& request_;
+  const std::vector<TilingProblem::Axis>& axes_;
+  Bytes cache_;
+  bool attends_;
+  bool winograd_ = false;
+  std::size_t columns_;
+  std::vector<std::size_t> rows_;  ///< Outermost first.
+  std::optional<std::size_t> depth_;
+  std::vector<std::int64_t> granules_;
+  Tiling tiling_;
+};
+
+}  // namespace
+
+std::optional<TilingResult> tile_cpu_product(const TilingRequest& request) {
+  const auto& axes = request.problem.axes;
+  const auto rank = static_cast<std::size_t>(
+      std::count_if(axes.begin(), axes.end(), [](const auto& axis) { return !axis.reduction; }));
+  if (rank < 2 || !multiplies_matrices(request.op)) return default_tiler(request);
+  return TilingResult{.tiling = CpuProductTiling(request, rank).choose()};
+}
+
+}  // namespace fusile::detail
