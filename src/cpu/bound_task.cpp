@@ -55,19 +55,22 @@ void BoundTask::bind_step(std::size_t at, std::span<const Weight> weights,
   if (step == nullptr || absorbed_[at] || step->phase == Step::Phase::init ||
       step->phase == Step::Phase::finish)
     return;
-  std::vector<std::optional<Extents>> operands;
-  operands.reserve(step->inputs.size());
-  for (const std::size_t input : step->inputs) {
-    operands.push_back(input == no_buffer ? std::nullopt
-                                          : std::optional(program_.buffers[input].whole));
+  std::vector<TensorType> types(step->inputs.size());
+  std::vector<OperandFacts> operands(step->inputs.size());
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const std::size_t input = step->inputs[index];
+    if (input == no_buffer) continue;
+    types[index] = {program_.buffers[input].dtype, to_shape(program_.buffers[input].whole)};
+    const Weight* weight = weight_in(input, weights);
+    operands[index] = {&types[index], weight != nullptr ? &weight->constant : nullptr};
   }
   Access access = program_.buffers[step->inputs.front()].access;
   for (AxisAccess& along : access) {
     if (std::cmp_greater_equal(along.axis, program_.buffers[step->outputs.front()].whole.size()))
       along = AxisAccess::whole();
   }
-  BoundStep& bound = steps_[at] = {
-      routine_for({step->op->key.name, step->attributes, operands, access}), step->outputs.front()};
+  BoundStep& bound = steps_[at] = {routine_for(*step->op, {operands, step->attributes}, access),
+                                   step->outputs.front()};
   if (bound.routine == nullptr)
     throw Error(ErrorKind::unsupported,
                 fusile::detail::join_text("the CPU has no kernel for ", step->op->key.name),
@@ -91,17 +94,29 @@ void BoundTask::bind_step(std::size_t at, std::span<const Weight> weights,
   require_contiguous(bound.residual, needs.result_axis);
 
   if (bound.routine->packed_size(kernels) == 0) return;
-  Binding& operand = bindings_[step->inputs[1]];
-  if (!operand.argument || operand.stored || operand.readers != 1) return;
-  const Argument& argument = task_.arguments[*operand.argument];
+  Binding& operand = bindings_[step->inputs[needs.packed_operand]];
+  const Weight* weight = weight_in(step->inputs[needs.packed_operand], weights);
+  if (weight == nullptr || operand.stored || operand.readers != 1) return;
+  operand.is_packed = true;
+  packing_ = {bound.routine.get(), step, weight->tensor, &bound.packed};
+  // Integers are packed less their zero points, so other constants may matter too.
+  for (const OperandFacts& facts : operands) {
+    if (facts.constant != nullptr && is_byte(facts.type->dtype))
+      packing_->ingredients.push_back(facts.constant->identity());
+  }
+}
+
+const Weight* BoundTask::weight_in(std::size_t buffer, std::span<const Weight> weights) const {
+  if (!bindings_[buffer].argument) return nullptr;
+  const Argument& argument = task_.arguments[*bindings_[buffer].argument];
+  if (argument.address.region != Region::weight) return nullptr;
   const auto weight = std::find_if(weights.begin(), weights.end(), [&](const Weight& known) {
     return known.tensor == argument.tensor;
   });
-  if (weight == weights.end() || weight->constant.extents() != *operands[1] ||
-      argument.strides != dense_strides(*operands[1]))
-    return;
-  operand.is_packed = true;
-  packing_ = {bound.routine.get(), step, argument.tensor, &bound.packed};
+  const Extents& whole = program_.buffers[buffer].whole;
+  const bool all_of_it = weight != weights.end() && weight->constant.extents() == whole &&
+                         argument.strides == dense_strides(whole);
+  return all_of_it ? &*weight : nullptr;
 }
 
 void BoundTask::absorb_epilogue(std::size_t at, const Routine::Needs& needs) {

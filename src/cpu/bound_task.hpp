@@ -18,6 +18,7 @@ class BoundTask {
     const Step* step = nullptr;
     std::size_t tensor = 0;
     const float** packed = nullptr;
+    std::vector<const void*> ingredients;  ///< Constants that the packed form may depend on.
   };
 
   /// `task` must outlive it.
@@ -50,6 +51,8 @@ class BoundTask {
 
   void bind_transfers();
   void bind_step(std::size_t at, std::span<const Weight> weights, const Microkernels& kernels);
+  /// The weight that a buffer takes its tiles from, if it is all of one, as it is stored.
+  [[nodiscard]] const Weight* weight_in(std::size_t buffer, std::span<const Weight> weights) const;
   void absorb_epilogue(std::size_t at, const Routine::Needs& needs);
   void require_contiguous(std::size_t buffer, std::optional<int> axis);
   void place_copies();

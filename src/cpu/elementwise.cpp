@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "routine.hpp"
+#include "merged_axes.hpp"
 
 namespace fusile::cpu::detail {
 namespace {
@@ -56,29 +56,6 @@ std::optional<Recipe> recipe_for(const Operation& operation) {
     return Recipe{operation.attributes.text("approximate") == "tanh" ? gelu_tanh : gelu};
   return std::nullopt;
 }
-
-/// The result and three operands, with their axes in the result's memory order and merged where
-/// all four allow. There are always at least two axes.
-struct Merged {
-  Extents extents{1, 1};
-  std::array<Extents, 4> strides{Extents{0, 1}, Extents{0, 0}, Extents{0, 0}, Extents{0, 0}};
-
-  Merged(const Extents& whole, const Layout& layout, const std::array<Extents, 4>& given) {
-    for (const std::size_t axis : layout) {
-      if (whole[axis] == 1) continue;
-      bool merges = true;
-      for (std::size_t which = 0; which < given.size(); ++which)
-        merges = merges && strides[which].back() == given[which][axis] * whole[axis];
-      if (!merges && extents.back() != 1) {
-        extents.push_back(1);
-        for (Extents& steps : strides) steps.push_back(0);
-      }
-      extents.back() *= whole[axis];
-      for (std::size_t which = 0; which < given.size(); ++which)
-        strides[which].back() = given[which][axis];
-    }
-  }
-};
 
 class Elementwise final : public Routine {
  public:

@@ -1,14 +1,12 @@
 #include "fusile/backend/cpu/executor.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <chrono>
-#include <exception>
 #include <map>
 #include <utility>
 
 #include "bound_task.hpp"
 #include "fusile/backend/cpu/machine.hpp"
+#include "progress.hpp"
 
 namespace fusile::cpu {
 namespace {
@@ -17,30 +15,11 @@ using detail::BoundTask;
 using detail::Microkernels;
 using fusile::detail::RunMemory;
 
-/// Calls `work(item, thread)` for each item below `count`, and rethrows the first exception.
-template <class Work>
-void share_out(ThreadPool& pool, std::size_t count, const Work& work) {
-  struct Shared {
-    const Work& work;
-    std::size_t count;
-    std::atomic<std::size_t> next;
-    std::atomic_flag failed;
-    std::exception_ptr error;
-  };
-  const std::size_t threads = std::min(pool.size(), count);
-  // Each thread starts on its own item, so that it finds the last task's results in its own cache.
-  Shared shared{work, count, threads, {}, nullptr};
-  const ThreadPool::Job job = [](void* context, std::size_t thread) {
-    auto& all = *static_cast<Shared*>(context);
-    try {
-      for (std::size_t item = thread; item < all.count; item = all.next++) all.work(item, thread);
-    } catch (...) {
-      if (!all.failed.test_and_set()) all.error = std::current_exception();
-    }
-  };
-  if (threads == 1) job(&shared, 0);
-  if (threads > 1) pool.run(threads, job, &shared);
-  if (shared.error) std::rethrow_exception(shared.error);
+std::vector<std::size_t> block_counts(const Program& program) {
+  std::vector<std::size_t> counts;
+  for (const Task& task : program.tasks())
+    counts.push_back(runs_on_cores(task.kernel->kind) ? task.block_count() : 1);
+  return counts;
 }
 
 const Microkernels& choose_microkernels(std::string_view name) {
@@ -93,7 +72,8 @@ class Prepared {
       auto& packings = uses[wanted.tensor].packings;
       auto same = std::find_if(packings.begin(), packings.end(), [&](const auto& other) {
         return other.first.step->op->key == wanted.step->op->key &&
-               other.first.step->attributes == wanted.step->attributes;
+               other.first.step->attributes == wanted.step->attributes &&
+               other.first.ingredients == wanted.ingredients;
       });
       if (same == packings.end()) {
         same = packings.insert(same, {wanted, size});
@@ -105,7 +85,8 @@ class Prepared {
     packed_ = fusile::detail::allocate_pages(size * size_of(DType::float32));
     auto* packed = reinterpret_cast<float*>(packed_.get());
     for (const auto& [user, offset] : users) *user = packed + offset;
-    share_out(pool, program.weights().size(), [&](std::size_t index, std::size_t /*thread*/) {
+    Progress progress(std::array{program.weights().size()});
+    progress.run(pool, [&](std::size_t /*stage*/, std::size_t index, std::size_t /*thread*/) {
       const Weight& weight = program.weights()[index];
       const WeightUses& use = uses.at(weight.tensor);
       const Tensor tensor = fusile::detail::aligned(weight.constant.evaluate());
@@ -131,13 +112,13 @@ struct Executor::State {
                                                                   : program.target().cores)),
         memory(program),
         workers(pool->size(), {&choose_microkernels(options.instruction_set)}),
-        seconds(program.tasks().size()) {}
+        progress(block_counts(program)) {}
 
   ExecutorOptions options;
   std::shared_ptr<ThreadPool> pool;
   RunMemory memory;
   std::vector<detail::Worker> workers;
-  std::vector<double> seconds;
+  detail::Progress progress;
   std::shared_ptr<const detail::Prepared> prepared;
 };
 
@@ -165,27 +146,24 @@ Executor Executor::clone() const {
 }
 
 std::vector<NamedTensor> Executor::run(std::span<const NamedTensor> inputs) {
-  using Clock = std::chrono::steady_clock;
   State& state = *state_;
   state.memory.begin(inputs);
-  Clock::time_point start = Clock::now();
-  for (std::size_t index = 0; const Task& task : state.prepared->program.tasks()) {
-    if (const BoundTask* bound = state.prepared->tasks[index].get()) {
-      share_out(*state.pool, task.block_count(), [&](std::size_t block, std::size_t thread) {
-        bound->run_block(static_cast<std::int64_t>(block), state.memory, state.workers[thread]);
-      });
-    } else {
-      fusile::detail::run_untiled(task, state.memory);
-    }
-    const Clock::time_point now = Clock::now();
-    state.seconds[index++] = std::chrono::duration<double>(now - std::exchange(start, now)).count();
-  }
+  state.progress.run(*state.pool, [&](std::size_t index, std::size_t block, std::size_t thread) {
+    const Task& task = state.prepared->program.tasks()[index];
+    const BoundTask* bound = state.prepared->tasks[index].get();
+    if (bound == nullptr) return fusile::detail::run_untiled(task, state.memory);
+    fusile::detail::blaming([&] { return fusile::detail::printable(task.name); },
+                            [&] {
+                              bound->run_block(static_cast<std::int64_t>(block), state.memory,
+                                               state.workers[thread]);
+                            });
+  });
   return state.memory.finish();
 }
 
 std::string_view Executor::instruction_set() const {
   return state_->prepared->kernels.instruction_set;
 }
-std::span<const double> Executor::task_seconds() const { return state_->seconds; }
+std::span<const double> Executor::task_seconds() const { return state_->progress.seconds(); }
 
 }  // namespace fusile::cpu

@@ -71,19 +71,25 @@ std::vector<std::string_view> instruction_sets() {
 bool supports(const OpInfo& op, const Signature& node) {
   if ((!op.key.domain.empty() && op.key.domain != "fusile") || node.result_count != 1) return false;
   if (op.key.name == "Pow" && !squares(node)) return false;
-  SmallVector<std::optional<Extents>, 4> operands(node.operands.size());
-  for (std::size_t index = 0; index < operands.size(); ++index) {
-    if (!node.has(index)) continue;
-    if (node.dtype(index) != DType::float32 && !is_axis_list(op, index)) return false;
-    operands[index] = to_extents(node.shape(index));
-  }
-  return detail::routine_for({op.key.name, node.attributes, {operands.data(), operands.size()}}) !=
-         nullptr;
+  return node.has(0) && detail::routine_for(op, node) != nullptr;
 }
 
-std::unique_ptr<detail::Routine> detail::routine_for(const Operation& operation) {
+std::unique_ptr<detail::Routine> detail::routine_for(const OpInfo& op, const Signature& node,
+                                                     const Access& first_access) {
+  SmallVector<std::optional<Extents>, 4> operands(node.operands.size());
+  bool all_floats = true;
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    if (!node.has(index)) continue;
+    all_floats = all_floats && (node.dtype(index) == DType::float32 || is_axis_list(op, index));
+    operands[index] = to_extents(node.shape(index));
+  }
+  const Operation operation{
+      op.key.name, node.attributes, node, {operands.data(), operands.size()}, first_access};
   for (const auto make :
        {window_routine, convolution_routine, matmul_routine, elementwise_routine, row_routine}) {
+    if (auto routine = all_floats ? make(operation) : nullptr) return routine;
+  }
+  for (const auto make : {gather_routine, integer_routine, typed_routine}) {
     if (auto routine = make(operation)) return routine;
   }
   return nullptr;

@@ -14,13 +14,14 @@ microkernels_lib = static_library(
 cpu_lib = static_library(
   'fusile_cpu',
   'convolution.cpp', 'elementwise.cpp', 'matmul.cpp', 'rows.cpp', 'window.cpp', 'winograd.cpp',
-  'bound_task.cpp', 'executor.cpp', 'machine.cpp', 'thread_pool.cpp',
+  'gather.cpp', 'integer.cpp', 'typed.cpp', 'bound_task.cpp', 'executor.cpp', 'machine.cpp',
+  'thread_pool.cpp',
   objects: microkernels_lib.extract_all_objects(recursive: false),
   dependencies: [fusile_matcher_dep, pthreadpool_dep],
-  override_options: ['optimization=2', 'unity=on', 'unity_size=6'], pic: true,
+  override_options: ['optimization=2', 'unity=on', 'unity_size=7'], pic: true,
 )
 
 cpu_dep = declare_dependency(
   link_with: cpu_lib,
-  dependencies: [backend_dep, highway_dep, pthreadpool_dep, dependency('threads')],
+  dependencies: [backend_dep, ops_dep, highway_dep, pthreadpool_dep, dependency('threads')],
 )

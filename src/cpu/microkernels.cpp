@@ -2,6 +2,7 @@
 #include "microkernels.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numbers>
@@ -27,6 +28,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/math.inc"
 // The rest use math.inc.
 #include "simd/depthwise.inc"
+#include "simd/integer.inc"
 #include "simd/map.inc"
 #include "simd/product.inc"
 #include "simd/rows.inc"
@@ -48,7 +50,11 @@ const Microkernels& table() {
                                     sum,
                                     accumulate,
                                     softmax,
-                                    normalize};
+                                    normalize,
+                                    widen,
+                                    dequantize,
+                                    quantize,
+                                    requantize};
   return kernels;
 }
 

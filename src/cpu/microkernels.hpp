@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -42,6 +44,9 @@ struct Product {
   /// Weights that a later call will read, laid out as `panel` is. They are fetched a little in each
   /// step, so that memory has all of this call's time to deliver them.
   const float* next_panel = nullptr;
+  /// Each word of the rows and the panel is two 16-bit integers, and each sum a 32-bit integer.
+  /// There is then no epilogue.
+  bool in_pairs = false;
 };
 
 /// One vector of filters, of one 4x4 block of pixels.
@@ -140,6 +145,22 @@ struct Map {
   float high = infinity;
 };
 
+/// How integers are held in bytes. Flipping its top bit turns a signed byte into an unsigned one
+/// that is 128 more.
+struct ByteCode {
+  std::uint8_t flip = 0;
+  std::uint8_t zero = 0;  ///< The zero point, flipped.
+
+  [[nodiscard]] std::int16_t decode(std::uint8_t byte) const {
+    return static_cast<std::int16_t>((byte ^ flip) - zero);
+  }
+  /// Rounds, ties to even, and saturates. NaN gives the byte 0.
+  [[nodiscard]] std::uint8_t encode(double value) const {
+    if (std::isnan(value)) return 0;
+    return static_cast<std::uint8_t>(std::clamp(std::nearbyint(value) + zero, 0.0, 255.0)) ^ flip;
+  }
+};
+
 struct RowNorm {
   const float* scale = nullptr;
   const float* bias = nullptr;
@@ -171,6 +192,12 @@ struct Microkernels {
   /// softmax(scale * row + mask); `mask` may be null.
   void (*softmax)(const float* row, const float* mask, float scale, float* out, Index count);
   void (*normalize)(const float* row, const RowNorm& norm, float* out, Index count);
+  void (*widen)(const std::uint8_t* from, ByteCode code, std::int16_t* to, Index count);
+  void (*dequantize)(const std::uint8_t* from, ByteCode code, float scale, float* to, Index count);
+  void (*quantize)(const float* from, float scale, ByteCode code, std::uint8_t* to, Index count);
+  /// Encodes (sums + biases) * scales.
+  void (*requantize)(const std::int32_t* sums, const double* biases, const double* scales,
+                     ByteCode code, std::uint8_t* to, Index count);
 };
 
 /// Those that this machine can run, the best first.

@@ -75,7 +75,8 @@ inline void multiply(Product product, const float* panels, const PanelShape& sha
 /// Sets the epilogue, which only the last part of a split reduction gets.
 inline void set_epilogue(Product& product, const StepCall& call, const Worker& worker, Index first,
                          Index count, Index whole) {
-  product.resume = first > 0;
+  product.in_pairs = call.in_pairs;
+  product.resume = first > 0 || call.resumes;
   if (first + count < whole) return;
   product.epilogue = {call.has(2) ? floats(call.inputs[2]) : nullptr, call.low, call.high};
   product.residual = call.residual != nullptr ? worker.residuals.data() : nullptr;

@@ -39,6 +39,13 @@ inline const float* floats(const TensorView& view) {
 }
 inline float* floats(const MutableTensorView& view) { return reinterpret_cast<float*>(view.data); }
 
+inline bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
+
+inline ByteCode byte_code(DType dtype, std::uint8_t zero_point) {
+  const std::uint8_t flip = dtype == DType::int8 ? 0x80 : 0;
+  return {flip, static_cast<std::uint8_t>(zero_point ^ flip)};
+}
+
 inline MutableTensorView float_view(float* data, const Extents& extents, const Extents& strides) {
   return {reinterpret_cast<std::byte*>(data), DType::float32, extents, strides};
 }
@@ -70,10 +77,12 @@ void for_each_offset(const Extents& extents, std::size_t rank,
 struct StepCall {
   std::span<const InputTile> inputs;
   const OutputTile& output;
-  const float* packed = nullptr;  ///< All of operand 1, if it was packed beforehand.
+  const float* packed = nullptr;  ///< All of the weights, if they were packed beforehand.
   const InputTile* residual = nullptr;
   float low = -infinity;
   float high = infinity;
+  bool in_pairs = false;  ///< As in a `Product`.
+  bool resumes = false;   ///< The output holds partial sums, even if this part starts at word 0.
 
   [[nodiscard]] bool has(std::size_t index) const {
     return index < inputs.size() && inputs[index].dtype != DType::none;
@@ -90,12 +99,13 @@ class Routine {
     std::optional<int> result_axis;
     bool takes_clamp = false;
     bool takes_residual = false;
+    std::size_t packed_operand = 1;
   };
 
   virtual ~Routine() = default;
 
   [[nodiscard]] virtual Needs needs() const { return {}; }
-  /// The floats that `pack` fills from a constant operand 1, or 0 if it is used as it is.
+  /// The floats that `pack` fills from constant weights, or 0 if they are used as they are.
   [[nodiscard]] virtual Index packed_size(const Microkernels& /*kernels*/) const { return 0; }
   virtual void pack(const TensorView& /*weights*/, float* /*to*/,
                     const Microkernels& /*kernels*/) const {}
@@ -103,10 +113,11 @@ class Routine {
   virtual void run(const StepCall& call, Worker& worker) const = 0;
 };
 
-/// What decides whether there is a routine: an operator on float32 tensors.
+/// What decides whether there is a routine.
 struct Operation {
   std::string_view name;
   const Attributes& attributes;
+  const Signature& node;
   std::span<const std::optional<Extents>> operands;  ///< Whole extents; nothing if absent.
   /// How the first operand follows the result's axes; empty until the node is planned.
   Access first_access;
@@ -123,7 +134,12 @@ std::unique_ptr<Routine> window_routine(const Operation& operation);
 std::unique_ptr<Routine> matmul_routine(const Operation& operation);
 std::unique_ptr<Routine> elementwise_routine(const Operation& operation);
 std::unique_ptr<Routine> row_routine(const Operation& operation);
+// Those above are asked only about float32 tensors, and these about any.
+std::unique_ptr<Routine> gather_routine(const Operation& operation);
+std::unique_ptr<Routine> integer_routine(const Operation& operation);
+std::unique_ptr<Routine> typed_routine(const Operation& operation);
 
-std::unique_ptr<Routine> routine_for(const Operation& operation);
+std::unique_ptr<Routine> routine_for(const OpInfo& op, const Signature& node,
+                                     const Access& first_access = {});
 
 }  // namespace fusile::cpu::detail

@@ -191,9 +191,9 @@ class WinogradTile {
 bool suits_winograd(const StepCall& call, const Sliding& window, const PanelShape& shape) {
   constexpr Triple ones{1, 1, 1};
   const OutputTile& y = call.output;
-  if (call.packed == nullptr || y.rank() != 4 || window.kernel != Triple{1, 3, 3} ||
-      window.strides != ones || window.dilations != ones || shape.depth < 16 ||
-      call.inputs[0].extents[1] != shape.depth)
+  if (call.packed == nullptr || call.in_pairs || y.rank() != 4 ||
+      window.kernel != Triple{1, 3, 3} || window.strides != ones || window.dilations != ones ||
+      shape.depth < 16 || call.inputs[0].extents[1] != shape.depth)
     return false;
   // In multiply-adds of a vector, of which a transform costs about 150.
   constexpr Index transform = 150;

@@ -83,5 +83,63 @@ TEST_CASE("sums and means over any axes") {
   }
 }
 
+TEST_CASE("casts, comparisons, logic and selection") {
+  for (const DType dtype : {DType::float32, DType::int32, DType::int64}) {
+    ExampleBuilder b;
+    const ValueId x = b.data({3, 1, 9}, -3, 3, dtype);
+    const ValueId y = b.transpose(b.data({9, 5}, -3, 3, dtype), {1, 0});
+    std::vector<ValueId> outputs;
+    for (const std::string_view name :
+         {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Add", "Sub", "Mul"})
+      outputs.push_back(b.op(name, {x, y}));
+    const ValueId flags = b.data({5, 1}, 0, 1, DType::boolean);
+    for (const std::string_view name : {"And", "Or", "Xor"})
+      outputs.push_back(b.op(name, {outputs[1], flags}));
+    outputs.push_back(b.op("Not", {flags}));
+    outputs.push_back(b.op("Where", {outputs[3], x, y}));
+    for (const int code : {1, 6, 7, 9}) {
+      for (const ValueId source : {y, flags, b.data(awkward_values())})
+        outputs.push_back(b.op("Cast", {source}, {{"to", code}}));
+    }
+    check_kernels(b.finish(detail::join_text(dtype), outputs), reference::Tolerance::exact());
+  }
+}
+
+TEST_CASE("gathers") {
+  ExampleBuilder b;
+  const ValueId x = b.transpose(b.data({6, 40, 7}), {0, 2, 1});
+  const ValueId flags = b.data({6, 9}, 0, 1, DType::boolean);
+  const ValueId pairs = b.data({3, 50, 2}, -6, 6, DType::int64);
+  check_kernels(
+      b.finish("gathers",
+               {b.op("Gather", {b.weights({50, 33}), b.data({2, 70}, -50, 50, DType::int64)}),
+                b.op("Gather", {x, b.data({4, 3}, -7, 7, DType::int32)}, {{"axis", 1}}),
+                b.op("Gather", {x, b.data({}, 0, 40, DType::int64)}, {{"axis", -1}}),
+                b.op("GatherND", {x, pairs}), b.op("GatherND", {flags, pairs})}),
+      reference::Tolerance::exact());
+}
+
+TEST_CASE("an index out of range is an error") {
+  ExampleBuilder b;
+  const Example example =
+      b.finish("beyond", {b.op("Gather", {b.weights({5, 3}), b.data({4}, 5, 6, DType::int64)})});
+  CHECK_THROWS_WITH_AS(cpu::Executor(compile("cpu", example.graph)).run(example.inputs),
+                       doctest::Contains("index 5 is out of range"), Error);
+}
+
+TEST_CASE("resizing") {
+  for (const char* mode : {"nearest", "linear", "cubic"}) {
+    ExampleBuilder b;
+    const auto resize = [&](const Extents& from, const Shape& to, const char* grid) {
+      return b.op("Resize", {b.data(from), ValueId::none, ValueId::none, b.integers(to)},
+                  {{"mode", mode}, {"coordinate_transformation_mode", grid}});
+    };
+    check_kernels(b.finish(mode, {resize({2, 19, 5, 7}, {2, 19, 10, 14}, "half_pixel"),
+                                  resize({1, 3, 9, 11}, {1, 3, 4, 17}, "align_corners"),
+                                  resize({1, 9, 13}, {1, 9, 30}, "asymmetric"),
+                                  resize({1, 2, 3, 4, 5}, {1, 2, 5, 4, 3}, "half_pixel")}));
+  }
+}
+
 }  // namespace
 }  // namespace fusile::test

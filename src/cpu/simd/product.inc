@@ -24,13 +24,42 @@ HWY_NOINLINE void store_block(const Product& work, Index first_row, int rows, co
   }
 }
 
+HWY_NOINLINE void store_integer_block(const Product& work, Index first_row, int rows,
+                                      const float* sums) {
+  for (int row = 0; row < rows; ++row) {
+    float* out = work.out[first_row + row] + work.column;
+    for (Index at = 0; at < work.columns; at += lanes) {
+      auto sum = hn::BitCast(integer_tag, load(sums + (row * panel_width) + at));
+      if (work.resume)
+        sum = hn::Add(sum, hn::BitCast(integer_tag, load_some(out + at, work.columns - at)));
+      store_some(hn::BitCast(tag, sum), out + at, work.columns - at);
+    }
+  }
+}
+
+/// `sum + a[0] * b[0] + a[1] * b[1]` in each lane.
+HWY_INLINE Vector multiply_add_pairs(Vector a, Vector b, Vector sum) {
+#if HWY_TARGET == HWY_SCALAR
+  const auto pair = [](Vector word) { return std::bit_cast<std::array<std::int16_t, 2>>(word); };
+  const auto products = hn::Set(integer_tag, (pair(a)[0] * pair(b)[0]) + (pair(a)[1] * pair(b)[1]));
+#else
+  const hn::Repartition<std::int16_t, Tag> half_tag;
+  auto second = hn::Zero(integer_tag);
+  const auto first =
+      hn::ReorderWidenMulAccumulate(integer_tag, hn::BitCast(half_tag, a), hn::BitCast(half_tag, b),
+                                    hn::Zero(integer_tag), second);
+  const auto products = hn::RearrangeToOddPlusEven(first, second);
+#endif
+  return hn::BitCast(tag, hn::Add(hn::BitCast(integer_tag, sum), products));
+}
+
 /// The part of the next panel that a block of rows fetches: `step` bytes for each step of depth.
 struct Lookahead {
   const char* start;
   Index step;
 };
 
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, bool InPairs>
 void product_block(const Product& work, Index first_row, Lookahead lookahead) {
   std::array<std::array<Vector, Vectors>, Rows> sums;
 #pragma GCC unroll 6
@@ -60,11 +89,13 @@ void product_block(const Product& work, Index first_row, Lookahead lookahead) {
         const Vector factor = splat(ends[row][k]);
 #pragma GCC unroll 4
         for (int vector = 0; vector < Vectors; ++vector)
-          sums[row][vector] = hn::MulAdd(factor, columns[vector], sums[row][vector]);
+          sums[row][vector] = InPairs
+                                  ? multiply_add_pairs(factor, columns[vector], sums[row][vector])
+                                  : hn::MulAdd(factor, columns[vector], sums[row][vector]);
       }
     }
   }
-  if (work.columns != Vectors * lanes) {
+  if (InPairs || work.columns != Vectors * lanes) {
     std::array<float, block_rows * panel_width> spilled;
 #pragma GCC unroll 6
     for (int row = 0; row < Rows; ++row) {
@@ -72,7 +103,7 @@ void product_block(const Product& work, Index first_row, Lookahead lookahead) {
       for (int vector = 0; vector < Vectors; ++vector)
         store(sums[row][vector], &spilled[(row * panel_width) + (vector * lanes)]);
     }
-    store_block(work, first_row, Rows, spilled.data());
+    (InPairs ? store_integer_block : store_block)(work, first_row, Rows, spilled.data());
     return;
   }
   const Index column = work.column;
@@ -100,15 +131,19 @@ void product_block(const Product& work, Index first_row, Lookahead lookahead) {
   }
 }
 
+/// By vectors and then by rows. Integers come last, and always take the whole width.
 template <std::size_t... Shape>
 constexpr auto product_blocks(std::index_sequence<Shape...> /*shapes*/) {
-  return std::array{product_block<(Shape % block_rows) + 1, (Shape / block_rows) + 1>...};
+  return std::array{product_block < (Shape % block_rows) + 1,
+                    std::min<int>((Shape / block_rows) + 1, panel_vectors),
+                    Shape / block_rows == panel_vectors > ...};
 }
 
 void product(const Product& work) {
   static constexpr auto blocks =
-      product_blocks(std::make_index_sequence<std::size_t{block_rows} * panel_vectors>());
-  const auto* by_rows = &blocks[(work.columns - 1) / lanes * block_rows];
+      product_blocks(std::make_index_sequence<std::size_t{block_rows} * (panel_vectors + 1)>());
+  const auto* by_rows =
+      &blocks[(work.in_pairs ? panel_vectors : (work.columns - 1) / lanes) * block_rows];
   const auto count = static_cast<unsigned>((work.row_count + block_rows - 1) / block_rows);
   Lookahead lookahead{reinterpret_cast<const char*>(work.panel), 0};
   if (work.next_panel != nullptr && count > 0) {

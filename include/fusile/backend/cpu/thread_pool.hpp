@@ -15,7 +15,7 @@ class ThreadPool {
   /// How many jobs can run at once, counting the caller's thread.
   [[nodiscard]] virtual std::size_t size() const = 0;
   /// Calls `job(context, index)` for each index below `count`, and returns when all have. Jobs
-  /// never throw, and never wait for each other.
+  /// never throw, and never wait for one that has not started.
   virtual void run(std::size_t count, Job job, void* context) = 0;
 };
 

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <span>
+#include <vector>
+
+#include "fusile/backend/cpu/thread_pool.hpp"
+
+namespace fusile::cpu::detail {
+
+/// Takes a pool's threads through stages of blocks, each stage after the one before.
+///
+/// A stage ends when its blocks are done, not when all threads have arrived: a thread that the
+/// system has set aside between blocks holds up nobody. The pool is woken once for all stages.
+class Progress {
+ public:
+  explicit Progress(std::span<const std::size_t> block_counts)
+      : starts_(block_counts.size() + 1),
+        ends_(block_counts.size()),
+        seconds_(block_counts.size()) {
+    for (std::size_t stage = 0; stage < block_counts.size(); ++stage) {
+      starts_[stage + 1] = starts_[stage] + block_counts[stage];
+      widest_ = std::max(widest_, block_counts[stage]);
+    }
+    claims_ = std::vector<Claim>(starts_.back());
+  }
+
+  /// Calls `work(stage, block, thread)` for each block, and rethrows the first exception.
+  template <class Work>
+  void run(ThreadPool& pool, const Work& work) {
+    for (Claim& claim : claims_) claim.taken.store(false, std::memory_order_relaxed);
+    done_ = 0;
+    failed_ = false;
+    Clock::time_point start = Clock::now();
+    auto job = [&](std::size_t thread) { take_part(thread, work); };
+    if (const std::size_t threads = std::min(pool.size(), widest_); threads > 1) {
+      pool.run(
+          threads,
+          [](void* context, std::size_t thread) {
+            (*static_cast<decltype(job)*>(context))(thread);
+          },
+          &job);
+    } else {
+      job(0);
+    }
+    if (failed_) std::rethrow_exception(error_);
+    for (std::size_t stage = 0; stage < ends_.size(); ++stage) {
+      const Clock::time_point end = std::max(start, ends_[stage]);
+      seconds_[stage] = std::chrono::duration<double>(end - start).count();
+      start = end;
+    }
+  }
+
+  /// What each stage took in the last run.
+  [[nodiscard]] std::span<const double> seconds() const { return seconds_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// On a cache line of its own.
+  struct alignas(64) Claim {
+    std::atomic<bool> taken;
+  };
+
+  void take_part(std::size_t thread, const auto& work) {
+    for (std::size_t stage = 0; stage < ends_.size(); ++stage) {
+      const std::size_t first = starts_[stage];
+      const std::size_t count = starts_[stage + 1] - first;
+      wait_for(first);
+      // Each thread starts on its own block, so that it finds the last stage's results in its own
+      // cache. One without a block of its own lets the others go first.
+      if (thread >= count) spin_for(first + count, std::chrono::microseconds(3));
+      if (failed_) return;
+      for (std::size_t step = 0; step < count && done_ < first + count; ++step) {
+        const std::size_t block = (thread + step) % count;
+        std::atomic<bool>& taken = claims_[first + block].taken;
+        if (taken.load(std::memory_order_relaxed) || taken.exchange(true)) continue;
+        std::size_t finished = 1;
+        try {
+          work(stage, block, thread);
+        } catch (...) {
+          if (!failed_.exchange(true)) error_ = std::current_exception();
+          finished = claims_.size();
+        }
+        const std::size_t before = done_.fetch_add(finished);
+        if (before + finished < first + count) continue;
+        done_.notify_all();
+        if (before + 1 == first + count) ends_[stage] = Clock::now();
+      }
+    }
+  }
+
+  void spin_for(std::size_t blocks, Clock::duration patience) const {
+    if (done_ >= blocks) return;
+    for (const auto end = Clock::now() + patience; done_ < blocks && Clock::now() < end;) {
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+  }
+
+  void wait_for(std::size_t blocks) const {
+    // Waking takes tens of microseconds, so it pays only after a much longer wait.
+    spin_for(blocks, std::chrono::microseconds(500));
+    for (std::size_t seen = done_; seen < blocks; seen = done_) done_.wait(seen);
+  }
+
+  std::vector<std::size_t> starts_;  ///< Each stage's first block, and then the count of all.
+  std::size_t widest_ = 0;
+  std::vector<Claim> claims_;
+  std::vector<Clock::time_point> ends_;
+  std::vector<double> seconds_;
+  std::exception_ptr error_;
+  std::atomic<bool> failed_;
+  alignas(64) std::atomic<std::size_t> done_;
+};
+
+}  // namespace fusile::cpu::detail

@@ -1,0 +1,202 @@
+// Elementwise operators that are not all in floats: casts, comparisons, logic, selection, and
+// quantising and dequantising.
+#include <functional>
+
+#include "fusile/ops/dtype_codes.hpp"
+#include "merged_axes.hpp"
+
+namespace fusile::cpu::detail {
+namespace {
+
+/// One row of the result and of up to three operands, in that order.
+struct TypedRow {
+  std::array<std::byte*, 4> starts{};
+  std::array<Index, 4> steps{};
+  std::array<DType, 4> dtypes{};
+  Index count = 0;
+  const Microkernels* kernels = nullptr;
+
+  template <class T>
+  [[nodiscard]] T& at(std::size_t which, Index index) const {
+    return reinterpret_cast<T*>(starts[which])[index * steps[which]];
+  }
+  /// Whether the first operand and the result are contiguous, and the rest are single numbers.
+  [[nodiscard]] bool is_plain() const { return steps == std::array<Index, 4>{1, 1, 0, 0}; }
+};
+
+using RowLoop = void (*)(TypedRow);
+
+class TypedElementwise final : public Routine {
+ public:
+  explicit TypedElementwise(RowLoop loop) : loop_(loop) {}
+
+  void run(const StepCall& call, Worker& worker) const override {
+    const OutputTile& y = call.output;
+    // An absent zero point is 0.
+    static constexpr std::int64_t nothing = 0;
+    TypedRow row{.dtypes = {y.dtype}, .kernels = worker.kernels};
+    std::array<const std::byte*, 4> starts{y.data};
+    std::array<Extents, 4> strides{y.strides};
+    for (std::size_t index = 0; index < 3; ++index) {
+      starts[index + 1] = reinterpret_cast<const std::byte*>(&nothing);
+      strides[index + 1].assign(y.rank(), 0);
+      if (!call.has(index)) continue;
+      starts[index + 1] = call.inputs[index].data;
+      row.dtypes[index + 1] = call.inputs[index].dtype;
+      strides[index + 1] = spread(call.inputs[index], index, y.extents);
+    }
+    const Merged merged(y.extents, layout_of(y.extents, y.strides), strides);
+    row.count = merged.extents.back();
+    const auto& [to, a, b, c] = merged.strides;
+    row.steps = {to.back(), a.back(), b.back(), c.back()};
+    for_each_offset<4>(merged.extents, merged.extents.size() - 1, {&to, &a, &b, &c},
+                       [&](const auto& offsets) {
+                         for (std::size_t which = 0; which < starts.size(); ++which) {
+                           row.starts[which] = const_cast<std::byte*>(starts[which]);
+                           if (offsets[which] != 0)
+                             row.starts[which] += offsets[which] * size_of(row.dtypes[which]);
+                         }
+                         loop_(row);
+                       });
+  }
+
+  /// Makes the operands after the first run along that axis of the result.
+  void align_parameters(std::optional<std::size_t> axis) {
+    has_parameters_ = true;
+    parameter_axis_ = axis;
+  }
+
+ private:
+  [[nodiscard]] Extents spread(const TensorView& operand, std::size_t index,
+                               const Extents& extents) const {
+    if (index == 0 || !has_parameters_) return operand.broadcast_to(extents).strides;
+    Extents strides(extents.size(), 0);
+    if (parameter_axis_) strides[*parameter_axis_] = operand.strides[0];
+    return strides;
+  }
+
+  RowLoop loop_;
+  bool has_parameters_ = false;
+  std::optional<std::size_t> parameter_axis_;
+};
+
+template <class From, class To>
+void cast_row(TypedRow row) {
+  for (Index i = 0; i < row.count; ++i) row.at<To>(0, i) = convert<To>(row.at<From>(1, i));
+}
+
+template <class T, class Result, class Function>
+void combine_row(TypedRow row) {
+  for (Index i = 0; i < row.count; ++i)
+    row.at<Result>(0, i) = static_cast<Result>(Function()(row.at<T>(1, i), row.at<T>(2, i)));
+}
+
+void not_row(TypedRow row) {
+  for (Index i = 0; i < row.count; ++i) row.at<bool>(0, i) = !row.at<bool>(1, i);
+}
+
+template <class T>
+void where_row(TypedRow row) {
+  for (Index i = 0; i < row.count; ++i) {
+    // Choosing an address needs no branch.
+    const std::array<const T*, 2> choices{&row.at<T>(3, i), &row.at<T>(2, i)};
+    row.at<T>(0, i) = *choices[row.at<bool>(1, i) ? 1 : 0];
+  }
+}
+
+void quantize_row(TypedRow row) {
+  const auto code = [&](Index i) { return byte_code(row.dtypes[0], row.at<std::uint8_t>(3, i)); };
+  if (row.is_plain()) {
+    return row.kernels->quantize(&row.at<float>(1, 0), row.at<float>(2, 0), code(0),
+                                 &row.at<std::uint8_t>(0, 0), row.count);
+  }
+  for (Index i = 0; i < row.count; ++i)
+    row.at<std::uint8_t>(0, i) = code(i).encode(row.at<float>(1, i) / row.at<float>(2, i));
+}
+
+void dequantize_row(TypedRow row) {
+  const auto code = [&](Index i) { return byte_code(row.dtypes[1], row.at<std::uint8_t>(3, i)); };
+  if (row.is_plain()) {
+    return row.kernels->dequantize(&row.at<std::uint8_t>(1, 0), code(0), row.at<float>(2, 0),
+                                   &row.at<float>(0, 0), row.count);
+  }
+  for (Index i = 0; i < row.count; ++i) {
+    row.at<float>(0, i) =
+        static_cast<float>(code(i).decode(row.at<std::uint8_t>(1, i))) * row.at<float>(2, i);
+  }
+}
+
+/// `choose(T())` for the types that models compute masks and indices in, and else null.
+RowLoop for_type(DType dtype, const auto& choose) {
+  if (dtype == DType::float32) return choose(float{});
+  if (dtype == DType::int32) return choose(std::int32_t{});
+  if (dtype == DType::int64) return choose(std::int64_t{});
+  return dtype == DType::boolean ? choose(bool{}) : nullptr;
+}
+
+template <class Function>
+RowLoop comparison_loop(DType dtype) {
+  return for_type(dtype, []<class T>(T) -> RowLoop { return combine_row<T, bool, Function>; });
+}
+
+/// In unsigned numbers, which wrap.
+template <class Function>
+RowLoop integer_loop(DType dtype) {
+  if (dtype == DType::int32) return combine_row<std::uint32_t, std::uint32_t, Function>;
+  return dtype == DType::int64 ? combine_row<std::uint64_t, std::uint64_t, Function> : nullptr;
+}
+
+RowLoop typed_loop(const Operation& operation) {
+  const std::string_view name = operation.name;
+  const DType dtype = operation.node.dtype(0);
+  if (name == "Cast") {
+    return for_type(dtype, [&]<class From>(From) {
+      return for_type(dtype_from_onnx_code(operation.attributes.integer("to")),
+                      []<class To>(To) -> RowLoop { return cast_row<From, To>; });
+    });
+  }
+  if (name == "Where")
+    return for_type(operation.node.dtype(1), []<class T>(T) -> RowLoop { return where_row<T>; });
+  if (name == "Equal") return comparison_loop<std::equal_to<>>(dtype);
+  if (name == "Less") return comparison_loop<std::less<>>(dtype);
+  if (name == "LessOrEqual") return comparison_loop<std::less_equal<>>(dtype);
+  if (name == "Greater") return comparison_loop<std::greater<>>(dtype);
+  if (name == "GreaterOrEqual") return comparison_loop<std::greater_equal<>>(dtype);
+  if (name == "Add") return integer_loop<std::plus<>>(dtype);
+  if (name == "Sub") return integer_loop<std::minus<>>(dtype);
+  if (name == "Mul") return integer_loop<std::multiplies<>>(dtype);
+  if (name == "And") return combine_row<bool, bool, std::bit_and<>>;
+  if (name == "Or") return combine_row<bool, bool, std::bit_or<>>;
+  if (name == "Xor") return combine_row<bool, bool, std::bit_xor<>>;
+  return name == "Not" ? not_row : nullptr;
+}
+
+std::unique_ptr<Routine> conversion_routine(const Operation& operation, bool quantizes) {
+  const Signature& node = operation.node;
+  const Index code = operation.attributes.integer("output_dtype");
+  const DType result = code != 0     ? dtype_from_onnx_code(code)
+                       : !quantizes  ? node.dtype(1)
+                       : node.has(2) ? node.dtype(2)
+                                     : DType::uint8;
+  if (!is_byte(quantizes ? result : node.dtype(0)) ||
+      (quantizes ? node.dtype(0) : result) != DType::float32 || node.dtype(1) != DType::float32 ||
+      operation.attributes.integer("block_size") != 0 ||
+      (quantizes && operation.attributes.integer("precision") != 0))
+    return nullptr;
+  auto routine = std::make_unique<TypedElementwise>(quantizes ? quantize_row : dequantize_row);
+  routine->align_parameters(element_count(operation.extents(1)) == 1
+                                ? std::nullopt
+                                : std::optional<std::size_t>(operation.attributes.integer("axis")));
+  return routine;
+}
+
+}  // namespace
+
+std::unique_ptr<Routine> typed_routine(const Operation& operation) {
+  if (operation.name == "QuantizeLinear" || operation.name == "DequantizeLinear")
+    return conversion_routine(operation, operation.name == "QuantizeLinear");
+  const RowLoop loop = typed_loop(operation);
+  return loop != nullptr ? std::make_unique<TypedElementwise>(loop) : nullptr;
+}
+
+}  // namespace fusile::cpu::detail

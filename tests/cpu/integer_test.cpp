@@ -1,0 +1,76 @@
+#include "kernel_check.hpp"
+
+namespace fusile::test {
+namespace {
+
+/// Makes operands of either kind of byte, over its whole range.
+struct ByteOperands {
+  ExampleBuilder& b;
+  DType dtype;
+
+  ByteOperands(ExampleBuilder& builder, Dice& dice)
+      : b(builder), dtype(dice.coin() ? DType::int8 : DType::uint8) {}
+
+  [[nodiscard]] ValueId make(const Extents& extents, bool constant = true) const {
+    const double low = dtype == DType::int8 ? -129 : 0;
+    return constant ? b.weights(extents, low, low + 257, dtype)
+                    : b.data(extents, low, low + 257, dtype);
+  }
+};
+
+TEST_CASE("integer convolutions and products are exact") {
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    const ByteOperands inputs(b, dice);
+    const ByteOperands weights(b, dice);
+    const bool convolves = seed % 2 == 0;
+    const std::int64_t groups = seed % 6 == 0 ? 3 : 1;
+    const std::int64_t depth = dice.roll(1, dice.coin() ? 8 : 80);
+    const std::int64_t filters = groups * dice.roll(1, 37);
+    const Extents per_filter = dice.coin() ? Extents{filters} : Extents{};
+    const ValueId x =
+        inputs.make(convolves ? Extents{2, groups * depth, 5, 8} : Extents{2, 9, depth}, false);
+    const ValueId w = weights.make(
+        convolves ? Extents{filters, depth, 3, 2} : Extents{depth, filters}, seed % 5 != 0);
+    const ValueId x_zero = inputs.make({});
+    const ValueId w_zero = weights.make(per_filter, seed % 7 != 0);
+    Attributes window;
+    if (convolves)
+      window = {{"group", groups}, {"pads", dice.rolls(4, 0, 1)}, {"strides", dice.rolls(2, 1, 2)}};
+    const std::string_view sums = convolves ? "ConvInteger" : "MatMulInteger";
+    const std::vector outputs{b.op(sums, {x, w, x_zero, w_zero}, window),
+                              b.op(sums, {x, w}, window),
+                              b.op(convolves ? "QLinearConv" : "QLinearGemm",
+                                   {x, b.scalar(0.02), x_zero, w, b.weights(per_filter, 0.01, 0.02),
+                                    w_zero, b.scalar(0.7), ByteOperands(b, dice).make({}),
+                                    b.weights({filters}, -9000, 9000, DType::int32)},
+                                   window)};
+    check_kernels(b.finish(detail::join_text(sums, ", seed ", seed), outputs),
+                  reference::Tolerance::exact());
+  }
+}
+
+TEST_CASE("quantising, dequantising and pooling bytes are exact") {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    const ByteOperands bytes(b, dice);
+    const Extents shape{2, dice.roll(2, 30), 7, 9};
+    const Extents per_channel = seed % 2 == 0 ? Extents{shape[1]} : Extents{};
+    const ValueId scale = b.weights(per_channel, 0.004, 0.02);
+    const ValueId zero = bytes.make(per_channel);
+    const ValueId x = bytes.make(shape, false);
+    const ValueId whole_numbers = b.op("Cast", {b.data(shape, -99, 99, DType::int32)}, {{"to", 1}});
+    check_kernels(
+        b.finish(detail::join_text("conversions, seed ", seed),
+                 {b.op("QuantizeLinear", {b.data(dice.spoiled(shape)), scale, zero}),
+                  b.op("QuantizeLinear", {whole_numbers, b.scalar(2)}),
+                  b.op("DequantizeLinear", {x, scale, zero}), b.op("DequantizeLinear", {x, scale}),
+                  b.op("MaxPool", {x}, {{"kernel_shape", {3, 3}}, {"pads", Extents(4, 1)}})}),
+        reference::Tolerance::exact());
+  }
+}
+
+}  // namespace
+}  // namespace fusile::test
