@@ -1,1 +1,8 @@
 subdir('patterns')
+
+# What compare.py holds the runtimes against.
+executable(
+  'bench_machine', 'machine.cpp',
+  cpp_args: cpp.get_supported_arguments('-march=native', '-ffp-contract=fast'),
+  build_by_default: false,
+)
