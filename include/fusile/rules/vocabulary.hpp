@@ -6,10 +6,12 @@
 // A word for each built-in operator: `Add<A, B>` is `Op<op::Add, A, B>`.
 namespace fusile::pattern {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names that are being declared.
 #define FUSILE_ALIAS(ALIAS, OPERATOR) \
   template <Pattern... Arguments>     \
   using ALIAS = Op<op::OPERATOR, Arguments...>
 #define FUSILE_OPERATOR(NAME) FUSILE_ALIAS(NAME, NAME)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // These two names are taken, by a word of the language and by the type of a shape.
 FUSILE_ALIAS(LogicalNot, Not);
