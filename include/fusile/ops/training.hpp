@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fusile/ops/activation.hpp"
+#include "fusile/ops/fused.hpp"
 #include "fusile/ops/logic.hpp"
 #include "fusile/ops/normalization.hpp"
 
@@ -171,9 +172,7 @@ struct MomentumUpdate : kit::Elementwise<MomentumUpdate> {
 
   static void decompose(Expansion& b) {
     const ValueId push = b.add<Mul>({b.operand(2), b.operand(4)});
-    const auto advanced = [&](ValueId v) {
-      return b.add<Add>({b.add<Mul>({v, b.operand(3)}), push});
-    };
+    const auto advanced = [&](ValueId v) { return b.add<MulAdd>({v, b.operand(3), push}); };
     const ValueId v = advanced(b.operand(1));
     const ValueId step = b.attributes().integer("nesterov") != 0 ? advanced(v) : v;
     b.yield(b.add<Sub>({b.operand(0), b.add<Mul>({step, b.operand(5)})}));
@@ -207,17 +206,18 @@ struct AdamUpdate : kit::Elementwise<AdamUpdate> {
     return {kept - (rate * m / ((root_scale * std::sqrt(v)) + epsilon)), m, v};
   }
 
+  /// Every node depends on the gradient, so that all of them join the kernel that makes it.
   static void decompose(Expansion& b) {
     const auto times = [&](ValueId x, std::size_t index) {
       return b.add<Mul>({x, b.operand(index)});
     };
     const ValueId w = b.operand(0);
     const ValueId g = b.operand(3);
-    const ValueId m = b.add<Add>({times(b.operand(1), 4), times(g, 5)});
-    const ValueId v = b.add<Add>({times(b.operand(2), 6), times(times(g, 3), 7)});
-    const ValueId root = b.add<Add>({times(b.add<Sqrt>({v}), 9), b.operand(10)});
-    const ValueId kept = b.has(11) ? b.add<Sub>({w, times(w, 11)}) : w;
-    b.yield(b.add<Sub>({kept, times(b.add<Div>({m, root}), 8)}));
+    const ValueId m = b.add<MulAdd>({b.operand(1), b.operand(4), times(g, 5)});
+    const ValueId v = b.add<MulAdd>({b.operand(2), b.operand(6), times(times(g, 3), 7)});
+    const ValueId root = b.add<MulAdd>({b.add<Sqrt>({v}), b.operand(9), b.operand(10)});
+    const ValueId step = times(b.add<Div>({m, root}), 8);
+    b.yield(b.add<Sub>({w, b.has(11) ? b.add<MulAdd>({w, b.operand(11), step}) : step}));
     b.yield(m);
     b.yield(v);
   }
