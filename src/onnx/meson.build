@@ -2,8 +2,8 @@ protozero_dep = cpp.has_header('protozero/pbf_reader.hpp') ? declare_dependency(
 
 onnx_lib = static_library(
   'fusile_onnx',
-  'dims.cpp', 'export.cpp', 'file.cpp', 'import.cpp', 'load.cpp', 'lower.cpp', 'messages.cpp',
-  'npy.cpp', 'opsets.cpp', 'save.cpp', 'survey.cpp', 'tensors.cpp',
+  'dims.cpp', 'downgrade.cpp', 'export.cpp', 'file.cpp', 'import.cpp', 'load.cpp', 'lower.cpp',
+  'messages.cpp', 'npy.cpp', 'save.cpp', 'survey.cpp', 'tensors.cpp', 'upgrade.cpp',
   dependencies: [ops_dep, protozero_dep],
   pic: true,
   # Files are read in milliseconds either way, and this halves the time to build.
