@@ -70,8 +70,9 @@ Rewritten rewrite(Graph graph, pattern::PatternList<Graph> patterns,
   fold_in_place(graph);
   dead_code.run(graph);
   repeats.run(graph);
-  pattern::Statistics statistics = pattern::rewrite(graph, patterns);
-  while (repeats.run(graph)) add_counts(statistics, pattern::rewrite(graph, patterns));
+  const pattern::RewriteOptions options{.on_applied = settings.on_applied};
+  pattern::Statistics statistics = pattern::rewrite(graph, patterns, options);
+  while (repeats.run(graph)) add_counts(statistics, pattern::rewrite(graph, patterns, options));
   statistics.insert(statistics.end(), {repeats.count, dead_code.count});
   return {std::move(graph), std::move(statistics)};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ inline constexpr std::string_view dead_code_pass = "dead_code";
 struct RewriteSettings {
   /// Names of patterns and passes to leave out. An unknown one is an error.
   std::vector<std::string> disabled;
+  /// If set, is told of each rule's application, with the name of the match's root.
+  std::function<void(std::string_view rule, std::string_view root)> on_applied;
 };
 
 struct Rewritten {
