@@ -14,6 +14,8 @@
 namespace fusile::cli {
 namespace {
 
+constexpr int most_cores = 4096;
+
 /// A flag's value, with the means to read it.
 struct Word {
   std::string_view flag;
@@ -148,9 +150,33 @@ class Verb {
                     });
   }
 
-  Verb& target() {
-    return option("--target", "NAME", "cpu (default), or another that `fusile targets` lists",
-                  [](Arguments& a, const Word& w) { a.target = w.text; });
+  Verb& planning() {
+    option("--target", "NAME", "cpu (default), or another that `fusile targets` lists",
+           [](Arguments& a, const Word& w) { a.target = w.text; });
+    option("--cores", "N", "Plan as if the target had N cores",
+           [](Arguments& a, const Word& w) { a.cores = w.count(most_cores); });
+    option("--ub", "SIZE", "Plan for this much UB in each core: 192KiB, 8MiB, or bytes",
+           [](Arguments& a, const Word& w) { a.ub_size = w.size(); });
+    option("--l2", "SIZE", "Plan for this much L2",
+           [](Arguments& a, const Word& w) { a.l2_size = w.size(); });
+    flag("--no-fusion", &Arguments::no_fusion, "Turn off graph and buffer fusion");
+    repeated("--disable", "PATTERN", "Turn off one pattern",
+             [](Arguments& a, const Word& w) { a.disabled.push_back(w.text); });
+    return flag("--training", &Arguments::training,
+                "Use the training rules, and update each input X with an output new_X in place");
+  }
+
+  Verb& scheduling() {
+    planning();
+    flag("--no-l2", &Arguments::no_l2, "Do not plan to keep tensors in L2");
+    return option("--threads", "N", "Use at most N threads of this machine",
+                  [](Arguments& a, const Word& w) { a.threads = w.count(most_cores); });
+  }
+
+  Verb& executing() {
+    return scheduling().option("--isa", "NAME",
+                               "On cpu, use this instruction set rather than the best",
+                               [](Arguments& a, const Word& w) { a.isa = w.text; });
   }
 
  private:
@@ -179,18 +205,41 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
       .inputs()
       .option("--outputs", "DIR", "Write output_0.pb, output_1.pb and so on",
               [](Arguments& a, const Word& w) { a.output = w.text; })
-      .target();
+      .executing();
   verb("check", "Run cases in ONNX's test layout, and compare with their expected outputs")
       .cases()
       .option("--rtol", "X", "Allow X times each expected value, not 1e-3 of the largest",
               [](Arguments& a, const Word& w) { a.rtol = w.tolerance(); })
       .option("--atol", "X", "Allow X more for each element, not 1e-3 of the largest",
               [](Arguments& a, const Word& w) { a.atol = w.tolerance(); })
-      .target();
+      .executing();
+  verb("bench", "Time warm runs of a model")
+      .model()
+      .inputs()
+      .option("--runs", "N", "Time N runs, not as many as take two seconds",
+              [](Arguments& a, const Word& w) { a.runs = w.count(100'000'000); })
+      .flag("--profile", &Arguments::profile, "List the kernels by their time")
+      .flag("--paced", &Arguments::paced,
+            "Run once for each line of standard input, and print its time")
+      .executing();
+  verb("compile", "Plan a model, and print a summary of the plan")
+      .model()
+      .inputs()
+      .flag("--listing", &Arguments::listing, "Print each task and its tile program too")
+      .scheduling();
+  verb("explain", "Say where a pattern applied, and why it missed elsewhere")
+      .model()
+      .required("PATTERN", "", "One that `fusile patterns` lists",
+                [](Arguments& a, const Word& w) { a.pattern = w.text; })
+      .option("--node", "NAME", "Speak only of this node",
+              [](Arguments& a, const Word& w) { a.node = w.text; })
+      .inputs()
+      .scheduling();
   verb("fuse", "Write the fused graph as ONNX that any runtime can run")
       .model()
       .required("-o,--output", "OUT.onnx", "Large weights go to OUT.onnx.data",
-                [](Arguments& a, const Word& w) { a.output = w.text; });
+                [](Arguments& a, const Word& w) { a.output = w.text; })
+      .planning();
   verb("allocate", "Give buffers offsets, so that those live together never overlap")
       .required("BUFFERS.csv", "", "Rows of id,lower,upper,size",
                 [](Arguments& a, const Word& w) { a.buffers = w.text; })
@@ -200,6 +249,8 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
               [](Arguments& a, const Word& w) { a.steps = w.extent(w.text); })
       .required("-o,--output", "OUT.csv", "The same rows, with an offset column",
                 [](Arguments& a, const Word& w) { a.output = w.text; });
+  verb("targets", "List the targets");
+  verb("patterns", "List the patterns");
   verb("ops", "List the operators");
 }
 

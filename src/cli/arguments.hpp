@@ -20,6 +20,7 @@ struct Arguments {
   std::vector<std::pair<std::string, std::string>> input_files;
 
   std::string target = "cpu";
+  std::string isa;
   std::optional<int> threads;
   std::optional<int> cores;
   std::optional<std::int64_t> ub_size;
@@ -35,6 +36,8 @@ struct Arguments {
   std::optional<double> atol;
   std::optional<int> runs;
   bool profile = false;
+  bool paced = false;
+  bool listing = false;
   std::string pattern;
   std::optional<std::string> node;
 

@@ -65,10 +65,10 @@ std::vector<Tensor> expected_outputs(const Graph& graph, const fs::path& data_se
 void check_data_set(const Arguments& arguments, const onnx::Model& model, const fs::path& data_set,
                     Verdict& verdict) {
   const Bindings bindings{.inputs = model.name_inputs(onnx::load_tensors(data_set, "input"))};
-  const Graph graph = model.graph(bindings);
-  require_all_inputs(graph, bindings.inputs);
-  const std::vector<Tensor> expected = expected_outputs(graph, data_set);
-  const std::vector<NamedTensor> outputs = make_engine(arguments, graph)->run(bindings.inputs);
+  const LoadedModel loaded{model.graph(bindings), bindings};
+  require_all_inputs(loaded.graph, bindings.inputs);
+  const std::vector<Tensor> expected = expected_outputs(loaded.graph, data_set);
+  const std::vector<NamedTensor> outputs = Engine(arguments, loaded).run(bindings.inputs);
   const auto tolerance = arguments.rtol || arguments.atol
                              ? reference::Tolerance::per_element(arguments.rtol.value_or(0),
                                                                  arguments.atol.value_or(0))
@@ -110,6 +110,7 @@ Verdict check_case(const Arguments& arguments, const fs::path& folder) {
 }  // namespace
 
 Exit check_verb(const Arguments& arguments) {
+  check_planning_flags(arguments);
   Exit gravest = Exit::done;
   std::string gravest_cause;
   std::array<std::size_t, 4> counts{};

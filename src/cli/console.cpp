@@ -76,6 +76,12 @@ std::string counted(std::size_t count, std::string_view noun) {
   return join_text(count, ' ', noun, count == 1 ? "" : "s");
 }
 
+std::string with_commas(const std::vector<std::string>& words) {
+  std::string text;
+  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
+  return text;
+}
+
 std::string time_text(double milliseconds) {
   return fmt::format("{:.{}f} ms", milliseconds, milliseconds < 1 ? 3 : milliseconds < 100 ? 2 : 0);
 }

@@ -35,6 +35,7 @@ void show_progress(std::string_view activity);
 
 /// "1 node", "2 nodes".
 std::string counted(std::size_t count, std::string_view noun);
+std::string with_commas(const std::vector<std::string>& words);
 std::string time_text(double milliseconds);
 
 class Stopwatch {

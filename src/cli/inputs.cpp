@@ -82,11 +82,19 @@ void require_all_inputs(const Graph& graph, std::span<const NamedTensor> given) 
   }
 }
 
-std::vector<NamedTensor> given_or_seeded(const Graph& graph, std::vector<NamedTensor> given) {
-  if (!given.empty()) {
-    require_all_inputs(graph, given);
-    return given;
-  }
+LoadedModel load_model(const Arguments& arguments) {
+  const Stopwatch opening;
+  const onnx::Model model = open_model(arguments.model);
+  const double opened = opening.milliseconds();
+  Bindings bindings = read_bindings(arguments, model);
+  const Stopwatch importing;
+  return {model.graph(bindings), std::move(bindings), opened + importing.milliseconds()};
+}
+
+void complete_inputs(LoadedModel& model) {
+  const Graph& graph = model.graph;
+  std::vector<NamedTensor>& given = model.bindings.inputs;
+  if (!given.empty()) return require_all_inputs(graph, given);
   require_bound_inputs(graph);
   if (const std::vector<ValueId> deciding = shape_deciding_inputs(graph); !deciding.empty()) {
     detail::fail(ErrorKind::bad_argument, "the values of input ", graph.name(deciding.front()),
@@ -96,7 +104,6 @@ std::vector<NamedTensor> given_or_seeded(const Graph& graph, std::vector<NamedTe
   for (const ValueId input : graph.inputs()) {
     given.push_back({std::string(graph.name(input)), seeded_tensor(random, graph.type(input))});
   }
-  return given;
 }
 
 }  // namespace fusile::cli

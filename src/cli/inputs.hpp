@@ -21,8 +21,16 @@ void require_bound_inputs(const Graph& graph);
 /// Throws, naming it, if an input is not among `given`.
 void require_all_inputs(const Graph& graph, std::span<const NamedTensor> given);
 
-/// `given`, which must be all the graph's inputs; or if there are none, the same made-up ones on
-/// every run.
-std::vector<NamedTensor> given_or_seeded(const Graph& graph, std::vector<NamedTensor> given);
+/// A model's graph with its symbols bound, as far as `bindings` goes.
+struct LoadedModel {
+  Graph graph;
+  Bindings bindings;
+  double milliseconds = 0;  ///< Spent on the model's file, not on the inputs.
+};
+
+LoadedModel load_model(const Arguments& arguments);
+
+/// Makes up the inputs, the same on every run, if none are given. Otherwise all must be.
+void complete_inputs(LoadedModel& model);
 
 }  // namespace fusile::cli

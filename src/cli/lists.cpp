@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <tuple>
 
-#include "fusile/ops/builtin.hpp"
-#include "json.hpp"
+#include "engine.hpp"
+#include "fusile/backend/cpu/machine.hpp"
+#include "fusile/compile/compile.hpp"
+#include "fusile/pattern/print.hpp"
+#include "fusile/rules/rewrite.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {
@@ -13,12 +16,6 @@ std::string operand_text(const OperandSpec& operand) {
   return join_text(operand.name, operand.arity == Arity::optional   ? "?"
                                  : operand.arity >= Arity::variadic ? "..."
                                                                     : "");
-}
-
-std::string with_commas(const std::vector<std::string>& words) {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
-  return text;
 }
 
 Exit print_list(const Arguments& arguments, const char* key, Json::Array entries,
@@ -32,6 +29,47 @@ Exit print_list(const Arguments& arguments, const char* key, Json::Array entries
 }
 
 }  // namespace
+
+Exit targets_verb(const Arguments& arguments) {
+  using detail::size_text;
+  Json::Array entries;
+  Table table{{"target", "cores", "UB", "L2", "runs on"}};
+  for (const Target& target : builtin_targets()) {
+    const bool simulated = target.name != "cpu";
+    entries.emplace_back(Json::Object{{"name", target.name},
+                                      {"simulated", simulated},
+                                      {"cores", target.cores},
+                                      {"ub_bytes", target.ub_size},
+                                      {"l2_bytes", target.l2_size}});
+    table.push_back({std::string(target.name), join_text(target.cores), size_text(target.ub_size),
+                     target.l2_size == 0 ? "none" : size_text(target.l2_size),
+                     simulated
+                         ? "the simulator"
+                         : join_text("this machine, with ", cpu::instruction_sets().front())});
+  }
+  entries.emplace_back(Json::Object{{"name", reference_target}, {"simulated", false}});
+  table.push_back(
+      {std::string(reference_target), "", "", "", "plain loops, with nothing rewritten"});
+  return print_list(arguments, "targets", std::move(entries), table);
+}
+
+Exit patterns_verb(const Arguments& arguments) {
+  Json::Array entries;
+  Table table;
+  const auto add = [&](std::string_view name, std::string_view kind, const std::string& text) {
+    entries.emplace_back(Json::Object{{"name", name}, {"kind", kind}, {"text", text}});
+    table.push_back({std::string(name), std::string(kind), text});
+  };
+  const pattern::PatternList<Graph> inference = builtin_patterns(false);
+  const pattern::PatternList<Graph> all = builtin_patterns(true);
+  for (const pattern::PatternInfo& info : all.patterns()) {
+    add(info.name, to_string(info.kind),
+        (inference.find(info.name) == nullptr ? "with --training: " : "") + to_string(info));
+  }
+  add(common_subexpressions_pass, "pass", "merges nodes that repeat another's work");
+  add(dead_code_pass, "pass", "drops nodes that no output depends on");
+  return print_list(arguments, "patterns", std::move(entries), table);
+}
 
 Exit ops_verb(const Arguments& arguments) {
   std::vector<const OpInfo*> ops(builtin_ops().all().begin(), builtin_ops().all().end());

@@ -12,8 +12,13 @@ Exit dispatch(const Arguments& arguments) {
   constexpr auto verbs = std::to_array<std::pair<std::string_view, Exit (*)(const Arguments&)>>({
       {"run", run_verb},
       {"check", check_verb},
+      {"bench", bench_verb},
+      {"compile", compile_verb},
+      {"explain", explain_verb},
       {"fuse", fuse_verb},
       {"allocate", allocate_verb},
+      {"targets", targets_verb},
+      {"patterns", patterns_verb},
       {"ops", ops_verb},
   });
   for (const auto& [name, verb] : verbs) {

@@ -10,8 +10,9 @@ cli_syntax_lib = static_library(
 )
 
 cli_sources = files(
-  'allocate.cpp',
-  'check.cpp', 'console.cpp', 'engine.cpp', 'fuse.cpp', 'inputs.cpp', 'lists.cpp', 'main.cpp',
-  'run.cpp',
+  'allocate.cpp', 'bench.cpp', 'check.cpp', 'compile.cpp', 'console.cpp', 'engine.cpp',
+  'explain.cpp', 'fuse.cpp', 'fusion.cpp', 'inputs.cpp', 'lists.cpp', 'main.cpp', 'run.cpp',
 )
-cli_dep = declare_dependency(link_with: cli_syntax_lib, dependencies: [fmt_dep, memory_dep, onnx_dep])
+cli_dep = declare_dependency(
+  link_with: cli_syntax_lib, dependencies: [compile_dep, fmt_dep, memory_dep, onnx_dep],
+)

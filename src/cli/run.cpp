@@ -31,11 +31,12 @@ std::string first_elements(const Tensor& tensor) {
 }  // namespace
 
 Exit run_verb(const Arguments& arguments) {
-  const onnx::Model model = open_model(arguments.model);
-  const Bindings bindings = read_bindings(arguments, model);
-  const Graph graph = model.graph(bindings);
-  const std::vector<NamedTensor> inputs = given_or_seeded(graph, bindings.inputs);
-  const std::vector<NamedTensor> outputs = make_engine(arguments, graph)->run(inputs);
+  check_planning_flags(arguments);
+  LoadedModel model = load_model(arguments);
+  complete_inputs(model);
+  show_progress(join_text("running on ", arguments.target));
+  Engine engine(arguments, model);
+  const std::vector<NamedTensor> outputs = engine.run(model.bindings.inputs);
   if (!arguments.output.empty()) onnx::save_tensors(arguments.output, "output", outputs);
 
   Table table;
@@ -47,7 +48,12 @@ Exit run_verb(const Arguments& arguments) {
                                         {"shape", Json::list_of(tensor.extents())}});
   }
   if (arguments.json) {
-    print(to_text(Json::Object{{"outputs", described}}));
+    Json::Object report = engine.figures();
+    if (engine.simulator() != nullptr) {
+      report.emplace_back("counted_dram_bytes", engine.simulator()->counted_dram_bytes());
+    }
+    report.emplace_back("outputs", std::move(described));
+    print(to_text(report));
   } else {
     print_table(table);
   }

@@ -8,8 +8,13 @@ namespace fusile::cli {
 
 Exit run_verb(const Arguments& arguments);
 Exit check_verb(const Arguments& arguments);
+Exit bench_verb(const Arguments& arguments);
+Exit compile_verb(const Arguments& arguments);
+Exit explain_verb(const Arguments& arguments);
 Exit fuse_verb(const Arguments& arguments);
 Exit allocate_verb(const Arguments& arguments);
+Exit targets_verb(const Arguments& arguments);
+Exit patterns_verb(const Arguments& arguments);
 Exit ops_verb(const Arguments& arguments);
 
 }  // namespace fusile::cli

@@ -1,0 +1,133 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include "engine.hpp"
+#include "verbs.hpp"
+
+namespace fusile::cli {
+namespace {
+
+struct Timings {
+  std::vector<double> runs;   ///< In milliseconds, sorted.
+  std::vector<double> tasks;  ///< Each task's mean, if the backend tells.
+
+  [[nodiscard]] double median() const {
+    return (runs[runs.size() / 2] + runs[(runs.size() - 1) / 2]) / 2;
+  }
+};
+
+/// Without a number of `runs`: for two seconds, but from 5 to 1,000 times.
+Timings time_runs(Engine& engine, std::span<const NamedTensor> inputs, std::optional<int> runs) {
+  const Stopwatch warming;
+  for (int run = 0; run == 0 || (run < 5 && warming.milliseconds() < 500); ++run)
+    engine.run(inputs);
+  Timings timings;
+  const Stopwatch total;
+  for (int run = 0; runs ? run < *runs : run < 5 || (run < 1000 && total.milliseconds() < 2000);
+       ++run) {
+    const Stopwatch stopwatch;
+    engine.run(inputs);
+    timings.runs.push_back(stopwatch.milliseconds());
+    if (engine.executor() == nullptr) continue;
+    const std::span<const double> seconds = engine.executor()->task_seconds();
+    timings.tasks.resize(seconds.size());
+    for (std::size_t task = 0; task < seconds.size(); ++task) timings.tasks[task] += seconds[task];
+  }
+  for (double& task : timings.tasks) task *= 1000 / static_cast<double>(timings.runs.size());
+  std::sort(timings.runs.begin(), timings.runs.end());
+  return timings;
+}
+
+/// Lets a script take turns between fusile and another runtime.
+void time_on_request(Engine& engine, std::span<const NamedTensor> inputs) {
+  print("ready");
+  for (int letter = std::getchar(); letter != EOF; letter = std::getchar()) {
+    if (letter != '\n') continue;
+    const Stopwatch stopwatch;
+    engine.run(inputs);
+    print(stopwatch.milliseconds());
+  }
+}
+
+struct KernelTime {
+  const Task* task;  ///< Its first slice.
+  double milliseconds = 0;
+};
+
+/// The slowest first.
+std::vector<KernelTime> kernel_times(const Program& program, const Timings& timings) {
+  std::vector<KernelTime> kernels;
+  std::map<std::string_view, std::size_t> latest;
+  for (std::size_t index = 0; index < timings.tasks.size(); ++index) {
+    const Task& task = program.tasks()[index];
+    if (task.slice == 0 || !latest.contains(task.name)) {
+      latest[task.name] = kernels.size();
+      kernels.push_back({&task});
+    }
+    kernels[latest[task.name]].milliseconds += timings.tasks[index];
+  }
+  std::stable_sort(kernels.begin(), kernels.end(), [](const KernelTime& a, const KernelTime& b) {
+    return a.milliseconds > b.milliseconds;
+  });
+  return kernels;
+}
+
+}  // namespace
+
+Exit bench_verb(const Arguments& arguments) {
+  check_planning_flags(arguments);
+  if (arguments.profile && arguments.target != "cpu") {
+    detail::fail(ErrorKind::bad_argument, "--profile times kernels only on the cpu target");
+  }
+  if (arguments.paced && (arguments.profile || arguments.runs || arguments.json)) {
+    detail::fail(ErrorKind::bad_argument, "--paced does not go with --profile, --runs or --json");
+  }
+  LoadedModel model = load_model(arguments);
+  complete_inputs(model);
+  Engine engine(arguments, model);
+  if (arguments.paced) {
+    time_on_request(engine, model.bindings.inputs);
+    return Exit::done;
+  }
+  show_progress("timing");
+  const Timings timings = time_runs(engine, model.bindings.inputs, arguments.runs);
+  const std::string_view isa =
+      engine.executor() != nullptr ? engine.executor()->instruction_set() : "scalar";
+  Json::Object report{{"median_ms", timings.median()},
+                      {"min_ms", timings.runs.front()},
+                      {"ready_ms", engine.ready_ms()},
+                      {"isa", isa},
+                      {"runs", timings.runs.size()}};
+  Table table;
+  if (arguments.profile) {
+    Json::Array profile;
+    double total = 0;
+    for (const double task : timings.tasks) total += task;
+    table.push_back({"ms", "share", "kind", "kernel", "node"});
+    for (const auto& [task, milliseconds] : kernel_times(*engine.program(), timings)) {
+      const std::string& signature = task->kernel->signature;
+      const std::string operators = signature.substr(0, signature.rfind('_'));
+      const std::string kind(to_string(task->kernel->kind));
+      profile.emplace_back(Json::Object{
+          {"node", task->name}, {"kernel", operators}, {"kind", kind}, {"ms", milliseconds}});
+      table.push_back({fmt::format("{:.3f}", milliseconds),
+                       fmt::format("{:.1f}%", 100 * milliseconds / total), kind, operators,
+                       task->name});
+    }
+    report.emplace_back("profile", std::move(profile));
+  }
+  if (arguments.json) {
+    print(to_text(report));
+    return Exit::done;
+  }
+  print_table(table, ">>");
+  print("median ", time_text(timings.median()), ", best ", time_text(timings.runs.front()), " of ",
+        counted(timings.runs.size(), "run"), " (", isa, "); ready in ",
+        time_text(engine.ready_ms()));
+  return Exit::done;
+}
+
+}  // namespace fusile::cli

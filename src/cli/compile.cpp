@@ -1,0 +1,69 @@
+#include <sstream>
+
+#include "engine.hpp"
+#include "fusile/graph/dump.hpp"
+#include "fusile/support/bytes.hpp"
+#include "verbs.hpp"
+
+namespace fusile::cli {
+namespace {
+
+void print_summary(const Engine& engine) {
+  using detail::size_text;
+  const Target& target = engine.program()->target();
+  const Summary& summary = engine.program()->summary();
+  Table rows{
+      {"target",
+       join_text(target.name, ", ", counted(target.cores, "core"), ", ", size_text(target.ub_size),
+                 " of UB each, ", size_text(target.l2_size), " of L2")},
+      {"graph",
+       join_text(counted(summary.nodes, "node"), " became ", counted(summary.kernels, "kernel"),
+                 " (", summary.host_kernels, " on the host, ",
+                 target.scalar_cpu ? join_text(summary.scalar_kernels, " scalar, ") : "",
+                 summary.sliced_kernels, " sliced) in ", counted(summary.tasks, "task"))},
+      {"UB", join_text(size_text(summary.ub_peak_bytes), " at most")},
+      {"arena", join_text(size_text(summary.arena_bytes), "; live values peak at ",
+                          size_text(summary.arena_bound_bytes))},
+      {"traffic", join_text(size_text(summary.dram_bytes), " off chip; the floor is ",
+                            size_text(summary.dram_floor_bytes))},
+      {"time", join_text("planned in ", time_text(engine.plan_ms()), ", ready in ",
+                         time_text(engine.ready_ms()))}};
+  print_table(rows);
+  rows = {{"pattern", "matched", "applied"}};
+  for (const auto& [name, matched, applied] : summary.patterns) {
+    if (matched > 0) rows.push_back({name, join_text(matched), join_text(applied)});
+  }
+  if (rows.size() == 1) return;
+  print();
+  print_table(rows, " >>");
+}
+
+}  // namespace
+
+Exit compile_verb(const Arguments& arguments) {
+  check_planning_flags(arguments);
+  const LoadedModel model = load_model(arguments);
+  require_bound_inputs(model.graph);
+  const Engine engine(arguments, model);
+  std::string listing;
+  if (arguments.listing) {
+    listing = engine.program() != nullptr ? to_string(*engine.program()) : to_string(model.graph);
+  }
+  if (arguments.json) {
+    Json::Object report = engine.figures();
+    if (arguments.listing) report.emplace_back("listing", listing);
+    print(to_text(report));
+    return Exit::done;
+  }
+  std::istringstream lines(listing);
+  for (std::string line; std::getline(lines, line);) print_line(line);
+  if (engine.program() != nullptr) {
+    print_summary(engine);
+  } else {
+    print(counted(model.graph.node_count(), "node"),
+          ", which the reference target runs one by one");
+  }
+  return Exit::done;
+}
+
+}  // namespace fusile::cli

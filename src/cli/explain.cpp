@@ -1,0 +1,165 @@
+#include "fusile/pattern/explain.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "engine.hpp"
+#include "fusile/compile/compile.hpp"
+#include "fusion.hpp"
+#include "verbs.hpp"
+
+namespace fusile::cli {
+namespace {
+
+using Patterns = pattern::PatternList<Graph>;
+
+/// What became of one pattern.
+struct Story {
+  /// The graph that the pattern was tried on, after the rewrites that come before it.
+  Graph graph;
+  /// For each application, the nodes that it is known by.
+  std::vector<std::vector<std::string>> applied;
+  /// Why a node that matches may still be left out.
+  std::string_view refusal;
+};
+
+Story story_of_rule(const Arguments& arguments, const Graph& graph, const Patterns& patterns,
+                    const pattern::PatternInfo& rule) {
+  Story story{.refusal = "the rule matches, but is turned off"};
+  RewriteSettings settings = chosen_settings(arguments);
+  RewriteSettings observed = settings;
+  observed.on_applied = [&](std::string_view name, std::string_view root) {
+    if (name == rule.name) story.applied.push_back({std::string(root)});
+  };
+  (void)rewrite(graph, patterns, observed);
+  // The driver goes from the outputs back.
+  std::reverse(story.applied.begin(), story.applied.end());
+  for (const pattern::PatternInfo& later : patterns.patterns()) {
+    if (later.priority < rule.priority) settings.disabled.emplace_back(later.name);
+  }
+  story.graph = rewrite(graph, patterns, settings).graph;
+  return story;
+}
+
+Story story_of_plan(const Arguments& arguments, const LoadedModel& model, const Patterns& patterns,
+                    const pattern::PatternInfo& info) {
+  const std::optional<Graph> sized = at_usual_sizes(model.graph);
+  if (!sized) require_static_shapes(model.graph);
+  const Graph& graph = sized ? *sized : model.graph;
+  Story story{rewrite(graph, patterns, chosen_settings(arguments)).graph};
+  if (info.kind == pattern::PatternKind::scope) {
+    story.refusal = "it matches, but another scope took the nodes, or this one does not fit or pay";
+    for (const FusedScope& scope : find_scopes(story.graph, patterns, chosen_target(arguments))) {
+      if (scope.pattern != info.name) continue;
+      std::vector<std::string>& names = story.applied.emplace_back();
+      for (const NodeId node : scope.nodes) names.push_back(story.graph.label(node));
+    }
+    return story;
+  }
+  story.refusal = "it could be sliced, but at these sizes that saves no traffic";
+  const Program program = plan(arguments, graph, model.bindings);
+  for (const PatternCount& count : program.summary().patterns) {
+    if (count.name != info.name || count.applied == 0) continue;
+    for (const Task& task : program.tasks()) {
+      if (task.slices == 1 || task.slice != 0) continue;
+      std::vector<std::string>& names = story.applied.emplace_back(1, task.name);
+      std::remove_copy(task.origins.begin(), task.origins.end(), back_inserter(names), task.name);
+    }
+  }
+  return story;
+}
+
+/// The node of that name, or else the last that stands for it.
+NodeId find_node(const Graph& graph, const std::string& name) {
+  const std::vector<NodeId> nodes = graph.sorted_nodes();
+  NodeId heir = NodeId::none;
+  for (const NodeId node : nodes) {
+    if (graph.name(node) == name) heir = node;
+  }
+  for (auto node = nodes.rbegin(); node != nodes.rend() && heir == NodeId::none; ++node) {
+    const std::vector<std::string> origins = graph.origins(*node);
+    if (std::find(origins.begin(), origins.end(), name) != origins.end()) heir = *node;
+  }
+  return heir;
+}
+
+/// Keeps of `story.applied` what concerns the one node, and returns its miss if that is nothing.
+Table narrow_to_node(Story& story, const Patterns& patterns, std::string_view pattern,
+                     const std::string& name) {
+  const NodeId node = find_node(story.graph, name);
+  const std::string heir = node == NodeId::none ? name : story.graph.label(node);
+  std::erase_if(story.applied, [&](const std::vector<std::string>& names) {
+    return std::none_of(names.begin(), names.end(),
+                        [&](const std::string& known) { return known == name || known == heir; });
+  });
+  if (!story.applied.empty()) return {};
+  if (node == NodeId::none) return {{name, "it was folded or dropped before the pattern's turn"}};
+  const auto found = pattern::explain(story.graph, patterns, pattern, node);
+  return {{name, join_text(heir == name ? "" : join_text("it became part of ", heir, "; "),
+                           found.matched ? story.refusal : std::string_view(found.reason))}};
+}
+
+/// Rows of a node and its reason, the nearest first.
+Table misses_of(const Story& story, const Patterns& patterns, std::string_view pattern) {
+  std::set<std::string_view> taken;
+  for (const auto& names : story.applied) taken.insert(names.begin(), names.end());
+  Table misses;
+  for (const auto& miss : pattern::nearest_misses(story.graph, patterns, pattern)) {
+    const std::string name = story.graph.label(miss.node);
+    if (!taken.contains(name)) misses.push_back({name, miss.reason});
+  }
+  return misses;
+}
+
+void print_story(const pattern::PatternInfo& info, const Story& story, Table misses) {
+  constexpr std::size_t most_misses = 10;
+  print(info.name, ": ", to_string(info));
+  print();
+  print("applied ", counted(story.applied.size(), "time"));
+  for (const auto& names : story.applied) print("  ", with_commas(names));
+  if (misses.empty()) return;
+  const std::size_t count = misses.size();
+  misses.resize(std::min(count, most_misses));
+  for (auto& row : misses) row.front().insert(0, "  ");
+  print();
+  print("missed at ", counted(count, "node"), count > most_misses ? "; the nearest are" : "");
+  print_table(misses);
+}
+
+}  // namespace
+
+Exit explain_verb(const Arguments& arguments) {
+  check_planning_flags(arguments);
+  const Patterns patterns = chosen_patterns(arguments);
+  const pattern::PatternInfo* info = patterns.find(arguments.pattern);
+  if (info == nullptr) {
+    detail::fail(ErrorKind::bad_argument, "there is no pattern ", arguments.pattern,
+                 "; `fusile patterns` lists them");
+  }
+  const LoadedModel model = load_model(arguments);
+  if (arguments.node && find_node(model.graph, *arguments.node) == NodeId::none) {
+    detail::fail(ErrorKind::bad_argument, "there is no node ", *arguments.node,
+                 ", or it was a constant or shape arithmetic");
+  }
+  Story story = info->kind == pattern::PatternKind::rule
+                    ? story_of_rule(arguments, model.graph, patterns, *info)
+                    : story_of_plan(arguments, model, patterns, *info);
+  const Table misses = arguments.node ? narrow_to_node(story, patterns, info->name, *arguments.node)
+                                      : misses_of(story, patterns, info->name);
+  if (!arguments.json) {
+    print_story(*info, story, misses);
+    return Exit::done;
+  }
+  Json::Array applied;
+  Json::Array missed;
+  for (const auto& names : story.applied) applied.emplace_back(names.front());
+  for (const auto& row : misses)
+    missed.emplace_back(Json::Object{{"node", row[0]}, {"reason", row[1]}});
+  print(to_text(Json::Object{{"pattern", info->name},
+                             {"kind", to_string(info->kind)},
+                             {"applied", std::move(applied)},
+                             {"misses", std::move(missed)}}));
+  return Exit::done;
+}
+
+}  // namespace fusile::cli

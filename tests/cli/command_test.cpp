@@ -1,0 +1,217 @@
+#include "command.hpp"
+
+namespace fusile::test {
+namespace {
+
+using namespace proto;
+using Json = nlohmann::json;
+using Elements = std::vector<float>;
+
+/// y = relu(x @ [[1, 2], [3, 4]] + [10, -100]), for x of [batch, 2].
+std::string dense_layer(const List& outputs = {"y"}) {
+  return model(graph(
+      {value("x", {"batch", "2"})},
+      {node("MatMul", {"x", "w"}, {"p"}) + named("product"),
+       node("Add", {"p", "b"}, {"s"}) + named("sum"), node("Relu", {"s"}, {"y"}) + named("clamp")},
+      outputs, {floats("w", {2, 2}, {1, 2, 3, 4}), floats("b", {2}, {10, -100})}));
+}
+
+std::string unsupported_model() {
+  return model(graph({value("x", {"2"})},
+                     {node("Mystery", {"x"}, {"a"}), node("Enigma", {"a"}, {"y"})}, {"y"}));
+}
+
+/// A case of `bytes` that gives it [1, 1] and expects `y`.
+std::string write_case(const Folder& folder, const std::string& name, const std::string& bytes,
+                       const Elements& y = {14, 0}) {
+  folder.write(name + "/model.onnx", bytes);
+  folder.write(name + "/test_data_set_0/input_0.pb", floats("", {1, 2}, {1, 1}));
+  folder.write(name + "/test_data_set_0/output_0.pb", floats("y", {1, 2}, y));
+  return folder / name;
+}
+
+struct WithModel {
+  Folder folder;
+  std::string path = folder.write("my model.onnx", dense_layer());
+};
+
+TEST_CASE_FIXTURE(WithModel, "run writes the same outputs on every target") {
+  const std::string x = folder.write("x=1.npy", npy("<f4", "(2, 2)", raw(Elements{1, 1, 0, 30})));
+  const Json targets = json_of({"targets"}).at("targets");
+  CHECK(targets.size() >= 2);
+  for (const Json& target : targets) {
+    const std::string name = target.at("name");
+    const Json report =
+        json_of({"run", path, "--input", "x=" + x, "--outputs", folder / name, "--target", name});
+    CHECK(folder.read(name + "/output_0.pb") == floats("y", {2, 2}, {14, 0, 100, 20}));
+    CHECK(report.at("nodes") == 3);
+    CHECK(report.at("outputs").at(0).at("shape") == Json{2, 2});
+    CHECK(report.contains("counted_dram_bytes") == (name != "cpu" && name != "reference"));
+  }
+}
+
+TEST_CASE("inputs are bound by name, or else by position") {
+  const Folder folder;
+  const std::string path = folder.write(
+      "m.onnx",
+      model(graph({value("a", {}), value("b", {})}, {node("Sub", {"a", "b"}, {"y"})}, {"y"})));
+  const auto difference = [&](const char* first, const char* second) {
+    folder.write("in/input_0.pb", floats(first, {}, {5}));
+    folder.write("in/input_1.pb", floats(second, {}, {3}));
+    return command({"run", path, "--inputs", folder / "in"}).out;
+  };
+  CHECK(difference("b", "a") == "y  float32[]  -2\n");
+  CHECK(difference("", "other") == "y  float32[]  2\n");
+  check_refusal({"run", path, "--input", "a=" + folder / "in/input_0.pb"}, 2, "input b");
+}
+
+TEST_CASE("seeded inputs repeat, and are valid indices") {
+  const Folder folder;
+  const std::string path = folder.write("m.onnx", model(graph({value("ids", {"1", "n"}, int64)},
+                                                              {node("Gather", {"t", "ids"}, {"y"})},
+                                                              {"y"}, {floats("t", {2}, {7, 8})})));
+  json_of({"run", path, "--dim", "n=500", "--outputs", folder / "a"});
+  json_of({"run", path, "--shape", "ids=1x500", "--outputs", folder / "b"});
+  CHECK(folder.read("a/output_0.pb") == folder.read("b/output_0.pb"));
+  CHECK(has(folder.read("a/output_0.pb"), raw(Elements{7, 8})));
+}
+
+TEST_CASE_FIXTURE(WithModel, "a refusal has one line, its exit code, and no output") {
+  const auto check = [&](const std::string& file, List words, int exit, const char* cause) {
+    words.insert(words.begin(), {"run", file, "--json", "--outputs", folder / "out"});
+    check_refusal(words, exit, cause);
+    CHECK(!std::filesystem::exists(folder / "out"));
+  };
+  const std::string lacks_data =
+      model(graph({}, {}, {"w"}, {tensor("w", float32, {2}) + external("weights.bin", "0")}));
+  check(folder / "absent\n.onnx", {}, 2, "no such file");
+  check(folder.write("cut.onnx", dense_layer().substr(0, 50)), {}, 2, "truncated");
+  check(folder.write("notes.txt", "hello"), {}, 2, "not an ONNX model");
+  check(folder.write("light.onnx", lacks_data), {}, 2, "weights.bin is missing");
+  check(folder.write("odd.onnx", unsupported_model()), {}, 3, "operators Enigma, Mystery");
+  check(path, {}, 2, "--dim batch=N");
+  check(path, {"--dim", "size=1"}, 2, "no input has a dimension size");
+  check(path, {"--shape", "x=1x3"}, 2, "input x must have shape [batch, 2]");
+  check(path, {"--input", "x=" + folder.write("x.pb", integers("x", {1, 2}, {1, 2}))}, 2,
+        "must be float32, not int64");
+  check(path, {"--input", "z=" + folder / "x.pb"}, 2, "there is no input z");
+  check(path, {"--inputs", folder / "nowhere"}, 2, "nowhere");
+  check(path, {"--dim", "batch=1", "--target", "abacus"}, 2, "there is no target abacus");
+  check(path, {"--dim", "batch=1", "--disable", "nonsense"}, 2, "nonsense");
+  check(path, {"--dim", "batch=1", "--target", "reference", "--ub", "1KiB"}, 2, "--ub");
+}
+
+TEST_CASE("bad arguments exit with 2, and help with 0") {
+  check_refusal({}, 2, "no command given");
+  check_refusal({"fly"}, 2, "there is no command fly");
+  check_refusal({"run"}, 2, "MODEL");
+  check_refusal({"fuse", "m.onnx"}, 2, "--output");
+  check_refusal({"run", "m.onnx", "--fast"}, 2, "--fast");
+  check_refusal({"run", "m.onnx", "--dim", "n"}, 2, "--dim takes NAME=N");
+  check_refusal({"run", "m.onnx", "--dim", "n=1", "--dim", "n=2"}, 2, "gives n twice");
+  check_refusal({"run", "m.onnx", "--shape", "x=1x-2"}, 2, "--shape takes");
+  check_refusal({"run", "m.onnx", "--threads", "0"}, 2, "--threads takes 1 to");
+  check_refusal({"compile", "m.onnx", "--ub", "12 parsecs"}, 2, "--ub takes a size");
+  check_refusal({"check", "case", "--rtol", "nan"}, 2, "--rtol takes");
+  const Outcome help = command({"bench", "--help"});
+  CHECK(help.exit == 0);
+  CHECK(has(help.out, "--profile"));
+}
+
+TEST_CASE("check goes through all its cases, and exits with the gravest code") {
+  const Folder folder;
+  const std::string good = write_case(folder, "good", dense_layer());
+  const std::string wrong = write_case(folder, "wrong", dense_layer(), {14, 0.5});
+  const std::string odd = write_case(folder, "odd", unsupported_model());
+  const std::string broken = write_case(folder, "broken", "nonsense");
+  CHECK(command({"check", good}).exit == 0);
+  CHECK(command({"check", odd, good}).exit == 3);
+  CHECK(command({"check", odd, broken, good}).exit == 2);
+  const Outcome all = command({"check", odd, wrong, broken, good});
+  CHECK(all.exit == 1);
+  CHECK(std::count(all.out.begin(), all.out.end(), '\n') == 4);
+  CHECK(has(all.out, "output y: 1 of 2 elements differ"));
+  CHECK(Json::parse(command({"check", "--json", wrong, good}).out).at("passed") == 1);
+
+  CHECK(command({"check", wrong, "--rtol", "0", "--atol", "0.6"}).exit == 0);
+  CHECK(command({"check", wrong, "--rtol", "0.6"}).exit == 1);
+  folder.write("good/test_data_set_1/input_0.pb", floats("x", {1, 2}, {0, 0}));
+  CHECK(has(command({"check", good}).err, "no output_0.pb"));
+  folder.write("good/test_data_set_1/output_0.pb", floats("y", {1, 2}, {14, 0}));
+  CHECK(command({"check", good}).exit == 1);
+}
+
+TEST_CASE_FIXTURE(WithModel, "compile reports the plan, and its flags change it") {
+  const auto plan = [&](List flags) {
+    flags.insert(flags.begin(), {"compile", path, "--dim", "batch=64"});
+    return json_of(flags);
+  };
+  const Json fused = plan({});
+  for (const char* key : {"tasks", "ub_bytes", "ub_peak_bytes", "dram_bytes", "dram_floor_bytes",
+                          "plan_ms", "ready_ms"}) {
+    CAPTURE(key);
+    CHECK(fused.at(key) > 0);
+  }
+  CHECK(fused.at("arena_bytes") >= fused.at("arena_bound_bytes"));
+  CHECK(fused.at("cache") == "off");
+  CHECK(fused.at("kernels") == 1);
+  CHECK(fused.at("host_kernels") == 0);
+  CHECK(fused.at("patterns").at("matmul_bias").at("applied") == 1);
+  CHECK(plan({"--disable", "matmul_bias"}).at("patterns").at("matmul_bias").at("applied") == 0);
+  CHECK(plan({"--no-fusion"}).at("kernels") == 3);
+  CHECK(plan({"--ub", "1.5MiB"}).at("ub_bytes") == 1536 * 1024);
+  CHECK(has(command({"compile", path, "--dim", "batch=1"}).out, "matmul_bias"));
+  check_refusal({"compile", path, "--dim", "batch=64", "--target", "ascend310", "--ub", "32"}, 1,
+                "UB");
+}
+
+TEST_CASE_FIXTURE(WithModel, "bench reports its runs, and each kernel's share") {
+  const Json report = json_of({"bench", path, "--dim", "batch=2", "--runs", "3", "--profile"});
+  CHECK(report.at("runs") == 3);
+  CHECK(report.at("min_ms") <= report.at("median_ms"));
+  CHECK(report.at("isa").is_string());
+  CHECK(report.at("profile").size() == 1);
+}
+
+TEST_CASE_FIXTURE(WithModel, "fuse writes a model of fewer nodes that gives the same results") {
+  const std::string fused = write_case(folder, "fused", "");
+  const Json report = json_of({"fuse", path, "-o", fused + "/model.onnx"});
+  CHECK(report.at("nodes") == 3);
+  CHECK(report.at("fused_nodes") == 1);
+  CHECK(command({"check", fused, "--target", "reference"}).exit == 0);
+  check_refusal({"run", fused + "/model.onnx"}, 2, "dimension batch");
+  check_refusal({"fuse", path, "-o", folder / "nowhere/out.onnx"}, 2, "cannot be written");
+  check_refusal({"fuse", folder.write("odd.onnx", unsupported_model()), "-o", path}, 3, "Mystery");
+  CHECK(folder.read("my model.onnx") == dense_layer());
+}
+
+TEST_CASE_FIXTURE(WithModel, "explain says where a pattern applied, or why it did not") {
+  CHECK(json_of({"explain", path, "matmul_bias"}).at("applied") == Json{"sum"});
+  const std::string shared = folder.write("shared.onnx", dense_layer({"y", "p"}));
+  const Json report = json_of({"explain", shared, "matmul_bias"});
+  CHECK(report.at("applied").empty());
+  CHECK(report.at("misses").at(0) ==
+        Json{{"node", "sum"}, {"reason", "product is also a graph output"}});
+  CHECK(has(command({"explain", shared, "matmul_bias", "--node", "clamp"}).out, "Relu"));
+  check_refusal({"explain", path, "nonsense"}, 2, "nonsense");
+  check_refusal({"explain", path, "matmul_bias", "--node", "ghost"}, 2, "there is no node ghost");
+}
+
+TEST_CASE("the lists name what is built in") {
+  CHECK(has(json_of({"ops"}).dump(), R"("name":"Conv")"));
+  CHECK(has(json_of({"patterns"}).dump(), R"("name":"conv_batchnorm")"));
+  CHECK(has(command({"patterns"}).out, "multi_batch_stride"));
+  CHECK(has(command({"targets"}).out, "reference"));
+}
+
+TEST_CASE("a model's names stay text") {
+  const Folder folder;
+  const std::string name = "\"y\"\n\x1b[2J\xff{}";
+  const std::string path = folder.write(
+      "m.onnx", model(graph({value("x", {"1"})}, {node("Neg", {"x"}, {name})}, {name})));
+  CHECK(json_of({"run", path}).at("outputs").at(0).at("name") == "\"y\"\n\x1b[2J\uFFFD{}");
+  CHECK(has(command({"run", path}).out, R"("y"\x0a\x1b[2J)"));
+}
+
+}  // namespace
+}  // namespace fusile::test

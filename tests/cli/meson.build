@@ -1,0 +1,7 @@
+test('cli', executable(
+  'test_cli', 'command_test.cpp',
+  cpp_args: '-DFUSILE_COMMAND="@0@"'.format(fusile_exe.full_path()),
+  dependencies: [test_dep, protozero_dep, dependency('nlohmann_json')],
+  override_options: test_options,
+  build_by_default: false,
+), depends: fusile_exe)
