@@ -12,10 +12,18 @@
 namespace fusile::detail {
 namespace {
 
+/// Runtimes work these out as E[x^2] - E[x]^2, which loses what the nodes that were fused kept.
+bool is_fused_norm(const Graph& graph, NodeId node) {
+  const OpInfo& op = graph.op(node);
+  return (op.key.name == "LayerNormalization" || op.key.name == "GroupNormalization") &&
+         op.decompose != nullptr && graph.origins(node).size() > 1;
+}
+
 /// The node as `opset` spells it, if it can. Another domain's operator is left to its owner's
 /// runtime only when it has no decomposition.
 std::optional<NodeForm> form_in_opset(Graph& graph, NodeId node, int opset) {
   const OpInfo& op = graph.op(node);
+  if (is_fused_norm(graph, node)) return std::nullopt;
   const auto operands = graph.operands(node);
   NodeForm form{op.key.name,
                 {operands.begin(), operands.end()},

@@ -197,6 +197,20 @@ TEST_CASE_FIXTURE(WithModel, "explain says where a pattern applied, or why it di
   check_refusal({"explain", path, "matmul_bias", "--node", "ghost"}, 2, "there is no node ghost");
 }
 
+TEST_CASE("allocate adds offsets, or leaves the output as it was") {
+  const Folder folder;
+  const std::string in = folder.write("in.csv", "id;lower;upper;size\n007;0;4;1024\nb;3;6;2048\n");
+  const std::string out = folder.write("out.csv", "before");
+  check_refusal({"allocate", in, "--capacity", "3000", "-o", out}, 1,
+                "3 KiB would do; the peak is 3 KiB at time 3: b (2 KiB), 007 (1 KiB)");
+  check_refusal({"allocate", folder.write("bad.csv", "lower,upper,size\n0,1,x"), "-o", out}, 2,
+                "bad.csv: line 2: size 'x' is not a whole number");
+  CHECK(folder.read("out.csv") == "before");
+  CHECK(json_of({"allocate", in, "--capacity", "3KiB", "-o", out}).at("arena_bytes") == 3072);
+  CHECK(folder.read("out.csv") == "id;lower;upper;size;offset\n007;0;4;1024;0\nb;3;6;2048;1024\n");
+  CHECK(folder.listing() == "bad.csv in.csv out.csv ");
+}
+
 TEST_CASE("the lists name what is built in") {
   CHECK(has(json_of({"ops"}).dump(), R"("name":"Conv")"));
   CHECK(has(json_of({"patterns"}).dump(), R"("name":"conv_batchnorm")"));

@@ -167,6 +167,17 @@ TEST_CASE("fused operators, and those that the opset lacks, become shared functi
   CHECK(round_trip(graph).saved.functions == 1);
 }
 
+TEST_CASE("a norm that was fused from several nodes keeps their arithmetic in any opset") {
+  GraphBuilder b;
+  const ValueId x = b.input("x", {2, 8});
+  const ValueId replaced = add(b, "Neg", {x});
+  const ValueId y = add(b, "LayerNormalization", {x, b.weights({8})});
+  Graph graph = in_opset(17, b, y);
+  CHECK(operators_of(round_trip(graph).graph) == "LayerNormalization ");
+  graph.inherit(graph.producer(y), graph.producer(replaced));
+  CHECK(has(operators_of(round_trip(graph).graph), "ReduceMean Sub "));
+}
+
 TEST_CASE("the opset rises only for a node that it cannot state") {
   GraphBuilder b;
   const ValueId x = b.input("x", {3, 3});
