@@ -361,7 +361,7 @@ struct GroupNormalization : kit::Builtin {
     const ValueId rows =
         b.add<Reshape>({b.operand(0), b.integers({0, b.attributes().integer("num_groups"), -1})});
     const kit::Standardized x(b, rows, {2});
-    kit::yield_per_channel(b, b.add<Reshape>({x.value, b.add<Shape>({b.operand(0)})}));
+    kit::yield_per_channel(b, b.add<Reshape>({x.value, b.integers(b.type(b.operand(0)).shape)}));
   }
 };
 
