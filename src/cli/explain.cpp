@@ -21,6 +21,8 @@ struct Story {
   std::vector<std::vector<std::string>> applied;
   /// Why a node that matches may still be left out.
   std::string_view refusal;
+  /// The shapes that were made up, for inputs that had none.
+  std::vector<std::string> assumed;
 };
 
 Story story_of_rule(const Arguments& arguments, const Graph& graph, const Patterns& patterns,
@@ -47,6 +49,10 @@ Story story_of_plan(const Arguments& arguments, const LoadedModel& model, const 
   if (!sized) require_static_shapes(model.graph);
   const Graph& graph = sized ? *sized : model.graph;
   Story story{rewrite(graph, patterns, chosen_settings(arguments)).graph};
+  for (const ValueId input : graph.inputs()) {
+    if (is_static(model.graph.type(input).shape)) continue;
+    story.assumed.push_back(join_text(graph.name(input), " as ", graph.type(input).shape));
+  }
   if (info.kind == pattern::PatternKind::scope) {
     story.refusal = "it matches, but another scope took the nodes, or this one does not fit or pay";
     for (const FusedScope& scope : find_scopes(story.graph, patterns, chosen_target(arguments))) {
@@ -115,6 +121,7 @@ void print_story(const pattern::PatternInfo& info, const Story& story, Table mis
   constexpr std::size_t most_misses = 10;
   print(info.name, ": ", to_string(info));
   print();
+  if (!story.assumed.empty()) print("taking ", with_commas(story.assumed), "; --dim changes that");
   print("applied ", counted(story.applied.size(), "time"));
   for (const auto& names : story.applied) print("  ", with_commas(names));
   if (misses.empty()) return;
@@ -157,6 +164,7 @@ Exit explain_verb(const Arguments& arguments) {
     missed.emplace_back(Json::Object{{"node", row[0]}, {"reason", row[1]}});
   print(to_text(Json::Object{{"pattern", info->name},
                              {"kind", to_string(info->kind)},
+                             {"assumed", Json::list_of(story.assumed)},
                              {"applied", std::move(applied)},
                              {"misses", std::move(missed)}}));
   return Exit::done;

@@ -92,9 +92,9 @@ Encoder encode_attribute(const Attributes& attributes, std::string_view name) {
 Encoder describe_value(const Graph& graph, ValueId value, std::string_view name, bool is_output) {
   const Attributes& facts = graph.metadata();
   const TensorType& type = graph.type(value);
-  const bool symbolic = std::any_of(graph.inputs().begin(), graph.inputs().end(), [&](ValueId in) {
-    return is_output && !is_static(graph.type(in).shape);
-  });
+  const bool symbolic =
+      is_output && std::any_of(graph.inputs().begin(), graph.inputs().end(),
+                               [&](ValueId in) { return !is_static(graph.type(in).shape); });
   Encoder shape;
   for (std::size_t axis = 0; axis < type.rank(); ++axis) {
     const Dim& dim = type.shape[axis];

@@ -22,12 +22,14 @@ struct Outcome {
 };
 
 /// Runs the real executable.
-inline Outcome command(std::vector<std::string> words) {
+inline Outcome command(std::vector<std::string> words, std::string_view input = {}) {
   const Folder streams;
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  const std::string in = streams.write("in", input);
   const std::string out = streams / "out";
   const std::string err = streams / "err";
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, in.c_str(), O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out.c_str(), O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err.c_str(), O_WRONLY | O_CREAT, 0600);
   words.insert(words.begin(), FUSILE_COMMAND);

@@ -50,6 +50,16 @@ TEST_CASE_FIXTURE(WithModel, "run writes the same outputs on every target") {
   }
 }
 
+TEST_CASE("an operator that the target decomposes keeps its static shape") {
+  const Folder folder;
+  const std::string norm =
+      node("GroupNormalization", {"x", "s", "s"}, {"y"}) + with_integer("num_groups", 1);
+  const std::string path = folder.write(
+      "m.onnx",
+      model(graph({value("x", {"1", "2", "3"})}, {norm}, {"y"}, {floats("s", {2}, {1, 2})}), 21));
+  CHECK(json_of({"run", path}).at("outputs").at(0).at("shape") == Json{1, 2, 3});
+}
+
 TEST_CASE("inputs are bound by name, or else by position") {
   const Folder folder;
   const std::string path = folder.write(
@@ -171,6 +181,12 @@ TEST_CASE_FIXTURE(WithModel, "bench reports its runs, and each kernel's share") 
   CHECK(report.at("min_ms") <= report.at("median_ms"));
   CHECK(report.at("isa").is_string());
   CHECK(report.at("profile").size() == 1);
+  CHECK(json_of({"bench", path, "--dim", "batch=2", "--runs", "1", "--isa", report.at("isa")})
+            .at("isa") == report.at("isa"));
+  check_refusal({"bench", path, "--dim", "batch=2", "--isa", "abacus"}, 2, "abacus");
+  const std::string times = command({"bench", path, "--dim", "batch=2", "--paced"}, "\ngo\n").out;
+  CHECK(times.starts_with("ready\n"));
+  CHECK(std::count(times.begin(), times.end(), '\n') == 3);
 }
 
 TEST_CASE_FIXTURE(WithModel, "fuse writes a model of fewer nodes that gives the same results") {
@@ -193,6 +209,7 @@ TEST_CASE_FIXTURE(WithModel, "explain says where a pattern applied, or why it di
   CHECK(report.at("misses").at(0) ==
         Json{{"node", "sum"}, {"reason", "product is also a graph output"}});
   CHECK(has(command({"explain", shared, "matmul_bias", "--node", "clamp"}).out, "Relu"));
+  CHECK(json_of({"explain", path, "multi_batch_stride"}).at("assumed") == Json{"x as [1, 2]"});
   check_refusal({"explain", path, "nonsense"}, 2, "nonsense");
   check_refusal({"explain", path, "matmul_bias", "--node", "ghost"}, 2, "there is no node ghost");
 }
