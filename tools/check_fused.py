@@ -86,7 +86,9 @@ def run_in_onnxruntime(model: Path, data_sets: list[Path]) -> list[Any]:
 
 def require_close(actual: Any, expected: Any, tolerance: float) -> None:
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
-        raise AssertionError(f"got {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}")
+        raise AssertionError(
+            f"got {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
+        )
     wide = expected.astype(np.float64)
     largest = float(np.abs(wide[np.isfinite(wide)]).max(initial=0))
     np.testing.assert_allclose(actual.astype(np.float64), wide, rtol=0, atol=tolerance * largest)
@@ -96,7 +98,9 @@ def check_case(case: Path, scratch: Path, arguments: argparse.Namespace) -> str:
     """Returns how far the case could be checked, and raises if the fused model is at fault."""
 
     def fusile(*words: str | Path) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([arguments.fusile, *words], capture_output=True, text=True, check=False)
+        return subprocess.run(
+            [arguments.fusile, *words], capture_output=True, text=True, check=False
+        )
 
     original, fused = case / "model.onnx", scratch / "model.onnx"
     fusing = fusile("fuse", original, "-o", fused)

@@ -29,9 +29,9 @@ struct Word {
   template <class Number>
   [[nodiscard]] std::optional<Number> number(std::string_view digits) const {
     Number value{};
-    const char* last = digits.data() + digits.size();
-    const auto [end, error] = std::from_chars(digits.data(), last, value);
-    if (error != std::errc() || end != last || !std::isfinite(value) || value < 0) return {};
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    const bool whole = error == std::errc() && end == digits.data() + digits.size();
+    if (!whole || !std::isfinite(value) || value < 0) return {};
     return value;
   }
 

@@ -69,7 +69,7 @@ std::vector<KernelTime> kernel_times(const Program& program, const Timings& timi
     }
     kernels[latest[task.name]].milliseconds += timings.tasks[index];
   }
-  std::stable_sort(kernels.begin(), kernels.end(), [](const KernelTime& a, const KernelTime& b) {
+  std::sort(kernels.begin(), kernels.end(), [](const KernelTime& a, const KernelTime& b) {
     return a.milliseconds > b.milliseconds;
   });
   return kernels;

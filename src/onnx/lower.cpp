@@ -148,7 +148,8 @@ std::unique_ptr<const LoweredGraph> lower(const Graph& graph,
     for (const auto& [name, value] : form->attributes) {
       if (value.kind() != AttributeKind::graph) continue;
       const Graph& body = form->attributes.graph(name);
-      if (!(lowered->bodies[&body] = lower(body, {}, opset))) return nullptr;
+      lowered->bodies[&body] = lower(body, {}, opset);
+      if (lowered->bodies[&body] == nullptr) return nullptr;
     }
     lowered->forms[index_of(node)] = std::move(*form);
   }

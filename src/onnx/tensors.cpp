@@ -18,9 +18,8 @@ std::string subject_of(const TensorMessage& message) {
 
 std::optional<std::int64_t> parse_count(std::string_view text) {
   std::int64_t count = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, count);
-  if (error != std::errc() || end != last || count < 0) return std::nullopt;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size() || count < 0) return std::nullopt;
   return count;
 }
 
