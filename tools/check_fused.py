@@ -18,8 +18,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import onnx
 import onnxruntime
+
+import onnx
 
 Result = TypeVar("Result")
 UNSUPPORTED = 3

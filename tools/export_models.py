@@ -16,8 +16,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import onnx
 import onnxruntime
+
+import onnx
 
 # Imported by name, so that checking this file's types needs none of these large packages.
 timm: Any = importlib.import_module("timm")
