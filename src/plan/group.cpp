@@ -72,6 +72,20 @@ class Grouper {
     }
   }
 
+  /// The parts of a decomposed node carry its name. They were one kernel's work to begin with, so
+  /// they rejoin where they can, even if no pattern is on.
+  void rejoin_decomposed() {
+    for (const NodeId node : order_) {
+      for (const ValueId operand : graph_.operands(node)) {
+        const NodeId producer = operand == ValueId::none ? NodeId::none : graph_.producer(operand);
+        if (producer == NodeId::none || graph_.name(node).empty() || graph_.name(producer) != graph_.name(node)) continue;
+        if (!is_free(node) || !is_free(producer)) continue;
+        const std::vector<std::size_t> parts = groups_of(std::array{producer, node});
+        if (parts.size() == 2 && groups_[parts[0]].pattern.empty() && groups_[parts[1]].pattern.empty()) merge(parts, {});
+      }
+    }
+  }
+
   std::vector<Group> finish() {
     std::erase_if(groups_, [](const Group& group) { return group.members.empty(); });
     return std::move(groups_);
@@ -197,6 +211,7 @@ std::vector<Group> group_nodes(const Graph& graph, const pattern::PatternList<Gr
     if (pattern.kind != pattern::PatternKind::scope || !pattern.enabled) continue;
     grouper.apply(finder, pattern, counts.emplace_back(PatternCount{std::string(pattern.name)}));
   }
+  grouper.rejoin_decomposed();
   return grouper.finish();
 }
 

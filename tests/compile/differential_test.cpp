@@ -106,6 +106,9 @@ TEST_CASE("ResNet-50 takes one kernel for each layer, and is sliced at a large b
   CHECK(count_of(one, "matmul_bias").applied == 1);
   CHECK(count_of(one, "conv_elemwise").applied == 49);
 
+  const CompileOptions unfused{.bindings = {.dims = {{"batch", 1}}}, .fusion = false};
+  CHECK(compile<hardware::Cpu>(graph, unfused).summary().kernels == graph.node_count() - 1);
+
   const Summary single =
       compile<hardware::Ascend910>(graph, {.bindings = {.dims = {{"batch", 1}}}}).summary();
   CHECK(single.dram_bytes <= single.dram_floor_bytes * 105 / 100);
