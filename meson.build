@@ -36,13 +36,24 @@ fusile_matcher_dep = declare_dependency(
 )
 meson.override_dependency('fusile-matcher', fusile_matcher_dep)
 
+if not get_option('compiler')
+  subdir_done()
+endif
+
 subdir('src')
+
+# All of the library.
+fusile_dep = declare_dependency(dependencies: [compile_dep, onnx_dep])
+meson.override_dependency('fusile', fusile_dep)
 
 fusile_exe = executable(
   'fusile', cli_sources,
-  dependencies: cli_dep, override_options: cli_options, install: true,
+  dependencies: cli_dep, override_options: cli_options,
+  build_by_default: not meson.is_subproject(), install: not meson.is_subproject(),
 )
 
-subdir('examples')
-subdir('tests')
-subdir('bench')
+if not meson.is_subproject()
+  subdir('examples')
+  subdir('tests')
+  subdir('bench')
+endif

@@ -26,6 +26,7 @@ endif
 examples = {'pointer_ir': {'source': 'pointer_ir/main.cpp', 'needs': []}}
 if get_option('compiler')
   examples += {'first_pattern': {'source': 'first_pattern.cpp', 'needs': ops_dep}}
+  examples += {'new_chip': {'source': 'new_chip.cpp', 'needs': fusile_dep}}
   if benchmark_dep.found()
     examples += {'benchmark_patterns': {
       'source': 'benchmark_patterns.cpp', 'needs': [ops_dep, benchmark_dep],

@@ -1,4 +1,9 @@
-doctest_dep = dependency('doctest', required: get_option('tests'))
+# Debian's doctest has no pkg-config file.
+if cpp.has_header('doctest/doctest.h') and not get_option('tests').disabled()
+  doctest_dep = declare_dependency()
+else
+  doctest_dep = dependency('doctest', required: get_option('tests'))
+endif
 if not doctest_dep.found()
   subdir_done()
 endif

@@ -6,8 +6,8 @@ resnet_dep = declare_dependency(
   include_directories: include_directories('.'),
 )
 
-executable(
+demo_exe = executable(
   'demo', 'main.cpp',
   dependencies: [resnet_dep, compile_dep, onnx_dep, dependency('fmt')],
-  override_options: ['optimization=1'], build_by_default: false,
+  override_options: ['optimization=1'], build_by_default: not meson.is_subproject(),
 )

@@ -78,10 +78,14 @@ class Grouper {
     for (const NodeId node : order_) {
       for (const ValueId operand : graph_.operands(node)) {
         const NodeId producer = operand == ValueId::none ? NodeId::none : graph_.producer(operand);
-        if (producer == NodeId::none || graph_.name(node).empty() || graph_.name(producer) != graph_.name(node)) continue;
+        if (producer == NodeId::none || graph_.name(node).empty() ||
+            graph_.name(producer) != graph_.name(node))
+          continue;
         if (!is_free(node) || !is_free(producer)) continue;
         const std::vector<std::size_t> parts = groups_of(std::array{producer, node});
-        if (parts.size() == 2 && groups_[parts[0]].pattern.empty() && groups_[parts[1]].pattern.empty()) merge(parts, {});
+        if (parts.size() == 2 && groups_[parts[0]].pattern.empty() &&
+            groups_[parts[1]].pattern.empty())
+          merge(parts, {});
       }
     }
   }

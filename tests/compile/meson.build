@@ -4,3 +4,6 @@ test('compile', executable(
   dependencies: [test_dep, test_support_dep, resnet_dep, compile_dep],
   override_options: test_options + ['unity=on', 'unity_size=8'], build_by_default: false,
 ), timeout: 300)
+
+# It fails unless the outputs with and without fusion agree.
+test('demo', demo_exe)
