@@ -13,11 +13,12 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+CHECK_ONLY = ["-fsyntax-only", "-Wfatal-errors"]
 
 
 def first_error(command: list[str]) -> str:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
-    errors = [line for line in result.stderr.splitlines() if "error" in line.split(": ")[1:2]]
+    errors = [line for line in result.stderr.splitlines() if "error: " in line]
     if result.returncode == 0:
         return "no error"
     return errors[0] if errors else result.stderr
@@ -39,7 +40,7 @@ def main() -> int:
         for case in cases:
             wanted, code = case.split("\n", 1)
             source.write_text(code)
-            line = first_error([*compiler, "-fsyntax-only", "-include", str(header), str(source)])
+            line = first_error([*compiler, *CHECK_ONLY, "-include", str(header), str(source)])
             if line != wanted and wanted not in line.partition("fusile: ")[2]:
                 failures += 1
                 print(f"{code.strip()}\n  wanted: {wanted}\n  got:    {line}\n")
