@@ -23,9 +23,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime  # type: ignore[import-untyped, import-not-found, unused-ignore]
+import onnxruntime
 from numpy.typing import NDArray
+
+import onnx
 
 FUSILE = "fusile"
 ORT = "onnxruntime"

@@ -18,7 +18,7 @@ Runner = Callable[[dict[str, NDArray[Any]]], list[NDArray[Any]]]
 
 
 def onnxruntime_loader() -> Callable[[str, int], Runner]:
-    import onnxruntime  # type: ignore[import-untyped, import-not-found, unused-ignore]
+    import onnxruntime
 
     def load(model: str, threads: int) -> Runner:
         options = onnxruntime.SessionOptions()
@@ -32,7 +32,7 @@ def onnxruntime_loader() -> Callable[[str, int], Runner]:
 
 
 def openvino_loader(shapes: dict[str, list[int]]) -> Callable[[str, int], Runner]:
-    import openvino  # type: ignore[import-untyped, import-not-found, unused-ignore]
+    import openvino
 
     def load(model: str, threads: int) -> Runner:
         core = openvino.Core()
