@@ -1,5 +1,7 @@
 #include "file.hpp"
 
+#include <sys/mman.h>
+
 #include <array>
 #include <boost/interprocess/file_mapping.hpp>
 #include <boost/interprocess/mapped_region.hpp>
@@ -51,10 +53,27 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
     const ipc::file_mapping mapping(path_.c_str(), ipc::read_only);
     const auto region = std::make_shared<const ipc::mapped_region>(mapping, ipc::read_only);
     owner_ = region;
+    mapped_ = true;
     contents_ = {static_cast<const char*>(region->get_address()), region->get_size()};
   } catch (const ipc::interprocess_exception& failure) {
     fail_file(path_, "cannot be read: ", failure.what());
   }
+}
+
+bool InputFile::maps(std::string_view part) const {
+  return mapped_ && std::less_equal<>()(contents_.data(), part.data()) &&
+         std::less<>()(part.data(), contents_.data() + contents_.size());
+}
+
+std::shared_ptr<const std::byte> InputFile::lend(std::string_view part) const {
+  return {reinterpret_cast<const std::byte*>(part.data()),
+          [owner = owner_, part](const std::byte*) {
+            const std::size_t page = boost::interprocess::mapped_region::get_page_size();
+            void* first = const_cast<char*>(part.data());
+            std::size_t size = part.size();
+            if (std::align(page, page, first, size) != nullptr)
+              madvise(first, size / page * page, MADV_DONTNEED);
+          }};
 }
 
 std::string_view InputFile::foreign_format() const {

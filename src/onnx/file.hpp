@@ -37,6 +37,11 @@ class InputFile {
   [[nodiscard]] std::shared_ptr<const std::byte> share(std::string_view part) const {
     return {owner_, reinterpret_cast<const std::byte*>(part.data())};
   }
+  /// Whether `part` lies in the contents, and those are mapped.
+  [[nodiscard]] bool maps(std::string_view part) const;
+  /// As `share`, but the pages leave this process's memory with the pointer, until they are next
+  /// read. @pre maps(part)
+  [[nodiscard]] std::shared_ptr<const std::byte> lend(std::string_view part) const;
   /// What the file is, if it is one that people mistake for ours; else empty.
   [[nodiscard]] std::string_view foreign_format() const;
 
@@ -44,6 +49,7 @@ class InputFile {
   std::filesystem::path path_;
   std::shared_ptr<const void> owner_;
   std::string_view contents_;
+  bool mapped_ = false;
 };
 
 /// Writes beside `path`, and takes its place only on `commit`.

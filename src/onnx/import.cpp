@@ -91,7 +91,7 @@ class Importer {
     for (const ValueMessage& input : graph.inputs) inputs.insert(input.name);
     for (const TensorMessage& tensor : graph.initializers) {
       if (inputs.contains(tensor.name) && scope.values.contains(tensor.name)) continue;
-      scope.define(tensor.name, scope.graph.add_constant(tensors_.read(tensor)));
+      scope.define(tensor.name, scope.graph.add_constant(tensors_.read_weight(tensor)));
     }
     import_nodes(graph.nodes, scope);
     std::vector<ValueId> outputs;

@@ -98,6 +98,19 @@ Tensor TensorReader::read(const TensorMessage& message) {
   return tensor_in_place(dtype, message.extents, shared);
 }
 
+Constant TensorReader::read_weight(const TensorMessage& message) {
+  const Tensor tensor = read(message);
+  const std::string_view bytes = as_text(tensor.bytes());
+  const InputFile* source = &file_;
+  for (const auto& [location, file] : external_) {
+    if (file.maps(bytes)) source = &file;
+  }
+  if (!is_float(tensor.dtype()) || std::ssize(bytes) < 1_MiB || !source->maps(bytes)) return tensor;
+  return Constant::lazy(tensor.dtype(), tensor.extents(), [tensor, bytes, file = *source] {
+    return Tensor::borrow(tensor.dtype(), tensor.extents(), file.lend(bytes));
+  });
+}
+
 const InputFile& TensorReader::external_file(const TensorMessage& message,
                                              std::string_view location) {
   if (const auto found = external_.find(location); found != external_.end()) return found->second;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "file.hpp"
+#include "fusile/graph/constant.hpp"
 #include "fusile/graph/tensor.hpp"
 #include "messages.hpp"
 
@@ -20,6 +21,9 @@ class TensorReader {
   explicit TensorReader(InputFile file) : file_(std::move(file)) {}
 
   Tensor read(const TensorMessage& message);
+  /// A large weight in a mapped file becomes a recipe, whose result gives its pages back to the
+  /// system when it is dropped. A backend that packs weights then holds each only once.
+  Constant read_weight(const TensorMessage& message);
 
  private:
   const InputFile& external_file(const TensorMessage& message, std::string_view location);
