@@ -14,6 +14,27 @@ MutableTensorView dense_view(std::byte* data, const Port& port) {
   return {data, port.dtype, port.extents, dense_strides(port.extents)};
 }
 
+/// Its steps are in bytes.
+struct CopyAxis {
+  std::int64_t extent;
+  Bytes from;
+  Bytes to;
+};
+
+template <Bytes Size>
+void copy_along(const std::byte* from, std::byte* to, const CopyAxis* axis, const CopyAxis* last) {
+  const CopyAxis along = *axis;
+  if (axis != last) {
+    for (std::int64_t i = 0; i < along.extent; ++i)
+      copy_along<Size>(from + (i * along.from), to + (i * along.to), axis + 1, last);
+  } else if (along.from == Size && along.to == Size) {
+    std::memmove(to, from, along.extent * Size);
+  } else {
+    for (std::int64_t i = 0; i < along.extent; ++i)
+      std::memmove(to + (i * along.to), from + (i * along.from), Size);
+  }
+}
+
 }  // namespace
 
 Tensor aligned(const Tensor& tensor) {
@@ -159,19 +180,27 @@ void run_untiled(const Task& task, const RunMemory& memory) {
 }
 
 void copy_tile(const TensorView& from, const MutableTensorView& to) {
+  if (from.dtype != to.dtype || from.extents != to.extents || to.size() <= 1) return copy(from, to);
   // Writes should be consecutive, unless that makes for very short rows.
   Layout layout = layout_of(to.extents, to.strides);
-  if (!layout.empty() && to.extents[layout.back()] < 8)
-    layout = layout_of(from.extents, from.strides);
-  TensorView source{from.data, from.dtype};
-  MutableTensorView destination{to.data, to.dtype};
+  if (to.extents[layout.back()] < 8) layout = layout_of(from.extents, from.strides);
+  const Bytes size = size_of(to.dtype);
+  SmallVector<CopyAxis, 6> axes{{1, 0, 0}};
   for (const std::size_t axis : layout) {
-    source.extents.push_back(from.extents[axis]);
-    source.strides.push_back(from.strides[axis]);
-    destination.extents.push_back(to.extents[axis]);
-    destination.strides.push_back(to.strides[axis]);
+    const CopyAxis inner{to.extents[axis], from.strides[axis] * size, to.strides[axis] * size};
+    CopyAxis& outer = axes.back();
+    if (inner.extent == 1) continue;
+    if (outer.from == inner.from * inner.extent && outer.to == inner.to * inner.extent) {
+      outer = {outer.extent * inner.extent, inner.from, inner.to};
+    } else {
+      axes.push_back(inner);
+    }
   }
-  copy(source, destination);
+  const auto loop = size == 1   ? copy_along<1>
+                    : size == 2 ? copy_along<2>
+                    : size == 4 ? copy_along<4>
+                                : copy_along<8>;
+  loop(from.data, to.data, axes.data(), &axes.back());
 }
 
 }  // namespace fusile::detail

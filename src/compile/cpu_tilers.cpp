@@ -38,7 +38,7 @@ class CpuProductTiling {
     // A second pass over the results is cheaper than rows that are too few to hide the weights.
     if (depth_ && !winograd_)
       shrink(*depth_, [&] { return tile(*depth_) * element_size <= cache_ / 128; });
-    const std::int64_t enough = winograd_ ? 500 : 96;
+    const std::int64_t enough = winograd_ ? 500 : 128;
     const auto small = [&](Bytes limit) { return held_bytes() <= limit; };
     for (const std::size_t axis : rows_) {
       shrink(axis, [&] { return small(cache_ / 2) || row_count() < 2 * enough; });

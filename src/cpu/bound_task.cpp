@@ -193,7 +193,7 @@ OutputTile BoundTask::tile(std::size_t buffer, const Box& position, const RunMem
   if (binding.is_view)
     return {memory.view(task_.arguments[*binding.argument], box), std::move(box.origin),
             planned.whole};
-  return {{worker.copies + binding.offset, planned.dtype, box.extents,
+  return {{worker.copies.data() + binding.offset, planned.dtype, box.extents,
            strides_of(box.extents, binding.layout)},
           std::move(box.origin),
           planned.whole};
@@ -231,10 +231,7 @@ void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& m
 }
 
 void BoundTask::run_block(std::int64_t block, const RunMemory& memory, Worker& worker) const {
-  constexpr std::size_t cache_line = 64;
-  void* start = room(worker.buffers, copies_size_ + static_cast<Bytes>(cache_line));
-  std::size_t space = worker.buffers.size();
-  worker.copies = static_cast<std::byte*>(std::align(cache_line, copies_size_, start, space));
+  room(worker.copies, copies_size_);
   walk(program_, program_.block(task_.origin, block), [&](std::size_t at, const Box& position) {
     const auto transfer = [&](const auto& moved, bool inward) {
       const Binding& binding = bindings_[moved.buffer];

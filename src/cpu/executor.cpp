@@ -1,5 +1,8 @@
 #include "fusile/backend/cpu/executor.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -20,6 +23,16 @@ std::vector<std::size_t> block_counts(const Program& program) {
   for (const Task& task : program.tasks())
     counts.push_back(runs_on_cores(task.kernel->kind) ? task.block_count() : 1);
   return counts;
+}
+
+/// Asks for all the pages of fresh memory at once, which is cheaper than a fault for each.
+void populate([[maybe_unused]] float* start, [[maybe_unused]] detail::Index count) {
+#ifdef MADV_POPULATE_WRITE
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* first = start;
+  std::size_t size = count * sizeof(float);
+  if (std::align(page, page, first, size) != nullptr) madvise(first, size, MADV_POPULATE_WRITE);
+#endif
 }
 
 const Microkernels& choose_microkernels(std::string_view name) {
@@ -82,16 +95,25 @@ class Prepared {
       }
       users.emplace_back(wanted.packed, same->second);
     }
-    packed_ = fusile::detail::allocate_pages(size * size_of(DType::float32));
+    // Huge pages gain under 1% here, as weights are prefetched, and a virtual machine can take
+    // several times as long to supply them.
+    packed_ = fusile::detail::allocate_bytes(size * size_of(DType::float32));
     auto* packed = reinterpret_cast<float*>(packed_.get());
     for (const auto& [user, offset] : users) *user = packed + offset;
+    // The largest first, so that what its recipe needs meanwhile does not add to the peak.
+    std::vector<const Weight*> order;
+    for (const Weight& weight : program.weights()) order.push_back(&weight);
+    std::sort(order.begin(), order.end(), [](const Weight* a, const Weight* b) {
+      return a->constant.size() > b->constant.size();
+    });
     Progress progress(std::array{program.weights().size()});
     progress.run(pool, [&](std::size_t /*stage*/, std::size_t index, std::size_t /*thread*/) {
-      const Weight& weight = program.weights()[index];
+      const Weight& weight = *order[index];
       const WeightUses& use = uses.at(weight.tensor);
       const Tensor tensor = fusile::detail::aligned(weight.constant.evaluate());
       if (use.unpacked) memory.load(weight, tensor);
       for (const auto& [packing, offset] : use.packings) {
+        populate(packed + offset, packing.routine->packed_size(kernels));
         packing.routine->pack(tensor.view(), packed + offset, kernels);
         std::fill_n(packed + offset + packing.routine->packed_size(kernels), kernels.panel_width,
                     0.0F);

@@ -27,12 +27,24 @@ void for_each_line(Extents extents, std::size_t axis, const Extents& first, cons
   for_each_offset<2>(extents, extents.size(), {&first, &second}, visit);
 }
 
-/// Element `index` of a scale or zero point, which may be one number or absent.
+/// A scale, bias or zero point: a row of numbers, or one for all, or 0 if it is absent.
 template <class T>
-T parameter(const TensorView& view, Index index = 0) {
-  if (view.dtype == DType::none) return 0;
-  return reinterpret_cast<const T*>(view.data)[view.size() == 1 ? 0 : index * view.strides.back()];
-}
+class Parameter {
+ public:
+  explicit Parameter(const TensorView& view) {
+    if (view.dtype == DType::none) return;
+    data_ = reinterpret_cast<const T*>(view.data);
+    step_ = view.size() == 1 ? 0 : view.strides.back();
+  }
+
+  [[nodiscard]] bool varies() const { return step_ != 0; }
+  T operator[](Index index) const { return data_[index * step_]; }
+
+ private:
+  static constexpr T absent = 0;
+  const T* data_ = &absent;
+  Index step_ = 0;
+};
 
 class IntegerProduct final : public Routine {
  public:
@@ -68,7 +80,7 @@ class IntegerProduct final : public Routine {
   }
 
   void pack(const TensorView& weights, float* to, const Microkernels& kernels) const override {
-    std::vector<float> store;
+    Scratch<float> store;
     inner_->pack(
         in_pairs(InputTile::all_of(weights), w_axis_, weight_zeros_->view(), store, kernels), to,
         kernels);
@@ -108,7 +120,7 @@ class IntegerProduct final : public Routine {
 
   /// The tile in words, with `axis` contiguous. Channels that it lacks are zeros.
   InputTile in_pairs(const InputTile& tile, std::size_t axis, const TensorView& zeros,
-                     std::vector<float>& store, const Microkernels& kernels) const {
+                     Scratch<float>& store, const Microkernels& kernels) const {
     const Index first = tile.origin[axis];
     const Index count = tile.extents[axis];
     InputTile words{{nullptr, DType::float32, tile.extents, {}}, tile.origin, tile.whole};
@@ -121,11 +133,12 @@ class IntegerProduct final : public Routine {
     const bool has_gaps = 2 * words.extents[axis] != count;
     if (has_gaps) std::fill_n(halves, 2 * words.size(), 0);
     const Index step = tile.strides[axis];
-    const bool per_filter = zeros.dtype != DType::none && zeros.size() != 1;
+    const Parameter<std::uint8_t> zero(zeros);
     for_each_line(tile.extents, axis, tile.strides, words.strides, [&](const auto& offsets) {
       const Index filter =
-          per_filter ? offsets[1] / words.strides[filter_axis_] % words.extents[filter_axis_] : 0;
-      const ByteCode code = byte_code(tile.dtype, parameter<std::uint8_t>(zeros, filter));
+          zero.varies() ? offsets[1] / words.strides[filter_axis_] % words.extents[filter_axis_]
+                        : 0;
+      const ByteCode code = byte_code(tile.dtype, zero[filter]);
       const std::uint8_t* from = bytes_of(tile) + offsets[0];
       std::int16_t* to = halves + (2 * offsets[1]);
       if (!has_gaps && step == 1) return kernels.widen(from, code, to, count);
@@ -145,14 +158,15 @@ class IntegerProduct final : public Routine {
     const Index columns = y.extents[y_axis_];
     double* scales = room(worker.totals, 2 * columns);
     double* biases = scales + columns;
-    const double x_scale = parameter<float>(call.inputs[1]);
-    const double y_scale = parameter<float>(call.inputs[6]);
-    const TensorView bias = operand(call, 8);
+    const double x_scale = Parameter<float>(call.inputs[1])[0];
+    const double y_scale = Parameter<float>(call.inputs[6])[0];
+    const Parameter<float> w_scale(call.inputs[4]);
+    const Parameter<std::int32_t> bias(operand(call, 8));
     for (Index column = 0; column < columns; ++column) {
-      scales[column] = x_scale * parameter<float>(call.inputs[4], column) / y_scale;
-      biases[column] = parameter<std::int32_t>(bias, column);
+      scales[column] = x_scale * w_scale[column] / y_scale;
+      biases[column] = bias[column];
     }
-    const ByteCode code = byte_code(y.dtype, parameter<std::uint8_t>(call.inputs[7]));
+    const ByteCode code = byte_code(y.dtype, Parameter<std::uint8_t>(call.inputs[7])[0]);
     for_each_line(y.extents, y_axis_, sums.strides, y.strides, [&](const auto& offsets) {
       worker.kernels->requantize(reinterpret_cast<const std::int32_t*>(sums.data) + offsets[0],
                                  biases, scales, code,

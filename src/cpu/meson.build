@@ -13,11 +13,13 @@ microkernels_lib = static_library(
 
 cpu_lib = static_library(
   'fusile_cpu',
-  'convolution.cpp', 'elementwise.cpp', 'matmul.cpp', 'rows.cpp', 'window.cpp', 'winograd.cpp',
-  'gather.cpp', 'integer.cpp', 'typed.cpp', 'bound_task.cpp', 'executor.cpp', 'machine.cpp',
+  'convolution.cpp', 'elementwise.cpp', 'matmul.cpp', 'panels.cpp', 'rows.cpp', 'window.cpp',
+  'winograd.cpp', 'gather.cpp', 'integer.cpp', 'typed.cpp', 'bound_task.cpp', 'executor.cpp', 'machine.cpp',
   'thread_pool.cpp',
   objects: microkernels_lib.extract_all_objects(recursive: false),
   dependencies: [fusile_matcher_dep, pthreadpool_dep],
+  # Checking each index into a shape would cost small tiles more than their arithmetic.
+  cpp_args: '-DBOOST_DISABLE_ASSERTS',
   override_options: ['optimization=2', 'unity=on', 'unity_size=7'], pic: true,
 )
 

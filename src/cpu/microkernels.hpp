@@ -66,7 +66,7 @@ inline constexpr int depthwise_pixels = 7;
 /// A row of a depthwise convolution's output, of at least a vector of channels.
 struct DepthwiseRow {
   /// Where each input pixel starts, padding included, as far as whole groups of `depthwise_pixels`
-  /// reach.
+  /// reach, and one group more.
   const float* const* lines = nullptr;
   Index line_step = 0;
   Index line_count = 0;
@@ -76,6 +76,7 @@ struct DepthwiseRow {
   Index out_step = 0;
   Index pixels = 0;
   Index channels = 0;
+  bool fetches = false;  ///< Whether to prefetch each next group's input.
   Epilogue epilogue;
 };
 
@@ -188,7 +189,8 @@ struct Microkernels {
   void (*blend)(std::span<const float* const> rows, const float* weights, float* out, Index count);
   void (*map)(const Map&);
   float (*sum)(const float* row, Index count);
-  void (*accumulate)(const float* row, double* totals, Index count);
+  /// Adds up `rows`, which lie `step` apart, into `totals`.
+  void (*accumulate)(const float* first, Index rows, Index step, double* totals, Index count);
   /// softmax(scale * row + mask); `mask` may be null.
   void (*softmax)(const float* row, const float* mask, float scale, float* out, Index count);
   void (*normalize)(const float* row, const RowNorm& norm, float* out, Index count);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 
 #include "routine.hpp"
 
@@ -19,31 +18,8 @@ struct PanelShape {
 };
 
 /// Packs `source[column * column_step + taps[t] + k * depth_step]`.
-inline void pack_panels(const float* source, Index column_step, std::span<const Index> taps,
-                        Index depth_step, const PanelShape& shape, float* to,
-                        const Microkernels& kernels) {
-  const Index width = kernels.panel_width;
-  // A band of the depth at a time, so that a row-major source is read along its rows.
-  const Index band = column_step == 1 ? 16 : shape.depth;
-  for (Index first = 0; first < shape.depth; first += band) {
-    for (Index column = 0; column < shape.columns; column += width) {
-      const Index count = std::min(width, shape.columns - column);
-      for (Index k = first; k < std::min(first + band, shape.depth); ++k) {
-        for (Index tap = 0; tap < shape.taps; ++tap) {
-          const float* from = source + (column * column_step) + taps[tap] + (k * depth_step);
-          float* row =
-              to + (column * shape.taps * shape.depth) + (((tap * shape.depth) + k) * width);
-          if (column_step == 1) {
-            std::memcpy(row, from, count * sizeof(float));
-          } else {
-            for (Index lane = 0; lane < count; ++lane) row[lane] = from[lane * column_step];
-          }
-          std::fill(row + count, row + width, 0.0F);
-        }
-      }
-    }
-  }
-}
+void pack_panels(const float* source, Index column_step, std::span<const Index> taps,
+                 Index depth_step, const PanelShape& shape, float* to, const Microkernels& kernels);
 
 /// Runs `product` against `columns` of `panels`, from `first_column` on. It arrives with its rows,
 /// taps and results filled in, and `column` saying where the first of those columns goes.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/align/aligned_allocator.hpp>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -11,25 +12,28 @@
 
 namespace fusile::cpu::detail {
 
+/// Starts on a cache line, so that no vector in it lies across two.
+template <class T>
+using Scratch = std::vector<T, boost::alignment::aligned_allocator<T, 64>>;
+
 /// What one thread keeps between tiles, so that a warm run need not allocate.
 struct Worker {
   const Microkernels* kernels = nullptr;
-  std::vector<std::byte> buffers;
-  std::byte* copies = nullptr;  ///< Within `buffers`, aligned.
+  Scratch<std::byte> copies;
   std::vector<const float*> rows;
   std::vector<float*> outputs;
   std::vector<const float*> residuals;
   std::vector<Index> taps;
   std::vector<Index> weight_taps;
   std::vector<float> zeros;
-  std::vector<float> panels;
+  Scratch<float> panels;
   std::vector<double> totals;
-  std::array<std::vector<float>, 4> staging;
+  std::array<Scratch<float>, 4> staging;
 };
 
 /// At least `count` elements of `store`, with whatever they held.
-template <class T>
-T* room(std::vector<T>& store, Index count) {
+template <class T, class Allocator>
+T* room(std::vector<T, Allocator>& store, Index count) {
   if (std::ssize(store) < count) store.resize(count);
   return store.data();
 }

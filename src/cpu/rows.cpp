@@ -105,14 +105,20 @@ class Sum final : public Routine {
     // Doubles, because a column of floats that is added one row at a time drifts.
     double* totals = room(worker.totals, y.size());
     if (first) std::fill_n(totals, y.size(), 0.0);
-    for_each_offset<2>(extents, extents.size() - 1, {&strides, &total_strides},
+    // Whole rows that go to the same totals are added together.
+    const std::size_t inner = extents.size() - 1;
+    const bool adds_rows = strides.back() == 1 && total_strides.back() == 1;
+    const bool in_bands = adds_rows && inner > 0 && total_strides[inner - 1] == 0;
+    for_each_offset<2>(extents, in_bands ? inner - 1 : inner, {&strides, &total_strides},
                        [&](const auto& offsets) {
                          const float* row = floats(x) + offsets[0];
                          double* total = totals + offsets[1];
                          if (strides.back() == 1 && total_strides.back() == 0) {
                            *total += worker.kernels->sum(row, extents.back());
-                         } else if (strides.back() == 1 && total_strides.back() == 1) {
-                           worker.kernels->accumulate(row, total, extents.back());
+                         } else if (adds_rows) {
+                           worker.kernels->accumulate(row, in_bands ? extents[inner - 1] : 1,
+                                                      in_bands ? strides[inner - 1] : 0, total,
+                                                      extents.back());
                          } else {
                            for (Index i = 0; i < extents.back(); ++i)
                              total[i * total_strides.back()] += row[i * strides.back()];

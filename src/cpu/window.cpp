@@ -100,12 +100,13 @@ class WindowFolder final : public Routine {
     row.out_step = out.strides[2];
     row.pixels = out.extents[2];
     row.channels = call.output.extents[1];
+    row.fetches = row.pixels > 2 * Index{depthwise_pixels};
     const float* weights = row.weights;
     const float* zeros = room(worker.zeros, row.channels);
     const Index left = window_.source(2, out.origin[2], 0);
-    const Index span =
-        (fusile::detail::round_up(row.pixels, depthwise_pixels) * window_.strides[2]) +
-        window_.kernel[2];
+    const Index span = (fusile::detail::round_up(row.pixels + depthwise_pixels, depthwise_pixels) *
+                        window_.strides[2]) +
+                       window_.kernel[2];
     row.line_step = span * window_.dilations[1];
     const float** lines = room(worker.rows, span * in.extents[1]);
     for (Index sample = 0; sample < call.output.extents[0]; ++sample) {

@@ -16,6 +16,16 @@ void depthwise_row(const DepthwiseRow& given) {
 #pragma GCC unroll 8
       for (Vector& sum : sums) sum = bias;
       const float* const* line = work.lines + (first * Stride);
+      // The last lines are new to the cache, and are read in an order that hardware cannot guess.
+      if (work.fetches && next % 16 == 0) {
+        for (Index row = std::max<Index>(0, work.line_count - Stride); row < work.line_count;
+             ++row) {
+          const float* const* ahead = line + (row * work.line_step) + span;
+#pragma GCC unroll 16
+          for (int x = 0; x < depthwise_pixels * Stride; ++x)
+            __builtin_prefetch(ahead[x] + channel);
+        }
+      }
       const float* weights = work.weights + channel;
       for (Index row = 0; row < work.line_count; ++row, line += work.line_step) {
         std::array<Vector, Width> taps;

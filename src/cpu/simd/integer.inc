@@ -9,8 +9,7 @@ HWY_INLINE auto load_bytes(auto wide_tag, const std::uint8_t* from, const ByteCo
 
 /// Rounds, adds the zero point and saturates, as `ByteCode::encode` does.
 template <class RealTag>
-HWY_INLINE void store_bytes(RealTag real_tag, hn::Vec<RealTag> x, const ByteCode& code,
-                            std::uint8_t* to) {
+HWY_INLINE void store_bytes(RealTag real_tag, hn::Vec<RealTag> x, ByteCode code, std::uint8_t* to) {
   using Real = hn::TFromD<RealTag>;
   const hn::Rebind<std::uint8_t, RealTag> byte_tag;
   const hn::Rebind<std::int32_t, RealTag> word_tag;

@@ -56,33 +56,41 @@ HWY_INLINE Bundle apply_to_bundle(const Bundle& x, [[maybe_unused]] float alpha)
   }
 }
 
-/// Where a loop reads one operand, and how far it moves for each vector.
+/// Where a loop reads one operand, and how far it moves for each vector and each row.
 struct Cursor {
   const float* data;
   Index step;
+  Index row_step;
 };
 
 /// The vectors that a loop takes at a time.
 constexpr Index vectors_at_once(MapKind kind) { return kind < first_long_map ? 1 : bundle_size; }
 
 template <MapKind Kind>
-void map_vectors(const Map& work, const std::array<Cursor, 3>& cursors, float* out, Index count) {
-  auto [a, b, c] = cursors;
-  const float* end = out + count;
-  if constexpr (Kind < first_long_map) {
-    const Vector low = splat(work.low);
-    const Vector high = splat(work.high);
-    for (; out != end; out += lanes, a.data += a.step, b.data += b.step, c.data += c.step)
-      store(clamp(apply<Kind>(load(a.data), load(b.data), load(c.data)), low, high), out);
-  } else {
-    for (const float alpha = *c.data; out != end; out += bundle_lanes) {
-      Bundle x;
-      FUSILE_EACH(i) x[i] = load(std::exchange(a.data, a.data + a.step));
-      x = apply_to_bundle<Kind>(x, alpha);
-      if constexpr (Kind == MapKind::swiglu) {
-        FUSILE_EACH(i) x[i] = hn::Mul(x[i], load(std::exchange(b.data, b.data + b.step)));
+void map_vectors(const Map& work, const std::array<Cursor, 3>& cursors, float* first, Index rows,
+                 Index count) {
+  [[maybe_unused]] const Vector low = splat(work.low);
+  [[maybe_unused]] const Vector high = splat(work.high);
+  for (Index row = 0; row < rows; ++row) {
+    const float* a = cursors[0].data + (row * cursors[0].row_step);
+    const float* b = cursors[1].data + (row * cursors[1].row_step);
+    const float* c = cursors[2].data + (row * cursors[2].row_step);
+    const std::array steps{cursors[0].step, cursors[1].step, cursors[2].step};
+    float* out = first + (row * work.out_row_step);
+    const float* end = out + count;
+    if constexpr (Kind < first_long_map) {
+      for (; out != end; out += lanes, a += steps[0], b += steps[1], c += steps[2])
+        store(clamp(apply<Kind>(load(a), load(b), load(c)), low, high), out);
+    } else {
+      for (const float alpha = *c; out != end; out += bundle_lanes) {
+        Bundle x;
+        FUSILE_EACH(i) x[i] = load(std::exchange(a, a + steps[0]));
+        x = apply_to_bundle<Kind>(x, alpha);
+        if constexpr (Kind == MapKind::swiglu) {
+          FUSILE_EACH(i) x[i] = hn::Mul(x[i], load(std::exchange(b, b + steps[1])));
+        }
+        FUSILE_EACH(i) store(x[i], out + (i * lanes));
       }
-      FUSILE_EACH(i) store(x[i], out + (i * lanes));
     }
   }
 }
@@ -101,22 +109,28 @@ void map(const Map& work) {
   const std::size_t rest = (work.columns - whole) * sizeof(float);
   std::array<std::array<float, bundle_lanes>, 4> staged{};
   std::array<Cursor, 3> cursors{};
-  for (Index row = 0; row < work.rows; ++row) {
+  // All rows go in one call, unless something must be staged for each.
+  bool by_row = rest != 0;
+  for (const Map::Operand& operand : work.operands)
+    by_row = by_row || (operand.repeats && operand.row_step != 0);
+  const Index rows = by_row ? 1 : work.rows;
+  for (Index row = 0; row < work.rows; row += rows) {
     for (std::size_t index = 0; index < cursors.size(); ++index) {
       const Map::Operand& operand = work.operands[index];
       const float* start = operand.data + (row * operand.row_step);
       if (operand.repeats) store(splat(*start), staged[index].data());
-      cursors[index] = operand.repeats ? Cursor{staged[index].data(), 0} : Cursor{start, lanes};
+      cursors[index] = operand.repeats ? Cursor{staged[index].data(), 0, 0}
+                                       : Cursor{start, lanes, operand.row_step};
     }
     float* out = work.out + (row * work.out_row_step);
-    loop(work, cursors, out, whole);
+    loop(work, cursors, out, rows, whole);
     if (rest == 0) continue;
     for (std::size_t index = 0; index < cursors.size(); ++index) {
       if (work.operands[index].repeats) continue;
       std::memcpy(staged[index].data(), cursors[index].data + whole, rest);
       cursors[index].data = staged[index].data();
     }
-    loop(work, cursors, staged.back().data(), group);
+    loop(work, cursors, staged.back().data(), 1, group);
     std::memcpy(out + whole, staged.back().data(), rest);
   }
 }

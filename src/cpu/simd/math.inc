@@ -59,6 +59,7 @@ inline constexpr Index bundle_lanes = bundle_size * lanes;
 using Bundle = std::array<Vector, bundle_size>;
 
 #undef FUSILE_EACH
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared.
 #define FUSILE_EACH(i) _Pragma("GCC unroll 4") for (int i = 0; (i) < bundle_size; ++(i))
 
 /// The coefficients come highest first.

@@ -61,11 +61,19 @@ struct Lookahead {
 
 template <int Rows, int Vectors, bool InPairs>
 void product_block(const Product& work, Index first_row, Lookahead lookahead) {
+  const bool spills = InPairs || work.columns != Vectors * lanes;
+  std::array<Vector, Vectors> biases;
+#pragma GCC unroll 4
+  for (int vector = 0; vector < Vectors; ++vector) {
+    biases[vector] = spills || work.epilogue.bias == nullptr
+                         ? hn::Zero(tag)
+                         : load(work.epilogue.bias + work.column + (vector * lanes));
+  }
   std::array<std::array<Vector, Vectors>, Rows> sums;
 #pragma GCC unroll 6
   for (int row = 0; row < Rows; ++row) {
 #pragma GCC unroll 4
-    for (int vector = 0; vector < Vectors; ++vector) sums[row][vector] = hn::Zero(tag);
+    for (int vector = 0; vector < Vectors; ++vector) sums[row][vector] = biases[vector];
     // What the epilogue touches is seldom in cache, and there is time to fetch it meanwhile.
     __builtin_prefetch(work.out[first_row + row] + work.column, 1);
     if (work.residual != nullptr) __builtin_prefetch(work.residual[first_row + row] + work.column);
@@ -95,7 +103,7 @@ void product_block(const Product& work, Index first_row, Lookahead lookahead) {
       }
     }
   }
-  if (InPairs || work.columns != Vectors * lanes) {
+  if (spills) {
     std::array<float, block_rows * panel_width> spilled;
 #pragma GCC unroll 6
     for (int row = 0; row < Rows; ++row) {
@@ -117,7 +125,6 @@ void product_block(const Product& work, Index first_row, Lookahead lookahead) {
     }
   };
   if (work.resume) add_rows([&](Index row) { return work.out[row]; });
-  if (work.epilogue.bias != nullptr) add_rows([&](Index) { return work.epilogue.bias; });
   if (work.residual != nullptr) add_rows([&](Index row) { return work.residual[row]; });
   const Vector low = splat(work.epilogue.low);
   const Vector high = splat(work.epilogue.high);

@@ -18,16 +18,33 @@ float sum(const float* row, Index count) {
   return total(hn::Add(sums, others)) + rest;
 }
 
-void accumulate(const float* row, double* totals, Index count) {
+void accumulate(const float* first, Index rows, Index step, double* totals, Index count) {
+  // So few rows can be added in floats without drifting.
+  constexpr Index band = 16;
   const hn::ScalableTag<double> wide;
   constexpr auto wide_lanes = static_cast<Index>(hn::MaxLanes(wide));
-  Index at = 0;
-  for (; at + wide_lanes <= count; at += wide_lanes) {
-    const auto widened =
-        hn::PromoteTo(wide, hn::LoadU(hn::Rebind<float, decltype(wide)>(), row + at));
-    hn::StoreU(hn::Add(hn::LoadU(wide, totals + at), widened), wide, totals + at);
+  for (; rows > 0; rows -= band, first += band * step) {
+    const Index height = std::min(rows, band);
+    Index at = 0;
+    for (; at + lanes <= count; at += lanes) {
+      Vector even = splat(0);
+      Vector odd = height % 2 == 1 ? load(first + ((height - 1) * step) + at) : splat(0);
+      for (Index row = 0; row + 1 < height; row += 2) {
+        even = hn::Add(even, load(first + (row * step) + at));
+        odd = hn::Add(odd, load(first + ((row + 1) * step) + at));
+      }
+      std::array<float, lanes> spilled;
+      store(hn::Add(even, odd), spilled.data());
+      for (Index lane = 0; lane < lanes; lane += wide_lanes) {
+        const auto sum = hn::LoadU(hn::Rebind<float, decltype(wide)>(), &spilled[lane]);
+        double* to = totals + at + lane;
+        hn::StoreU(hn::Add(hn::LoadU(wide, to), hn::PromoteTo(wide, sum)), wide, to);
+      }
+    }
+    for (Index row = 0; row < height && at < count; ++row) {
+      for (Index rest = at; rest < count; ++rest) totals[rest] += first[(row * step) + rest];
+    }
   }
-  for (; at < count; ++at) totals[at] += row[at];
 }
 
 /// Turns `count` scores, whole bundles, into e^(score - most).
