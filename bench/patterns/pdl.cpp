@@ -32,6 +32,7 @@ struct PdlWriter {
   std::string node(const Syntax& syntax) {
     const bool swapped = syntax.head->schema->commutative && ((swaps >> commutative++) & 1U) != 0;
     std::vector<std::string> operands;
+    operands.reserve(syntax.child_count);
     for (std::size_t at = 0; at < syntax.child_count; ++at)
       operands.push_back(value(*syntax.children[at]));
     if (swapped) std::swap(operands[0], operands[1]);

@@ -130,6 +130,7 @@ template <class Set, MatchableGraph Ir>
 std::vector<std::size_t> matches_of(const Ir& graph, const std::vector<typename Ir::Node>& nodes) {
   Matcher<Set, Ir> matcher(graph);
   std::vector<std::size_t> matches;
+  matches.reserve(nodes.size());
   for (const auto node : nodes) matches.push_back(matcher.first(node).value_or(-1) + 1);
   return matches;
 }

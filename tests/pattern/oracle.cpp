@@ -172,7 +172,7 @@ class Oracle {
     States bound;
     for (State& state : states) {
       const auto [entry, added] = state.names.try_emplace(full, what);
-      if (added && !name.empty()) state.solution.captures.insert(full + '=' + what);
+      if (added && !name.empty()) state.solution.captures.insert(join_text(full, '=', what));
       if (name.empty() || entry->second == what) bound.push_back(state);
     }
     return bound;

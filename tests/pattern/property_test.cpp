@@ -203,7 +203,7 @@ class RandomGraph {
   ValueId prev_ = ValueId::none;
 };
 
-Solution solution_of(const engine::Bindings<Graph>& found, std::size_t capture_count) {
+Solution solution_of(const engine::Bindings<Graph>& found, engine::Index capture_count) {
   Solution solution{{found.members.begin(), found.members.end()},
                     {found.outputs.begin(), found.outputs.end()}};
   for (engine::Index slot = 0; slot < capture_count; ++slot) {

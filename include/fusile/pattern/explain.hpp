@@ -76,7 +76,7 @@ class Narrator {
   [[nodiscard]] std::string wanted(Index term) const {
     const Term& at = pattern_->terms[term];
     if (at.kind == Kind::op_class || at.kind == Kind::op) return std::string(at.head->word);
-    return print(syntax_at(*pattern_->match, at.ordinal));
+    return print(*syntax_at(pattern_->match, at.ordinal));
   }
 
   /// What the subject is, in the respect that the term asks about.

@@ -83,11 +83,11 @@ inline std::string print(const Description& pattern) {
 }
 
 /// The part of `syntax` that a term came from.
-inline const Syntax& syntax_at(const Syntax& syntax, std::size_t ordinal) {
+inline const Syntax* syntax_at(const Syntax* syntax, std::size_t ordinal) {
   if (ordinal-- == 0) return syntax;
-  const Syntax* const* child = syntax.children;
+  const Syntax* const* child = syntax->children;
   for (; ordinal >= (*child)->size; ++child) ordinal -= (*child)->size;
-  return syntax_at(**child, ordinal);
+  return syntax_at(*child, ordinal);
 }
 
 }  // namespace fusile::detail::matching

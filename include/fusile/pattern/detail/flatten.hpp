@@ -203,7 +203,7 @@ class Flattener {
       Capture& known = captures_[index];
       if (known.hash != capture.hash) continue;
       // A replacement may take an attribute from a capture of any kind.
-      if (known.kind != kind && !(context.replacing && kind == CaptureKind::attribute)) {
+      if (known.kind != kind && (!context.replacing || kind != CaptureKind::attribute)) {
         refuse(Mistake::capture_of_two_kinds, name);
       }
       if (!context.replacing) ++known.mentions;

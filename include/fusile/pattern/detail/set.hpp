@@ -50,12 +50,12 @@ struct Flattened<false, Members...> : Splice<List<>, typename MembersOf<Members>
 template <std::size_t Size>
 constexpr auto by_priority(const std::array<const Description*, Size>& patterns) {
   std::array<Index, Size> order{};
-  for (Index next = 0; next < Size; ++next) {
-    Index place = next;
+  for (std::size_t next = 0; next < Size; ++next) {
+    std::size_t place = next;
     for (; place > 0 && patterns[order[place - 1]]->priority < patterns[next]->priority; --place) {
       order[place] = order[place - 1];
     }
-    order[place] = next;
+    order[place] = static_cast<Index>(next);
   }
   return order;
 }

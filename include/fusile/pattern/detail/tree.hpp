@@ -122,7 +122,9 @@ constexpr auto merge_tree(const Outline* const* outlines, const Index* order, st
   static_assert(Branches < nothing, "fusile: a set is too large for one tree; split it");
   Tree<Branches, Leaves> tree;
   TreeBuilder builder(tree);
-  for (Index rule = 0; rule < count; ++rule) builder.add(rule, *outlines[order[rule]]);
+  for (std::size_t rule = 0; rule < count; ++rule) {
+    builder.add(static_cast<Index>(rule), *outlines[order[rule]]);
+  }
   return tree;
 }
 
