@@ -13,6 +13,7 @@ cli_sources = files(
   'allocate.cpp', 'bench.cpp', 'check.cpp', 'compile.cpp', 'console.cpp', 'engine.cpp',
   'explain.cpp', 'fuse.cpp', 'fusion.cpp', 'inputs.cpp', 'lists.cpp', 'main.cpp', 'run.cpp',
 )
+# The unoptimised library links last, so that its copies of inline functions are not the ones kept.
 cli_dep = declare_dependency(
-  link_with: cli_syntax_lib, dependencies: [compile_dep, fmt_dep, memory_dep, onnx_dep],
+  dependencies: [compile_dep, fmt_dep, onnx_dep, declare_dependency(link_with: cli_syntax_lib)],
 )
