@@ -95,7 +95,7 @@ class Prepared {
       }
       users.emplace_back(wanted.packed, same->second);
     }
-    // Huge pages gain under 1% here, as weights are prefetched, and a virtual machine can take
+    // Huge pages gain about 1% here, as weights are prefetched, and a virtual machine can take
     // several times as long to supply them.
     packed_ = fusile::detail::allocate_bytes(size * size_of(DType::float32));
     auto* packed = reinterpret_cast<float*>(packed_.get());
