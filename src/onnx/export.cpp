@@ -92,15 +92,12 @@ Encoder encode_attribute(const Attributes& attributes, std::string_view name) {
 Encoder describe_value(const Graph& graph, ValueId value, std::string_view name, bool is_output) {
   const Attributes& facts = graph.metadata();
   const TensorType& type = graph.type(value);
-  const bool symbolic =
-      is_output && std::any_of(graph.inputs().begin(), graph.inputs().end(),
-                               [&](ValueId in) { return !is_static(graph.type(in).shape); });
   Encoder shape;
   for (std::size_t axis = 0; axis < type.rank(); ++axis) {
     const Dim& dim = type.shape[axis];
     const std::string key = join_text("output_dim.", axis, '.', name);
     Encoder out;
-    if (is_output && (symbolic || !dim.is_static()) && facts.contains(key)) {
+    if (is_output && facts.contains(key)) {
       out.text(field::shape::dim_param, facts.text(key));
     } else if (dim.is_static()) {
       out.integer(field::shape::dim_value, dim.value());

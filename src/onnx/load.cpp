@@ -89,7 +89,7 @@ ValuesByName add_inputs(const ModelMessage& model, const Bindings* bindings, Ten
   return values;
 }
 
-Attributes metadata_of(const ModelMessage& model) {
+Attributes metadata_of(const ModelMessage& model, const Graph& graph) {
   Attributes facts{{"nodes", model.graph.nodes.size()}, {"ir_version", model.ir_version}};
   const auto note = [&](std::string_view key, std::string_view text) {
     if (!text.empty()) facts.set(key, std::string(text));
@@ -113,10 +113,16 @@ Attributes metadata_of(const ModelMessage& model) {
   for (const ValueMessage& input : model.graph.inputs) {
     note(join_text("doc_string.", input.name), input.doc_string);
   }
-  for (const ValueMessage& output : model.graph.outputs) {
+  for (std::size_t index = 0; index < graph.output_count(); ++index) {
+    const ValueMessage& output = model.graph.outputs[index];
     note(join_text("doc_string.", output.name), output.doc_string);
-    for (std::size_t axis = 0; output.shape && axis < output.shape->size(); ++axis) {
-      note(join_text("output_dim.", axis, '.', output.name), (*output.shape)[axis].symbol);
+    const Shape& inferred = graph.type(graph.output(index)).shape;
+    if (!output.shape || output.shape->size() != inferred.size()) continue;
+    for (std::size_t axis = 0; axis < inferred.size(); ++axis) {
+      // A name that inference has too needs no note, and can then still be bound.
+      const std::string_view symbol = (*output.shape)[axis].symbol;
+      if (inferred[axis].symbol_name() == symbol) continue;
+      note(join_text("output_dim.", axis, '.', output.name), symbol);
     }
   }
   return facts;
@@ -132,7 +138,7 @@ Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet&
   ValuesByName inputs = add_inputs(model, bindings, tensors, graph);
   if (bindings != nullptr) graph = bind_inputs(std::move(graph), *bindings);
   import_model(model, callees, tensors, graph, std::move(inputs));
-  graph.metadata() = metadata_of(model);
+  graph.metadata() = metadata_of(model, graph);
   return graph;
 }
 

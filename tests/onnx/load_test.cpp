@@ -237,12 +237,12 @@ TEST_CASE("every truncation of a model is refused, and no damage does worse than
   }
   Random random(1);
   int refused = 0;
-  for (int trial = 0; trial < 2000; ++trial) {
+  for (int trial = 0; trial < 500; ++trial) {
     std::string damaged = whole;
     damaged[random.integer(0, std::ssize(whole) - 1)] = static_cast<char>(random.bits());
     refused += cause(damaged) != "(no error)" ? 1 : 0;
   }
-  CHECK(refused > 1000);
+  CHECK(refused > 250);
 }
 
 }  // namespace

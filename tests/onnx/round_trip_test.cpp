@@ -243,6 +243,13 @@ TEST_CASE("names, overridable initializers and metadata are kept") {
   CHECK(again.metadata().text("graph_name") == "my graph");
 }
 
+TEST_CASE("an output keeps the name of a dimension that inference knows as a number") {
+  const Graph loaded =
+      load_bytes(model(graph({value("x", {"3"})}, {node("Neg", {"x"}, {"y"})}, {}) +
+                       field(12, value("y", {"classes"}))));
+  CHECK(round_trip(loaded).graph.metadata().text("output_dim.0.y") == "classes");
+}
+
 TEST_CASE("large weights go to a data file, and a model may replace itself") {
   GraphBuilder b;
   const ValueId x = b.input("x", {1, 513});
