@@ -171,6 +171,8 @@ void run_untiled(const Task& task, const RunMemory& memory) {
   if (step == nullptr) fail(ErrorKind::fault, "kernel ", task.kernel->signature, " has no step");
   std::vector<InputTile> inputs;
   std::vector<OutputTile> outputs;
+  inputs.reserve(step->inputs.size());
+  outputs.reserve(step->outputs.size());
   for (const std::size_t buffer : step->inputs)
     inputs.push_back(buffer == no_buffer ? InputTile() : InputTile::all_of(views[buffer]));
   for (const std::size_t buffer : step->outputs)

@@ -196,7 +196,8 @@ std::vector<SlicedRun> choose_slices(const Schedule& schedule,
     least[last + 1] = least[last] + alone.weights + (overflows(alone) ? alone.moved : 0);
     ending[last + 1] = {last, last, 1};
     RunEstimate estimate;
-    for (std::size_t first = last + 1; first-- > 0 && last - first < longest_run;) {
+    for (std::size_t length = 1; length <= std::min(last + 1, longest_run); ++length) {
+      const std::size_t first = last + 1 - length;
       if (regions[first].match == 0 || regions[first].match != regions[last].match ||
           profiles[first].samples != alone.samples)
         break;

@@ -41,6 +41,12 @@ namespace {
 
 using NodeTest = std::function<bool(const Graph&, NodeId)>;
 
+/// Folds a part if it can. Its shape may wait on an earlier part that has only just folded.
+bool settle(Graph& graph, NodeId part) {
+  graph.reinfer(part);
+  return try_fold(graph, part);
+}
+
 /// Tries the decomposition beside the node, where nothing reads it, and takes it away again.
 bool runs_in_parts(Graph& graph, NodeId node, const NodeTest& runs, int depth) {
   constexpr int deepest = 4;
@@ -58,7 +64,7 @@ bool runs_in_parts(Graph& graph, NodeId node, const NodeTest& runs, int depth) {
   for (std::size_t id = first; all_run && id < limit; ++id) {
     const auto part = static_cast<NodeId>(id);
     all_run =
-        try_fold(graph, part) || runs(graph, part) || runs_in_parts(graph, part, runs, depth + 1);
+        settle(graph, part) || runs(graph, part) || runs_in_parts(graph, part, runs, depth + 1);
   }
   for (std::size_t id = limit; id-- > first;) graph.erase(static_cast<NodeId>(id));
   return all_run;
@@ -139,7 +145,7 @@ Graph decompose_for(Graph graph, const NodeTest& runs) {
     const std::size_t first = graph.node_limit();
     decompose(graph, node);
     for (std::size_t id = first, limit = graph.node_limit(); id < limit; ++id) {
-      if (!try_fold(graph, static_cast<NodeId>(id))) pending.push_back(static_cast<NodeId>(id));
+      if (!settle(graph, static_cast<NodeId>(id))) pending.push_back(static_cast<NodeId>(id));
     }
   }
   if (graph.node_count() != original || pending.size() != original) erase_dead_nodes(graph);

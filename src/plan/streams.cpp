@@ -47,7 +47,8 @@ void assign_streams(Program::Parts& parts) {
     const auto horizon = [&] {
       return *std::min_element(clock.begin(), clock.begin() + parts.stream_count);
     };
-    for (std::size_t earlier = index; earlier-- > 0 && earlier >= horizon();) {
+    for (std::size_t after = index; after > horizon(); --after) {
+      const std::size_t earlier = after - 1;
       if (earlier < clock[tasks[earlier].stream] || !conflicts(accesses[earlier], accesses[index]))
         continue;
       if (!tasks[earlier].signal) tasks[earlier].signal = parts.event_count++;

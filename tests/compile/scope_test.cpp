@@ -108,7 +108,7 @@ TEST_CASE("splits, concatenations, slices and reshapes need no kernel") {
 TEST_CASE("growing concatenations share one tensor") {
   CHECK(kernels_of([](ExampleBuilder& b) {
           std::vector<ValueId> features{b.conv(b.data({1, 3, 4, 4}), 4, 1)};
-          for (int layer = 0; layer < 3; ++layer)
+          while (features.size() < 4)
             features.push_back(b.conv(b.op("Concat", features, {{"axis", 1}}), 2, 1));
           return std::vector{b.conv(b.op("Concat", features, {{"axis", 1}}), 2, 1)};
         }) == "Conv Conv Conv Conv Conv");

@@ -27,7 +27,8 @@ class AdapterLaws {
     if (nodes_.empty()) broken_.emplace_back("the graph has no nodes, so nothing was checked");
     for (std::size_t place = 0; place < nodes_.size(); ++place) {
       const Node node = nodes_[place];
-      if (node == no<Node>() || place_of(node) != place) return {"sorted_nodes lists each node once"};
+      if (node == no<Node>() || place_of(node) != place)
+        return {"sorted_nodes lists each node once"};
       if (static_cast<std::size_t>(graph_->op_id(node)) >= graph_->operators().size()) {
         return {"op_id is an index into operators()"};
       }
@@ -87,10 +88,12 @@ class AdapterLaws {
   void check_value(Node near, Value value) {
     std::vector<Node> readers;
     graph_->for_each_reader(value, [&](Node reader) { readers.push_back(reader); });
-    auto accounted = static_cast<std::size_t>(std::count(readers.begin(), readers.end(), no<Node>()));
+    auto accounted =
+        static_cast<std::size_t>(std::count(readers.begin(), readers.end(), no<Node>()));
     bool exact = true;
     for (const Node node : nodes_) {
-      const auto listed = static_cast<std::size_t>(std::count(readers.begin(), readers.end(), node));
+      const auto listed =
+          static_cast<std::size_t>(std::count(readers.begin(), readers.end(), node));
       exact = exact && listed == times_read(node, value);
       accounted += listed;
     }
@@ -121,8 +124,8 @@ class AdapterLaws {
              schema.operand(at).arity == OperandSpec::Arity::optional;
     }
     require(fits, node, "a node has the operands that its schema requires");
-    require(graph_->result_count(node) >= 1 && graph_->result_count(node) <= schema.max_results, node,
-            "a node has as many results as its schema allows");
+    require(graph_->result_count(node) >= 1 && graph_->result_count(node) <= schema.max_results,
+            node, "a node has as many results as its schema allows");
     if constexpr (GraphWithAttributes<G>) {
       const Attributes& attributes = graph_->attributes(node);
       for (const auto& [name, attribute] : attributes) {
@@ -166,6 +169,7 @@ template <Operator Op, EditableGraph G>
     if (schema == nullptr || schema->key != schema_of<Op>.key) continue;
     edited = true;
     std::vector<Value> operands;
+    operands.reserve(graph.operand_count(old));
     for (std::size_t at = 0; at < graph.operand_count(old); ++at) {
       operands.push_back(graph.operand(old, at));
     }
@@ -181,7 +185,8 @@ template <Operator Op, EditableGraph G>
     for (std::size_t at = 0; faithful && at < operands.size(); ++at) {
       faithful = graph.operand(copy, at) == operands[at];
     }
-    if constexpr (GraphWithAttributes<G>) faithful = faithful && graph.attributes(copy) == attributes;
+    if constexpr (GraphWithAttributes<G>)
+      faithful = faithful && graph.attributes(copy) == attributes;
     if (!faithful) return {"insert makes the node that it is asked for"};
     for (std::size_t at = 0; at < graph.result_count(old); ++at) {
       const std::size_t uses = detail::count_uses(graph, graph.result(old, at));

@@ -16,9 +16,9 @@
 namespace fusile::testing {
 
 inline void report_per_node(benchmark::State& state, std::size_t nodes) {
-  state.counters["per_node"] = {static_cast<double>(nodes),
-                                benchmark::Counter::kIsIterationInvariantRate |
-                                    benchmark::Counter::kInvert};
+  state.counters["per_node"] = {
+      static_cast<double>(nodes),
+      benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
 }
 
 /// Times `matches(node)` over all of `nodes`.
