@@ -131,6 +131,12 @@ TilingProblem row_major_problem(const KernelBody& body, const Target& target) {
 
 }  // namespace
 
+Bytes least_ub(const KernelBody& body, const Target& target) {
+  const TilingProblem problem = row_major_problem(body, target);
+  return memory_needed(problem, smallest_tiling(problem, target),
+                       target)[static_cast<std::size_t>(Memory::ub)];
+}
+
 bool can_fit(const KernelBody& body, const Target& target) {
   if (target.cached) return true;
   const TilingProblem problem = row_major_problem(body, target);

@@ -57,6 +57,21 @@ std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {
                                            : std::string(graph.name(kernel.node));
 }
 
+/// Blames the kernel that needs most UB, so that the size in the message does for all of them.
+[[noreturn]] void refuse(const Schedule& schedule, const ScheduledKernel& failed,
+                         const Graph& graph, const KernelTiler& tiler) {
+  const ScheduledKernel* worst = &failed;
+  Bytes most = tiler.target().ub_size;
+  for (const ScheduledKernel& kernel : schedule.kernels) {
+    const Bytes needed =
+        runs_on_cores(kernel.group.body.kind) ? least_ub(kernel.group.body, tiler.target()) : 0;
+    if (needed > most) worst = &kernel;
+    most = std::max(most, needed);
+  }
+  throw Error(ErrorKind::does_not_fit, tiler.explain_misfit(worst->group.body),
+              printable(name_of(*worst, graph)));
+}
+
 }  // namespace
 
 void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
@@ -72,9 +87,7 @@ void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
       for (const Argument& argument : scheduled.arguments)
         layouts.push_back(layout_of(argument.box.extents, argument.strides));
       const auto answer = tiler.tile(body, launch.range.extents, layouts);
-      if (!answer)
-        throw Error(ErrorKind::does_not_fit, tiler.explain_misfit(body),
-                    printable(name_of(scheduled, graph)));
+      if (!answer) refuse(schedule, scheduled, graph, tiler);
       const TilingResult& result = answer->result;
       kernel = {body.kind,
                 {},

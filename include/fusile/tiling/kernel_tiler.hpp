@@ -48,6 +48,9 @@ class KernelTiler {
   std::unordered_map<std::string, std::shared_ptr<const Answer>> answers_;
 };
 
+/// The UB that the body's smallest tiles need.
+[[nodiscard]] Bytes least_ub(const KernelBody& body, const Target& target);
+
 /// Whether the body's smallest tiles fit.
 [[nodiscard]] bool can_fit(const KernelBody& body, const Target& target);
 
