@@ -154,9 +154,7 @@ class CpuProductTiling {
 }  // namespace
 
 std::optional<TilingResult> tile_cpu_product(const TilingRequest& request) {
-  const auto& axes = request.problem.axes;
-  const auto rank = static_cast<std::size_t>(
-      std::count_if(axes.begin(), axes.end(), [](const auto& axis) { return !axis.reduction; }));
+  const std::size_t rank = result_rank(request.problem);
   if (rank < 2 || !multiplies_matrices(request.op)) return default_tiler(request);
   return TilingResult{.tiling = CpuProductTiling(request, rank).choose()};
 }

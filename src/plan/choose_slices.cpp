@@ -25,13 +25,8 @@ struct KernelProfile {
 };
 
 double work_of(const ScheduledKernel& kernel, const Target& target) {
-  const KernelBody& body = kernel.group.body;
-  std::vector<Layout> layouts;
-  layouts.reserve(kernel.arguments.size());
-  for (const Argument& argument : kernel.arguments)
-    layouts.push_back(row_major(argument.strides.size()));
   double cycles = 0;
-  for (const auto& operand : problem_of(body, body.all().extents, layouts, target).operands) {
+  for (const auto& operand : row_major_problem(kernel.group.body, target).operands) {
     double elements = 1;
     for (const auto& axis : operand.axes) elements *= static_cast<double>(axis.extent);
     cycles += elements * operand.compute_cycles;

@@ -20,8 +20,7 @@ bool is_plain_sum(const TilingProblem& problem, const OpInfo& op) {
 std::optional<Tiling> tile_by_class(TilingProblem problem, const OpInfo* op, const Target& target) {
   if (op != nullptr && is_plain_sum(problem, *op)) return tile_sum(problem, target);
   problem.summable = false;
-  const auto rank = static_cast<std::size_t>(std::count_if(
-      problem.axes.begin(), problem.axes.end(), [](const auto& axis) { return !axis.reduction; }));
+  const std::size_t rank = detail::result_rank(problem);
   if (op == nullptr || rank < 2 || !detail::multiplies_matrices(*op)) {
     return tile_vectors(problem, target);
   }
@@ -119,14 +118,6 @@ std::string flaw_in(const TilingResult& result, const TilingProblem& problem,
     }
   }
   return {};
-}
-
-TilingProblem row_major_problem(const KernelBody& body, const Target& target) {
-  std::vector<Layout> layouts;
-  layouts.reserve(body.transfers.size());
-  for (const auto& transfer : body.transfers)
-    layouts.push_back(row_major(body.buffers[transfer.buffer].whole.size()));
-  return problem_of(body, body.all().extents, layouts, target);
 }
 
 }  // namespace

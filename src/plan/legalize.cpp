@@ -81,9 +81,8 @@ NodeId transpose_in_the_way(const Graph& graph, NodeId node) {
   if (graph.op(node).op_class != OpClass::elementwise || graph.result_count(node) != 1)
     return NodeId::none;
   const Shape& shape = graph.type(graph.result(node)).shape;
-  const std::optional<IndexMap> map = index_map_of(graph, node);
   // An operator with an axis of its own, as a per-channel one has, would need that moved too.
-  if (!map || graph.op(node).find_attribute("axis") != nullptr) return NodeId::none;
+  if (graph.op(node).find_attribute("axis") != nullptr) return NodeId::none;
   NodeId found = NodeId::none;
   for (const ValueId operand : graph.operands(node)) {
     if (operand == ValueId::none || graph.type(operand).rank() == 0) continue;
@@ -97,7 +96,7 @@ NodeId transpose_in_the_way(const Graph& graph, NodeId node) {
       found = producer;
     }
   }
-  return found;
+  return found != NodeId::none && index_map_of(graph, node) ? found : NodeId::none;
 }
 
 }  // namespace
@@ -136,7 +135,7 @@ Graph sink_transposes(Graph graph) {
 
 Graph decompose_for(Graph graph, const NodeTest& runs) {
   std::vector<NodeId> pending = graph.sorted_nodes();
-  const std::size_t original = pending.size();
+  bool decomposed = false;
   for (std::size_t next = 0; next < pending.size(); ++next) {
     const NodeId node = pending[next];
     if (graph.op(node).decompose == nullptr || runs(graph, node) ||
@@ -144,11 +143,12 @@ Graph decompose_for(Graph graph, const NodeTest& runs) {
       continue;
     const std::size_t first = graph.node_limit();
     decompose(graph, node);
+    decomposed = true;
     for (std::size_t id = first, limit = graph.node_limit(); id < limit; ++id) {
       if (!settle(graph, static_cast<NodeId>(id))) pending.push_back(static_cast<NodeId>(id));
     }
   }
-  if (graph.node_count() != original || pending.size() != original) erase_dead_nodes(graph);
+  if (decomposed) erase_dead_nodes(graph);
   return graph;
 }
 

@@ -236,6 +236,14 @@ TilingProblem problem_of(const KernelBody& body, const Extents& extents,
   return problem;
 }
 
+TilingProblem row_major_problem(const KernelBody& body, const Target& target) {
+  std::vector<Layout> layouts;
+  layouts.reserve(body.transfers.size());
+  for (const auto& transfer : body.transfers)
+    layouts.push_back(row_major(body.buffers[transfer.buffer].whole.size()));
+  return problem_of(body, body.all().extents, layouts, target);
+}
+
 TileProgram lower(const KernelBody& body, const TilingProblem& problem, const Tiling& tiling,
                   const Target& target) {
   TileProgram program{tiling.loops, body.buffers, {}};

@@ -36,21 +36,6 @@ std::string signature_of(const Kernel& kernel, const KernelBody& body, std::size
   return signature;
 }
 
-Kernel untiled_kernel(const KernelBody& body) {
-  Kernel kernel{body.kind, {}, {{}, body.buffers, {}}};
-  std::vector<Instruction>& instructions = kernel.program.body;
-  for (std::size_t argument = 0; argument < body.transfers.size(); ++argument) {
-    if (!body.transfers[argument].written)
-      instructions.emplace_back(Load{argument, body.transfers[argument].buffer});
-  }
-  instructions.emplace_back(body.steps.front());
-  for (std::size_t argument = 0; argument < body.transfers.size(); ++argument) {
-    if (body.transfers[argument].written)
-      instructions.emplace_back(Store{argument, body.transfers[argument].buffer});
-  }
-  return kernel;
-}
-
 std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {
   return kernel.node == NodeId::none       ? "copy"
          : graph.name(kernel.node).empty() ? graph.label(kernel.node)
@@ -102,7 +87,9 @@ void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
         schedule.storages.push_back({.size = size});
       }
     } else {
-      kernel = untiled_kernel(body);
+      // With no axes there is nothing to tile, and lowering gives the loads, the step and the
+      // stores.
+      kernel = {body.kind, {}, lower(body, {}, {}, target)};
     }
     launch.traffic = transfer_bytes(kernel.program, launch.range.origin);
     for (std::size_t index = 0; index < launch.traffic.size(); ++index) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -65,6 +66,15 @@ struct KernelBody {
 /// The tiling problem of running `extents` of the body's axes, on arguments laid out as `layouts`.
 [[nodiscard]] TilingProblem problem_of(const KernelBody& body, const Extents& extents,
                                        std::span<const Layout> layouts, const Target& target);
+
+/// All of the body, for questions that no layout changes: room and arithmetic.
+[[nodiscard]] TilingProblem row_major_problem(const KernelBody& body, const Target& target);
+
+/// How many of a problem's axes are the result's.
+[[nodiscard]] inline std::size_t result_rank(const TilingProblem& problem) {
+  return static_cast<std::size_t>(std::count_if(problem.axes.begin(), problem.axes.end(),
+                                                [](const auto& axis) { return !axis.reduction; }));
+}
 
 /// Gives each buffer its room, and puts each load and step in the outermost loop that it can.
 [[nodiscard]] TileProgram lower(const KernelBody& body, const TilingProblem& problem,
