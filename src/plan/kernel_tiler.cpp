@@ -149,7 +149,8 @@ std::optional<TilingResult> KernelTiler::ask(const TilerFunction& tiler, const K
   std::vector<TilerArgument> inputs(op.operands.size());
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     if (graph_->operand(node, index) == ValueId::none) continue;
-    if (op.operands[index].arity != OperandSpec::Arity::variadic) {
+    const bool is_list = index + 1 == inputs.size() && op.max_operands() == any_number;
+    if (!is_list) {
       inputs[index] = describe(graph_->operand(node, index));
       continue;
     }

@@ -44,6 +44,21 @@ static_assert(static_loop(10'000'000).blocks() == 32);
 static_assert(static_loop(10'000'000).tile * 2 * 4 <= 256_KiB, "two copies of both tiles fit");
 static_assert(target_of<TinyChip>.scope_members == 32 && target_of<RichChip>.l1_size == 8_KiB);
 
+/// Copies `x`, and takes any number of further operands.
+struct FirstOf {
+  static constexpr std::string_view domain = "test";
+  static constexpr std::string_view name = "FirstOf";
+  static constexpr std::array operands{operand("x"), operand("others").optional_variadic()};
+  static constexpr OpClass op_class = OpClass::elementwise;
+
+  static TensorTypes infer(const Signature& node) { return {node.type(0)}; }
+  static std::optional<IndexMap> index_map(const Signature& node,
+                                           std::span<const TensorType> /*results*/) {
+    return IndexMap{std::vector(node.operands.size(), Access{AxisAccess::same(0)})};
+  }
+  static void evaluate(const Call& call) { copy(call.input(0), call.output()); }
+};
+
 Example softmax_example() {
   ExampleBuilder b;
   return b.finish("softmax", {b.op("Softmax", {b.data({12, 50})})});
@@ -139,6 +154,20 @@ TEST_CASE("a tiler registered by name sees its arguments, and its answer reaches
   CHECK(failure(ErrorKind::bad_argument, [&] { return reader.next<float>(); }) ==
         "the tiling data has only 2 values");
   check_simulates(example, program);
+}
+
+TEST_CASE("a tiler gets an optional list of operands as a list") {
+  ExampleBuilder b;
+  const Example example =
+      b.finish("first", {b.add<FirstOf>({b.data({8}), b.data({8}), b.data({8})})});
+  std::size_t listed = 0;
+  const auto tiler = [&](const TilingRequest& request) {
+    if (const auto* list = std::get_if<std::vector<TensorDescription>>(&request.inputs[1]))
+      listed = list->size();
+    return default_tiler(request);
+  };
+  check_simulates(example, plan(example, with_tiler("FirstOf", tiler)));
+  CHECK(listed == 2);
 }
 
 TEST_CASE("a tiler's bad answer is refused") {
