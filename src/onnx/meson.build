@@ -2,11 +2,11 @@ protozero_dep = cpp.has_header('protozero/pbf_reader.hpp') ? declare_dependency(
 
 onnx_lib = static_library(
   'fusile_onnx',
-  'dims.cpp', 'downgrade.cpp', 'export.cpp', 'file.cpp', 'import.cpp', 'load.cpp', 'lower.cpp',
+  'dims.cpp', 'downgrade.cpp', 'export.cpp', 'import.cpp', 'load.cpp', 'lower.cpp',
   'messages.cpp', 'npy.cpp', 'save.cpp', 'survey.cpp', 'tensors.cpp', 'upgrade.cpp',
   dependencies: [ops_dep, protozero_dep],
   pic: true,
   # Files are read in milliseconds either way, and this halves the time to build.
   override_options: ['optimization=1', 'unity=on', 'unity_size=16'],
 )
-onnx_dep = declare_dependency(link_with: onnx_lib, dependencies: ops_dep)
+onnx_dep = declare_dependency(link_with: onnx_lib, dependencies: [ops_dep, files_dep])

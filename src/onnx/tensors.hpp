@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "file.hpp"
+#include "../files/file.hpp"
 #include "fusile/graph/constant.hpp"
 #include "fusile/graph/tensor.hpp"
 #include "messages.hpp"

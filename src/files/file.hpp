@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -55,7 +56,11 @@ class InputFile {
 /// Writes beside `path`, and takes its place only on `commit`.
 class OutputFile {
  public:
-  explicit OutputFile(std::filesystem::path path);
+  /// What a killed writer leaves of a `sweepable` file is removed by `sweep`. Such a file is never
+  /// a device or a pipe, and holds a descriptor until it is destroyed.
+  enum class Kind : std::uint8_t { ordinary, sweepable };
+
+  explicit OutputFile(std::filesystem::path path, Kind kind = Kind::ordinary);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -68,13 +73,19 @@ class OutputFile {
   void close();
   void commit();
 
+  /// Removes the unfinished sweepable files in `folder` whose writers are gone.
+  static void sweep(const std::filesystem::path& folder);
+
  private:
+  void open_sweepable();
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;
   std::filesystem::path temporary_;  ///< Empty once committed, and for a device or a pipe.
   std::FILE* stream_ = nullptr;
+  int lock_ = -1;  ///< Tells `sweep` that the writer lives.
   std::size_t size_ = 0;
+  std::size_t size_limit_ = SIZE_MAX;
 };
 
 }  // namespace fusile::detail

@@ -1,11 +1,17 @@
 #include "file.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
 #include <boost/interprocess/file_mapping.hpp>
 #include <boost/interprocess/mapped_region.hpp>
 #include <cerrno>
+#include <chrono>
 #include <system_error>
 #include <utility>
 
@@ -13,6 +19,8 @@ namespace fusile::detail {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view sweepable_prefix = ".fusile-unfinished-";
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
@@ -108,7 +116,12 @@ std::string_view InputFile::foreign_format() const {
   return {};
 }
 
-OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
+OutputFile::OutputFile(fs::path path, Kind kind) : path_(std::move(path)) {
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0) size_limit_ = limit.rlim_cur;
+  if (kind == Kind::sweepable) {
+    open_sweepable();
+    return;
+  }
   std::error_code error;
   const fs::file_status status = fs::status(path_, error);
   if (fs::is_directory(status)) fail_file(path_, "is a folder, not a file");
@@ -125,13 +138,56 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
   if (fs::exists(status)) fs::permissions(temporary_, status.permissions(), error);
 }
 
+void OutputFile::open_sweepable() {
+  while (stream_ == nullptr) {
+    // A name is never used twice, so a sweep cannot remove another file than the one it locked.
+    const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+    temporary_ = path_.parent_path() / join_text(sweepable_prefix, getpid(), '-', now);
+    lock_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (lock_ < 0 && errno == EEXIST) continue;
+    if (lock_ < 0) fail_to_write();
+    // Where there are no locks, a sweep cannot take one either, and leaves the file alone.
+    while (flock(lock_, LOCK_EX) != 0 && errno == EINTR) {
+    }
+    if (struct stat status{}; fstat(lock_, &status) == 0 && status.st_nlink == 0) {
+      ::close(lock_);  // A sweep came between the creation and the lock.
+      continue;
+    }
+    stream_ = std::fopen(temporary_.c_str(), "r+be");
+    if (stream_ != nullptr) break;
+    const int cause = errno;
+    std::remove(temporary_.c_str());
+    ::close(lock_);
+    errno = cause;
+    fail_to_write();
+  }
+}
+
+void OutputFile::sweep(const fs::path& folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    if (!entry->path().filename().native().starts_with(sweepable_prefix)) continue;
+    const int file = open(entry->path().c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0) continue;
+    if (flock(file, LOCK_EX | LOCK_NB) == 0) std::remove(entry->path().c_str());
+    ::close(file);
+  }
+}
+
 OutputFile::~OutputFile() {
   if (stream_ != nullptr) std::fclose(stream_);
   if (!temporary_.empty()) std::remove(temporary_.c_str());
+  if (lock_ >= 0) ::close(lock_);
 }
 
 void OutputFile::write(std::string_view bytes) {
   if (bytes.empty()) return;
+  // Writing past the process's limit would raise a signal that ends it.
+  if (!is_stream() && bytes.size() > size_limit_ - size_) {
+    errno = EFBIG;
+    fail_to_write();
+  }
   if (std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size()) fail_to_write();
   size_ += bytes.size();
 }
