@@ -1,8 +1,19 @@
+# The JSON library is slow to compile, and this file seldom changes.
+switch_file_lib = static_library(
+  'fusile_switch_file', 'switch_file.cpp',
+  dependencies: [fusile_matcher_dep, dependency('nlohmann_json')],
+  override_options: ['optimization=0'], pic: true,
+)
+
 compile_lib = static_library(
-  'fusile_compile', 'builtin.cpp', 'cpu_tilers.cpp', 'planner.cpp',
-  dependencies: fusile_matcher_dep, override_options: ['optimization=1', 'unity=on'], pic: true,
+  'fusile_compile',
+  'builtin.cpp', 'cpu_tilers.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp',
+  'planner.cpp',
+  dependencies: fusile_matcher_dep,
+  override_options: ['optimization=1', 'unity=on', 'unity_size=5'], pic: true,
 )
 
 compile_dep = declare_dependency(
-  link_with: compile_lib, dependencies: [plan_dep, rules_dep, cpu_dep, simulator_dep],
+  link_with: [compile_lib, switch_file_lib],
+  dependencies: [plan_dep, rules_dep, cpu_dep, simulator_dep, files_dep],
 )

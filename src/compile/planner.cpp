@@ -1,6 +1,5 @@
 #include "fusile/compile/planner.hpp"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -11,133 +10,122 @@
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/memory/placement.hpp"
 #include "fusile/rules/rewrite.hpp"
+#include "stages.hpp"
 
 namespace fusile {
 namespace detail {
+namespace {
 
-struct Planner::State {
-  const Graph& source;
-  pattern::PatternList<Graph> patterns;
-  const CompileOptions& options;
-  Target target;
-  /// The target as the stages see it: without its L2, if that is switched off.
-  Target planned;
-  TilerRegistry tilers;
-
-  Graph graph;
-  std::vector<FixedInput> fixed_inputs;
-  std::vector<PatternCount> counts;
-  std::vector<Layout> layouts;
-  std::optional<KernelTiler> tiler;
-  Schedule schedule;
-  Bytes traffic = 0;
-  Bytes floor = 0;
-  Program::Parts parts;
-
-  /// Makes and tiles the launches, and gives their off-chip traffic.
-  Bytes launch(std::span<const SlicedRun> runs) {
-    make_launches(schedule, runs, planned);
-    tile_launches(schedule, graph, *tiler);
-    // Where transfers are views, a result in place could overwrite what a later step reads.
-    if (!planned.cached) reuse_in_place(schedule);
-    return plan_l2(schedule, planned);
-  }
-};
-
-Planner::Planner(const Graph& graph, const pattern::PatternList<Graph>& patterns,
-                 const CompileOptions& options, const Target& target, TilerRegistry tilers)
-    : state_(std::make_unique<State>(
-          State{graph, patterns, options, target, target, std::move(tilers)})) {
-  // A cache cannot be switched off, only left unplanned.
-  if (!options.l2 && !target.cached) state_->planned.l2_size = 0;
-  for (const pattern::PatternInfo& info : patterns.patterns()) {
-    const bool wanted = info.kind == pattern::PatternKind::stride ? options.l2 : options.fusion;
-    if (!wanted || std::count(options.disabled.begin(), options.disabled.end(), info.name) != 0)
-      state_->patterns.disable(info.name);
-  }
+/// The target as the stages see it: without its L2, if that is switched off. A cache cannot be
+/// switched off, only left unplanned.
+Target planned_target(const Compilation& compilation) {
+  Target target = compilation.target;
+  if (!compilation.options.l2 && !target.cached) target.l2_size = 0;
+  return target;
 }
 
-Planner::~Planner() = default;
-
-void Planner::rewrite() {
-  State& state = *state_;
-  Graph bound = fold_constants(bind_inputs(state.source, state.options.bindings));
-  require_static_shapes(bound);
-  for (const auto& [name, tensor] : state.options.bindings.inputs) {
-    if (!bound.is_input(find_input(state.source, name)))
-      state.fixed_inputs.push_back({name, tensor});
-  }
-  RewriteSettings settings{state.options.disabled};
-  if (!state.options.fusion) settings.disabled.emplace_back(common_subexpressions_pass);
-  Rewritten rewritten = fusile::rewrite(std::move(bound), state.patterns, settings);
-  state.graph = std::move(rewritten.graph);
-  for (const auto& [name, matched, applied] : rewritten.statistics)
-    state.counts.push_back({std::string(name), matched, applied});
-}
-
-void Planner::legalize() {
-  State& state = *state_;
-  state.graph = decompose_for(std::move(state.graph), [&](const Graph& graph, NodeId node) {
-    if (is_virtual(graph, node)) return true;
-    if (state.planned.cached) return is_supported(graph, node, state.planned);
-    const std::optional<KernelBody> body = fused_body(graph, {&node, 1}, state.planned);
-    return body && can_fit(*body, state.planned);
-  });
-  if (state.options.fusion) state.graph = sink_transposes(std::move(state.graph));
-  state.layouts = preferred_layouts(state.graph);
-  state.tiler.emplace(state.graph, state.layouts, state.planned, state.tilers);
-}
-
-void Planner::group() {
-  State& state = *state_;
+Schedule order_stage(const Graph& graph, std::span<const Layout> layouts, std::vector<Group> groups,
+                     bool training) {
   std::vector<std::vector<std::size_t>> dependencies;
-  state.schedule = assign_storage(
-      state.graph, state.layouts,
-      group_nodes(state.graph, state.patterns, *state.tiler, state.counts), dependencies);
-  order_kernels(state.schedule, dependencies, state.options.training);
+  Schedule schedule = assign_storage(graph, layouts, std::move(groups), dependencies);
+  order_kernels(schedule, dependencies, training);
+  return schedule;
 }
 
-void Planner::tile() {
-  State& state = *state_;
-  state.traffic = state.launch({});
-  state.floor = traffic_floor(state.schedule);
+/// Makes and tiles the launches, and gives their off-chip traffic.
+Bytes tile_stage(Schedule& schedule, const Graph& graph, KernelTiler& tiler,
+                 std::span<const SlicedRun> runs = {}) {
+  make_launches(schedule, runs, tiler.target());
+  tile_launches(schedule, graph, tiler);
+  // Where transfers are views, a result in place could overwrite what a later step reads.
+  if (!tiler.target().cached) reuse_in_place(schedule);
+  return plan_l2(schedule, tiler.target());
 }
 
-void Planner::stride() {
-  State& state = *state_;
-  Schedule& schedule = state.schedule;
-  const std::size_t first_count = state.counts.size();
+/// Slices runs of kernels and tiles them again, if that takes their traffic below `unsliced`.
+void stride_stage(Schedule& schedule, Draft& draft, const pattern::PatternList<Graph>& patterns,
+                  KernelTiler& tiler, Bytes unsliced) {
+  const std::size_t first_count = draft.counts.size();
   const std::vector<StrideRegion> regions =
-      find_stride_regions(schedule, state.graph, state.patterns, state.counts);
-  const std::vector<SlicedRun> runs = state.planned.l2_size > 0
-                                          ? choose_slices(schedule, regions, state.planned)
-                                          : std::vector<SlicedRun>();
+      find_stride_regions(schedule, draft.graph, patterns, draft.counts);
+  const std::vector<SlicedRun> runs = choose_slices(schedule, regions, tiler.target());
   if (runs.empty()) return;
-  std::vector<Launch> unsliced = std::move(schedule.launches);
+  std::vector<Launch> launches = std::move(schedule.launches);
   // The runs were chosen on an estimate; this is the real figure.
-  if (state.launch(runs) >= state.traffic) {
-    schedule.launches = std::move(unsliced);
+  if (tile_stage(schedule, draft.graph, tiler, runs) >= unsliced) {
+    schedule.launches = std::move(launches);
     return;
   }
   for (const SlicedRun& run : runs)
-    ++state.counts[first_count + regions[run.first].pattern].applied;
+    ++draft.counts[first_count + regions[run.first].pattern].applied;
 }
 
-void Planner::place() { state_->parts = place_storage(state_->schedule, state_->target); }
-
-Program Planner::emit() {
-  State& state = *state_;
-  Program::Parts& parts = state.parts;
-  emit_tasks(state.schedule, state.graph, parts);
+Program emit_stage(Schedule schedule, Draft draft, Program::Parts parts) {
+  emit_tasks(schedule, draft.graph, parts);
   assign_streams(parts);
-  parts.fixed_inputs = std::move(state.fixed_inputs);
-  parts.summary.dram_floor_bytes = state.floor;
-  parts.summary.patterns = std::move(state.counts);
-  const Attributes& metadata = state.source.metadata();
-  parts.summary.nodes = metadata.contains("nodes")
-                            ? static_cast<std::size_t>(metadata.integer("nodes"))
-                            : state.source.node_count();
+  parts.fixed_inputs = std::move(draft.fixed_inputs);
+  parts.summary.patterns = std::move(draft.counts);
+  parts.summary.nodes = draft.source_nodes;
   return Program(std::move(parts));
+}
+
+}  // namespace
+
+Draft rewrite_stage(const Graph& source, const Compilation& compilation) {
+  const CompileOptions& options = compilation.options;
+  Rewritten rewritten =
+      rewrite(bind_inputs(source, options.bindings), compilation.patterns, {options.disabled});
+  Draft draft{std::move(rewritten.graph)};
+  // No kernel can be planned for a result that nothing reads, even with that pass off.
+  erase_dead_nodes(draft.graph);
+  for (const auto& [name, tensor] : options.bindings.inputs) {
+    if (!draft.graph.is_input(find_input(source, name)))
+      draft.fixed_inputs.push_back({name, tensor});
+  }
+  for (const auto& [name, matched, applied] : rewritten.statistics)
+    draft.counts.push_back({std::string(name), matched, applied});
+  const Attributes& metadata = source.metadata();
+  draft.source_nodes = metadata.contains("nodes")
+                           ? static_cast<std::size_t>(metadata.integer("nodes"))
+                           : source.node_count();
+  return draft;
+}
+
+Graph legalize_stage(Graph graph, const Compilation& compilation) {
+  const Target target = planned_target(compilation);
+  graph = decompose_for(std::move(graph), [&](const Graph& changed, NodeId node) {
+    if (is_virtual(changed, node)) return true;
+    if (target.cached) return is_supported(changed, node, target);
+    const std::optional<KernelBody> body = fused_body(changed, {&node, 1}, target);
+    return body && can_fit(*body, target);
+  });
+  if (compilation.options.fusion) graph = sink_transposes(std::move(graph));
+  return graph;
+}
+
+Program schedule_stages(Draft draft, const Compilation& compilation) {
+  const CompileOptions& options = compilation.options;
+  const Graph& graph = draft.graph;
+  const Target target = planned_target(compilation);
+  const std::vector<Layout> layouts = preferred_layouts(graph);
+  KernelTiler tiler(graph, layouts, target, compilation.tilers);
+
+  std::vector<Group> groups = group_nodes(graph, compilation.patterns, tiler, draft.counts);
+  Schedule schedule = order_stage(graph, layouts, std::move(groups), options.training);
+  const Bytes traffic = tile_stage(schedule, graph, tiler);
+  const Bytes floor = traffic_floor(schedule);
+  if (target.l2_size > 0 && options.planning == Planning::thorough)
+    stride_stage(schedule, draft, compilation.patterns, tiler, traffic);
+  Program::Parts parts = place_storage(schedule, compilation.target);
+  parts.summary.dram_floor_bytes = floor;
+  return emit_stage(std::move(schedule), std::move(draft), std::move(parts));
+}
+
+Program plan(const Graph& graph, const Compilation& compilation) {
+  Draft draft = rewrite_stage(graph, compilation);
+  require_static_shapes(draft.graph);
+  draft.graph = legalize_stage(std::move(draft.graph), compilation);
+  return schedule_stages(std::move(draft), compilation);
 }
 
 }  // namespace detail

@@ -29,19 +29,22 @@ template <Hardware Chip>
   return target;
 }
 
-/// Plans `graph` for `Chip` with `patterns`. The same arguments always give the same program.
+namespace detail {
+
+template <Hardware Chip>
+[[nodiscard]] Compilation compilation_for(const pattern::PatternList<Graph>& patterns,
+                                          const CompileOptions& options) {
+  return {target_for<Chip>(options), tilers_of<Chip>(), patterns, options};
+}
+
+}  // namespace detail
+
+/// Plans `graph` for `Chip` with `patterns`. Without auto-tuning, the same arguments always give
+/// the same program.
 template <Hardware Chip>
 [[nodiscard]] Program compile(const Graph& graph, const pattern::PatternList<Graph>& patterns,
                               const CompileOptions& options = {}) {
-  detail::Planner planner(graph, patterns, options, target_for<Chip>(options),
-                          tilers_of<Chip>().add(options.tilers));
-  planner.rewrite();
-  planner.legalize();
-  planner.group();
-  planner.tile();
-  if constexpr (Chip::l2_size > 0) planner.stride();
-  planner.place();
-  return planner.emit();
+  return detail::plan(graph, detail::compilation_for<Chip>(patterns, options));
 }
 
 /// With the patterns of `Set`, and no others.

@@ -1,34 +1,38 @@
 #pragma once
 
-#include <memory>
+#include <string>
+#include <string_view>
 
 #include "fusile/compile/options.hpp"
 #include "fusile/program/program.hpp"
 
+// The stages' sums are plain functions of a `Target`, so they are compiled once for all chips.
 namespace fusile::detail {
 
-/// Holds what passes from one stage to the next. The stages' sums are plain functions of a
-/// `Target`, so they are compiled once for all chips; `compile` picks those that a chip needs.
-class Planner {
- public:
-  Planner(const Graph& graph, const pattern::PatternList<Graph>& patterns,
-          const CompileOptions& options, const Target& target, TilerRegistry tilers);
-  Planner(const Planner&) = delete;
-  Planner& operator=(const Planner&) = delete;
-  ~Planner();
+/// All that decides a plan, but the graph.
+struct Compilation {
+  /// Checks the options, and reads the switch file.
+  Compilation(const Target& chip, TilerRegistry chip_tilers, pattern::PatternList<Graph> offered,
+              CompileOptions given);
 
-  void rewrite();
-  void legalize();
-  void group();
-  void tile();
-  /// Slices runs of kernels and tiles them again, if that lowers the traffic.
-  void stride();
-  void place();
-  [[nodiscard]] Program emit();
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
+  Target target;
+  /// With those off that the options turn off.
+  pattern::PatternList<Graph> patterns;
+  /// Its lists are sorted, and `disabled` names every pattern and pass that is off.
+  CompileOptions options;
+  /// The chip's and the options', as the implementation mode has them.
+  TilerRegistry tilers;
 };
+
+/// For a shipped target, with the built-in patterns.
+[[nodiscard]] Compilation builtin_compilation(std::string_view target,
+                                              const CompileOptions& options);
+
+/// The options and the patterns' names, the same however they were spelt. With the bound graph, the
+/// target and the code of tilers and patterns, it decides a plan.
+[[nodiscard]] std::string canonical_text(const Compilation& compilation);
+
+/// Runs all the stages.
+[[nodiscard]] Program plan(const Graph& graph, const Compilation& compilation);
 
 }  // namespace fusile::detail

@@ -1,0 +1,136 @@
+// From the options as given to what the stages need.
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+#include "fusile/compile/detail/spelling.hpp"
+#include "fusile/compile/planner.hpp"
+#include "fusile/rules/rewrite.hpp"
+#include "switch_file.hpp"
+
+namespace fusile::detail {
+namespace {
+
+using pattern::PatternKind;
+
+std::vector<std::string_view> switchable_names(const pattern::PatternList<Graph>& patterns) {
+  std::vector<std::string_view> names{common_subexpressions_pass, dead_code_pass};
+  for (const pattern::PatternInfo& info : patterns.patterns()) names.push_back(info.name);
+  return names;
+}
+
+/// A pass's name without what Ascend wraps it in, and as ours if one of ours does the same work.
+std::string unwrapped_pass_name(std::string_view name) {
+  constexpr auto counterparts = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"adamapplyone", "adam_update"},
+      {"bnsplit", "batchnorm_split"},
+      {"confusionsoftmaxgrad", "softmax_gradient"},
+      {"convscale", "conv_scale_shift"},
+      {"derelu", "relu_mask"},
+      {"eltwise", "elemwise"},
+      {"matmulbiasadd", "matmul_bias"},
+      {"matmuleltwise", "matmul_elemwise"},
+      {"padconv2d", "pad_conv"},
+      {"reduceeltwise", "reduce_elemwise"},
+  });
+  std::string bare = folded_name(name);
+  if (bare.starts_with("tbe")) bare.erase(0, 3);
+  for (const std::string_view suffix : {"pass", "fusion"}) {
+    if (bare.ends_with(suffix)) bare.resize(bare.size() - suffix.size());
+  }
+  for (const auto& [theirs, ours] : counterparts) {
+    if (bare == theirs) return std::string(ours);
+  }
+  return bare;
+}
+
+/// The one of `known` that `name` spells. An error's text starts with `place`.
+std::string_view pattern_named(std::string_view name, std::span<const std::string_view> known,
+                               ErrorKind kind, std::string_view place) {
+  if (const auto exact = std::find(known.begin(), known.end(), name); exact != known.end())
+    return *exact;
+  const std::string bare = unwrapped_pass_name(name);
+  for (const std::string& spelling : {folded_name(name), folded_name(bare)}) {
+    for (const std::string_view candidate : known) {
+      if (folded_name(candidate) == spelling) return candidate;
+    }
+  }
+  fail(kind, place, "no pattern is named ", printable(name), "; the nearest is ",
+       nearest_name(bare, known));
+}
+
+std::vector<std::string> switched_off(const std::filesystem::path& file,
+                                      const pattern::PatternList<Graph>& patterns) {
+  using Section = FusionSwitch::Section;
+  constexpr std::string_view all_rules = "ALL of GraphFusion";
+  constexpr std::string_view all_scopes = "ALL of UBFusion";
+  // One file may serve inference and training alike.
+  std::vector<std::string_view> known = switchable_names(patterns);
+  const pattern::PatternList<Graph> training = rules::training_rules();
+  for (const pattern::PatternInfo& info : training.patterns()) known.push_back(info.name);
+
+  std::map<std::string_view, bool> states;
+  for (const FusionSwitch& entry : read_switch_file(file)) {
+    const auto set = [&](std::string_view name) {
+      if (states.try_emplace(name, entry.on).first->second != entry.on)
+        fail(ErrorKind::bad_file, entry.place, ": ", name, " is switched both on and off");
+    };
+    if (folded_name(entry.name) != "all") {
+      set(pattern_named(entry.name, known, ErrorKind::bad_file, entry.place + ": "));
+      continue;
+    }
+    if (entry.section != Section::buffer) set(all_rules);
+    if (entry.section != Section::graph) set(all_scopes);
+  }
+
+  std::vector<std::string> off;
+  const auto consider = [&](std::string_view name, std::string_view family) {
+    const auto state = states.find(states.contains(name) ? name : family);
+    if (state != states.end() && !state->second) off.emplace_back(name);
+  };
+  consider(common_subexpressions_pass, all_rules);
+  consider(dead_code_pass, {});
+  for (const pattern::PatternInfo& info : patterns.patterns()) {
+    consider(info.name, info.kind == PatternKind::rule    ? all_rules
+                        : info.kind == PatternKind::scope ? all_scopes
+                                                          : "");
+  }
+  return off;
+}
+
+std::vector<std::string> all_disabled(const CompileOptions& options,
+                                      const pattern::PatternList<Graph>& patterns) {
+  std::vector<std::string> off;
+  if (!options.fusion_switch_file.empty()) off = switched_off(options.fusion_switch_file, patterns);
+  for (const std::string& name : options.disabled)
+    off.emplace_back(pattern_named(name, switchable_names(patterns), ErrorKind::bad_argument, ""));
+  if (!options.fusion) off.emplace_back(common_subexpressions_pass);
+  for (const pattern::PatternInfo& info : patterns.patterns()) {
+    if (!(info.kind == PatternKind::stride ? options.l2 : options.fusion))
+      off.emplace_back(info.name);
+  }
+  return off;
+}
+
+}  // namespace
+
+Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
+                         pattern::PatternList<Graph> offered, CompileOptions given)
+    : target(chip),
+      patterns(std::move(offered)),
+      options(std::move(given)),
+      tilers(std::move(chip_tilers)) {
+  options.disabled = all_disabled(options, patterns);
+  for (auto* names :
+       {&options.disabled, &options.wide_operators, &options.implementation_operators}) {
+    std::sort(names->begin(), names->end());
+    names->erase(std::unique(names->begin(), names->end()), names->end());
+  }
+  for (const std::string& name : options.disabled) {
+    if (patterns.find(name) != nullptr) patterns.disable(name);
+  }
+  tilers.add(options.tilers);
+}
+
+}  // namespace fusile::detail

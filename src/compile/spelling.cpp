@@ -1,0 +1,100 @@
+#include "fusile/compile/detail/spelling.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <numeric>
+#include <utility>
+
+namespace fusile::detail {
+namespace {
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t column = 1; column < row.size(); ++column) {
+      const std::size_t replaced = diagonal + (letter == to[column - 1] ? 0 : 1);
+      diagonal =
+          std::exchange(row[column], std::min({replaced, row[column] + 1, row[column - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+template <class Number>
+std::optional<Number> number_in(std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || value < 0) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+std::string_view stripped(std::string_view text) {
+  // The last three come with pasted or joined text: no-break and zero-width spaces, and a mark.
+  constexpr auto blanks = std::to_array<std::string_view>(
+      {" ", "\t", "\r", "\n", "\xC2\xA0", "\xE2\x80\x8B", "\xEF\xBB\xBF"});
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view blank : blanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+std::vector<std::string> split_list(std::string_view text, std::string_view separators) {
+  std::vector<std::string> parts;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of(separators), text.size());
+    if (const std::string_view part = stripped(text.substr(0, end)); !part.empty())
+      parts.emplace_back(part);
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return parts;
+}
+
+std::string folded_name(std::string_view name) {
+  std::string folded;
+  for (const char letter : stripped(name)) {
+    if (letter == '_' || letter == '-' || letter == ' ') continue;
+    folded += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  return folded;
+}
+
+std::string_view nearest_name(std::string_view name, std::span<const std::string_view> known) {
+  const std::string wanted = folded_name(name);
+  const auto distance = [&](std::string_view candidate) {
+    const std::string folded = folded_name(candidate);
+    // Part of a long name is nearer to it than to a short name that has nothing in common.
+    const bool is_part = wanted.size() > 2 && folded.find(wanted) != std::string::npos;
+    return std::pair(!is_part, edit_distance(wanted, folded));
+  };
+  return *std::min_element(known.begin(), known.end(), [&](std::string_view a, std::string_view b) {
+    return distance(a) < distance(b);
+  });
+}
+
+std::optional<Bytes> parse_size(std::string_view text) {
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const std::string unit = folded_name(text.substr(digits));
+  const Bytes scale = unit == "kib"                 ? 1_KiB
+                      : unit == "mib"               ? 1_MiB
+                      : unit == "gib"               ? 1_GiB
+                      : unit.empty() || unit == "b" ? 1
+                                                    : 0;
+  const std::optional<double> count = number_in<double>(text.substr(0, digits));
+  if (!count || scale == 0 || *count * double(scale) > double(1024_GiB)) return std::nullopt;
+  return static_cast<Bytes>(*count * double(scale));
+}
+
+std::optional<std::int64_t> parse_count(std::string_view text) {
+  return number_in<std::int64_t>(text);
+}
+
+}  // namespace fusile::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace fusile::detail {
+
+/// One entry of a fusion switch file, with its name as it is spelt there.
+struct FusionSwitch {
+  enum class Section : std::uint8_t { any, graph, buffer };
+
+  std::string name;
+  bool on = true;
+  Section section = Section::any;
+  std::string place;  ///< For messages: the file, and the line or section.
+};
+
+/// Reads either form. Throws `bad_file`.
+[[nodiscard]] std::vector<FusionSwitch> read_switch_file(const std::filesystem::path& path);
+
+}  // namespace fusile::detail
