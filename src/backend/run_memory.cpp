@@ -35,16 +35,26 @@ void copy_along(const std::byte* from, std::byte* to, const CopyAxis* axis, cons
   }
 }
 
-}  // namespace
-
-Tensor aligned(const Tensor& tensor) {
-  const auto address = reinterpret_cast<std::uintptr_t>(tensor.bytes().data());
-  return address % static_cast<std::uintptr_t>(size_of(tensor.dtype())) == 0
-             ? tensor
-             : Tensor(tensor.view());
+/// Element sizes are powers of two.
+bool is_aligned(const void* data, DType dtype) {
+  return (reinterpret_cast<std::uintptr_t>(data) &
+          static_cast<std::uintptr_t>(size_of(dtype) - 1)) == 0;
 }
 
+/// Tasks never write to inputs or weights, and nothing else refers to new outputs yet.
+std::byte* writable(const void* data) { return static_cast<std::byte*>(const_cast<void*>(data)); }
+
+bool overlap(const void* first, Bytes first_size, const void* second, Bytes second_size) {
+  const auto a = reinterpret_cast<std::uintptr_t>(first);
+  const auto b = reinterpret_cast<std::uintptr_t>(second);
+  return first != nullptr && second != nullptr &&
+         std::max(a, b) < std::min(a + first_size, b + second_size);
+}
+
+}  // namespace
+
 std::shared_ptr<std::byte> allocate_pages(Bytes size) {
+  if (size == 0) return nullptr;
 #ifdef MADV_HUGEPAGE
   constexpr Bytes huge_page = 2_MiB;
   if (size >= huge_page) {
@@ -61,7 +71,9 @@ std::shared_ptr<std::byte> allocate_pages(Bytes size) {
 RunMemory::RunMemory(Program program)
     : program_(std::move(program)),
       data_(allocate_pages(program_.parts().data_size)),
-      variables_(allocate_pages(program_.parts().variable_size)) {
+      variables_(allocate_pages(program_.parts().variable_size)),
+      inputs_(program_.inputs().size()),
+      outputs_(program_.outputs().size()) {
   for (const Weight& weight : program_.weights())
     weights_.resize(std::max(weights_.size(), weight.tensor + 1));
 }
@@ -69,8 +81,6 @@ RunMemory::RunMemory(Program program)
 void RunMemory::load(const Weight& weight, const Tensor& elements) {
   weights_[weight.tensor] = {elements, weight.offset};
 }
-
-void RunMemory::share_weights(const RunMemory& other) { weights_ = other.weights_; }
 
 void RunMemory::check(std::span<const NamedTensor> inputs) const {
   const auto ports = program_.inputs();
@@ -100,23 +110,84 @@ void RunMemory::check(std::span<const NamedTensor> inputs) const {
   }
 }
 
+void RunMemory::check(std::span<const void* const> inputs, std::span<void* const> outputs) const {
+  const std::span<const Port> ins = program_.inputs();
+  const std::span<const Port> outs = program_.outputs();
+  if (inputs.size() != ins.size() || outputs.size() != outs.size()) {
+    fail(ErrorKind::bad_argument, "the program has ", ins.size(), " inputs and ", outs.size(),
+         " outputs, not ", inputs.size(), " and ", outputs.size());
+  }
+  const auto check_start = [](std::string_view role, const Port& port, const void* start,
+                              bool optional) {
+    if (start == nullptr && !optional && port.size() != 0)
+      fail(ErrorKind::bad_argument, role, printable(port.name), " is not given");
+    if (!is_aligned(start, port.dtype)) {
+      fail(ErrorKind::bad_argument, role, printable(port.name), " must be aligned to ",
+           size_of(port.dtype), " bytes");
+    }
+  };
+  for (std::size_t index = 0; index < ins.size(); ++index) {
+    check_start("input ", ins[index], inputs[index],
+                ins[index].address.region == Region::variable && variables_set_);
+  }
+  for (std::size_t index = 0; index < outs.size(); ++index) {
+    const Port& port = outs[index];
+    check_start("output ", port, outputs[index], port.address.region == Region::variable);
+    const Bytes size = port.size();
+    const auto keep_from = [&](std::string_view role, const Port& other, const void* start) {
+      if (!overlap(outputs[index], size, start, other.size())) return;
+      fail(ErrorKind::bad_argument, "output ", printable(port.name), " overlaps ", role,
+           printable(other.name));
+    };
+    for (std::size_t other = 0; other < index; ++other)
+      keep_from("output ", outs[other], outputs[other]);
+    // A variable is copied in before any task runs, and out after the last.
+    if (port.address.region == Region::variable) continue;
+    for (std::size_t other = 0; other < ins.size(); ++other) {
+      if (ins[other].address.region != Region::variable)
+        keep_from("input ", ins[other], inputs[other]);
+    }
+  }
+}
+
 void RunMemory::begin(std::span<const NamedTensor> inputs) {
   check(inputs);
-  inputs_.assign(program_.inputs().size(), {});
-  outputs_.assign(program_.outputs().size(), {});
+  held_inputs_.assign(inputs_.size(), {});
+  held_outputs_.assign(outputs_.size(), {});
   for (const Port& port : program_.outputs()) {
-    if (port.address.region == Region::output)
-      outputs_[port.address.index] = Tensor::uninitialized(port.dtype, port.extents);
+    if (port.address.region != Region::output) continue;
+    Tensor& held = held_outputs_[port.address.index] =
+        Tensor::uninitialized(port.dtype, port.extents);
+    outputs_[port.address.index] = writable(held.bytes().data());
   }
   for (const Port& port : program_.inputs()) {
     const Tensor* given = find_tensor(inputs, port.name);
     if (port.address.region == Region::input) {
-      inputs_[port.address.index] = aligned(*given);
+      Tensor& held = held_inputs_[port.address.index] = *given;
+      if (!is_aligned(held.bytes().data(), port.dtype)) held = Tensor(held.view());
+      inputs_[port.address.index] = writable(held.bytes().data());
     } else if (given != nullptr) {
       copy(given->view(), dense_view(resolve(port.address, port.tensor), port));
     }
   }
   // A run that fails leaves its variables half updated.
+  variables_set_ = false;
+}
+
+void RunMemory::begin(std::span<const void* const> inputs, std::span<void* const> outputs) {
+  check(inputs, outputs);
+  for (std::size_t index = 0; const Port& port : program_.outputs()) {
+    void* given = outputs[index++];
+    if (port.address.region == Region::output) outputs_[port.address.index] = writable(given);
+  }
+  for (std::size_t index = 0; const Port& port : program_.inputs()) {
+    const void* given = inputs[index++];
+    if (port.address.region == Region::input) {
+      inputs_[port.address.index] = writable(given);
+    } else if (given != nullptr && port.size() != 0) {
+      std::memcpy(resolve(port.address, port.tensor), given, port.size());
+    }
+  }
   variables_set_ = false;
 }
 
@@ -126,25 +197,33 @@ std::vector<NamedTensor> RunMemory::finish() {
   for (const Port& port : program_.outputs()) {
     outputs.push_back(
         {port.name, port.address.region == Region::output
-                        ? std::move(outputs_[port.address.index])
+                        ? std::move(held_outputs_[port.address.index])
                         : Tensor(dense_view(resolve(port.address, port.tensor), port))});
   }
-  inputs_.clear();
+  held_inputs_.clear();
   variables_set_ = true;
   return outputs;
 }
 
+void RunMemory::finish(std::span<void* const> outputs) {
+  for (std::size_t index = 0; const Port& port : program_.outputs()) {
+    void* given = outputs[index++];
+    if (port.address.region != Region::output && given != nullptr && port.size() != 0)
+      std::memcpy(given, resolve(port.address, port.tensor), port.size());
+  }
+  variables_set_ = true;
+}
+
 std::byte* RunMemory::resolve(const Address& address, std::size_t tensor) const {
-  // Tasks never write to inputs or weights, and nothing else refers to the outputs yet.
-  const auto start = [](const Tensor& held) { return const_cast<std::byte*>(held.bytes().data()); };
   switch (address.region) {
     case Region::data: return data_.get() + address.offset;
     case Region::variable: return variables_.get() + address.offset;
-    case Region::input: return start(inputs_[address.index]) + address.offset;
-    case Region::output: return start(outputs_[address.index]) + address.offset;
+    case Region::input: return inputs_[address.index] + address.offset;
+    case Region::output: return outputs_[address.index] + address.offset;
     case Region::weight: break;
   }
-  return start(weights_[tensor].tensor) + (address.offset - weights_[tensor].offset);
+  return writable(weights_[tensor].tensor.bytes().data()) +
+         (address.offset - weights_[tensor].offset);
 }
 
 MutableTensorView RunMemory::view(const Argument& argument, const Box& box) const {

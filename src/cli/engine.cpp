@@ -66,7 +66,8 @@ Engine::Engine(const Arguments& arguments, const LoadedModel& model) {
   } else if (arguments.target == "cpu") {
     backend_.emplace<cpu::Executor>(*program_,
                                     cpu::ExecutorOptions{.threads = arguments.threads.value_or(0),
-                                                         .instruction_set = arguments.isa});
+                                                         .instruction_set = arguments.isa,
+                                                         .profile = arguments.profile});
   } else {
     backend_.emplace<Simulator>(*program_);
   }

@@ -11,7 +11,7 @@ namespace {
 /// Sees a kernel as rows (pixels, tokens, samples) by columns (filters, features) by depth.
 class CpuProductTiling {
  public:
-  CpuProductTiling(const TilingRequest& request, std::size_t rank)
+  CpuProductTiling(const TilingRequest& request, std::size_t rank, bool high_precision)
       : request_(request),
         axes_(request.problem.axes),
         cache_(request.target.ub_size),
@@ -29,7 +29,7 @@ class CpuProductTiling {
     granules_[rows_.back()] = request.target.matrix_block.m;
     if (axes_.size() > rank && axes_[rank].divisible) depth_ = rank;
     if (depth_) granules_[*depth_] = request.target.matrix_block.k;
-    winograd_ = has_winograd_shape();
+    winograd_ = !high_precision && has_winograd_shape();
     if (winograd_) granules_[2] = granules_[3] = 4;
   }
 
@@ -153,10 +153,26 @@ class CpuProductTiling {
 
 }  // namespace
 
-std::optional<TilingResult> tile_cpu_product(const TilingRequest& request) {
+std::optional<TilingResult> tile_cpu_product(const TilingRequest& request, bool high_precision) {
   const std::size_t rank = result_rank(request.problem);
   if (rank < 2 || !multiplies_matrices(request.op)) return default_tiler(request);
-  return TilingResult{.tiling = CpuProductTiling(request, rank).choose()};
+  return TilingResult{.tiling = CpuProductTiling(request, rank, high_precision).choose(),
+                      .key = high_precision ? cpu::high_precision_key : 0};
 }
 
 }  // namespace fusile::detail
+
+fusile::TilerRegistry fusile::cpu::precise_tilers(std::span<const std::string> op_types) {
+  const auto listed = [&](std::string_view name) {
+    return op_types.empty() || std::find(op_types.begin(), op_types.end(), name) != op_types.end();
+  };
+  const auto tiler = [](const TilingRequest& request) {
+    return fusile::detail::tile_cpu_product(request, true);
+  };
+  TilerRegistry tilers;
+  if (listed("Conv")) tilers.add("Conv", tiler);
+  // Rewriting turns each of these into another.
+  if (listed("MatMul") || listed("Gemm") || listed("Linear"))
+    tilers.add("MatMul", tiler).add("Linear", tiler);
+  return tilers;
+}

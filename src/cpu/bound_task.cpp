@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fusile/backend/cpu/machine.hpp"
+
 namespace fusile::cpu::detail {
 
 using fusile::detail::RunMemory;
@@ -77,6 +79,8 @@ void BoundTask::bind_step(std::size_t at, std::span<const Weight> weights,
                 task_.name);
 
   const Routine::Needs needs = bound.routine->needs();
+  Binding& first = bindings_[step->inputs.front()];
+  first.only_copied = needs.only_copies_first && first.readers == 1;
   absorb_epilogue(at, needs);
   for (std::size_t index = 0; index < std::min(step->inputs.size(), needs.operand_axes.size());
        ++index) {
@@ -96,14 +100,9 @@ void BoundTask::bind_step(std::size_t at, std::span<const Weight> weights,
   if (bound.routine->packed_size(kernels) == 0) return;
   Binding& operand = bindings_[step->inputs[needs.packed_operand]];
   const Weight* weight = weight_in(step->inputs[needs.packed_operand], weights);
-  if (weight == nullptr || operand.stored || operand.readers != 1) return;
+  if (weight == nullptr || operand.stored || operand.readers != 1 || packing_step_) return;
   operand.is_packed = true;
-  packing_ = {bound.routine.get(), step, weight->tensor, &bound.packed};
-  // Integers are packed less their zero points, so other constants may matter too.
-  for (const OperandFacts& facts : operands) {
-    if (facts.constant != nullptr && is_byte(facts.type->dtype))
-      packing_->ingredients.push_back(facts.constant->identity());
-  }
+  packing_step_ = at;
 }
 
 const Weight* BoundTask::weight_in(std::size_t buffer, std::span<const Weight> weights) const {
@@ -134,6 +133,7 @@ void BoundTask::absorb_epilogue(std::size_t at, const Routine::Needs& needs) {
     const auto* step = std::get_if<Step>(&program_.body[next]);
     if (step == nullptr || step->phase == Step::Phase::finish) continue;
     if (bindings_[bound.output].readers != 1 || bindings_[bound.output].stored) return;
+    if (!is_built_in(*step->op)) return;
     const std::string_view name = step->op->key.name;
     const auto& inputs = step->inputs;
     if (needs.takes_clamp && (name == "Relu" || name == "Clip") && inputs[0] == bound.output &&
@@ -176,9 +176,16 @@ void BoundTask::place_copies() {
   }
 }
 
-bool BoundTask::reads_unpacked(std::size_t argument) const {
-  return std::none_of(bindings_.begin(), bindings_.end(), [&](const Binding& binding) {
+const Routine* BoundTask::packer_of(std::size_t argument) const {
+  const bool packed = std::any_of(bindings_.begin(), bindings_.end(), [&](const Binding& binding) {
     return binding.is_packed && binding.argument == argument;
+  });
+  return packed ? steps_[*packing_step_].routine.get() : nullptr;
+}
+
+bool BoundTask::only_copies(std::size_t argument) const {
+  return std::all_of(bindings_.begin(), bindings_.end(), [&](const Binding& binding) {
+    return binding.only_copied || binding.argument != argument;
   });
 }
 
@@ -208,7 +215,7 @@ void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& m
                      std::move(found.origin),
                      std::move(found.whole)};
   };
-  SmallVector<InputTile, 4> inputs;
+  SmallVector<InputTile, 9> inputs;
   for (const std::size_t buffer : std::get<Step>(program_.body[at]).inputs)
     inputs.push_back(input(buffer));
   const OutputTile output = tile(bound.output, position, memory, worker);
@@ -217,6 +224,7 @@ void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& m
                 output,
                 bound.packed,
                 bound.residual != no_buffer ? &residual : nullptr};
+  call.high_precision = (task_.kernel->tiling_key & high_precision_key) != 0;
   if (bound.clamp != nullptr) {
     const auto limit = [&](std::size_t index, float otherwise) {
       const auto& operands = bound.clamp->inputs;
@@ -230,21 +238,58 @@ void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& m
   bound.routine->run(call, worker);
 }
 
+void BoundTask::run_instruction(std::size_t at, const RunMemory& memory, Worker& worker) const {
+  const auto transfer = [&](const auto& moved, bool inward) {
+    const Binding& binding = bindings_[moved.buffer];
+    if (binding.is_view && binding.argument == moved.argument) return;
+    const OutputTile held = tile(moved.buffer, worker.position, memory, worker);
+    const MutableTensorView outside =
+        memory.view(task_.arguments[moved.argument], {held.origin, held.extents});
+    fusile::detail::copy_tile(inward ? outside : held, inward ? held : outside);
+  };
+  if (const auto* load = std::get_if<Load>(&program_.body[at])) transfer(*load, true);
+  if (const auto* store = std::get_if<Store>(&program_.body[at])) transfer(*store, false);
+  if (steps_[at].routine != nullptr) run_step(at, worker.position, memory, worker);
+}
+
+std::size_t BoundTask::run_from(std::size_t at, const RunMemory& memory, Worker& worker) const {
+  for (; at < program_.body.size() && !std::holds_alternative<End>(program_.body[at]); ++at) {
+    const auto* head = std::get_if<For>(&program_.body[at]);
+    if (head == nullptr) {
+      run_instruction(at, memory, worker);
+      continue;
+    }
+    const Loop& loop = program_.loops[head->loop];
+    Index& origin = worker.position.origin[head->loop];
+    Index& extent = worker.position.extents[head->loop];
+    const Index first = origin;
+    const Index end = std::min(first + loop.block, task_.origin[head->loop] + loop.extent);
+    for (const std::size_t inside = at + 1; origin < end; origin += extent) {
+      extent = std::min(loop.tile, end - origin);
+      at = run_from(inside, memory, worker);
+    }
+    origin = first;
+    extent = std::min(loop.tile, end - first);
+  }
+  return at;
+}
+
+// Not by `walk`, whose boxes allocate when there are many loops.
 void BoundTask::run_block(std::int64_t block, const RunMemory& memory, Worker& worker) const {
   room(worker.copies, copies_size_);
-  walk(program_, program_.block(task_.origin, block), [&](std::size_t at, const Box& position) {
-    const auto transfer = [&](const auto& moved, bool inward) {
-      const Binding& binding = bindings_[moved.buffer];
-      if (binding.is_view && binding.argument == moved.argument) return;
-      const OutputTile held = tile(moved.buffer, position, memory, worker);
-      const MutableTensorView outside =
-          memory.view(task_.arguments[moved.argument], {held.origin, held.extents});
-      fusile::detail::copy_tile(inward ? outside : held, inward ? held : outside);
-    };
-    if (const auto* load = std::get_if<Load>(&program_.body[at])) transfer(*load, true);
-    if (const auto* store = std::get_if<Store>(&program_.body[at])) transfer(*store, false);
-    if (steps_[at].routine != nullptr) run_step(at, position, memory, worker);
-  });
+  worker.position.origin = task_.origin;
+  worker.position.extents.resize(program_.loops.size());
+  for (std::size_t axis = program_.loops.size(); axis-- > 0;) {
+    const Loop& loop = program_.loops[axis];
+    Index start = 0;
+    if (block != 0 && loop.block < loop.extent) {
+      start = block % loop.blocks() * loop.block;
+      block /= loop.blocks();
+    }
+    worker.position.origin[axis] += start;
+    worker.position.extents[axis] = std::min(loop.tile, loop.extent - start);
+  }
+  run_from(0, memory, worker);
 }
 
 }  // namespace fusile::cpu::detail

@@ -12,21 +12,14 @@ namespace fusile::cpu::detail {
 /// the routines can work on that in place, and a residual and a clamp move into the microkernel.
 class BoundTask {
  public:
-  /// Weights that one of the task's routines wants packed, and where it expects to find them.
-  struct Packing {
-    const Routine* routine = nullptr;
-    const Step* step = nullptr;
-    std::size_t tensor = 0;
-    const float** packed = nullptr;
-    std::vector<const void*> ingredients;  ///< Constants that the packed form may depend on.
-  };
-
   /// `task` must outlive it.
   BoundTask(const Task& task, std::span<const Weight> weights, const Microkernels& kernels);
 
-  [[nodiscard]] const std::optional<Packing>& packing() const { return packing_; }
-  /// Whether the task reads the argument as it lies, and not only its packed form.
-  [[nodiscard]] bool reads_unpacked(std::size_t argument) const;
+  /// The routine that wants the argument packed, if one does; at most one argument has one.
+  [[nodiscard]] const Routine* packer_of(std::size_t argument) const;
+  void use_packed(const float* packed) { steps_[*packing_step_].packed = packed; }
+  /// Whether the argument's elements are only copied, and so need no alignment.
+  [[nodiscard]] bool only_copies(std::size_t argument) const;
 
   void run_block(std::int64_t block, const fusile::detail::RunMemory& memory, Worker& worker) const;
 
@@ -39,6 +32,7 @@ class BoundTask {
     bool stored = false;
     Layout layout;     ///< Of the copy in the worker's buffers, if it is not a view.
     Bytes offset = 0;  ///< Likewise.
+    bool only_copied = false;
   };
 
   struct BoundStep {
@@ -62,12 +56,18 @@ class BoundTask {
   void run_step(std::size_t at, const Box& position, const fusile::detail::RunMemory& memory,
                 Worker& worker) const;
 
+  void run_instruction(std::size_t at, const fusile::detail::RunMemory& memory,
+                       Worker& worker) const;
+  /// Up to the `End` of the loop that `at` lies in, whose place it gives.
+  std::size_t run_from(std::size_t at, const fusile::detail::RunMemory& memory,
+                       Worker& worker) const;
+
   const Task& task_;
   const TileProgram& program_;
   std::vector<Binding> bindings_;  ///< By buffer.
   std::vector<BoundStep> steps_;   ///< By instruction.
   std::vector<bool> absorbed_;     ///< By instruction.
-  std::optional<Packing> packing_;
+  std::optional<std::size_t> packing_step_;
   Bytes copies_size_ = 0;
 };
 

@@ -34,6 +34,11 @@ class Convolution final : public Routine {
     return groups_ * shape_.size(kernels);
   }
 
+  [[nodiscard]] std::string packing(const Microkernels& kernels) const override {
+    return fusile::detail::join_text(transposed_ ? "transposed_" : "", "filters,groups=", groups_,
+                                     ",width=", kernels.panel_width);
+  }
+
   void pack(const TensorView& weights, float* to, const Microkernels& kernels) const override {
     std::vector<Index> taps;
     list_filter_taps(weights, taps);

@@ -14,6 +14,8 @@ class SliceGather final : public Routine {
   SliceGather(std::size_t first, std::size_t picked, std::size_t index_rank)
       : first_(first), picked_(picked), index_rank_(index_rank) {}
 
+  [[nodiscard]] Needs needs() const override { return {.only_copies_first = true}; }
+
   void run(const StepCall& call, Worker& /*worker*/) const override {
     const InputTile& x = call.inputs[0];
     const InputTile& indices = call.inputs[1];

@@ -3,6 +3,9 @@
 // Less its zero point, a byte fits 16 bits. Two neighbours along the depth then make one 32-bit
 // word, which those routines move and pack as they do a float, and the microkernel multiplies
 // exactly.
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "routine.hpp"
 
 namespace fusile::cpu::detail {
@@ -77,6 +80,13 @@ class IntegerProduct final : public Routine {
   }
   [[nodiscard]] Index packed_size(const Microkernels& kernels) const override {
     return weight_zeros_ ? inner_->packed_size(kernels) : 0;
+  }
+
+  [[nodiscard]] std::string packing(const Microkernels& kernels) const override {
+    // The weights are packed less their zero points.
+    const std::span<const std::byte> zeros = weight_zeros_->bytes();
+    return fusile::detail::join_text(inner_->packing(kernels),
+                                     ",pairs,zeros=", XXH64(zeros.data(), zeros.size(), 0));
   }
 
   void pack(const TensorView& weights, float* to, const Microkernels& kernels) const override {

@@ -43,6 +43,21 @@ bool is_axis_list(const OpInfo& op, std::size_t index) {
   return op.op_class == OpClass::reduction && index == 1;
 }
 
+/// A user's operator, whose own arithmetic is its kernel.
+class UsersRoutine final : public detail::Routine {
+ public:
+  UsersRoutine(const OpInfo& op, Attributes attributes)
+      : op_(op), attributes_(std::move(attributes)) {}
+
+  void run(const detail::StepCall& call, detail::Worker& /*worker*/) const override {
+    op_.evaluate({call.inputs, {&call.output, 1}, attributes_});
+  }
+
+ private:
+  const OpInfo& op_;
+  Attributes attributes_;
+};
+
 bool squares(const Signature& node) {
   const std::optional<Tensor> exponent =
       element_count(node.shape(1)) == 1 ? node.tensor(1) : std::nullopt;
@@ -69,13 +84,17 @@ std::vector<std::string_view> instruction_sets() {
 }
 
 bool supports(const OpInfo& op, const Signature& node) {
-  if ((!op.key.domain.empty() && op.key.domain != "fusile") || node.result_count != 1) return false;
-  if (op.key.name == "Pow" && !squares(node)) return false;
+  if (node.result_count != 1) return false;
+  if (detail::is_built_in(op) && op.key.name == "Pow" && !squares(node)) return false;
   return node.has(0) && detail::routine_for(op, node) != nullptr;
 }
 
 std::unique_ptr<detail::Routine> detail::routine_for(const OpInfo& op, const Signature& node,
                                                      const Access& first_access) {
+  if (!is_built_in(op)) {
+    const bool in_one_go = op.index_map != nullptr && op.reducer.update == nullptr;
+    return in_one_go ? std::make_unique<UsersRoutine>(op, node.attributes) : nullptr;
+  }
   SmallVector<std::optional<Extents>, 4> operands(node.operands.size());
   bool all_floats = true;
   for (std::size_t index = 0; index < operands.size(); ++index) {

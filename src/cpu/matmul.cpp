@@ -44,6 +44,10 @@ class MatrixProduct final : public Routine {
     return batched_ ? 0 : shape_.size(kernels);
   }
 
+  [[nodiscard]] std::string packing(const Microkernels& kernels) const override {
+    return fusile::detail::join_text("columns,width=", kernels.panel_width);
+  }
+
   void pack(const TensorView& weights, float* to, const Microkernels& kernels) const override {
     pack_panels(floats(weights), weights.strides[1], one_tap, weights.strides[0], shape_, to,
                 kernels);

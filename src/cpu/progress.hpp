@@ -18,36 +18,35 @@ namespace fusile::cpu::detail {
 /// system has set aside between blocks holds up nobody. The pool is woken once for all stages.
 class Progress {
  public:
-  explicit Progress(std::span<const std::size_t> block_counts)
+  explicit Progress(std::span<const std::size_t> block_counts, bool timed = false)
       : starts_(block_counts.size() + 1),
-        ends_(block_counts.size()),
-        seconds_(block_counts.size()) {
+        ends_(timed ? block_counts.size() : 0),
+        seconds_(ends_.size()) {
     for (std::size_t stage = 0; stage < block_counts.size(); ++stage) {
       starts_[stage + 1] = starts_[stage] + block_counts[stage];
       widest_ = std::max(widest_, block_counts[stage]);
     }
-    claims_ = std::vector<Claim>(starts_.back());
+    if (widest_ > 1) claims_ = std::vector<Claim>(starts_.back());
+  }
+
+  /// How many of the pool's threads take part.
+  [[nodiscard]] std::size_t threads(const ThreadPool& pool) const {
+    return widest_ > 1 ? std::clamp<std::size_t>(pool.size(), 1, widest_) : 1;
   }
 
   /// Calls `work(stage, block, thread)` for each block, and rethrows the first exception.
   template <class Work>
   void run(ThreadPool& pool, const Work& work) {
-    for (Claim& claim : claims_) claim.taken.store(false, std::memory_order_relaxed);
-    done_ = 0;
-    failed_ = false;
-    Clock::time_point start = Clock::now();
-    auto job = [&](std::size_t thread) { take_part(thread, work); };
-    if (const std::size_t threads = std::min(pool.size(), widest_); threads > 1) {
-      pool.run(
-          threads,
-          [](void* context, std::size_t thread) {
-            (*static_cast<decltype(job)*>(context))(thread);
-          },
-          &job);
+    Clock::time_point start = ends_.empty() ? Clock::time_point() : Clock::now();
+    if (const std::size_t count = threads(pool); count > 1) {
+      run_together(pool, count, work);
     } else {
-      job(0);
+      for (std::size_t stage = 0; stage + 1 < starts_.size(); ++stage) {
+        for (std::size_t block = 0; block < starts_[stage + 1] - starts_[stage]; ++block)
+          work(stage, block, 0);
+        note_end(stage);
+      }
     }
-    if (failed_) std::rethrow_exception(error_);
     for (std::size_t stage = 0; stage < ends_.size(); ++stage) {
       const Clock::time_point end = std::max(start, ends_[stage]);
       seconds_[stage] = std::chrono::duration<double>(end - start).count();
@@ -55,7 +54,7 @@ class Progress {
     }
   }
 
-  /// What each stage took in the last run.
+  /// What each stage took in the last run, if it is timed.
   [[nodiscard]] std::span<const double> seconds() const { return seconds_; }
 
  private:
@@ -66,8 +65,24 @@ class Progress {
     std::atomic<bool> taken;
   };
 
+  void note_end(std::size_t stage) {
+    if (!ends_.empty()) ends_[stage] = Clock::now();
+  }
+
+  void run_together(ThreadPool& pool, std::size_t count, const auto& work) {
+    for (Claim& claim : claims_) claim.taken.store(false, std::memory_order_relaxed);
+    done_ = 0;
+    failed_ = false;
+    auto job = [&](std::size_t thread) { take_part(thread, work); };
+    pool.run(
+        count,
+        [](void* context, std::size_t thread) { (*static_cast<decltype(job)*>(context))(thread); },
+        &job);
+    if (failed_) std::rethrow_exception(error_);
+  }
+
   void take_part(std::size_t thread, const auto& work) {
-    for (std::size_t stage = 0; stage < ends_.size(); ++stage) {
+    for (std::size_t stage = 0; stage + 1 < starts_.size(); ++stage) {
       const std::size_t first = starts_[stage];
       const std::size_t count = starts_[stage + 1] - first;
       wait_for(first);
@@ -89,7 +104,7 @@ class Progress {
         const std::size_t before = done_.fetch_add(finished);
         if (before + finished < first + count) continue;
         done_.notify_all();
-        if (before + 1 == first + count) ends_[stage] = Clock::now();
+        if (before + 1 == first + count) note_end(stage);
       }
     }
   }

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <boost/align/aligned_allocator.hpp>
 #include <cstddef>
 #include <memory>
+#include <new>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "fusile/backend/run_memory.hpp"
@@ -12,13 +13,26 @@
 
 namespace fusile::cpu::detail {
 
+template <class T>
+struct LineAllocator {
+  using value_type = T;
+  static constexpr std::align_val_t line{64};
+
+  static T* allocate(std::size_t count) {
+    return static_cast<T*>(::operator new(count * sizeof(T), line));
+  }
+  static void deallocate(T* data, std::size_t /*count*/) { ::operator delete(data, line); }
+  friend bool operator==(LineAllocator, LineAllocator) = default;
+};
+
 /// Starts on a cache line, so that no vector in it lies across two.
 template <class T>
-using Scratch = std::vector<T, boost::alignment::aligned_allocator<T, 64>>;
+using Scratch = std::vector<T, LineAllocator<T>>;
 
 /// What one thread keeps between tiles, so that a warm run need not allocate.
 struct Worker {
   const Microkernels* kernels = nullptr;
+  Box position;  ///< Of the loops.
   Scratch<std::byte> copies;
   std::vector<const float*> rows;
   std::vector<float*> outputs;
@@ -29,6 +43,19 @@ struct Worker {
   Scratch<float> panels;
   std::vector<double> totals;
   std::array<Scratch<float>, 4> staging;
+
+  /// Makes room for whatever `other` has had room for.
+  void reserve_like(const Worker& other) {
+    const auto reserve = [&](auto... members) {
+      ((this->*members).reserve((other.*members).capacity()), ...);
+    };
+    reserve(&Worker::copies, &Worker::rows, &Worker::outputs, &Worker::residuals, &Worker::taps,
+            &Worker::weight_taps, &Worker::zeros, &Worker::panels, &Worker::totals);
+    position.origin.reserve(other.position.origin.capacity());
+    position.extents.reserve(other.position.extents.capacity());
+    for (std::size_t slot = 0; slot < staging.size(); ++slot)
+      staging[slot].reserve(other.staging[slot].capacity());
+  }
 };
 
 /// At least `count` elements of `store`, with whatever they held.
@@ -42,6 +69,10 @@ inline const float* floats(const TensorView& view) {
   return reinterpret_cast<const float*>(view.data);
 }
 inline float* floats(const MutableTensorView& view) { return reinterpret_cast<float*>(view.data); }
+
+inline bool is_built_in(const OpInfo& op) {
+  return op.key.domain.empty() || op.key.domain == "fusile";
+}
 
 inline bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
 
@@ -86,7 +117,8 @@ struct StepCall {
   float low = -infinity;
   float high = infinity;
   bool in_pairs = false;  ///< As in a `Product`.
-  bool resumes = false;   ///< The output holds partial sums, even if this part starts at word 0.
+  bool high_precision = false;
+  bool resumes = false;  ///< The output holds partial sums, even if this part starts at word 0.
 
   [[nodiscard]] bool has(std::size_t index) const {
     return index < inputs.size() && inputs[index].dtype != DType::none;
@@ -104,6 +136,7 @@ class Routine {
     bool takes_clamp = false;
     bool takes_residual = false;
     std::size_t packed_operand = 1;
+    bool only_copies_first = false;  ///< So the first operand need not be aligned.
   };
 
   virtual ~Routine() = default;
@@ -111,6 +144,9 @@ class Routine {
   [[nodiscard]] virtual Needs needs() const { return {}; }
   /// The floats that `pack` fills from constant weights, or 0 if they are used as they are.
   [[nodiscard]] virtual Index packed_size(const Microkernels& /*kernels*/) const { return 0; }
+  /// Equal names mean that `pack` makes equal bytes of equal weights. Files store these names, so a
+  /// new arrangement needs a new one.
+  [[nodiscard]] virtual std::string packing(const Microkernels& /*kernels*/) const { return {}; }
   virtual void pack(const TensorView& /*weights*/, float* /*to*/,
                     const Microkernels& /*kernels*/) const {}
   /// In a split reduction it is called for each part in order, by one worker.

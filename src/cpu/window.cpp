@@ -28,6 +28,10 @@ class WindowFolder final : public Routine {
     return fold_ == WindowFold::weighted_sum ? channels_ * window_.tap_count() : 0;
   }
 
+  [[nodiscard]] std::string packing(const Microkernels& /*kernels*/) const override {
+    return "taps";
+  }
+
   /// [tap][channel]
   void pack(const TensorView& weights, float* to, const Microkernels& /*kernels*/) const override {
     Extents strides = dense_strides(weights.extents);

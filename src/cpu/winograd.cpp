@@ -191,7 +191,7 @@ class WinogradTile {
 bool suits_winograd(const StepCall& call, const Sliding& window, const PanelShape& shape) {
   constexpr Triple ones{1, 1, 1};
   const OutputTile& y = call.output;
-  if (call.packed == nullptr || call.in_pairs || y.rank() != 4 ||
+  if (call.packed == nullptr || call.in_pairs || call.high_precision || y.rank() != 4 ||
       window.kernel != Triple{1, 3, 3} || window.strides != ones || window.dilations != ones ||
       shape.depth < 16 || call.inputs[0].extents[1] != shape.depth)
     return false;

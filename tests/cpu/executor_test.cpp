@@ -1,16 +1,10 @@
 #include <thread>
 
+#include "fusile/tiling/cpu_tilers.hpp"
 #include "kernel_check.hpp"
 
 namespace fusile::test {
 namespace {
-
-Example small_network() {
-  ExampleBuilder b;
-  const ValueId x = b.op("Relu", {b.conv(b.data({2, 3, 17, 17}), 24, 3, {}, true)});
-  const ValueId y = b.op("Add", {x, b.conv(x, 24, 3, {{"pads", Extents(4, 1)}})});
-  return b.finish("network", {b.matmul(b.reshape(b.op("GlobalAveragePool", {y}), {2, 24}), 10)});
-}
 
 TEST_CASE("clones run at once, each on its own inputs") {
   const Example example = small_network();
@@ -63,6 +57,84 @@ TEST_CASE("a lent pool runs the blocks") {
   pool->jobs = 0;
   CHECK(mismatch(example, executor.run(example.inputs)) == "");
   CHECK(pool->jobs > 0);
+}
+
+TEST_CASE("a warm run into the caller's buffers allocates nothing") {
+  const Example example = small_network();
+  for (const int cores : {1, 3}) {
+    const Program program = compile("cpu", example.graph, {.cores = cores});
+    cpu::Executor executor(program);
+    Buffers buffers(program, example.inputs);
+    const std::size_t cold = allocation_count();
+    executor.run_into(buffers.inputs, buffers.outputs);
+    const std::size_t warm = allocation_count();
+    for (int run = 0; run < 20; ++run) executor.run_into(buffers.inputs, buffers.outputs);
+    CHECK(allocation_count() - warm == 0);
+    CHECK(warm > cold);
+    CHECK(mismatch(example, buffers.results) == "");
+  }
+}
+
+TEST_CASE("the caller's buffers are checked") {
+  ExampleBuilder b;
+  const Example example = b.finish("sum", {b.op("Add", {b.data({4, 4}), b.data({4, 4})})});
+  cpu::Executor executor(compile("cpu", example.graph));
+  const auto refuses = [&](const char* reason, const auto& spoil) {
+    Buffers buffers(executor.program(), example.inputs);
+    spoil(buffers);
+    CHECK_THROWS_WITH_AS(executor.run_into(buffers.inputs, buffers.outputs),
+                         doctest::Contains(reason), Error);
+  };
+  refuses("has 2 inputs", [](Buffers& given) { given.inputs.pop_back(); });
+  refuses("is not given", [](Buffers& given) { given.outputs[0].data = nullptr; });
+  refuses("must be float32", [](Buffers& given) { given.inputs[0].extents = {2, 8}; });
+  refuses("must be dense", [](Buffers& given) { given.inputs[1].strides = {1, 4}; });
+  refuses("must be aligned", [](Buffers& given) { ++given.inputs[1].data; });
+  refuses("overlaps input",
+          [](Buffers& given) { given.inputs[1].data = given.outputs[0].data + 60; });
+}
+
+TEST_CASE("a variable may stay in the executor") {
+  ExampleBuilder b;
+  const ValueId total = b.input("total", Shape{3});
+  b.output("new_total", b.with("Add", total, 1));
+  cpu::Executor executor(compile("cpu", b.finish("count", {}).graph, {.training = true}));
+  std::array<float, 3> values{1, 2, 3};
+  const auto run = [&](const void* in, void* out) {
+    executor.run_into(std::array{in}, std::array{out});
+  };
+  CHECK_THROWS_WITH_AS(run(nullptr, nullptr), doctest::Contains("is not given"), Error);
+  run(values.data(), values.data());
+  run(nullptr, nullptr);
+  run(nullptr, values.data());
+  CHECK(values == std::array<float, 3>{4, 5, 6});
+}
+
+TEST_CASE("tasks are timed only on request") {
+  const Example example = small_network();
+  const Program program = compile("cpu", example.graph, {.cores = 2});
+  for (const bool profile : {false, true}) {
+    cpu::Executor executor(program, {.profile = profile});
+    executor.run(example.inputs);
+    CHECK(executor.task_seconds().size() == (profile ? program.tasks().size() : 0));
+  }
+}
+
+TEST_CASE("high precision convolves directly, for the listed types only") {
+  ExampleBuilder b;
+  const Example example =
+      b.finish("conv", {b.conv(b.data({1, 32, 16, 16}), 32, 3, {{"pads", Extents(4, 1)}})});
+  const auto run = [&](const TilerRegistry& tilers) {
+    return cpu::Executor(compile("cpu", example.graph, {.cores = 1, .tilers = tilers}))
+        .run(example.inputs);
+  };
+  const auto fast = run({});
+  const auto precise = run(cpu::precise_tilers());
+  CHECK(mismatch(example, fast, 3e-5) == "");
+  CHECK(mismatch(example, precise, 1e-6) == "");
+  CHECK(precise[0].tensor != fast[0].tensor);
+  CHECK(run(cpu::precise_tilers(std::array{std::string("Conv")}))[0].tensor == precise[0].tensor);
+  CHECK(run(cpu::precise_tilers(std::array{std::string("Gemm")}))[0].tensor == fast[0].tensor);
 }
 
 TEST_CASE("an executor refuses what it cannot run") {

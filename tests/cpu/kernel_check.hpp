@@ -17,8 +17,41 @@ namespace fusile::test {
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
+/// How often `operator new` has been called, by any thread.
+[[nodiscard]] std::size_t allocation_count();
+
+inline Example small_network() {
+  ExampleBuilder b;
+  const ValueId x = b.op("Relu", {b.conv(b.data({2, 3, 17, 17}), 24, 3, {}, true)});
+  const ValueId y = b.op("Add", {x, b.conv(x, 24, 3, {{"pads", Extents(4, 1)}})});
+  return b.finish("network", {b.matmul(b.reshape(b.op("GlobalAveragePool", {y}), {2, 24}), 10)});
+}
+
+/// The caller's side of `run_into`.
+struct Buffers {
+  Buffers(const Program& program, std::span<const NamedTensor> given) {
+    for (const Port& port : program.inputs())
+      inputs.push_back(find_tensor(given, port.name)->view());
+    for (const Port& port : program.outputs())
+      results.push_back({port.name, Tensor(port.dtype, port.extents)});
+    for (NamedTensor& result : results) outputs.push_back(result.tensor.mutable_view());
+  }
+
+  std::vector<TensorView> inputs;
+  std::vector<NamedTensor> results;
+  std::vector<MutableTensorView> outputs;
+};
+
+inline std::size_t allocations_of_warm_run(cpu::Executor& executor, const Example& example) {
+  Buffers buffers(executor.program(), example.inputs);
+  const std::size_t before = allocation_count();
+  executor.run_into(buffers.inputs, buffers.outputs);
+  return allocation_count() - before;
+}
+
 /// Runs the example whole on one thread, and in tiny tiles on three, with each instruction set.
-/// Every run must agree with the reference backend, and no kernel may fall back to it.
+/// Every run must agree with the reference backend, no kernel may fall back to it, and none may
+/// allocate once it is warm.
 inline void check_kernels(const Example& example,
                           const reference::Tolerance& tolerance = {1e-5, 0, 1e-6}) {
   const std::vector<NamedTensor> expected = reference::run(example.graph, example.inputs);
@@ -28,6 +61,7 @@ inline void check_kernels(const Example& example,
     for (const std::string_view name : cpu::instruction_sets()) {
       cpu::Executor executor(program, {.instruction_set = std::string(name)});
       const std::vector<NamedTensor> outputs = executor.run(example.inputs);
+      CHECK_MESSAGE(allocations_of_warm_run(executor, example) == 0, example.name);
       REQUIRE(outputs.size() == expected.size());
       for (std::size_t index = 0; index < outputs.size(); ++index) {
         const reference::Comparison comparison =

@@ -14,9 +14,6 @@ namespace fusile::detail {
 /// Uninitialised bytes, on huge pages where there are many and the system has them.
 [[nodiscard]] std::shared_ptr<std::byte> allocate_pages(Bytes size);
 
-/// The tensor, or a copy if its elements are not aligned to their size.
-[[nodiscard]] Tensor aligned(const Tensor& tensor);
-
 /// A program's regions, in this process. Variables keep their values from one run to the next.
 class RunMemory {
  public:
@@ -24,12 +21,15 @@ class RunMemory {
 
   /// A backend that packs a weight itself need not load it.
   void load(const Weight& weight, const Tensor& elements);
-  void share_weights(const RunMemory& other);
 
   /// Checks the inputs, of which variables may be left out after the first run, and allocates the
   /// outputs. The inputs are not copied unless they are misaligned.
   void begin(std::span<const NamedTensor> inputs);
   [[nodiscard]] std::vector<NamedTensor> finish();
+
+  /// Likewise on the caller's buffers, one for each port, of which variables may be null.
+  void begin(std::span<const void* const> inputs, std::span<void* const> outputs);
+  void finish(std::span<void* const> outputs);
 
   [[nodiscard]] std::byte* resolve(const Address& address, std::size_t tensor) const;
   /// `box` lies within the argument's own.
@@ -42,14 +42,18 @@ class RunMemory {
   };
 
   void check(std::span<const NamedTensor> inputs) const;
+  void check(std::span<const void* const> inputs, std::span<void* const> outputs) const;
 
   Program program_;
   std::shared_ptr<std::byte> data_;
   std::shared_ptr<std::byte> variables_;
   bool variables_set_ = false;
   std::vector<LoadedWeight> weights_;  ///< By tensor.
-  std::vector<Tensor> inputs_;
-  std::vector<Tensor> outputs_;
+  SmallVector<std::byte*, 4> inputs_;
+  SmallVector<std::byte*, 4> outputs_;
+  /// During a run on tensors, by port.
+  std::vector<Tensor> held_inputs_;
+  std::vector<Tensor> held_outputs_;
 };
 
 /// Runs a kernel that has no tiles: one operator's reference arithmetic, on the arguments in place.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <span>
+#include <string>
 
 #include "fusile/hardware/cpu.hpp"
 #include "fusile/tiling/tiler.hpp"
@@ -10,7 +12,8 @@ namespace detail {
 
 /// A CPU's products read packed weights and write results as streams, so only their rows and their
 /// temporaries need to stay in cache. Tiles are as large as that allows.
-[[nodiscard]] std::optional<TilingResult> tile_cpu_product(const TilingRequest& request);
+[[nodiscard]] std::optional<TilingResult> tile_cpu_product(const TilingRequest& request,
+                                                           bool high_precision = false);
 
 struct CpuProductTiler {
   static std::optional<TilingResult> tile(const TilingRequest& request) {
@@ -19,6 +22,14 @@ struct CpuProductTiler {
 };
 
 }  // namespace detail
+
+namespace cpu {
+
+/// Tilers that choose the high-precision implementation of those operator types, or of all if none
+/// is listed. A type with only one implementation is passed over.
+[[nodiscard]] TilerRegistry precise_tilers(std::span<const std::string> op_types = {});
+
+}  // namespace cpu
 
 template <>
 struct Tiler<hardware::Cpu, OpClass::contraction> : detail::CpuProductTiler {};

@@ -7,15 +7,18 @@
 #include <vector>
 
 #include "fusile/backend/cpu/thread_pool.hpp"
+#include "fusile/backend/cpu/weight_store.hpp"
 #include "fusile/graph/bind.hpp"
 #include "fusile/program/program.hpp"
 
 namespace fusile::cpu {
 
 struct ExecutorOptions {
-  int threads = 0;                   ///< 0 means the cores that the program was planned for.
-  std::shared_ptr<ThreadPool> pool;  ///< Used in place of `threads`.
-  std::string instruction_set;       ///< One of `instruction_sets()`; by default the best.
+  int threads = 0;                       ///< 0 means the cores that the program was planned for.
+  std::shared_ptr<ThreadPool> pool;      ///< Used in place of `threads`.
+  std::string instruction_set;           ///< One of `instruction_sets()`; by default the best.
+  std::shared_ptr<WeightStore> weights;  ///< To share prepared weights with other executors.
+  bool profile = false;                  ///< Whether to time each task.
 };
 
 /// Runs a program that was compiled for `hardware::Cpu`, with its planned tiles.
@@ -35,8 +38,21 @@ class Executor {
   /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last run.
   std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
 
+  /// Runs on the caller's buffers, one for each of the program's inputs and outputs, in order.
+  /// Each is dense, row-major and aligned to its elements, and an output overlaps no other buffer.
+  /// A variable may be null: as an input it keeps its value, and as an output it is not copied out.
+  ///
+  /// After the first run this allocates nothing, but in host kernels and for tensors of more than
+  /// six axes.
+  void run_into(std::span<const void* const> inputs, std::span<void* const> outputs);
+  /// Also checks each buffer's type, extents and strides.
+  void run_into(std::span<const TensorView> inputs, std::span<const MutableTensorView> outputs);
+
+  [[nodiscard]] const Program& program() const;
+  /// All that the tasks read of the weights, to be saved and later added to a `WeightStore`.
+  [[nodiscard]] std::vector<PreparedWeight> prepared_weights() const;
   [[nodiscard]] std::string_view instruction_set() const;
-  /// How long each of the program's tasks took in the last run.
+  /// How long each of the program's tasks took in the last run; empty without `profile`.
   [[nodiscard]] std::span<const double> task_seconds() const;
 
  private:

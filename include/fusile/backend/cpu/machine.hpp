@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -18,10 +19,14 @@ struct Machine {
 
 [[nodiscard]] Machine detect_machine();
 
+/// The bit of a kernel's tiling key that forbids methods which trade rounding error for speed.
+inline constexpr std::uint64_t high_precision_key = 4;
+
 /// The instruction sets that were compiled and that this machine has, the best first.
 [[nodiscard]] std::vector<std::string_view> instruction_sets();
 
-/// Whether there is a tuned kernel for the node. The rest run as host tasks.
+/// Whether there is a tuned kernel for the node, or it is a user's operator with an index map and
+/// no `reducer`. The rest run as host tasks.
 [[nodiscard]] bool supports(const OpInfo& op, const Signature& node);
 
 }  // namespace fusile::cpu

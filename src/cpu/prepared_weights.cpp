@@ -1,0 +1,223 @@
+#include "prepared_weights.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <tuple>
+#include <utility>
+
+#include "progress.hpp"
+
+namespace fusile::cpu {
+
+struct WeightStore::State {
+  using Key = std::tuple<const void*, std::string, std::string>;
+
+  struct Entry {
+    Constant constant;  ///< Held, so that no other takes its identity.
+    std::shared_ptr<const PreparedWeight> prepared;
+  };
+
+  static Key key_of(const Constant& constant, const PreparedWeight& form) {
+    return {constant.identity(), form.packing, form.instruction_set};
+  }
+
+  void put(const Constant& constant, const std::shared_ptr<const PreparedWeight>& prepared) {
+    const std::scoped_lock lock(mutex);
+    entries.insert_or_assign(key_of(constant, *prepared), Entry{constant, prepared});
+  }
+
+  std::shared_ptr<const PreparedWeight> find(const Constant& constant, const PreparedWeight& form) {
+    const std::scoped_lock lock(mutex);
+    const auto found = entries.find(key_of(constant, form));
+    return found != entries.end() ? found->second.prepared : nullptr;
+  }
+
+  std::mutex mutex;
+  std::map<Key, Entry> entries;
+};
+
+WeightStore::WeightStore() : state_(std::make_unique<State>()) {}
+WeightStore::~WeightStore() = default;
+
+void WeightStore::add(const Program& program, std::span<const PreparedWeight> entries) {
+  const std::span<const Weight> weights = program.weights();
+  for (const PreparedWeight& entry : entries) {
+    if (entry.weight >= weights.size()) {
+      fusile::detail::fail(ErrorKind::bad_argument, "the program has no weight ", entry.weight,
+                           "; it has ", weights.size());
+    }
+    if (entry.size < 0 || (entry.data == nullptr && entry.size != 0))
+      fusile::detail::fail(ErrorKind::bad_argument, "weight ", entry.weight, " has no data");
+  }
+  for (const PreparedWeight& entry : entries)
+    state_->put(weights[entry.weight].constant, std::make_shared<const PreparedWeight>(entry));
+}
+
+void WeightStore::trim() {
+  const std::scoped_lock lock(state_->mutex);
+  std::erase_if(state_->entries,
+                [](const auto& entry) { return entry.second.prepared.use_count() == 1; });
+}
+
+Bytes WeightStore::size() const {
+  const std::scoped_lock lock(state_->mutex);
+  Bytes size = 0;
+  for (const auto& [key, entry] : state_->entries) size += entry.prepared->size;
+  return size;
+}
+
+namespace detail {
+namespace {
+
+constexpr std::size_t no_form = SIZE_MAX;
+
+bool is_aligned(const std::byte* data, Bytes alignment) {
+  return reinterpret_cast<std::uintptr_t>(data) % static_cast<std::uintptr_t>(alignment) == 0;
+}
+
+/// Asks for all the pages of fresh memory at once, which is cheaper than a fault for each.
+void populate([[maybe_unused]] void* start, [[maybe_unused]] std::size_t size) {
+#ifdef MADV_POPULATE_WRITE
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, start, size) != nullptr) madvise(start, size, MADV_POPULATE_WRITE);
+#endif
+}
+
+std::shared_ptr<const std::byte> elements_of(Tensor tensor) {
+  const auto owner = std::make_shared<const Tensor>(std::move(tensor));
+  return {owner, owner->bytes().data()};
+}
+
+}  // namespace
+
+PreparedWeights::PreparedWeights(const Program& program,
+                                 std::span<const std::unique_ptr<BoundTask>> tasks,
+                                 const Microkernels& kernels, WeightStore* store,
+                                 ThreadPool& pool) {
+  if (program.weights().empty()) return;
+  const std::vector<std::size_t> packed_forms = list_forms(program, tasks, kernels);
+  const auto constant = [&](const Form& form) -> const Constant& {
+    return program.weights()[form.wanted.weight].constant;
+  };
+  std::vector<const Form*> missing;
+  for (Form& form : forms_) {
+    auto found = store != nullptr ? store->state_->find(constant(form), form.wanted) : nullptr;
+    if (found && found->size == form.wanted.size && is_aligned(found->data.get(), form.alignment)) {
+      form.held = std::move(found);
+    } else {
+      missing.push_back(&form);
+    }
+  }
+  if (!missing.empty()) make_missing(program, kernels, pool);
+  for (const Form* form : missing) {
+    if (store != nullptr) store->state_->put(constant(*form), form->held);
+  }
+  for (std::size_t task = 0; task < tasks.size(); ++task) {
+    if (packed_forms[task] == no_form) continue;
+    tasks[task]->use_packed(
+        reinterpret_cast<const float*>(forms_[packed_forms[task]].held->data.get()));
+  }
+}
+
+std::vector<std::size_t> PreparedWeights::list_forms(
+    const Program& program, std::span<const std::unique_ptr<BoundTask>> tasks,
+    const Microkernels& kernels) {
+  std::map<std::size_t, std::size_t> weight_of;
+  for (const Weight& weight : program.weights()) weight_of.emplace(weight.tensor, weight_of.size());
+  std::map<std::pair<std::size_t, std::string>, std::size_t> known;
+  const auto want = [&](Form form) {
+    const auto [place, is_new] =
+        known.try_emplace({form.wanted.weight, form.wanted.packing}, forms_.size());
+    Bytes& alignment = (is_new ? forms_.emplace_back(form) : forms_[place->second]).alignment;
+    alignment = std::max(alignment, form.alignment);
+    return place->second;
+  };
+  std::vector<std::size_t> packed_forms(tasks.size(), no_form);
+  for (std::size_t task = 0; task < tasks.size(); ++task) {
+    const BoundTask* bound = tasks[task].get();
+    const std::vector<Argument>& arguments = program.tasks()[task].arguments;
+    for (std::size_t index = 0; index < arguments.size(); ++index) {
+      if (arguments[index].address.region != Region::weight) continue;
+      const std::size_t weight = weight_of.at(arguments[index].tensor);
+      if (const Routine* packer = bound != nullptr ? bound->packer_of(index) : nullptr) {
+        const Index size = packer->packed_size(kernels) + kernels.panel_width;
+        packed_forms[task] =
+            want({{weight, packer->packing(kernels), std::string(kernels.instruction_set), nullptr,
+                   size * size_of(DType::float32)},
+                  packer,
+                  alignof(float)});
+        continue;
+      }
+      const Constant& constant = program.weights()[weight].constant;
+      const Bytes element = size_of(constant.dtype());
+      want({{.weight = weight, .size = constant.size() * element},
+            nullptr,
+            bound != nullptr && bound->only_copies(index) ? 1 : element});
+    }
+  }
+  return packed_forms;
+}
+
+void PreparedWeights::make_missing(const Program& program, const Microkernels& kernels,
+                                   ThreadPool& pool) {
+  struct Work {
+    const Constant* constant = nullptr;
+    std::vector<std::pair<Form*, Bytes>> forms;  ///< Each with its offset, if it is packed.
+  };
+  std::vector<Work> works(program.weights().size());
+  Bytes size = 0;
+  for (Form& form : forms_) {
+    if (form.held != nullptr) continue;
+    works[form.wanted.weight].constant = &program.weights()[form.wanted.weight].constant;
+    works[form.wanted.weight].forms.emplace_back(&form, size);
+    if (form.packer != nullptr) size += fusile::detail::round_up(form.wanted.size, 64);
+  }
+  std::erase_if(works, [](const Work& work) { return work.forms.empty(); });
+  // The largest first, so that what its recipe needs meanwhile does not add to the peak.
+  std::sort(works.begin(), works.end(),
+            [](const Work& a, const Work& b) { return a.constant->size() > b.constant->size(); });
+  // Huge pages gain about 1% here, as weights are prefetched, and a virtual machine can take
+  // several times as long to supply them.
+  const std::shared_ptr<std::byte> packed = fusile::detail::allocate_bytes(size);
+  Progress progress(std::array{works.size()});
+  progress.run(pool, [&](std::size_t /*stage*/, std::size_t index, std::size_t /*thread*/) {
+    Tensor tensor = works[index].constant->evaluate();
+    for (const auto& [form, offset] : works[index].forms) {
+      if (!is_aligned(tensor.bytes().data(), form->alignment)) tensor = Tensor(tensor.view());
+      PreparedWeight made = form->wanted;
+      if (form->packer == nullptr) {
+        made.data = elements_of(tensor);
+      } else {
+        made.data = {packed, packed.get() + offset};
+        auto* to = reinterpret_cast<float*>(packed.get() + offset);
+        populate(to, made.size);
+        form->packer->pack(tensor.view(), to, kernels);
+        std::fill_n(to + form->packer->packed_size(kernels), kernels.panel_width, 0.0F);
+      }
+      form->held = std::make_shared<const PreparedWeight>(std::move(made));
+    }
+  });
+}
+
+void PreparedWeights::load(const Program& program, fusile::detail::RunMemory& memory) const {
+  for (const Form& form : forms_) {
+    if (form.packer != nullptr) continue;
+    const Weight& weight = program.weights()[form.wanted.weight];
+    memory.load(weight, Tensor::borrow(weight.constant.dtype(), weight.constant.extents(),
+                                       form.held->data));
+  }
+}
+
+std::vector<PreparedWeight> PreparedWeights::list() const {
+  std::vector<PreparedWeight> entries;
+  entries.reserve(forms_.size());
+  for (const Form& form : forms_) entries.emplace_back(form.wanted).data = form.held->data;
+  return entries;
+}
+
+}  // namespace detail
+}  // namespace fusile::cpu

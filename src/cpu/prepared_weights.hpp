@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "bound_task.hpp"
+#include "fusile/backend/cpu/thread_pool.hpp"
+#include "fusile/backend/cpu/weight_store.hpp"
+
+namespace fusile::cpu::detail {
+
+/// Each form of each weight that a program's tasks read.
+class PreparedWeights {
+ public:
+  /// Takes from `store`, if there is one, makes the rest, and tells `tasks` where their packed
+  /// weights are. A host task is null.
+  PreparedWeights(const Program& program, std::span<const std::unique_ptr<BoundTask>> tasks,
+                  const Microkernels& kernels, WeightStore* store, ThreadPool& pool);
+
+  /// Gives `memory` the weights that are read unpacked.
+  void load(const Program& program, fusile::detail::RunMemory& memory) const;
+  [[nodiscard]] std::vector<PreparedWeight> list() const;
+
+ private:
+  struct Form {
+    PreparedWeight wanted;            ///< Without its data.
+    const Routine* packer = nullptr;  ///< Null for the elements themselves.
+    Bytes alignment = 1;
+    std::shared_ptr<const PreparedWeight> held;
+  };
+
+  /// Gives, for each task, the form that it wants packed, if any.
+  std::vector<std::size_t> list_forms(const Program& program,
+                                      std::span<const std::unique_ptr<BoundTask>> tasks,
+                                      const Microkernels& kernels);
+  void make_missing(const Program& program, const Microkernels& kernels, ThreadPool& pool);
+
+  std::vector<Form> forms_;
+};
+
+}  // namespace fusile::cpu::detail
