@@ -6,8 +6,12 @@
 
 #include "fusile/compile/detail/spelling.hpp"
 #include "fusile/compile/planner.hpp"
+#include "fusile/compile/tuning.hpp"
+#include "fusile/ops/builtin.hpp"
 #include "fusile/rules/rewrite.hpp"
+#include "fusile/tiling/cpu_tilers.hpp"
 #include "switch_file.hpp"
+#include "tuner.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -113,7 +117,35 @@ std::vector<std::string> all_disabled(const CompileOptions& options,
   return off;
 }
 
+/// Spells a built-in operator type as ONNX does, whatever its case or Ascend's name for it.
+void respell_operator_type(std::string& type) {
+  constexpr auto counterparts = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"avgpool", "averagepool"},
+      {"batchmatmul", "matmul"},
+      {"batchnorm", "batchnormalization"},
+      {"conv2d", "conv"},
+      {"layernorm", "layernormalization"},
+      {"matmulv2", "matmul"},
+      {"softmaxv2", "softmax"},
+  });
+  std::string folded = folded_name(type);
+  for (const auto& [theirs, ours] : counterparts) {
+    if (folded == theirs) folded = ours;
+  }
+  for (const OpInfo* op : builtin_ops().all()) {
+    if (folded_name(op->key.name) == folded) type = op->key.name;
+  }
+}
+
 }  // namespace
+
+Target overridden(Target target, const CompileOptions& options) {
+  target.cores = options.cores.value_or(target.cores);
+  target.ub_size = options.ub_size.value_or(target.ub_size);
+  target.l2_size = options.l2_size.value_or(target.l2_size);
+  check_target(target);
+  return target;
+}
 
 Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
                          pattern::PatternList<Graph> offered, CompileOptions given)
@@ -122,6 +154,8 @@ Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
       options(std::move(given)),
       tilers(std::move(chip_tilers)) {
   options.disabled = all_disabled(options, patterns);
+  for (auto* types : {&options.wide_operators, &options.implementation_operators})
+    std::for_each(types->begin(), types->end(), respell_operator_type);
   for (auto* names :
        {&options.disabled, &options.wide_operators, &options.implementation_operators}) {
     std::sort(names->begin(), names->end());
@@ -130,7 +164,11 @@ Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
   for (const std::string& name : options.disabled) {
     if (patterns.find(name) != nullptr) patterns.disable(name);
   }
+  if (options.implementation == Implementation::high_precision && is_cpu(target))
+    tilers.add(cpu::precise_tilers(options.implementation_operators));
   tilers.add(options.tilers);
+  if (options.auto_tune && options.tuning_records == nullptr)
+    options.tuning_records = std::make_shared<TuningRecords>();
 }
 
 }  // namespace fusile::detail

@@ -8,8 +8,9 @@ switch_file_lib = static_library(
 compile_lib = static_library(
   'fusile_compile',
   'builtin.cpp', 'cpu_tilers.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp',
-  'planner.cpp',
-  dependencies: fusile_matcher_dep,
+  'graph_stages.cpp', 'choose_precision.cpp', 'narrow.cpp', 'debug_files.cpp', 'tuner.cpp',
+  'planner.cpp', 'generic.cpp',
+  dependencies: [fusile_matcher_dep, xxhash_dep],
   override_options: ['optimization=1', 'unity=on', 'unity_size=5'], pic: true,
 )
 

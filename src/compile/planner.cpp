@@ -6,11 +6,11 @@
 #include "fusile/compile/compile.hpp"
 #include "fusile/emit/tasks.hpp"
 #include "fusile/fusion/stride.hpp"
-#include "fusile/graph/fold.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/memory/placement.hpp"
-#include "fusile/rules/rewrite.hpp"
+#include "operator_names.hpp"
 #include "stages.hpp"
+#include "tuner.hpp"
 
 namespace fusile {
 namespace detail {
@@ -43,92 +43,172 @@ Bytes tile_stage(Schedule& schedule, const Graph& graph, KernelTiler& tiler,
 }
 
 /// Slices runs of kernels and tiles them again, if that takes their traffic below `unsliced`.
-void stride_stage(Schedule& schedule, Draft& draft, const pattern::PatternList<Graph>& patterns,
-                  KernelTiler& tiler, Bytes unsliced) {
-  const std::size_t first_count = draft.counts.size();
-  const std::vector<StrideRegion> regions =
-      find_stride_regions(schedule, draft.graph, patterns, draft.counts);
+void stride_stage(Schedule& schedule, const Graph& graph,
+                  const pattern::PatternList<Graph>& patterns, KernelTiler& tiler, Bytes unsliced,
+                  std::vector<PatternCount>& counts) {
+  const std::size_t first_count = counts.size();
+  const std::vector<StrideRegion> regions = find_stride_regions(schedule, graph, patterns, counts);
   const std::vector<SlicedRun> runs = choose_slices(schedule, regions, tiler.target());
   if (runs.empty()) return;
   std::vector<Launch> launches = std::move(schedule.launches);
   // The runs were chosen on an estimate; this is the real figure.
-  if (tile_stage(schedule, draft.graph, tiler, runs) >= unsliced) {
+  if (tile_stage(schedule, graph, tiler, runs) >= unsliced) {
     schedule.launches = std::move(launches);
     return;
   }
-  for (const SlicedRun& run : runs)
-    ++draft.counts[first_count + regions[run.first].pattern].applied;
+  for (const SlicedRun& run : runs) ++counts[first_count + regions[run.first].pattern].applied;
 }
 
-Program emit_stage(Schedule schedule, Draft draft, Program::Parts parts) {
+Program emit_stage(Schedule schedule, const Draft& draft, Program::Parts parts) {
   emit_tasks(schedule, draft.graph, parts);
   assign_streams(parts);
-  parts.fixed_inputs = std::move(draft.fixed_inputs);
-  parts.summary.patterns = std::move(draft.counts);
+  parts.fixed_inputs = draft.fixed_inputs;
   parts.summary.nodes = draft.source_nodes;
   return Program(std::move(parts));
 }
 
-}  // namespace
-
-Draft rewrite_stage(const Graph& source, const Compilation& compilation) {
+/// On a chip, a high-precision kernel adds in a fixed order, and its key tells the backend's code.
+/// The CPU's tilers have had their say already.
+TilerRegistry tilers_for(const Graph& graph, const Compilation& compilation) {
   const CompileOptions& options = compilation.options;
-  Rewritten rewritten =
-      rewrite(bind_inputs(source, options.bindings), compilation.patterns, {options.disabled});
-  Draft draft{std::move(rewritten.graph)};
-  // No kernel can be planned for a result that nothing reads, even with that pass off.
-  erase_dead_nodes(draft.graph);
-  for (const auto& [name, tensor] : options.bindings.inputs) {
-    if (!draft.graph.is_input(find_input(source, name)))
-      draft.fixed_inputs.push_back({name, tensor});
+  TilerRegistry tilers = compilation.tilers;
+  if (options.implementation != Implementation::high_precision || is_cpu(compilation.target))
+    return tilers;
+  for (const OpInfo* op : graph.operators()) {
+    const auto& types = options.implementation_operators;
+    if (tilers.find(*op) != nullptr || !(types.empty() || is_listed(*op, types))) continue;
+    tilers.add(op->key.name, [](const TilingRequest& request) {
+      TilingProblem ordered = request.problem;
+      ordered.summable = false;
+      std::optional<TilingResult> result = default_tiler(changed(request, ordered, request.target));
+      if (result) result->key |= cpu::high_precision_key;
+      return result;
+    });
   }
-  for (const auto& [name, matched, applied] : rewritten.statistics)
-    draft.counts.push_back({std::string(name), matched, applied});
-  const Attributes& metadata = source.metadata();
-  draft.source_nodes = metadata.contains("nodes")
-                           ? static_cast<std::size_t>(metadata.integer("nodes"))
-                           : source.node_count();
-  return draft;
+  return tilers;
 }
 
-Graph legalize_stage(Graph graph, const Compilation& compilation) {
-  const Target target = planned_target(compilation);
-  graph = decompose_for(std::move(graph), [&](const Graph& changed, NodeId node) {
-    if (is_virtual(changed, node)) return true;
-    if (target.cached) return is_supported(changed, node, target);
-    const std::optional<KernelBody> body = fused_body(changed, {&node, 1}, target);
-    return body && can_fit(*body, target);
-  });
-  if (compilation.options.fusion) graph = sink_transposes(std::move(graph));
-  return graph;
+/// What the stages that tile share.
+struct Tiles {
+  Tiles(const Graph& graph, const Compilation& compilation)
+      : target(planned_target(compilation)),
+        layouts(preferred_layouts(graph)),
+        tilers(tilers_for(graph, compilation)),
+        tiler(graph, layouts, target, tilers) {}
+
+  Target target;
+  std::vector<Layout> layouts;
+  TilerRegistry tilers;
+  KernelTiler tiler;
+};
+
+/// The nodes and their edges, without shapes.
+std::vector<std::size_t> structure_of(const Graph& graph) {
+  std::vector<std::size_t> structure;
+  for (const NodeId node : graph.sorted_nodes()) {
+    structure.insert(structure.end(),
+                     {index_of(node), index_of(graph.op_id(node)),
+                      is_virtual(graph, node) ? 1U : 0U, graph.operand_count(node)});
+    for (const ValueId operand : graph.operands(node))
+      structure.push_back(
+          index_of(operand == ValueId::none ? NodeId::none : graph.producer(operand)));
+  }
+  return structure;
 }
 
-Program schedule_stages(Draft draft, const Compilation& compilation) {
+Grouping group_anew(const Graph& graph, const Compilation& compilation, KernelTiler& tiler) {
+  Grouping grouping;
+  grouping.groups = group_nodes(graph, compilation.patterns, tiler, grouping.counts);
+  return grouping;
+}
+
+/// The earlier kernels at this graph's shapes, or nothing if one of them cannot be made.
+std::optional<Grouping> regroup(const Graph& graph, const Grouping& earlier, KernelTiler& tiler) {
+  if (structure_of(graph) != earlier.structure) return std::nullopt;
+  const Target& target = tiler.target();
+  Grouping grouping{.counts = earlier.counts};
+  grouping.groups.reserve(earlier.groups.size());
+  for (const Group& group : earlier.groups) {
+    std::optional<KernelBody> body = fused_body(graph, group.members, target);
+    if (runs_on_cores(group.body.kind) != body.has_value()) return std::nullopt;
+    // Where a scope may be refused, tiles and the backend have the last word again.
+    if (body && !target.cached && tiler.tile(*body) == nullptr) return std::nullopt;
+    grouping.groups.push_back(
+        {group.members, group.pattern,
+         body ? std::move(*body) : untiled_body(graph, group.members.front(), target)});
+  }
+  return grouping;
+}
+
+/// From groups to a program.
+Program schedule_stages(const Draft& draft, Grouping grouping, std::span<const Layout> layouts,
+                        KernelTiler& tiler, const Compilation& compilation) {
   const CompileOptions& options = compilation.options;
   const Graph& graph = draft.graph;
-  const Target target = planned_target(compilation);
-  const std::vector<Layout> layouts = preferred_layouts(graph);
-  KernelTiler tiler(graph, layouts, target, compilation.tilers);
+  const bool thorough = options.planning == Planning::thorough;
+  std::vector<PatternCount> counts = draft.counts;
+  counts.insert(counts.end(), grouping.counts.begin(), grouping.counts.end());
 
-  std::vector<Group> groups = group_nodes(graph, compilation.patterns, tiler, draft.counts);
-  Schedule schedule = order_stage(graph, layouts, std::move(groups), options.training);
+  Schedule schedule = order_stage(graph, layouts, std::move(grouping.groups), options.training);
   const Bytes traffic = tile_stage(schedule, graph, tiler);
   const Bytes floor = traffic_floor(schedule);
-  if (target.l2_size > 0 && options.planning == Planning::thorough)
-    stride_stage(schedule, draft, compilation.patterns, tiler, traffic);
+  if (tiler.target().l2_size > 0 && thorough)
+    stride_stage(schedule, graph, compilation.patterns, tiler, traffic, counts);
   Program::Parts parts = place_storage(schedule, compilation.target);
   parts.summary.dram_floor_bytes = floor;
-  return emit_stage(std::move(schedule), std::move(draft), std::move(parts));
+  parts.summary.patterns = std::move(counts);
+  return emit_stage(std::move(schedule), draft, std::move(parts));
+}
+
+}  // namespace
+
+Grouping group_stage(const Graph& graph, const Compilation& compilation) {
+  Tiles tiles(graph, compilation);
+  Grouping grouping = group_anew(graph, compilation, tiles.tiler);
+  grouping.structure = structure_of(graph);
+  return grouping;
+}
+
+Program plan_shapes(Draft draft, const Compilation& compilation, const DebugFiles& debug,
+                    const Grouping* earlier) {
+  draft.graph = legalize_stage(std::move(draft.graph), compilation);
+  const Graph& graph = draft.graph;
+  debug.write_graph("3_legal", graph);
+
+  Tiles tiles(graph, compilation);
+  std::optional<Grouping> grouping;
+  if (earlier != nullptr) grouping = regroup(graph, *earlier, tiles.tiler);
+  if (!grouping) grouping = group_anew(graph, compilation, tiles.tiler);
+  debug.write_groups(graph, grouping->groups);
+
+  const auto plan_with = [&](const TilerRegistry& tilers) {
+    KernelTiler tiler(graph, tiles.layouts, tiles.target, tilers);
+    return schedule_stages(draft, *grouping, tiles.layouts, tiler, compilation);
+  };
+  Program program =
+      compilation.options.auto_tune
+          ? tuned_program(graph, compilation, tiles.tilers, plan_with)
+          : schedule_stages(draft, std::move(*grouping), tiles.layouts, tiles.tiler, compilation);
+  debug.write_plan(program);
+  return program;
 }
 
 Program plan(const Graph& graph, const Compilation& compilation) {
-  Draft draft = rewrite_stage(graph, compilation);
+  const DebugFiles debug(compilation);
+  Draft draft = rewrite_stage(graph, compilation, debug);
   require_static_shapes(draft.graph);
-  draft.graph = legalize_stage(std::move(draft.graph), compilation);
-  return schedule_stages(std::move(draft), compilation);
+  if (compilation.options.precision != Precision::keep)
+    draft.graph = precision_stage(std::move(draft.graph), compilation, {});
+  debug.write_graph("2_precision", draft.graph);
+  return plan_shapes(std::move(draft), compilation, debug);
 }
 
 }  // namespace detail
+
+Program compile(const Target& target, const Graph& graph,
+                const pattern::PatternList<Graph>& patterns, const CompileOptions& options) {
+  return detail::plan(graph, {detail::overridden(target, options), {}, patterns, options});
+}
 
 std::vector<FusedScope> find_scopes(const Graph& graph, const pattern::PatternList<Graph>& patterns,
                                     const Target& target) {

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <vector>
 
+#include "debug_files.hpp"
 #include "fusile/compile/planner.hpp"
+#include "fusile/fusion/group.hpp"
 
 // The pipeline in two halves: the first holds for all shapes, and the second needs static ones.
 namespace fusile::detail {
@@ -16,13 +18,30 @@ struct Draft {
   std::size_t source_nodes = 0;
 };
 
-/// Binds what the options give, and applies the rules. Dimensions may stay symbolic.
-[[nodiscard]] Draft rewrite_stage(const Graph& source, const Compilation& compilation);
+/// Binds what the options give, and applies the rules.
+[[nodiscard]] Draft rewrite_stage(const Graph& source, const Compilation& compilation,
+                                  const DebugFiles& debug);
 
-/// Leaves only operators that the target can run, in as few conversions as it can.
+/// Decomposes what the target lacks in any precision, and then narrows what the mode says. Symbols
+/// stay; the target is asked about `sizes`.
+[[nodiscard]] Graph precision_stage(Graph graph, const Compilation& compilation,
+                                    const DimValues& sizes);
+
+/// Decomposes what does not run or fit at these shapes, and moves transposes out of scopes' way.
 [[nodiscard]] Graph legalize_stage(Graph graph, const Compilation& compilation);
 
-/// Groups, tiles, places and emits a legal graph.
-[[nodiscard]] Program schedule_stages(Draft draft, const Compilation& compilation);
+/// The kernels of a legal graph, which serve again for the same nodes at other shapes.
+struct Grouping {
+  std::vector<std::size_t> structure;
+  std::vector<Group> groups;
+  std::vector<PatternCount> counts;
+};
+
+[[nodiscard]] Grouping group_stage(const Graph& graph, const Compilation& compilation);
+
+/// The second half: legalizes, groups, tiles, places and emits. It groups as `earlier` did, if that
+/// is given and suits the shapes.
+[[nodiscard]] Program plan_shapes(Draft draft, const Compilation& compilation,
+                                  const DebugFiles& debug, const Grouping* earlier = nullptr);
 
 }  // namespace fusile::detail

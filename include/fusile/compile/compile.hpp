@@ -22,11 +22,7 @@ template <Hardware Chip>
     if (options.l2_size.value_or(0) != 0)
       detail::fail(ErrorKind::bad_argument, Chip::name, " has no L2 to resize");
   }
-  target.cores = options.cores.value_or(target.cores);
-  target.ub_size = options.ub_size.value_or(target.ub_size);
-  target.l2_size = options.l2_size.value_or(target.l2_size);
-  detail::check_target(target);
-  return target;
+  return detail::overridden(target, options);
 }
 
 namespace detail {
@@ -58,6 +54,11 @@ template <Hardware Chip>
 [[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {}) {
   return compile<Chip>(graph, builtin_patterns(options.training), options);
 }
+
+/// For a target that is made at run time. It has no specialisations of `Tiler`.
+[[nodiscard]] Program compile(const Target& target, const Graph& graph,
+                              const pattern::PatternList<Graph>& patterns,
+                              const CompileOptions& options = {});
 
 /// The shipped targets: `cpu`, as detected, and then the simulated chips.
 [[nodiscard]] std::vector<Target> builtin_targets();

@@ -79,6 +79,7 @@ struct CompileOptions {
   int debug_level = 0;
   std::filesystem::path debug_dir = "fusile_debug";
 
+  /// `compile_cached` keeps programs there, and auto-tuning its winners.
   CacheMode cache_mode = CacheMode::on;
   std::filesystem::path cache_dir;  ///< Without one, nothing is kept.
   Bytes cache_size = 4_GiB;

@@ -9,6 +9,14 @@
 // The stages' sums are plain functions of a `Target`, so they are compiled once for all chips.
 namespace fusile::detail {
 
+/// With the options' core count and sizes. Throws if that makes nonsense of it.
+[[nodiscard]] Target overridden(Target target, const CompileOptions& options);
+
+template <class... Parts>
+void warn(const CompileOptions& options, const Parts&... parts) {
+  if (options.on_warning) options.on_warning(join_text(parts...));
+}
+
 /// All that decides a plan, but the graph.
 struct Compilation {
   /// Checks the options, and reads the switch file.
@@ -20,7 +28,7 @@ struct Compilation {
   pattern::PatternList<Graph> patterns;
   /// Its lists are sorted, and `disabled` names every pattern and pass that is off.
   CompileOptions options;
-  /// The chip's and the options', as the implementation mode has them.
+  /// The chip's, and before them the options'.
   TilerRegistry tilers;
 };
 

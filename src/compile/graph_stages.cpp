@@ -1,0 +1,109 @@
+// The stages that make one graph of another.
+#include <algorithm>
+#include <utility>
+
+#include "fusile/compile/detail/spelling.hpp"
+#include "fusile/graph/fold.hpp"
+#include "fusile/legalize/legalize.hpp"
+#include "fusile/legalize/precision.hpp"
+#include "fusile/ops/builtin.hpp"
+#include "fusile/rules/rewrite.hpp"
+#include "stages.hpp"
+
+namespace fusile::detail {
+namespace {
+
+/// Only the graph knows of a user's operators, so the options' types are checked this late.
+void check_operator_types(const Graph& graph, std::span<const std::string> types) {
+  for (const std::string& type : types) {
+    std::vector<std::string_view> known;
+    for (const auto ops : {graph.operators(), builtin_ops().all()}) {
+      for (const OpInfo* op : ops) known.push_back(op->key.name);
+    }
+    if (std::find(known.begin(), known.end(), type) != known.end()) continue;
+    fail(ErrorKind::bad_argument, "there is no operator type ", printable(type),
+         "; the nearest is ", nearest_name(type, known));
+  }
+}
+
+Narrowing narrowing_of(const CompileOptions& options) {
+  using enum Precision;
+  using Reach = Narrowing::Reach;
+  const Precision mode = options.precision;
+  return {mode == keep                                       ? DType::float32
+          : mode == allow_fp32_to_bf16 || mode == mixed_bf16 ? DType::bfloat16
+                                                             : DType::float16,
+          mode == force_fp16                         ? Reach::all
+          : mode == mixed_fp16 || mode == mixed_bf16 ? Reach::insensitive
+                                                     : Reach::matrices,
+          options.wide_operators};
+}
+
+Graph decompose_lacking(const Graph& graph, const Target& target, DType narrow,
+                        const DimValues& sizes) {
+  try {
+    return decompose_for(graph, [&](const Graph& changed, NodeId node) {
+      return runs_with(changed, node, DType::float32, target, sizes).value_or(true) ||
+             runs_with(changed, node, narrow, target, sizes).value_or(false);
+    });
+  } catch (const Error& error) {
+    // A decomposition that needs a dimension's size waits for `legalize_stage`.
+    if (error.kind() != ErrorKind::bad_argument) throw;
+    return graph;
+  }
+}
+
+}  // namespace
+
+Draft rewrite_stage(const Graph& source, const Compilation& compilation, const DebugFiles& debug) {
+  const CompileOptions& options = compilation.options;
+  check_operator_types(source, options.wide_operators);
+  check_operator_types(source, options.implementation_operators);
+  Graph bound = bind_inputs(source, options.bindings);
+  debug.write_graph("0_imported", bound);
+  Rewritten rewritten = rewrite(std::move(bound), compilation.patterns, {options.disabled});
+  Draft draft{std::move(rewritten.graph)};
+  // No kernel can be planned for a result that nothing reads, even with that pass off.
+  erase_dead_nodes(draft.graph);
+  debug.write_graph("1_rewritten", draft.graph);
+
+  for (const auto& [name, tensor] : options.bindings.inputs) {
+    if (!draft.graph.is_input(find_input(source, name)))
+      draft.fixed_inputs.push_back({name, tensor});
+  }
+  for (const auto& [name, matched, applied] : rewritten.statistics)
+    draft.counts.push_back({std::string(name), matched, applied});
+  const Attributes& metadata = source.metadata();
+  draft.source_nodes = metadata.contains("nodes")
+                           ? static_cast<std::size_t>(metadata.integer("nodes"))
+                           : source.node_count();
+  return draft;
+}
+
+Graph precision_stage(Graph graph, const Compilation& compilation, const DimValues& sizes) {
+  const CompileOptions& options = compilation.options;
+  const Narrowing narrowing = narrowing_of(options);
+  graph = decompose_lacking(graph, compilation.target, narrowing.dtype, sizes);
+  if (options.precision == Precision::keep) return graph;
+  const std::vector<bool> chosen = choose_narrow_nodes(graph, narrowing, compilation.target, sizes);
+  if (std::find(chosen.begin(), chosen.end(), true) != chosen.end())
+    return narrow_nodes(std::move(graph), chosen, narrowing.dtype);
+  warn(options, "precision ", get_option(options, "precision"),
+       " changes nothing: ", compilation.target.name, " has no ", narrowing.dtype,
+       " kernel for a node that it would narrow");
+  return graph;
+}
+
+Graph legalize_stage(Graph graph, const Compilation& compilation) {
+  const Target& target = compilation.target;
+  graph = decompose_for(std::move(graph), [&](const Graph& changed, NodeId node) {
+    if (is_virtual(changed, node)) return true;
+    if (target.cached) return is_supported(changed, node, target);
+    const std::optional<KernelBody> body = fused_body(changed, {&node, 1}, target);
+    return body && can_fit(*body, target);
+  });
+  if (compilation.options.fusion) graph = sink_transposes(std::move(graph));
+  return graph;
+}
+
+}  // namespace fusile::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "fusile/graph/op_schema.hpp"
+
+namespace fusile::detail {
+
+[[nodiscard]] inline bool is_named(const OpSchema& op,
+                                   std::initializer_list<std::string_view> names) {
+  return std::find(names.begin(), names.end(), op.key.name) != names.end();
+}
+
+[[nodiscard]] inline bool is_builtin_operator(const OpSchema& op) {
+  return op.key.domain.empty() || op.key.domain == "fusile";
+}
+
+/// Whether a user's list of `types` names the operator, or one that the rules turn into it.
+[[nodiscard]] inline bool is_listed(const OpSchema& op, std::span<const std::string> types) {
+  return std::any_of(types.begin(), types.end(), [&](const std::string& type) {
+    if (type == "MatMul" || type == "Gemm" || type == "Linear")
+      return is_named(op, {"MatMul", "Gemm", "Linear"});
+    if (op.key.name == "ScaledAttention" && (type == "Attention" || type == "Softmax")) return true;
+    return type == op.key.name;
+  });
+}
+
+}  // namespace fusile::detail
