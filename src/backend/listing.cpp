@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 
 #include "fusile/graph/dump.hpp"
@@ -27,21 +28,49 @@ std::string buffer_list(const std::vector<std::size_t>& buffers) {
   return text;
 }
 
+std::string serial_text(const SerialAxes& axes) {
+  return axes.empty() ? "" : join_text(", serially along ", axes);
+}
+
+std::string blocks_text(const Blocks& blocks) {
+  std::string text;
+  for (const AxisBlock& block : blocks)
+    text += join_text(text.empty() ? " in blocks of " : " x ", block.size, " on axis ", block.axis);
+  return text;
+}
+
+std::string room_text(const Buffer& buffer) {
+  std::string text = join_text(buffer.size, " bytes at ", buffer.memory, '+', buffer.offset);
+  for (int copy = 1; copy < buffer.copies; ++copy)
+    text += join_text(" and +", buffer.offset + (copy * buffer.pitch));
+  if (!std::is_sorted(buffer.layout.begin(), buffer.layout.end()))
+    text += join_text(", as ", buffer.layout);
+  return text + blocks_text(buffer.blocks);
+}
+
 struct InstructionText {
   std::string operator()(const For& loop) const { return join_text("for i", loop.loop); }
   std::string operator()(const End& /*end*/) const { return "end"; }
   std::string operator()(const Load& load) const {
-    return join_text("load b", load.buffer, " from a", load.argument);
+    return join_text("load b", load.buffer, " from a", load.argument,
+                     serial_text(load.serial_axes));
   }
   std::string operator()(const Store& store) const {
-    return join_text(store.accumulates ? "add b" : "store b", store.buffer, " to a",
-                     store.argument);
+    return join_text(store.accumulates ? "add b" : "store b", store.buffer, " to a", store.argument,
+                     serial_text(store.serial_axes));
+  }
+  std::string operator()(const Move& move) const {
+    return join_text("move b", move.from, " to b", move.to);
+  }
+  std::string operator()(const Wait& wait) const {
+    return join_text(wait.queue, " waits for ", buffer_list(wait.buffers),
+                     wait.until == Wait::Until::filled ? " filled" : " free");
   }
   std::string operator()(const Step& step) const {
     constexpr std::array<std::string_view, 4> phases{"", ".init", ".update", ".finish"};
-    const bool makes_result = step.phase == Step::Phase::whole || step.phase == Step::Phase::finish;
+
     std::string text =
-        join_text(makes_result ? buffer_list(step.outputs) + " = " : "", step.op->key.name,
+        join_text(step.makes_results() ? buffer_list(step.outputs) + " = " : "", step.op->key.name,
                   phases[static_cast<std::size_t>(step.phase)], '(', buffer_list(step.inputs));
     for (const auto& [name, value] : step.attributes) text += join_text(", ", name, '=', value);
     return join_text(text, ')', step.scratch == no_buffer ? "" : join_text(" in b", step.scratch));
@@ -61,6 +90,7 @@ std::string task_text(const Task& task) {
   if (!task.waits.empty()) text += join_text(", waits for ", task.waits);
   if (task.signal) text += join_text(", signals ", *task.signal);
   text += join_text(", ", detail::size_text(task.dram_bytes), " off chip\n");
+  if (!task.fallback_reason.empty()) text += "  because " + task.fallback_reason + '\n';
   for (std::size_t index = 0; index < task.arguments.size(); ++index) {
     const Argument& argument = task.arguments[index];
     text += join_text("  a", index,
@@ -68,7 +98,8 @@ std::string task_text(const Task& task) {
                       : argument.written ? " out t"
                                          : " in t",
                       argument.tensor, ' ', argument.dtype, argument.box.extents, " strides ",
-                      argument.strides, " at ", address_text(argument.address), '\n');
+                      argument.strides, blocks_text(argument.blocks), " at ",
+                      address_text(argument.address), '\n');
   }
   for (const L2Entry& entry : task.l2) {
     text += join_text("  L2 t", entry.tensor, ": ", entry.pages.size(), " pages, ",
@@ -92,10 +123,7 @@ std::string to_string(const TileProgram& program) {
     std::vector<std::string> accesses;
     for (const AxisAccess& along : buffer.access) accesses.push_back(access_text(along));
     text += join_text("  b", index, ": ", accesses, " of ", buffer.dtype, buffer.whole, ", ",
-                      buffer.memory);
-    text += buffer.memory == Memory::global ? "\n"
-                                            : join_text('+', buffer.offset, ", ", buffer.copies,
-                                                        " x ", buffer.size, " bytes\n");
+                      buffer.memory == Memory::global ? "global" : room_text(buffer), '\n');
   }
   std::size_t depth = 1;
   for (const Instruction& instruction : program.body) {

@@ -1,6 +1,6 @@
 backend_lib = static_library(
-  'fusile_backend', 'listing.cpp', 'run_memory.cpp',
-  dependencies: fusile_matcher_dep, override_options: ['optimization=1', 'unity=on'], pic: true,
+  'fusile_backend', 'demands.cpp', 'dma.cpp', 'listing.cpp', 'requantize.cpp', 'run_memory.cpp',
+  dependencies: fusile_matcher_dep, override_options: ['optimization=1', 'unity=on', 'unity_size=8'], pic: true,
 )
 
 backend_dep = declare_dependency(link_with: backend_lib, dependencies: fusile_matcher_dep)

@@ -4,6 +4,8 @@
 #include "fusile/fusion/patterns.hpp"
 #include "fusile/hardware/ascend.hpp"
 #include "fusile/hardware/cpu.hpp"
+#include "fusile/hardware/ethos.hpp"
+#include "fusile/hardware/gemmini.hpp"
 
 namespace fusile {
 namespace {
@@ -11,15 +13,16 @@ namespace {
 struct ShippedTarget {
   std::string_view name;
   Target (*describe)(const CompileOptions&);
-  Program (*compile)(const Graph&, const CompileOptions&);
+  detail::Compilation (*prepare)(const pattern::PatternList<Graph>&, const CompileOptions&);
 };
 
 template <Hardware... Chips>
 constexpr std::array<ShippedTarget, sizeof...(Chips)> ship{
-    {{Chips::name, target_for<Chips>, compile<Chips>}...}};
+    {{Chips::name, target_for<Chips>, detail::compilation_for<Chips>}...}};
 
-constexpr auto shipped = ship<hardware::Cpu, hardware::Ascend310, hardware::Ascend310P,
-                              hardware::Ascend910, hardware::Ascend910B>;
+constexpr auto shipped =
+    ship<hardware::Cpu, hardware::Ascend310, hardware::Ascend310P, hardware::Ascend910,
+         hardware::Ascend910B, hardware::Gemmini, hardware::EthosU65>;
 
 }  // namespace
 
@@ -34,14 +37,19 @@ std::vector<Target> builtin_targets() {
   return targets;
 }
 
-Program compile(std::string_view target, const Graph& graph, const CompileOptions& options) {
+detail::Compilation detail::builtin_compilation(std::string_view target,
+                                                const CompileOptions& options) {
   std::vector<std::string_view> names;
   for (const ShippedTarget& known : shipped) {
-    if (known.name == target) return known.compile(graph, options);
+    if (known.name == target) return known.prepare(builtin_patterns(options.training), options);
     names.push_back(known.name);
   }
   detail::fail(ErrorKind::bad_argument, "there is no target ", detail::printable(target),
                "; the targets are ", names);
+}
+
+Program compile(std::string_view target, const Graph& graph, const CompileOptions& options) {
+  return detail::plan(graph, detail::builtin_compilation(target, options));
 }
 
 }  // namespace fusile

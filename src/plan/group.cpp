@@ -166,13 +166,16 @@ class Grouper {
     }
     std::sort(members.begin(), members.end(),
               [&](NodeId a, NodeId b) { return state(a).position < state(b).position; });
-    if (std::cmp_greater(members.size(), tiler_.target().scope_members) || closes_cycle(members))
+    const Target& target = tiler_.target();
+    if (std::cmp_greater(members.size(), target.scope_members) || closes_cycle(members))
       return false;
-    std::optional<KernelBody> body = fused_body(graph_, members, tiler_.target());
+    std::optional<KernelBody> body = fused_body(graph_, members, target);
+    if (body && members.size() > 1 && target.accepts_scope != nullptr &&
+        !target.accepts_scope(graph_, members))
+      return false;
     const auto answer = body ? tiler_.tile(*body) : nullptr;
     if (!answer) return false;
     // Whether L2 will hold what passes between kernels is not known yet, so it costs as if not.
-    const Target& target = tiler_.target();
     double apart = -argument_bytes(*body);
     for (const std::size_t part : parts) apart += argument_bytes(groups_[part].body);
     apart /= target.rates.dram_bytes * target.cores;
@@ -206,6 +209,15 @@ class Grouper {
 };
 
 }  // namespace
+
+Graph decompose_for(Graph graph, const Target& target) {
+  return decompose_for(std::move(graph), [&](const Graph& current, NodeId node) {
+    if (is_virtual(current, node) || is_in_library(current, node, target)) return true;
+    if (target.cached) return is_supported(current, node, target);
+    const std::optional<KernelBody> body = fused_body(current, {&node, 1}, target);
+    return body && can_fit(*body, target);
+  });
+}
 
 std::vector<Group> group_nodes(const Graph& graph, const pattern::PatternList<Graph>& patterns,
                                KernelTiler& tiler, std::vector<PatternCount>& counts) {

@@ -20,7 +20,7 @@ bool can_write_over(const KernelBody& body, std::span<const Argument> arguments,
   });
   return runs_on_cores(body.kind) && to.written && !from.written && !to.zeroed &&
          from.dtype == to.dtype && from.address.offset == to.address.offset && from.box == to.box &&
-         from.strides == to.strides && read.access == made.access &&
+         from.strides == to.strides && from.blocks == to.blocks && read.access == made.access &&
          std::count_if(made.access.begin(), made.access.end(), is_window) == divisible &&
          std::count_if(arguments.begin(), arguments.end(), shares_tensor) == 2;
 }

@@ -35,6 +35,7 @@ class BodyBuilder {
     if (!add_transfers()) return std::nullopt;
     if (body_.anchor) equip_anchor();
     share_rooms();
+    if (!fit_to_chip(body_, target_)) return std::nullopt;
     return std::move(body_);
   }
 
@@ -47,7 +48,8 @@ class BodyBuilder {
     std::int64_t largest = 0;
     for (std::size_t index = 0; index < members_.size(); ++index) {
       const NodeId node = members_[index];
-      if (!is_supported(graph_, node, target_)) return false;
+      if (is_in_library(graph_, node, target_) || !is_supported(graph_, node, target_))
+        return false;
       for (const ValueId operand : graph_.operands(node)) {
         if (operand != ValueId::none && element_count(graph_.type(operand).shape) == 0)
           return false;
@@ -217,8 +219,8 @@ class BodyBuilder {
   void equip_anchor() {
     Step& step = body_.steps[*body_.anchor];
     Buffer scratch = body_.buffers[step.outputs.front()];
-    scratch.dtype = accumulator_dtype(scratch.dtype);
-    const bool contracts = step.op->op_class == OpClass::contraction;
+    scratch.dtype = step.op->op_class == OpClass::contraction ? sum_dtype(scratch.dtype, target_)
+                                                              : accumulator_dtype(scratch.dtype);
     if (scores_keys(*step.op)) {
       // One row of scores for each query.
       const Extents& keys = body_.buffers[step.inputs[1]].whole;
@@ -226,23 +228,9 @@ class BodyBuilder {
       scratch.access.back() = AxisAccess::whole();
     } else if (body_.axes.size() == extents_.size() || step.op->reducer.update == nullptr) {
       return;
-    } else if (contracts && target_.l0c_size > 0) {
-      scratch.memory = Memory::l0c;
     }
     step.scratch = body_.buffers.size();
     body_.buffers.push_back(std::move(scratch));
-    if (!contracts || target_.l1_size == 0) return;
-    for (const auto& transfer : body_.transfers) {
-      Buffer& buffer = body_.buffers[transfer.buffer];
-      const auto reads = [&](const Step& reader) {
-        return std::find(reader.inputs.begin(), reader.inputs.end(), transfer.buffer) !=
-               reader.inputs.end();
-      };
-      if (buffer.whole.size() > 1 && reads(step) &&
-          std::count_if(body_.steps.begin(), body_.steps.end(), reads) == 1) {
-        buffer.memory = Memory::l1;
-      }
-    }
   }
 
   /// Lets the full-size temporaries of the innermost steps take turns in the same room.
@@ -301,6 +289,12 @@ class BodyBuilder {
   KernelBody body_;
 };
 
+std::string why_untiled(const Graph& graph, NodeId node, const Target& target) {
+  if (std::string reason = why_unsupported(graph, node, target); !reason.empty()) return reason;
+  if (fused_body(graph, {&node, 1}, target)) return "its smallest tiles do not fit";
+  return join_text(graph.op(node).key.name, " cannot be tiled with these operands and attributes");
+}
+
 }  // namespace
 
 std::vector<bool> KernelBody::follows_anchor() const {
@@ -325,6 +319,11 @@ KernelBody untiled_body(const Graph& graph, NodeId node, const Target& target) {
   KernelBody body;
   const bool on_device = target.scalar_cpu && graph.op(node).op_class != OpClass::control;
   body.kind = on_device ? KernelKind::scalar : KernelKind::host;
+  if (is_in_library(graph, node, target)) {
+    body.kind = KernelKind::library;
+  } else {
+    body.fallback_reason = why_untiled(graph, node, target);
+  }
   body.anchor_node = node;
   Step& step = body.steps.emplace_back(Step{&graph.op(node), graph.attributes(node)});
   const auto add = [&](ValueId value, bool written) {

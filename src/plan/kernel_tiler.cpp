@@ -63,13 +63,13 @@ std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
   add(problem.axes.size(), problem.summable);
   for (std::size_t index = 0; index < problem.axes.size(); ++index) {
     const auto& axis = problem.axes[index];
-    add(axis.extent, axis.divisible, axis.reduction, problem.order[index]);
+    add(axis.extent, axis.granule, axis.divisible, axis.reduction, problem.order[index]);
   }
   for (const auto& operand : problem.operands) {
     add(operand.axes.size(), operand.element_size, operand.role, operand.memory,
         operand.reuses_room, std::bit_cast<std::int64_t>(operand.compute_cycles));
-    for (const auto& [extent, access] : operand.axes) {
-      add(extent, is_window(access) ? access.axis : -1, access.stride, access.extent,
+    for (const auto& [extent, access, block] : operand.axes) {
+      add(extent, block, is_window(access) ? access.axis : -1, access.stride, access.extent,
           access.divisor);
     }
   }
@@ -113,8 +113,9 @@ std::string flaw_in(const TilingResult& result, const TilingProblem& problem,
   for (std::size_t index = 0; index < needed.size() && !target.cached; ++index) {
     const auto memory = static_cast<Memory>(index);
     if (needed[index] > target.capacity(memory)) {
-      return join_text("chose tiles that need ", size_text(needed[index]), " of ", memory, "; ",
-                       size_text(target.capacity(memory)), " available");
+      return join_text("chose tiles that need ", size_text(needed[index]), " of ",
+                       target.name_of(memory), "; ", size_text(target.capacity(memory)),
+                       " available");
     }
   }
   return {};
@@ -207,20 +208,22 @@ std::string KernelTiler::explain_misfit(const KernelBody& body) const {
   for (std::size_t index = 0; index < needed.size(); ++index) {
     const auto memory = static_cast<Memory>(index);
     if (needed[index] <= target_->capacity(memory)) continue;
-    std::string items;
+    const std::string_view name = target_->name_of(memory);
+    const Bytes reserved = target_->traits(memory).reserved;
+    std::string items = reserved == 0 ? "" : "reserved " + size_text(reserved);
     for (const auto& operand : problem.operands) {
       constexpr std::array<std::string_view, 4> roles{"input", "temporary", "output",
                                                       "partial sums"};
       const Room room = room_for(problem, operand, tiling, *target_);
       if (operand.memory != memory || operand.reuses_room || room.size == 0) continue;
       Extents tile;
-      for (const auto& axis : operand.axes) tile.push_back(tile_extent(axis, tiling));
+      for (const auto& axis : operand.axes) tile.push_back(padded_extent(axis, tiling));
       items += join_text(items.empty() ? "" : ", ", roles[static_cast<std::size_t>(operand.role)],
                          ' ', tile, ' ', size_text(room.size));
     }
-    return join_text("its smallest tiles need ", size_text(needed[index]), " of ", memory, ", and ",
+    return join_text("its smallest tiles need ", size_text(needed[index]), " of ", name, ", and ",
                      target_->name, " has ", size_text(target_->capacity(memory)), " (", items,
-                     "); it fits with ", needed[index], " bytes of ", memory);
+                     "); it fits with ", needed[index], " bytes of ", name);
   }
   return "its tiler found no tiles that fit";
 }

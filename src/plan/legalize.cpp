@@ -4,6 +4,7 @@
 
 #include "fusile/graph/builder.hpp"
 #include "fusile/graph/fold.hpp"
+#include "fusile/program/detail/demands.hpp"
 
 namespace fusile::detail {
 
@@ -28,13 +29,38 @@ bool is_virtual(const Graph& graph, NodeId node) {
   return (name == "Slice" || name == "Expand") && index_map_of(graph, node).has_value();
 }
 
-bool is_supported(const Graph& graph, NodeId node, const Target& target) {
-  if (graph.op(node).index_map == nullptr) return false;
-  if (target.supports == nullptr) return true;
+namespace {
+
+DataTypes data_types(const Graph& graph, NodeId node) {
+  DataTypes dtypes;
+  for (std::size_t index = 0; index < graph.result_count(node); ++index)
+    dtypes.push_back(graph.type(graph.result(node, index)).dtype);
+  const auto add_operand = [&](std::size_t index) {
+    if (const ValueId operand = graph.operand(node, index); operand != ValueId::none)
+      dtypes.push_back(graph.type(operand).dtype);
+  };
+  add_operand(0);
+  if (graph.op(node).op_class == OpClass::contraction) add_operand(second_factor(graph.op(node)));
+  return dtypes;
+}
+
+}  // namespace
+
+bool is_in_library(const Graph& graph, NodeId node, const Target& target) {
+  return !target.library.empty() &&
+         is_listed(target.library, graph.op(node).key, data_types(graph, node));
+}
+
+std::string why_unsupported(const Graph& graph, NodeId node, const Target& target) {
+  const OpInfo& op = graph.op(node);
+  if (op.index_map == nullptr) return join_text(op.key.name, " has no index map to tile it by");
+  std::string missing = missing_capability(op, data_types(graph, node), target);
+  if (!missing.empty() || target.supports == nullptr) return missing;
   const auto facts = graph.facts(graph.operands(node));
-  return target.supports(
-      graph.op(node),
-      {{facts.data(), facts.size()}, graph.attributes(node), graph.result_count(node)});
+  const Signature signature{
+      {facts.data(), facts.size()}, graph.attributes(node), graph.result_count(node)};
+  if (target.supports(op, signature)) return {};
+  return join_text(target.name, " has no ", op.key.name, " for these operands and attributes");
 }
 
 namespace {

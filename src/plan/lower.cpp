@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "fusile/tiling/kernel_body.hpp"
+#include "fusile/tiling/tilers.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -82,7 +83,7 @@ class Lowering {
     for (std::size_t index = 0; index < body_.steps.size(); ++index) {
       if (follows_[index]) write_step(body_.steps[index]);
     }
-    if (body_.steps.empty()) write_stores({0});
+
     program_.body.insert(program_.body.end(), parallel, End{});
   }
 
@@ -97,6 +98,9 @@ class Lowering {
       const auto& transfer = body_.transfers[argument];
       if (!transfer.written && depth_of(transfer.buffer) == depth)
         program_.body.emplace_back(Load{argument, transfer.buffer});
+    }
+    for (const auto& transfer : body_.transfers) {
+      if (!transfer.written && depth_of(transfer.buffer) == depth) write_stores({transfer.buffer});
     }
     for (std::size_t index = 0; index < body_.steps.size(); ++index) {
       const Step& step = body_.steps[index];
@@ -117,12 +121,18 @@ class Lowering {
     program_.body.emplace_back(std::move(step));
   }
 
+  /// Sends on what has just been put in `buffers`: to other memories, and off the core.
   void write_stores(const std::vector<std::size_t>& buffers) {
-    for (std::size_t argument = 0; argument < body_.transfers.size(); ++argument) {
-      const auto& transfer = body_.transfers[argument];
-      if (transfer.written &&
-          std::find(buffers.begin(), buffers.end(), transfer.buffer) != buffers.end()) {
-        program_.body.emplace_back(Store{argument, transfer.buffer, shared_});
+    for (const std::size_t buffer : buffers) {
+      for (std::size_t argument = 0; argument < body_.transfers.size(); ++argument) {
+        const auto& transfer = body_.transfers[argument];
+        if (transfer.written && transfer.buffer == buffer)
+          program_.body.emplace_back(Store{argument, buffer, shared_});
+      }
+      for (const Move& move : body_.moves) {
+        if (move.from != buffer) continue;
+        program_.body.emplace_back(move);
+        write_stores({move.to});
       }
     }
   }
@@ -133,6 +143,53 @@ class Lowering {
   std::vector<bool> follows_;
   bool shared_ = false;  ///< Several cores each add up a part of the reduction.
 };
+
+void place_buffers(std::vector<Buffer>& buffers, const KernelBody& body,
+                   const TilingProblem& problem, const Tiling& tiling, const Target& target) {
+  const auto maps = memory_maps(problem, tiling, target);
+  std::array<MemoryMap, core_memory_count> used{};
+  for (std::size_t index = 0; index < buffers.size(); ++index) {
+    Buffer& buffer = buffers[index];
+    if (buffer.memory == Memory::global) continue;
+    const Room room = room_for(problem, problem.operands[index], tiling, target);
+    buffer.size = room.size;
+    buffer.copies = room.copies;
+    if (body.rooms[index] != index) continue;
+    const auto memory = static_cast<std::size_t>(buffer.memory);
+    Bytes& taken = room.copies == 2 ? used[memory].doubled : used[memory].single;
+    buffer.offset = MemoryMap::start(buffer.memory, target) + taken +
+                    (room.copies == 2 ? 0 : maps[memory].doubled);
+    if (room.copies == 2) buffer.pitch = maps[memory].pitch(buffer.memory, target);
+    taken += room.size;
+  }
+  for (std::size_t index = 0; index < buffers.size(); ++index)
+    buffers[index].offset = buffers[body.rooms[index]].offset;
+}
+
+/// Unless the chip has a demand, a tile lies as the argument that it is first moved to or from
+/// does, and a temporary as the last result.
+void lay_out_buffers(std::vector<Buffer>& buffers, const KernelBody& body,
+                     std::span<const Layout> layouts) {
+  const auto offer = [](Buffer& buffer, const Layout& layout) {
+    if (buffer.memory != Memory::global && buffer.layout.empty() &&
+        layout.size() == buffer.whole.size())
+      buffer.layout = layout;
+  };
+  const auto spread = [&] {
+    for (const Move& move : body.moves) offer(buffers[move.to], buffers[move.from].layout);
+    for (auto move = body.moves.rbegin(); move != body.moves.rend(); ++move)
+      offer(buffers[move->from], buffers[move->to].layout);
+    for (const Move& move : body.moves) offer(buffers[move.to], buffers[move.from].layout);
+  };
+  for (std::size_t argument = 0; argument < layouts.size(); ++argument) {
+    offer(buffers[body.transfers[argument].buffer], layouts[argument]);
+    spread();
+  }
+  for (Buffer& buffer : buffers) {
+    if (!layouts.empty()) offer(buffer, layouts.back());
+    offer(buffer, row_major(buffer.whole.size()));
+  }
+}
 
 /// The elements of `buffer` along the axes that follow `index`, summed over that loop's tiles.
 std::int64_t elements_along(const Buffer& buffer, std::size_t index, const Loop& loop,
@@ -149,14 +206,11 @@ std::int64_t elements_along(const Buffer& buffer, std::size_t index, const Loop&
     return loop.extent;
   std::int64_t total = 0;
   Box tile{{0}, {0}};
-  for (std::int64_t block = 0; block < loop.extent; block += loop.block) {
-    const std::int64_t end = std::min(block + loop.block, loop.extent);
-    for (std::int64_t start = block; start < end; start += loop.tile) {
-      tile.origin[0] = origin + start;
-      tile.extents[0] = std::min(loop.tile, end - start);
-      total += element_count(footprint(access, extents, tile).extents);
-    }
-  }
+  loop.for_each_tile([&](std::int64_t start, std::int64_t extent) {
+    tile.origin[0] = origin + start;
+    tile.extents[0] = extent;
+    total += element_count(footprint(access, extents, tile).extents);
+  });
   return total;
 }
 
@@ -181,16 +235,22 @@ Bytes bytes_moved(const TileProgram& program, const Buffer& buffer, const Extent
 TilingProblem problem_of(const KernelBody& body, const Extents& extents,
                          std::span<const Layout> layouts, const Target& target) {
   TilingProblem problem{.axes = body.axes};
+  if (!body.steps.empty()) problem.anchor = body.steps[body.anchor.value_or(0)].op->key.name;
   for (std::size_t axis = 0; axis < extents.size(); ++axis)
     problem.axes[axis].extent = extents[axis];
   const auto describe = [&](std::size_t index, Role role, const Layout* layout) {
     const Buffer& buffer = body.buffers[index];
+    if (!buffer.layout.empty()) layout = &buffer.layout;
     TilingProblem::Operand operand{{}, size_of(buffer.dtype),     role, buffer.memory,
                                    0,  body.rooms[index] != index};
     operand.axes.reserve(buffer.whole.size());
     for (std::size_t level = 0; level < buffer.whole.size(); ++level) {
       const std::size_t axis = layout != nullptr ? (*layout)[level] : level;
-      operand.axes.push_back({buffer.whole[axis], buffer.access[axis]});
+      const AxisAccess& along = buffer.access[axis];
+      const std::int64_t block = block_size(buffer.blocks, axis);
+      operand.axes.push_back({buffer.whole[axis], along, block});
+      if (block != 1 && along == AxisAccess::same(along.axis))
+        prefer_multiples(problem.axes[along.axis], block);
     }
     return operand;
   };
@@ -220,10 +280,17 @@ TilingProblem problem_of(const KernelBody& body, const Extents& extents,
     auto& reduced = problem.operands[step.inputs.front()];
     reduced.compute_cycles += static_cast<double>(reduced.element_size) / target.rates.vector_bytes;
   }
+  for (const Move& move : body.moves) {
+    auto& moved = problem.operands[move.to];
+    moved.compute_cycles += static_cast<double>(moved.element_size) / target.rates.vector_bytes;
+  }
   // The loops run in the order of the last result's memory, and any others outside those.
   std::vector<bool> ordered(problem.axes.size());
-  for (const auto& axis :
-       problem.operands[body.steps.empty() ? 1 : body.transfers.back().buffer].axes) {
+  // A copy straight through one buffer has a further operand for its store.
+  const std::size_t last = problem.operands.size() > body.buffers.size()
+                               ? body.buffers.size()
+                               : body.transfers.back().buffer;
+  for (const auto& axis : problem.operands[last].axes) {
     if (!is_window(axis.access) || ordered[axis.access.axis]) continue;
     ordered[axis.access.axis] = true;
     problem.order.push_back(axis.access.axis);
@@ -245,22 +312,10 @@ TilingProblem row_major_problem(const KernelBody& body, const Target& target) {
 }
 
 TileProgram lower(const KernelBody& body, const TilingProblem& problem, const Tiling& tiling,
-                  const Target& target) {
+                  std::span<const Layout> layouts, const Target& target) {
   TileProgram program{tiling.loops, body.buffers, {}};
-  std::array<Bytes, core_memory_count> used{};
-  for (std::size_t index = 0; index < program.buffers.size(); ++index) {
-    Buffer& buffer = program.buffers[index];
-    if (buffer.memory == Memory::global) continue;
-    const Room room = room_for(problem, problem.operands[index], tiling, target);
-    buffer.size = room.size;
-    buffer.copies = room.copies;
-    if (body.rooms[index] != index) continue;
-    buffer.offset = used[static_cast<std::size_t>(buffer.memory)];
-    used[static_cast<std::size_t>(buffer.memory)] += room.size * room.copies;
-  }
-  for (std::size_t index = 0; index < program.buffers.size(); ++index) {
-    program.buffers[index].offset = program.buffers[body.rooms[index]].offset;
-  }
+  place_buffers(program.buffers, body, problem, tiling, target);
+  if (!target.cached) lay_out_buffers(program.buffers, body, layouts);
   Lowering(body, tiling, program).write();
   return program;
 }

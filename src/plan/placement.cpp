@@ -25,7 +25,7 @@ std::vector<Allocation> lifetimes(const Schedule& schedule, const Target& target
 }
 
 std::vector<Bytes> choose_offsets(const Schedule& schedule, const Target& target,
-                                  Program::Parts& parts) {
+                                  const PackingOptions& options, Program::Parts& parts) {
   const std::vector<Allocation> lives = lifetimes(schedule, target);
   std::vector<Bytes> offsets(lives.size());
   std::vector<Allocation> arena;
@@ -46,7 +46,7 @@ std::vector<Bytes> choose_offsets(const Schedule& schedule, const Target& target
           parts.variable_size, parts.variable_size + round_up(storage.size, target.dram_alignment));
     }
   }
-  const Packing packing = pack(arena);
+  const Packing packing = pack(arena, options);
   for (std::size_t index = 0; index < arena.size(); ++index)
     offsets[arena_tensors[index]] = packing.offsets[index];
   parts.summary.arena_bytes = parts.data_size = packing.size;
@@ -56,9 +56,10 @@ std::vector<Bytes> choose_offsets(const Schedule& schedule, const Target& target
 
 }  // namespace
 
-Program::Parts place_storage(Schedule& schedule, const Target& target) {
+Program::Parts place_storage(Schedule& schedule, const Target& target,
+                             const PackingOptions& packing) {
   Program::Parts parts{target, schedule.inputs, schedule.outputs};
-  const std::vector<Bytes> offsets = choose_offsets(schedule, target, parts);
+  const std::vector<Bytes> offsets = choose_offsets(schedule, target, packing, parts);
   const auto relocate = [&](Address& address, std::size_t tensor) {
     address = {schedule.storages[tensor].region, schedule.storages[tensor].index,
                address.offset + offsets[tensor]};

@@ -2,6 +2,7 @@
 #include <optional>
 #include <utility>
 
+#include "fusile/fusion/conversions.hpp"
 #include "fusile/fusion/schedule.hpp"
 #include "fusile/legalize/legalize.hpp"
 
@@ -21,6 +22,7 @@ Argument slab(const Argument& view, std::size_t axis, std::int64_t start, std::i
 }
 
 std::optional<Argument> reshaped(Argument view, const Extents& extents) {
+  if (!view.blocks.empty()) return std::nullopt;
   auto strides = reshaped_strides(view.box.extents, view.strides, extents);
   if (!strides) return std::nullopt;
   view.box = box_of(extents);
@@ -33,11 +35,12 @@ bool same_place(const Argument& a, const Argument& b) {
   for (std::size_t axis = 0; axis < a.strides.size(); ++axis) {
     if (a.box.extents[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
   }
-  return a.tensor == b.tensor && a.address == b.address;
+  return a.tensor == b.tensor && a.address == b.address && a.blocks == b.blocks;
 }
 
 /// Homes are asked for backwards, from outputs and concatenations to the kernels that can write
-/// there directly. Then everything else gets one going forwards.
+/// there directly. Then everything else gets one going forwards. A kernel that a value's home does
+/// not suit gets a converted copy, which all such kernels share.
 class StorageAssigner {
  public:
   StorageAssigner(const Graph& graph, std::span<const Layout> layouts,
@@ -46,10 +49,12 @@ class StorageAssigner {
         layouts_(layouts),
         dependencies_(dependencies),
         homes_(graph.value_limit()),
+        conversions_(graph.value_limit()),
         writers_(graph.value_limit()) {}
 
   Schedule assign(std::vector<Group> groups) {
     const std::vector<NodeId> order = graph_.sorted_nodes();
+    liked_ = liked_layouts(graph_, groups);
     place_ports();
     for (auto node = order.rbegin(); node != order.rend(); ++node) {
       if (is_virtual(graph_, *node)) ask_backwards(*node);
@@ -59,7 +64,11 @@ class StorageAssigner {
     for (Group& group : groups) {
       ending_at[index_of(group.members.back())] = &group;
       for (const auto& transfer : group.body.transfers) {
-        if (transfer.written && !home(transfer.value)) home(transfer.value) = fresh(transfer.value);
+        if (!transfer.written) continue;
+        const Buffer& buffer = group.body.buffers[transfer.buffer];
+        if (!home(transfer.value))
+          home(transfer.value) = fresh(transfer.value, buffer.memory != Memory::global);
+        if (!suits(*home(transfer.value), buffer)) add_conversion(transfer.value, buffer);
       }
     }
     for (const NodeId node : order) {
@@ -78,6 +87,12 @@ class StorageAssigner {
   }
 
  private:
+  /// Where a value lies, and under which name its writers are kept.
+  struct Place {
+    Argument view;
+    ValueId id;
+  };
+
   std::optional<Argument>& home(ValueId value) { return homes_[index_of(value)]; }
   [[nodiscard]] std::string_view op_name(NodeId node) const { return graph_.op(node).key.name; }
   [[nodiscard]] bool reshapes(NodeId node) const {
@@ -87,14 +102,19 @@ class StorageAssigner {
     return graph_.attributes(node).integer("axis");
   }
 
-  Argument allocate(ValueId value, const Layout& layout, Storage storage = {}) {
+  Argument allocate(ValueId value, const Layout& layout, Storage storage = {},
+                    const Blocks& blocks = {}) {
     const DType dtype = graph_.type(value).dtype;
     const Extents extents = extents_of(graph_, value);
-    storage.size = element_count(extents) * size_of(dtype);
+    storage.size = padded_count(extents, blocks) * size_of(dtype);
     const Address address{storage.region, storage.index, 0};
     schedule_.storages.push_back(std::move(storage));
-    return {schedule_.storages.size() - 1, address, dtype, box_of(extents),
-            strides_of(extents, layout)};
+    return {.tensor = schedule_.storages.size() - 1,
+            .address = address,
+            .dtype = dtype,
+            .box = box_of(extents),
+            .strides = strides_of(extents, layout, blocks),
+            .blocks = blocks};
   }
 
   Argument allocate_dense(ValueId value, Storage storage = {}) {
@@ -107,11 +127,42 @@ class StorageAssigner {
     return *home(value);
   }
 
+  /// A further place for the value, that suits `buffer`. A constant is there from the start.
+  Place add_conversion(ValueId value, const Buffer& buffer) {
+    const Constant* constant = graph_.constant(value);
+    const Argument place = buffer.layout.empty()
+                               ? allocate(value, layouts_[index_of(value)])
+                               : allocate(value, buffer.layout,
+                                          constant != nullptr ? Storage{Region::weight, 0, 0,
+                                                                        laid_out(*constant, buffer)}
+                                                              : Storage(),
+                                          buffer.blocks);
+    writers_.emplace_back();
+    return conversions_[index_of(value)].emplace_back(
+        Place{place, static_cast<ValueId>(writers_.size() - 1)});
+  }
+
+  Place place_for(ValueId value, const Buffer& buffer) {
+    if (suits(view(value), buffer)) return {view(value), value};
+    for (const Place& known : conversions_[index_of(value)]) {
+      if (suits(known.view, buffer)) return known;
+    }
+    const Place converted = add_conversion(value, buffer);
+    if (graph_.constant(value) != nullptr) return converted;
+    copy(value, view(value), converted.view, graph_.producer(value), converted.id);
+    schedule_.kernels.back().lays_out_port = graph_.is_input(value);
+    return converted;
+  }
+
   void ask(ValueId value, const Argument& place) {
     const NodeId producer = graph_.producer(value);
     if (producer == NodeId::none || home(value)) return;
     const std::string_view name = op_name(producer);
     if (is_virtual(graph_, producer) && (name == "Slice" || name == "Split" || name == "Expand"))
+      return;
+    // Blocks survive no view but a concatenation of whole ones.
+    if (!place.blocks.empty() && is_virtual(graph_, producer) &&
+        (name != "Concat" || !joins_whole_blocks(graph_, producer, place.blocks)))
       return;
     home(value) = place;
   }
@@ -171,8 +222,12 @@ class StorageAssigner {
     return copies;
   }
 
-  /// A new storage, in the preferred layout unless another spares the readers a copy.
-  Argument fresh(ValueId value) {
+  /// A new storage: in a layout that a kernel demands, or else in the preferred one, unless another
+  /// spares the readers a copy.
+  Argument fresh(ValueId value, bool may_block = true) {
+    if (const Buffer* liked = liked_[index_of(value)];
+        liked != nullptr && (may_block || liked->blocks.empty()))
+      return allocate(value, liked->layout, {}, liked->blocks);
     Argument best = allocate(value, layouts_[index_of(value)]);
     int fewest = copies_caused(value, best);
     if (fewest == 0) return best;
@@ -208,7 +263,9 @@ class StorageAssigner {
   /// The Concat's result, if its operands already lie side by side, as in a DenseNet's.
   std::optional<Argument> already_joined(NodeId node) {
     std::optional<Argument> whole = home(graph_.operand(node, 0));
-    if (!whole || element_count(whole->box.extents) == 0) return std::nullopt;
+    if (!whole || element_count(whole->box.extents) == 0 ||
+        !joins_whole_blocks(graph_, node, whole->blocks))
+      return std::nullopt;
     whole->box = box_of(extents_of(graph_, graph_.result(node)));
     bool joined = whole->strides[axis_of(node)] != 0;
     for_each_piece(node, *whole, [&](ValueId operand, const Argument& piece) {
@@ -239,16 +296,15 @@ class StorageAssigner {
   }
 
   void resolve(NodeId node) {
-    const ValueId source = graph_.operand(node, 0);
     if (op_name(node) == "Concat") {
       for_each_piece(node, *home(graph_.result(node)), [&](ValueId operand, const Argument& piece) {
         copy(operand, view(operand), piece, node, graph_.result(node));
       });
       return;
     }
+    const auto [from, source] = place_for(graph_.operand(node, 0), {.memory = Memory::global});
     for (std::size_t index = 0; index < graph_.result_count(node); ++index) {
       const ValueId result = graph_.result(node, index);
-      const Argument from = view(source);
       if (const auto seen = seen_through(node, index, from)) {
         if (!home(result)) home(result) = seen;
         copy(source, *seen, *home(result), node, result);
@@ -260,7 +316,7 @@ class StorageAssigner {
         continue;
       }
       // Neither side can take the other's shape, so go through a dense tensor.
-      const Argument dense = allocate_dense(source);
+      const Argument dense = allocate_dense(graph_.operand(node, 0));
       copy(source, from, dense, node, result);
       copy(result, *reshaped(dense, home(result)->box.extents), *home(result), node, result);
     }
@@ -294,16 +350,25 @@ class StorageAssigner {
       return transfer.written && element_count(graph_.type(transfer.value).shape) != 0;
     };
     if (std::none_of(transfers.begin(), transfers.end(), makes_something)) return;
+    std::vector<Place> places;
+    places.reserve(transfers.size());
+    for (const auto& transfer : transfers)
+      places.push_back(place_for(transfer.value, kernel.group.body.buffers[transfer.buffer]));
     Writers& reads = reads_.emplace_back();
-    for (const auto& transfer : transfers) {
-      kernel.arguments.emplace_back(view(transfer.value)).written = transfer.written;
-      if (transfer.written) {
-        writers_[index_of(transfer.value)].kernels.push_back(schedule_.kernels.size());
-      } else {
-        reads.values.push_back(transfer.value);
+    std::vector<std::pair<Place, ValueId>> converted;
+    for (std::size_t index = 0; index < transfers.size(); ++index) {
+      const Place& place = places[index];
+      kernel.arguments.emplace_back(place.view).written = transfers[index].written;
+      if (!transfers[index].written) {
+        reads.values.push_back(place.id);
+        continue;
       }
+      writers_[index_of(place.id)].kernels.push_back(schedule_.kernels.size());
+      if (place.id != transfers[index].value) converted.emplace_back(place, transfers[index].value);
     }
     schedule_.kernels.push_back(std::move(kernel));
+    for (const auto& [place, value] : converted)
+      copy(place.id, place.view, *home(value), graph_.producer(value), value);
   }
 
   /// Follows each kernel's reads through the virtual nodes, to the kernels that it waits for.
@@ -331,7 +396,9 @@ class StorageAssigner {
   std::span<const Layout> layouts_;
   std::vector<std::vector<std::size_t>>& dependencies_;
   std::vector<std::optional<Argument>> homes_;
-  std::vector<Writers> writers_;  ///< By value.
+  std::vector<const Buffer*> liked_;
+  std::vector<std::vector<Place>> conversions_;
+  std::vector<Writers> writers_;  ///< By value, and then by conversion.
   std::vector<Writers> reads_;    ///< By kernel.
   std::vector<Argument> output_views_;
   Schedule schedule_;

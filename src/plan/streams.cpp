@@ -22,7 +22,9 @@ int number_streams(std::vector<Task>& tasks) {
   std::vector<KernelKind> engines;
   for (Task& task : tasks) {
     const KernelKind engine =
-        runs_on_cores(task.kernel->kind) ? KernelKind::vector : task.kernel->kind;
+        task.kernel->kind == KernelKind::host || task.kernel->kind == KernelKind::scalar
+            ? task.kernel->kind
+            : KernelKind::vector;
     auto found = std::find(engines.begin(), engines.end(), engine);
     if (found == engines.end()) found = engines.insert(found, engine);
     task.stream = static_cast<int>(found - engines.begin());

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
@@ -42,6 +43,26 @@ std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {
                                            : std::string(graph.name(kernel.node));
 }
 
+/// In a cache, what is loaded or stored streams through, and a step looks after its own scratch.
+/// Only the tiles that steps hand to each other have to stay.
+Bytes temporary_bytes(const TileProgram& program) {
+  std::map<Bytes, Bytes> rooms;  // By offset.
+  for (const Instruction& instruction : program.body) {
+    const auto* step = std::get_if<Step>(&instruction);
+    for (std::size_t index = 0; step != nullptr && index < step->outputs.size(); ++index) {
+      const Buffer& made = program.buffers[step->outputs[index]];
+      if (made.memory == Memory::ub) rooms[made.offset] = std::max(rooms[made.offset], made.size);
+    }
+  }
+  for (const Instruction& instruction : program.body) {
+    if (const auto* store = std::get_if<Store>(&instruction))
+      rooms.erase(program.buffers[store->buffer].offset);
+  }
+  Bytes sum = 0;
+  for (const auto& [offset, size] : rooms) sum += size;
+  return sum;
+}
+
 /// Blames the kernel that needs most UB, so that the size in the message does for all of them.
 [[noreturn]] void refuse(const Schedule& schedule, const ScheduledKernel& failed,
                          const Graph& graph, const KernelTiler& tiler) {
@@ -62,6 +83,10 @@ std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {
 void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
   const Target& target = tiler.target();
   std::unordered_map<std::string, std::shared_ptr<const Kernel>> kernels;
+  for (ScheduledKernel& scheduled : schedule.kernels) {
+    // Copies are made without regard to the chip, and any chip has a way through UB.
+    if (scheduled.group.body.steps.empty()) fit_to_chip(scheduled.group.body, target);
+  }
   for (Launch& launch : schedule.launches) {
     const ScheduledKernel& scheduled = schedule.kernels[launch.kernel];
     const KernelBody& body = scheduled.group.body;
@@ -76,9 +101,11 @@ void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
       const TilingResult& result = answer->result;
       kernel = {body.kind,
                 {},
-                lower(body, answer->problem, result.tiling, target),
+                lower(body, answer->problem, result.tiling, layouts, target),
                 result.key,
                 result.data};
+      limit_descriptors(kernel.program, launch.task, target.dma);
+      if (target.double_buffering && !target.cached) add_waits(kernel.program);
       launch.task.estimated_cycles = answer->cycles;
       for (Argument& argument : launch.task.arguments)
         argument.zeroed = argument.written && result.zero_outputs;
@@ -89,7 +116,7 @@ void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
     } else {
       // With no axes there is nothing to tile, and lowering gives the loads, the step and the
       // stores.
-      kernel = {body.kind, {}, lower(body, {}, {}, target)};
+      kernel = {body.kind, {}, lower(body, {}, {}, {}, target)};
     }
     launch.traffic = transfer_bytes(kernel.program, launch.range.origin);
     for (std::size_t index = 0; index < launch.traffic.size(); ++index) {
@@ -128,6 +155,7 @@ void emit_tasks(Schedule& schedule, const Graph& graph, Program::Parts& parts) {
     Task& task = parts.tasks.emplace_back(std::move(launch.task));
     task.name = name_of(kernel, graph);
     task.pattern = kernel.group.pattern;
+    task.fallback_reason = kernel.group.body.fallback_reason;
     if (kernel.group.members.empty() && kernel.node != NodeId::none)
       task.origins = graph.origins(kernel.node);
     for (const NodeId member : kernel.group.members) {
@@ -141,15 +169,17 @@ void emit_tasks(Schedule& schedule, const Graph& graph, Program::Parts& parts) {
       task.argument_table_index = std::exchange(table_size, table_size + count);
     }
     // The tiler reckons with L2's speed; what goes off chip cannot be quicker than DRAM allows.
-    const int movers = runs_on_cores(task.kernel->kind) ? target.cores : 1;
+    const int movers = task.fallback_reason.empty() ? target.cores : 1;
     task.estimated_cycles =
         std::max(task.estimated_cycles, target.task_cycles + (static_cast<double>(task.dram_bytes) /
                                                               (target.rates.dram_bytes * movers)));
     summary.estimated_cycles += task.estimated_cycles;
     summary.dram_bytes += task.dram_bytes;
+    const TileProgram& program = task.kernel->program;
     summary.ub_peak_bytes =
-        std::max(summary.ub_peak_bytes, task.kernel->program.bytes_used(Memory::ub));
-    if (task.slice > 0 || kernel.lays_out_output) continue;
+        std::max(summary.ub_peak_bytes,
+                 target.cached ? temporary_bytes(program) : program.bytes_used(Memory::ub));
+    if (task.slice > 0 || kernel.lays_out_port) continue;
     ++summary.kernels;
     summary.host_kernels += task.kernel->kind == KernelKind::host ? 1 : 0;
     summary.scalar_kernels += task.kernel->kind == KernelKind::scalar ? 1 : 0;

@@ -4,35 +4,21 @@
 #include <cstring>
 #include <utility>
 
+#include "fusile/program/dma.hpp"
+
 namespace fusile::detail {
 namespace {
 
-/// Calls `visit(offset from the argument's address, offset in the tile, size)`, all in bytes, for
-/// each run of `box` that is contiguous on both sides.
-void for_each_run(const Argument& argument, const Box& box, const Extents& tile_strides,
-                  const auto& visit) {
-  if (element_count(box.extents) == 0) return;
-  Layout layout = layout_of(box.extents, argument.strides);
-  std::int64_t run = 1;
-  for (; !layout.empty() && argument.strides[layout.back()] == run &&
-         tile_strides[layout.back()] == run;
-       layout.pop_back()) {
-    run *= box.extents[layout.back()];
+void check_descriptor(const DmaDescriptor& descriptor, const Target& target) {
+  if (std::ssize(descriptor.axes) >= target.dma.rank) {
+    fail(ErrorKind::fault, "a transfer has ", descriptor.axes.size() + 1, " axes, and the DMA of ",
+         target.name, " takes ", target.dma.rank);
   }
-  const Bytes size = size_of(argument.dtype);
-  Extents extents;
-  for (const std::size_t axis : layout) extents.push_back(box.extents[axis]);
-  const Bytes start = argument.offset_of(box.origin);
-  Extents index(layout.size(), 0);
-  do {
-    Bytes outside = start;
-    Bytes inside = 0;
-    for (std::size_t level = 0; level < layout.size(); ++level) {
-      outside += index[level] * argument.strides[layout[level]] * size;
-      inside += index[level] * tile_strides[layout[level]] * size;
-    }
-    visit(outside, inside, run * size);
-  } while (next_index(index, extents));
+  for (const DmaDescriptor::Axis& axis : descriptor.axes) {
+    if (axis.outside >= target.dma.min_stride && axis.outside <= target.dma.max_stride) continue;
+    fail(ErrorKind::fault, "a transfer has a stride of ", axis.outside,
+         " bytes, beyond the DMA of ", target.name);
+  }
 }
 
 void require_tag(const std::uint16_t* tags, Bytes size, std::uint16_t expected,
@@ -179,9 +165,7 @@ void OffCoreMemory::begin_task(const Task& task) {
     if (entry.preload) mirror(entry, true);
   }
   for (const Argument& argument : task.arguments) {
-    if (argument.zeroed)
-      transfer(task, argument, argument.box,
-               Tensor(argument.dtype, argument.box.extents).mutable_view(), Transfer::store);
+    if (argument.zeroed) store_all(task, argument, Tensor(argument.dtype, argument.box.extents));
   }
 }
 
@@ -212,8 +196,22 @@ void OffCoreMemory::move(Cells cells, std::byte* tile, Bytes size, const Argumen
   }
 }
 
-void OffCoreMemory::transfer(const Task& task, const Argument& argument, const Box& box,
-                             const MutableTensorView& tile, Transfer kind) {
+void OffCoreMemory::for_each_page(const L2Entry& entry, Bytes offset, Bytes size,
+                                  const auto& visit) const {
+  const Bytes page_size = program_.target().l2_page_size();
+  const Bytes start = offset - entry.mirror.start.offset;
+  if (start < 0 || start + size > entry.mirror.size)
+    fail(ErrorKind::fault, "a tile overflows what L2 holds of tensor ", entry.tensor);
+  for (Bytes done = 0, part = 0; done < size; done += part) {
+    const Bytes within = (start + done) % page_size;
+    part = std::min(size - done, page_size - within);
+    visit(entry.pages[(start + done) / page_size], within, done, part);
+  }
+}
+
+void OffCoreMemory::transfer(const Task& task, const Argument& argument, const CoreTile& tile,
+                             Transfer kind) {
+  const Box& box = tile.box;
   if (element_count(box.extents) == 0) return;
   for (std::size_t axis = 0; axis < box.origin.size(); ++axis) {
     const std::int64_t first = box.origin[axis] - argument.box.origin[axis];
@@ -225,39 +223,63 @@ void OffCoreMemory::transfer(const Task& task, const Argument& argument, const B
   if (kind != Transfer::load && !argument.written)
     fail(ErrorKind::fault, "it stores to an argument that is only read");
   const L2Entry* entry = task.l2_entry(argument);
-  if (entry == nullptr) {
-    const Cells start = dram(argument.address, argument.tensor);
-    for_each_run(argument, box, tile.strides, [&](Bytes outside, Bytes inside, Bytes size) {
+  const Cells start = dram(argument.address, argument.tensor);
+  const auto move_row = [&](Bytes outside, Bytes inside, Bytes size) {
+    if (entry == nullptr) {
       move({start.bytes + outside, start.tags != nullptr ? start.tags + outside : nullptr},
            tile.data + inside, size, argument, kind);
-      count(size);
-    });
+      return count(size);
+    }
+    for_each_page(*entry, argument.address.offset + outside, size,
+                  [&](int index, Bytes within, Bytes done, Bytes part) {
+                    Page& page = pages_[index];
+                    move({page.bytes.data() + within, page.tags.data() + within},
+                         tile.data + inside + done, part, argument, kind);
+                  });
+  };
+  for_each_descriptor(argument, box, tile.buffer,
+                      tile.serial_axes != nullptr ? *tile.serial_axes : SerialAxes(),
+                      [&](const DmaDescriptor& rows) {
+                        if (tile.serial_axes != nullptr) check_descriptor(rows, program_.target());
+                        rows.for_each_row([&](Bytes outside, Bytes inside) {
+                          move_row(outside, inside, rows.row);
+                        });
+                      });
+}
+
+void OffCoreMemory::store_all(const Task& task, const Argument& argument, Tensor elements) {
+  const Buffer dense{.layout = row_major(argument.strides.size())};
+  transfer(task, argument, {argument.box, dense, elements.mutable_view().data, nullptr},
+           Transfer::store);
+}
+
+void OffCoreMemory::peek(const Task& task, const Argument& argument, std::byte* bytes) const {
+  const Span span = argument.span();
+  if (span.size == 0) return;
+  const L2Entry* entry = task.l2_entry(argument);
+  if (entry == nullptr) {
+    std::copy_n(regions_.resolve(span.start, argument.tensor), span.size, bytes);
     return;
   }
-  const Bytes page_size = program_.target().l2_page_size();
-  for_each_run(argument, box, tile.strides, [&](Bytes outside, Bytes inside, Bytes size) {
-    Bytes at = argument.address.offset + outside - entry->mirror.start.offset;
-    if (at < 0 || at + size > entry->mirror.size)
-      fail(ErrorKind::fault, "a tile overflows what L2 holds of tensor ", argument.tensor);
-    for (Bytes part = 0; size > 0; at += part, inside += part, size -= part) {
-      Page& page = pages_[entry->pages[at / page_size]];
-      const Bytes within = at % page_size;
-      part = std::min(size, page_size - within);
-      move({page.bytes.data() + within, page.tags.data() + within}, tile.data + inside, part,
-           argument, kind);
-    }
-  });
+  for_each_page(*entry, span.start.offset, span.size,
+                [&](int page, Bytes within, Bytes done, Bytes part) {
+                  std::copy_n(pages_[page].bytes.data() + within, part, bytes + done);
+                });
 }
 
 MutableTensorView OffCoreMemory::in_place(const Argument& argument) {
+  if (!argument.blocks.empty())
+    fail(ErrorKind::fault, "it reads or writes a blocked tensor in place");
   const MutableTensorView view = regions_.view(argument, argument.box);
-  if (Tag* tags = view.size() > 0 ? dram(argument.address, argument.tensor).tags : nullptr) {
-    for_each_run(argument, argument.box, argument.strides,
-                 [&](Bytes offset, Bytes /*inside*/, Bytes size) {
-                   if (argument.written) std::fill_n(tags + offset, size, tag_of(argument.tensor));
-                   require_tag(tags + offset, size, tag_of(argument.tensor), "it", argument.tensor);
-                 });
-  }
+  Tag* tags = view.size() > 0 ? dram(argument.address, argument.tensor).tags : nullptr;
+  if (tags == nullptr) return view;
+  const Buffer same_order{.layout = layout_of(argument.box.extents, argument.strides)};
+  for_each_descriptor(argument, argument.box, same_order, {}, [&](const DmaDescriptor& rows) {
+    rows.for_each_row([&](Bytes offset, Bytes /*inside*/) {
+      if (argument.written) std::fill_n(tags + offset, rows.row, tag_of(argument.tensor));
+      require_tag(tags + offset, rows.row, tag_of(argument.tensor), "it", argument.tensor);
+    });
+  });
   return view;
 }
 

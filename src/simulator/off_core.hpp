@@ -24,9 +24,18 @@ class OffCoreMemory {
   void finish_task(const Task& task);
 
   enum class Transfer : std::uint8_t { load, store, accumulate };
-  /// Moves `box` of the argument to or from `tile`.
-  void transfer(const Task& task, const Argument& argument, const Box& box,
-                const MutableTensorView& tile, Transfer kind);
+  /// A box of an argument, as it lies at `data` in the buffer's layout.
+  struct CoreTile {
+    const Box& box;
+    const Buffer& buffer;
+    std::byte* data;
+    const SerialAxes* serial_axes;  ///< Null where the DMA engine's limits do not apply.
+  };
+  void transfer(const Task& task, const Argument& argument, const CoreTile& tile, Transfer kind);
+  /// Stores all of an argument from dense row-major `elements`.
+  void store_all(const Task& task, const Argument& argument, Tensor elements);
+  /// Copies the bytes of the argument's span, without checking or counting them.
+  void peek(const Task& task, const Argument& argument, std::byte* bytes) const;
   /// The whole argument where it lies in DRAM, checked or tagged as if it were transferred.
   MutableTensorView in_place(const Argument& argument);
 
@@ -56,6 +65,8 @@ class OffCoreMemory {
   void check_bounds(const Span& span, std::size_t tensor) const;
   void map_pages(const Task& task);
   void mirror(const L2Entry& entry, bool inward);
+  /// Calls `visit(page, offset in it, offset among the bytes, size)` for a run of bytes in L2.
+  void for_each_page(const L2Entry& entry, Bytes offset, Bytes size, const auto& visit) const;
   static void move(Cells cells, std::byte* tile, Bytes size, const Argument& argument,
                    Transfer kind);
 

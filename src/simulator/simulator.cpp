@@ -1,240 +1,116 @@
 #include "fusile/backend/simulator/simulator.hpp"
 
 #include <algorithm>
-#include <array>
-#include <optional>
+#include <utility>
 
-#include "off_core.hpp"
+#include "chip.hpp"
+#include "staging.hpp"
 
 namespace fusile {
 namespace detail {
 namespace {
 
-using CoreMemories = std::array<std::vector<std::byte>, core_memory_count>;
-
-/// One core, running the blocks of one task.
-class Core {
- public:
-  Core(const Task& task, const Target& target, CoreMemories& memories, OffCoreMemory& outside)
-      : task_(task),
-        program_(task.kernel->program),
-        target_(target),
-        memories_(memories),
-        outside_(outside),
-        tiles_(program_.buffers.size()) {
-    check_buffers();
-    for (std::size_t index = 0; index < tiles_.size(); ++index)
-      tiles_[index].layout = row_major(program_.buffers[index].whole.size());
-    // A buffer lies as the argument that it is first moved to or from does.
-    for (auto instruction = program_.body.rbegin(); instruction != program_.body.rend();
-         ++instruction) {
-      const auto follow = [&](const auto* moved) {
-        if (moved != nullptr)
-          tiles_[moved->buffer].layout =
-              layout_of(argument(moved->argument).box.extents, argument(moved->argument).strides);
-      };
-      follow(std::get_if<Load>(&*instruction));
-      follow(std::get_if<Store>(&*instruction));
-    }
+const Program& on_scratchpads(const Program& program) {
+  if (program.target().cached) {
+    fail(ErrorKind::bad_argument, program.target().name,
+         " has caches, and only scratchpads can be simulated");
   }
-
-  void run_block(std::int64_t block) {
-    for (Tile& tile : tiles_) tile.box.reset();
-    walk(program_, program_.block(task_.origin, block), [&](std::size_t at, const Box& position) {
-      if (const auto* load = std::get_if<Load>(&program_.body[at])) run(*load, position);
-      if (const auto* step = std::get_if<Step>(&program_.body[at])) run(*step, position);
-      if (const auto* store = std::get_if<Store>(&program_.body[at])) run(*store, position);
-    });
-  }
-
- private:
-  /// What a buffer holds now.
-  struct Tile {
-    std::optional<Box> box;
-    bool overwritten = false;
-    Bytes offset = 0;
-    Bytes size = 0;
-    int fills = 0;
-    Layout layout;
-    MutableTensorView view;
-  };
-
-  [[nodiscard]] const Argument& argument(std::size_t index) const {
-    if (index >= task_.arguments.size()) fail(ErrorKind::fault, "it has no argument ", index);
-    return task_.arguments[index];
-  }
-
-  void check_buffers() const {
-    for (std::size_t index = 0; index < program_.buffers.size(); ++index) {
-      const Buffer& buffer = program_.buffers[index];
-      if (buffer.memory == Memory::global) continue;
-      const Bytes end = buffer.offset + (buffer.size * buffer.copies);
-      if (buffer.offset < 0 || end > target_.capacity(buffer.memory)) {
-        fail(ErrorKind::fault, "buffer ", index, " overflows ", buffer.memory, ": it ends at byte ",
-             end, " of ", target_.capacity(buffer.memory));
-      }
-      if (buffer.offset % target_.ub_alignment != 0 || buffer.size % target_.ub_alignment != 0) {
-        fail(ErrorKind::fault, "buffer ", index,
-             " is misaligned: its offset and size must be multiples of ", target_.ub_alignment);
-      }
-    }
-  }
-
-  /// Takes the buffer's next copy for a new tile, at the cost of whatever else lies there.
-  Tile& fill(std::size_t index, const Box& position) {
-    const Buffer& buffer = program_.buffers[index];
-    Tile& tile = tiles_[index];
-    tile.box = buffer.box(position);
-    tile.size = element_count(tile.box->extents) * size_of(buffer.dtype);
-    if (tile.size > buffer.size)
-      fail(ErrorKind::fault, "a tile of ", tile.size, " bytes overflows buffer ", index, ", of ",
-           buffer.size);
-    tile.offset = buffer.offset + (tile.fills++ % buffer.copies * buffer.size);
-    tile.view = {memories_[static_cast<std::size_t>(buffer.memory)].data() + tile.offset,
-                 buffer.dtype, tile.box->extents, strides_of(tile.box->extents, tile.layout)};
-    for (std::size_t other = 0; other < tiles_.size(); ++other) {
-      Tile& victim = tiles_[other];
-      const bool overlaps = std::max(victim.offset, tile.offset) <
-                            std::min(victim.offset + victim.size, tile.offset + tile.size);
-      if (overlaps && program_.buffers[other].memory == buffer.memory) victim.overwritten = true;
-    }
-    tile.overwritten = false;
-    return tile;
-  }
-
-  const Tile& held(std::size_t index, const Box& position) const {
-    const Tile& tile = tiles_[index];
-    if (!tile.box) fail(ErrorKind::fault, "it reads unwritten bytes of buffer ", index);
-    if (tile.overwritten || *tile.box != program_.buffers[index].box(position))
-      fail(ErrorKind::fault, "it reads stale bytes of buffer ", index);
-    return tile;
-  }
-
-  void run(const Load& load, const Box& position) {
-    if (program_.buffers[load.buffer].memory == Memory::global) {
-      Tile& tile = tiles_[load.buffer];
-      tile.box = program_.buffers[load.buffer].box(position);
-      if (tile.fills++ == 0) outside_.in_place(argument(load.argument));
-      tile.view = outside_.regions().view(argument(load.argument), *tile.box);
-      return;
-    }
-    const Tile& tile = fill(load.buffer, position);
-    outside_.transfer(task_, argument(load.argument), *tile.box, tile.view,
-                      OffCoreMemory::Transfer::load);
-  }
-
-  void run(const Store& store, const Box& position) {
-    const Tile& tile = held(store.buffer, position);
-    if (store.accumulates && !target_.atomic_add)
-      fail(ErrorKind::fault, target_.name, " cannot add atomically");
-    outside_.transfer(
-        task_, argument(store.argument), *tile.box, tile.view,
-        store.accumulates ? OffCoreMemory::Transfer::accumulate : OffCoreMemory::Transfer::store);
-  }
-
-  /// A buffer's place in its tensor, without elements.
-  template <class View>
-  [[nodiscard]] BasicTile<View> outline(std::size_t index, const Box& position) const {
-    const Buffer& buffer = program_.buffers[index];
-    const Box box = buffer.box(position);
-    return {{nullptr, buffer.dtype, box.extents, Extents(box.extents.size(), 0)},
-            box.origin,
-            buffer.whole};
-  }
-
-  [[nodiscard]] bool is_reduced(std::size_t index, const Step& step) const {
-    const Access& access = program_.buffers[index].access;
-    return std::any_of(access.begin(), access.end(), [&](const AxisAccess& along) {
-      return along.kind == AxisAccess::Kind::window &&
-             std::cmp_greater_equal(along.axis,
-                                    program_.buffers[step.outputs.front()].whole.size());
-    });
-  }
-
-  void run(const Step& step, const Box& position) {
-    using enum Step::Phase;
-    std::vector<OutputTile> outputs;
-    for (const std::size_t index : step.outputs) {
-      OutputTile& output = outputs.emplace_back(outline<MutableTensorView>(index, position));
-      if (step.phase == whole || step.phase == finish)
-        static_cast<MutableTensorView&>(output) = fill(index, position).view;
-    }
-    if (step.scratch != no_buffer && (step.phase == whole || step.phase == init))
-      fill(step.scratch, position);
-    std::vector<InputTile> inputs(step.inputs.size());
-    for (std::size_t operand = 0; operand < inputs.size(); ++operand) {
-      const std::size_t index = step.inputs[operand];
-      if (index == no_buffer) continue;
-      inputs[operand] = outline<TensorView>(index, position);
-      if ((step.phase == init || step.phase == finish) && is_reduced(index, step)) continue;
-      static_cast<TensorView&>(inputs[operand]) = held(index, position).view;
-      if (program_.buffers[index].memory == Memory::global)
-        outside_.count(outputs.front().size() * size_of(inputs[operand].dtype));
-    }
-    const Call call{inputs, outputs, step.attributes};
-    if (step.phase == whole && outputs.front().size() > 0) step.op->evaluate(call);
-    if (step.phase == init) step.op->reducer.init(call, held(step.scratch, position).view);
-    if (step.phase == update) step.op->reducer.update(call, held(step.scratch, position).view);
-    if (step.phase == finish) step.op->reducer.finish(call, held(step.scratch, position).view);
-  }
-
-  const Task& task_;
-  const TileProgram& program_;
-  const Target& target_;
-  CoreMemories& memories_;
-  OffCoreMemory& outside_;
-  std::vector<Tile> tiles_;
-};
+  return program;
+}
 
 }  // namespace
+
+SimulatedChip::SimulatedChip(const Program& program)
+    : program_(on_scratchpads(program)), outside_(program) {
+  for (std::size_t index = 0; index < memories_.size(); ++index)
+    memories_[index].resize(program.target().capacity(core_memories[index]));
+}
+
+std::vector<NamedTensor> SimulatedChip::run(
+    std::span<const NamedTensor> inputs, const std::function<void(std::size_t, const Task&)>& run) {
+  check_events(program_);
+  outside_.begin_run(inputs);
+  for (std::size_t index = 0; const Task& task : program_.tasks()) {
+    blaming([&] { return printable(task.name); },
+            [&] {
+              if (runs_on_cores(task.kernel->kind)) check_task(task, program_.target());
+              outside_.begin_task(task);
+              run(index++, task);
+              outside_.finish_task(task);
+            });
+  }
+  return outside_.finish_run();
+}
+
+void SimulatedChip::simulate(const Task& task, const StepRunner& run_step) {
+  if (runs_on_cores(task.kernel->kind)) {
+    // Blocks share nothing but their arguments, so one core can run them all in turn.
+    Core core(task, program_.target(), memories_, outside_, run_step);
+    for (std::int64_t block = 0; block < task.block_count(); ++block) core.run_block(block);
+    return;
+  }
+  for (const Argument& argument : task.arguments)
+    outside_.count(outside_.in_place(argument).size() * size_of(argument.dtype));
+  run_untiled(task, outside_.regions());
+}
+
+const std::function<void(const TaskCall&)>* kernel_for(const Task& task,
+                                                       const OwnKernels& kernels) {
+  std::vector<std::string_view> operators;
+  for (const Instruction& instruction : task.kernel->program.body) {
+    const auto* step = std::get_if<Step>(&instruction);
+    if (step != nullptr && step->makes_results()) operators.push_back(step->op->key.name);
+  }
+  if (operators.size() == 1) {
+    const auto own = kernels.operators.find(operators.front());
+    if (own != kernels.operators.end()) return &own->second;
+  }
+  const bool has_own_step =
+      runs_on_cores(task.kernel->kind) &&
+      std::any_of(operators.begin(), operators.end(),
+                  [&](std::string_view name) { return kernels.steps.contains(name); });
+  return kernels.tasks && !has_own_step && task.kernel->kind != KernelKind::host ? &kernels.tasks
+                                                                                 : nullptr;
+}
+
 }  // namespace detail
 
 struct Simulator::State {
-  explicit State(const Program& compiled) : program(compiled), outside(compiled) {
-    for (std::size_t index = 0; index < memories.size(); ++index)
-      memories[index].resize(program.target().capacity(static_cast<Memory>(index)));
-  }
-
-  void run(const Task& task) {
-    outside.begin_task(task);
-    if (runs_on_cores(task.kernel->kind)) {
-      // Blocks share nothing but their arguments, so one core can run them all in turn.
-      detail::Core core(task, program.target(), memories, outside);
-      for (std::int64_t block = 0; block < task.block_count(); ++block) core.run_block(block);
-    } else {
-      for (const Argument& argument : task.arguments)
-        outside.count(outside.in_place(argument).size() * size_of(argument.dtype));
-      detail::run_untiled(task, outside.regions());
+  void run(std::size_t index, const Task& task) {
+    const auto* own = detail::kernel_for(task, kernels);
+    if (own == nullptr) {
+      chip.simulate(task, [&](const TileCall& tile, std::int64_t /*block*/, const Box& /*at*/) {
+        const auto step = kernels.steps.find(tile.step.op->key.name);
+        step != kernels.steps.end() ? step->second(tile) : run_reference(tile);
+      });
+      return;
     }
-    outside.finish_task(task);
+    const detail::StagedTask staged(task, chip.outside());
+    (*own)({index, task, staged.addresses()});
+    if (const auto stray = staged.stray_write())
+      detail::fail(ErrorKind::fault, "its own kernel wrote where it may not, at address ", *stray);
+    for (std::size_t argument = 0; argument < task.arguments.size(); ++argument) {
+      if (task.arguments[argument].written)
+        chip.outside().store_all(task, task.arguments[argument], staged.elements(argument));
+    }
   }
 
-  Program program;
-  detail::OffCoreMemory outside;
-  detail::CoreMemories memories;
+  detail::SimulatedChip chip;
+  OwnKernels kernels;
 };
 
-Simulator::Simulator(const Program& program) {
-  if (program.target().cached) {
-    detail::fail(ErrorKind::bad_argument, program.target().name,
-                 " has caches, and only scratchpads can be simulated");
-  }
-  state_ = std::make_unique<State>(program);
-}
+Simulator::Simulator(const Program& program, OwnKernels kernels)
+    : state_(std::make_unique<State>(State{detail::SimulatedChip(program), std::move(kernels)})) {}
 
 Simulator::Simulator(Simulator&&) noexcept = default;
 Simulator& Simulator::operator=(Simulator&&) noexcept = default;
 Simulator::~Simulator() = default;
 
 std::vector<NamedTensor> Simulator::run(std::span<const NamedTensor> inputs) {
-  detail::check_events(state_->program);
-  state_->outside.begin_run(inputs);
-  for (const Task& task : state_->program.tasks()) {
-    detail::blaming([&] { return detail::printable(task.name); }, [&] { state_->run(task); });
-  }
-  return state_->outside.finish_run();
+  return state_->chip.run(inputs,
+                          [&](std::size_t index, const Task& task) { state_->run(index, task); });
 }
 
-Bytes Simulator::counted_dram_bytes() const { return state_->outside.counted(); }
+Bytes Simulator::counted_dram_bytes() const { return state_->chip.outside().counted(); }
 
 }  // namespace fusile

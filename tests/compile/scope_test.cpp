@@ -171,7 +171,7 @@ TEST_CASE("a user's patterns replace or extend the built-in ones") {
   CHECK(kernel_list(plan(example, {.fusion = false})) == "Conv Relu Conv Relu");
   CHECK(failure(ErrorKind::bad_argument, [&] {
           return plan(example, {.disabled = {"conv_elemwize"}});
-        }) == "no pattern is named conv_elemwize");
+        }) == "no pattern is named conv_elemwize; the nearest is conv_elemwise");
 }
 
 }  // namespace fusile::test

@@ -17,9 +17,12 @@ struct Group {
   KernelBody body;
 };
 
+/// Decomposes each node that the target lacks or has no room for, if it can run the parts.
+[[nodiscard]] Graph decompose_for(Graph graph, const Target& target);
+
 /// Puts each node that needs a kernel into a group. `Scope` patterns take their turns by priority,
-/// and a later one may grow what an earlier one made. A scope is accepted if it fits, pays and
-/// leaves the graph acyclic; otherwise the pattern offers a smaller one.
+/// and a later one may grow what an earlier one made. A scope is accepted if it fits, pays, leaves
+/// the graph acyclic and suits the backend; otherwise the pattern offers a smaller one.
 [[nodiscard]] std::vector<Group> group_nodes(const Graph& graph,
                                              const pattern::PatternList<Graph>& patterns,
                                              KernelTiler& tiler, std::vector<PatternCount>& counts);

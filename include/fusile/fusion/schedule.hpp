@@ -28,7 +28,7 @@ struct ScheduledKernel {
   Group group;
   std::vector<Argument> arguments;  ///< One for each of the body's transfers.
   NodeId node = NodeId::none;       ///< What it is named after.
-  bool lays_out_output = false;
+  bool lays_out_port = false;       ///< It only converts an input or output of the graph.
 };
 
 /// One run of a kernel, over all of its axes or a slice of them.

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <concepts>
 #include <string_view>
 
+#include "fusile/program/detail/layout_names.hpp"
+#include "fusile/program/detail/routes.hpp"
 #include "fusile/program/target.hpp"
 
 namespace fusile {
@@ -32,13 +35,46 @@ constexpr bool block_fits_l0(const Target& target) {
          fits(target.l0c_size, block.m * block.n);
 }
 
+constexpr bool every_memory(const Target& target, bool (*holds)(const MemoryTraits&, Bytes size)) {
+  return std::all_of(core_memories.begin(), core_memories.end(), [&](Memory memory) {
+    return holds(target.traits(memory), target.capacity(memory));
+  });
+}
+
+constexpr bool has_sound_banks(const MemoryTraits& memory, Bytes size) {
+  return memory.banks == 1 || (memory.banks > 1 && memory.banks <= size);
+}
+
+constexpr bool leaves_room(const MemoryTraits& memory, Bytes size) {
+  return memory.reserved == 0 || (memory.reserved > 0 && memory.reserved < size);
+}
+
+constexpr bool has_sound_alignment(const MemoryTraits& memory, Bytes /*size*/) {
+  return memory.alignment == 0 || is_alignment(memory.alignment);
+}
+
+constexpr bool is_sound(const Requantization& how) {
+  return how.multiplier_bits >= 1 && how.multiplier_bits <= 31 &&
+         (how.rounding != Requantization::Rounding::twice ||
+          how.scale == Requantization::Scale::fixed_point);
+}
+
+/// A cache moves nothing by itself, so what concerns transfers cannot apply to it.
+constexpr bool suits_cache(const Target& target) {
+  const Layouts& layouts = target.layouts;
+  return target.transfers == Transfers::all() && target.dma == Dma() &&
+         layouts.feature_maps.empty() && layouts.filters.empty() && layouts.matrices.empty() &&
+         layouts.right_matrices.empty();
+}
+
 // One list serves the build-time check of traits and the run-time check of overrides.
 #define FUSILE_TARGET_RULES(RULE, t)                                                              \
   RULE((t).cores >= 1, "a chip needs at least one core")                                          \
-  RULE(is_alignment((t).ub_alignment) && is_alignment((t).dram_alignment),                        \
+  RULE(is_alignment((t).ub_alignment) && is_alignment((t).dram_alignment) &&                      \
+           every_memory(t, has_sound_alignment),                                                  \
        "alignments must be powers of two")                                                        \
   RULE((t).ub_size >= (t).ub_alignment, "ub_size is in bytes, and must be at least ub_alignment") \
-  RULE((t).l2_size >= 0 && (t).l1_size >= 0 && (t).l0c_size >= 0,                                 \
+  RULE((t).l2_size >= 0 && (t).l1_size >= 0 && (t).l0c_size >= 0 && (t).weight_buffer_size >= 0,  \
        "a memory's size cannot be negative")                                                      \
   RULE((t).l2_pages >= 1 && (t).l2_slots >= 1, "L2 needs at least one page and one slot")         \
   RULE((t).l2_size == 0 || (t).l2_size >= Bytes{8} * (t).l2_pages,                                \
@@ -49,7 +85,22 @@ constexpr bool block_fits_l0(const Target& target) {
   RULE((t).rates.dram_bytes > 0 && (t).rates.l2_bytes > 0 && (t).rates.vector_bytes > 0 &&        \
            (t).rates.multiply_adds > 0,                                                           \
        "rates must be positive")                                                                  \
-  RULE((t).scope_members >= 1, "scope_members must be at least 1")
+  RULE((t).scope_members >= 1, "scope_members must be at least 1")                                \
+  RULE(every_memory(t, has_sound_banks), "a memory needs at least one bank, and a byte in each")  \
+  RULE(every_memory(t, leaves_room), "a memory's reserved bytes must be fewer than its size")     \
+  RULE(is_connected(t),                                                                           \
+       "transfers must lead from global to UB, L1 and the weight buffer, "                        \
+       "and from UB and L0C back to global")                                                      \
+  RULE((t).dma.rank >= 1 && (t).dma.min_stride <= (t).dma.max_stride &&                           \
+           (t).dma.descriptor_cycles >= 0,                                                        \
+       "dma needs a rank of at least 1, strides in order, and no negative cost")                  \
+  RULE(are_well_named((t).layouts),                                                               \
+       "a layout is each of its capitals once, then any blocks, "                                 \
+       "as in NCHW16c, IHWO16o16i or CR16r16c")                                                   \
+  RULE(is_sound((t).requantization),                                                              \
+       "multiplier_bits must be 1 to 31, and only a fixed-point scale rounds twice")              \
+  RULE(!(t).cached || suits_cache(t),                                                             \
+       "a cached chip cannot limit transfers or dma, or demand layouts")
 
 template <Hardware Traits>
 consteval Target read_traits() {
@@ -60,6 +111,13 @@ consteval Target read_traits() {
   FUSILE_OPTIONAL_TRAIT(l0a_size);
   FUSILE_OPTIONAL_TRAIT(l0b_size);
   FUSILE_OPTIONAL_TRAIT(l0c_size);
+  FUSILE_OPTIONAL_TRAIT(weight_buffer_size);
+  FUSILE_OPTIONAL_TRAIT(ub);
+  FUSILE_OPTIONAL_TRAIT(l1);
+  FUSILE_OPTIONAL_TRAIT(l0c);
+  FUSILE_OPTIONAL_TRAIT(weight_buffer);
+  FUSILE_OPTIONAL_TRAIT(transfers);
+  FUSILE_OPTIONAL_TRAIT(dma);
   FUSILE_OPTIONAL_TRAIT(ub_alignment);
   FUSILE_OPTIONAL_TRAIT(dram_alignment);
   FUSILE_OPTIONAL_TRAIT(matrix_block);
@@ -75,7 +133,15 @@ consteval Target read_traits() {
   FUSILE_OPTIONAL_TRAIT(atomic_add);
   FUSILE_OPTIONAL_TRAIT(scalar_cpu);
   FUSILE_OPTIONAL_TRAIT(cached);
+  FUSILE_OPTIONAL_TRAIT(operators);
+  FUSILE_OPTIONAL_TRAIT(library);
+  FUSILE_OPTIONAL_TRAIT(dtypes);
+  FUSILE_OPTIONAL_TRAIT(accumulator_dtypes);
+  FUSILE_OPTIONAL_TRAIT(layouts);
+  FUSILE_OPTIONAL_TRAIT(requantization);
   FUSILE_OPTIONAL_TRAIT(supports);
+  FUSILE_OPTIONAL_TRAIT(accepts_scope);
+  FUSILE_OPTIONAL_TRAIT(estimate_cycles);
 #undef FUSILE_OPTIONAL_TRAIT
   return target;
 }

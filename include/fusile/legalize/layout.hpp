@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "fusile/graph/graph.hpp"
-#include "fusile/program/layout.hpp"
+#include "fusile/program/detail/demands.hpp"
 
 // Shapes keep ONNX's order of axes throughout. A layout only decides strides, so it can make a
 // plan faster or slower, but never wrong.
@@ -15,11 +15,6 @@ namespace fusile::detail {
 [[nodiscard]] std::optional<Extents> reshaped_strides(const Extents& extents,
                                                       const Extents& strides,
                                                       const Extents& target);
-
-/// Whether an operator works on [batch, channels, positions...] tensors.
-[[nodiscard]] inline bool is_spatial(const OpSchema& op) {
-  return op.op_class == OpClass::pooling || op.find_attribute("kernel_shape") != nullptr;
-}
 
 /// The layout that suits each value of a graph with static shapes, by its id: channels-last
 /// around convolutions and pools, and whatever saves a conversion elsewhere.

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "fusile/graph/graph.hpp"
 #include "fusile/program/target.hpp"
@@ -17,8 +18,15 @@ namespace fusile::detail {
 /// Whether a node only renames its operands' elements, so that strides can stand in for it.
 [[nodiscard]] bool is_virtual(const Graph& graph, NodeId node);
 
-/// Whether the target's cores have the node's operator, for these types and shapes.
-[[nodiscard]] bool is_supported(const Graph& graph, NodeId node, const Target& target);
+/// Whether the backend has a whole kernel of its own for the node.
+[[nodiscard]] bool is_in_library(const Graph& graph, NodeId node, const Target& target);
+
+/// Why the target's cores have no step for the node; empty if they have one.
+[[nodiscard]] std::string why_unsupported(const Graph& graph, NodeId node, const Target& target);
+
+[[nodiscard]] inline bool is_supported(const Graph& graph, NodeId node, const Target& target) {
+  return why_unsupported(graph, node, target).empty();
+}
 
 /// Moves a transpose from between a kernel and its elementwise reader to after both, so that they
 /// can share a scope. Transposes are only views, so the ones that this adds cost nothing.

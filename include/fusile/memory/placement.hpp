@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fusile/fusion/schedule.hpp"
+#include "fusile/memory/packing.hpp"
 
 namespace fusile::detail {
 
@@ -9,6 +10,7 @@ namespace fusile::detail {
 Bytes plan_l2(Schedule& schedule, const Target& target);
 
 /// Gives each storage its offset, and makes all addresses relative to their region.
-[[nodiscard]] Program::Parts place_storage(Schedule& schedule, const Target& target);
+[[nodiscard]] Program::Parts place_storage(Schedule& schedule, const Target& target,
+                                           const PackingOptions& packing = {});
 
 }  // namespace fusile::detail

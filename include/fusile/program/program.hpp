@@ -108,6 +108,8 @@ class Program {
     int stream_count = 1;
     int event_count = 0;
     Summary summary;
+    /// Keeps alive what the target views, in a program that was read from a file.
+    std::shared_ptr<const void> owner;
   };
 
   explicit Program(Parts parts) : parts_(std::make_shared<const Parts>(std::move(parts))) {}

@@ -61,9 +61,15 @@ struct Argument {
   Extents strides;  ///< In elements.
   bool written = false;
   bool zeroed = false;  ///< To be cleared before the task, whose blocks add into it.
+  Blocks blocks;        ///< Only where the chip's `layouts` ask for them.
 
   /// The offset in bytes from `address` to the element at `index`.
   [[nodiscard]] Bytes offset_of(const Extents& index) const {
+    if (!blocks.empty()) {
+      return (element_offset(index, strides, blocks) -
+              element_offset(box.origin, strides, blocks)) *
+             size_of(dtype);
+    }
     std::int64_t elements = 0;
     for (std::size_t axis = 0; axis < index.size(); ++axis)
       elements += (index[axis] - box.origin[axis]) * strides[axis];
@@ -81,6 +87,12 @@ struct Argument {
   /// From its lowest byte to its highest.
   [[nodiscard]] Span span() const {
     Span bytes{address, size_of(dtype)};
+    if (!blocks.empty() && element_count(box.extents) != 0) {
+      // A blocked tensor's strides are positive.
+      Extents last = box.origin;
+      for (std::size_t axis = 0; axis < last.size(); ++axis) last[axis] += box.extents[axis] - 1;
+      return {address, offset_of(last) + bytes.size};
+    }
     for (std::size_t axis = 0; axis < strides.size(); ++axis) {
       if (box.extents[axis] == 0) return {address, 0};
       const Bytes reach = (box.extents[axis] - 1) * strides[axis] * size_of(dtype);
@@ -102,20 +114,23 @@ struct L2Entry {
 };
 
 enum class KernelKind : std::uint8_t {
-  matrix,  ///< On the cores, using the matrix unit.
-  vector,  ///< On the cores.
-  scalar,  ///< One whole operator on the device's CPU, straight from off-chip memory.
-  host,    ///< One whole operator on the host.
-  custom,  ///< On the cores, around an operator that is not built in.
+  matrix,   ///< On the cores, using the matrix unit.
+  vector,   ///< On the cores.
+  scalar,   ///< One whole operator on the device's CPU, straight from off-chip memory.
+  host,     ///< One whole operator on the host.
+  custom,   ///< On the cores, around an operator that is not built in.
+  library,  ///< One whole operator, by a kernel of the backend's own, from off-chip memory.
 };
 
 constexpr std::string_view to_string(KernelKind kind) {
-  constexpr std::array<std::string_view, 5> names{"matrix", "vector", "scalar", "host", "custom"};
+  constexpr std::array<std::string_view, 6> names{"matrix", "vector", "scalar",
+                                                  "host",   "custom", "library"};
   return names[static_cast<std::size_t>(kind)];
 }
 
+/// Whether the cores run the kernel's tile program. Any other kernel is one step on whole tensors.
 constexpr bool runs_on_cores(KernelKind kind) {
-  return kind != KernelKind::scalar && kind != KernelKind::host;
+  return kind != KernelKind::scalar && kind != KernelKind::host && kind != KernelKind::library;
 }
 
 /// The code of a task. Tasks that do the same work on other tensors share one.
@@ -152,6 +167,7 @@ struct Task {
 
   Bytes dram_bytes = 0;  ///< Planned off-chip traffic.
   double estimated_cycles = 0;
+  std::string fallback_reason;  ///< Why a host or scalar task is not on the cores.
 
   [[nodiscard]] std::int64_t block_count() const { return kernel->program.block_count(); }
 

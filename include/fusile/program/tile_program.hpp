@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fusile/graph/op_info.hpp"
+#include "fusile/program/layout.hpp"
 #include "fusile/program/target.hpp"
 
 namespace fusile {
@@ -25,6 +26,16 @@ struct Loop {
            detail::ceil_div(extent % block, tile);
   }
 
+  /// Calls `visit(start, extent)` for each of those.
+  template <std::invocable<std::int64_t, std::int64_t> Visitor>
+  constexpr void for_each_tile(const Visitor& visit) const {
+    for (std::int64_t first = 0; first < extent; first += block) {
+      const std::int64_t end = std::min(first + block, extent);
+      for (std::int64_t start = first; start < end; start += tile)
+        visit(start, std::min(tile, end - start));
+    }
+  }
+
   friend constexpr bool operator==(const Loop&, const Loop&) = default;
 };
 
@@ -38,8 +49,15 @@ struct Buffer {
   Access access;  ///< Which part of the tensor it holds: windows on the kernel's loops.
   Memory memory = Memory::ub;
   Bytes offset = 0;
-  Bytes size = 0;  ///< Of one copy, which holds the largest tile densely.
-  int copies = 1;  ///< Two, side by side, let a transfer overlap the work on the tile before.
+  Bytes size = 0;   ///< Of one copy, which holds the largest tile densely.
+  int copies = 1;   ///< Two, taken in turn, let a transfer overlap the work on the tile before.
+  Bytes pitch = 0;  ///< From the first copy to the second.
+  /// How a tile lies in it, blocks starting at the tile's own origin. Empty in a cache, or off the
+  /// core, where the argument's strides hold.
+  Layout layout;
+  Blocks blocks;
+
+  [[nodiscard]] Bytes end() const { return offset + ((copies - 1) * pitch) + size; }
 
   /// The part that it holds while the loops are at `position`.
   [[nodiscard]] Box box(const Box& position) const { return footprint(access, whole, position); }
@@ -52,16 +70,53 @@ struct For {
 
 struct End {};
 
+/// The axes that a transfer steps along itself, with a DMA descriptor for each position, because
+/// one descriptor could not cover them. Where axis `a` is blocked, `a` stands for the positions
+/// within a block, and `rank + a` for the blocks.
+using SerialAxes = std::vector<std::size_t>;
+
 /// Fills a buffer from one of the task's arguments.
 struct Load {
   std::size_t argument = 0;
   std::size_t buffer = 0;
+  SerialAxes serial_axes;
 };
 
 struct Store {
   std::size_t argument = 0;
   std::size_t buffer = 0;
   bool accumulates = false;  ///< Adds atomically to an argument that the task has zeroed.
+  SerialAxes serial_axes;
+};
+
+/// Copies a tile, as it lies, from one of the core's memories to another.
+struct Move {
+  std::size_t from = 0;
+  std::size_t to = 0;
+};
+
+/// Where transfers run beside steps, a core has three queues. Each takes its own instructions in
+/// order, and only a `Wait` holds one back for another. A block ends when all three are empty.
+enum class Queue : std::uint8_t {
+  load,
+  compute,  ///< Steps and moves.
+  store,
+};
+
+constexpr std::string_view to_string(Queue queue) {
+  constexpr std::array<std::string_view, 3> names{"load", "compute", "store"};
+  return names[static_cast<std::size_t>(queue)];
+}
+
+struct Wait {
+  enum class Until : std::uint8_t {
+    filled,  ///< The latest tile has been written.
+    free,    ///< All who read the copy that is to be filled next have done so.
+  };
+
+  Queue queue = Queue::compute;
+  Until until = Until::filled;
+  std::vector<std::size_t> buffers;
 };
 
 /// One operator on tiles.
@@ -76,9 +131,13 @@ struct Step {
   Phase phase = Phase::whole;
   /// The partial results of a split reduction, or room that the operator may use as it likes.
   std::size_t scratch = no_buffer;
+
+  [[nodiscard]] bool makes_results() const {
+    return phase == Phase::whole || phase == Phase::finish;
+  }
 };
 
-using Instruction = std::variant<For, End, Load, Step, Store>;
+using Instruction = std::variant<For, End, Load, Step, Store, Move, Wait>;
 
 /// What each core does for one kernel: parallel loops over blocks, around `body`.
 struct TileProgram {
@@ -108,15 +167,14 @@ struct TileProgram {
   [[nodiscard]] Bytes bytes_used(Memory memory) const {
     Bytes end = 0;
     for (const Buffer& buffer : buffers) {
-      if (buffer.memory == memory)
-        end = std::max(end, buffer.offset + (buffer.size * buffer.copies));
+      if (buffer.memory == memory) end = std::max(end, buffer.end());
     }
     return end;
   }
 };
 
 /// Runs the loops of one block, calling `visit(index into body, position of the loops)` for each
-/// load, step and store in turn. Outside its `For`, a loop is at its block's first tile.
+/// other instruction in turn. Outside its `For`, a loop is at its block's first tile.
 template <std::invocable<std::size_t, const Box&> Visitor>
 void walk(const TileProgram& program, const Box& block, Visitor&& visit) {
   Box position = block;

@@ -16,6 +16,10 @@ template <class T>
 concept TilingValue = std::is_arithmetic_v<T> ||
                       (std::has_unique_object_representations_v<T> && !std::is_pointer_v<T>);
 
+namespace detail {
+struct TilingDataAccess;
+}  // namespace detail
+
 /// The numbers that a tiler hands to its kernel, packed without padding in the host's byte order.
 class TilingData {
  public:
@@ -63,6 +67,8 @@ class TilingData {
   [[nodiscard]] constexpr std::span<const std::byte> bytes() const { return bytes_; }
 
  private:
+  friend struct detail::TilingDataAccess;  // For the program file.
+
   template <class T>
   static constexpr std::size_t field_of = (4 * sizeof(T)) + (std::is_floating_point_v<T> ? 1
                                                              : std::is_signed_v<T>       ? 2

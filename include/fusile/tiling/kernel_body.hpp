@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "fusile/graph/graph.hpp"
@@ -33,15 +34,19 @@ struct KernelBody {
   KernelKind kind = KernelKind::vector;
   /// The result's axes, then the reductions.
   std::vector<TilingProblem::Axis> axes;
+  /// One has a layout if the chip demands it, of the buffer and of its argument alike.
   std::vector<Buffer> buffers;
   /// For each buffer, the one whose room it takes: itself, or one that is dead by then.
   std::vector<std::size_t> rooms;
   std::vector<Step> steps;
   /// One for each argument, those read first.
   std::vector<Transfer> transfers;
+  /// Each follows whatever fills its source.
+  std::vector<Move> moves;
   /// The step that decides the axes: the one that is not elementwise, if there is one.
   std::optional<std::size_t> anchor;
   NodeId anchor_node = NodeId::none;
+  std::string fallback_reason;
 
   [[nodiscard]] Box all() const {
     Box box{Extents(axes.size(), 0), {}};
@@ -58,10 +63,14 @@ struct KernelBody {
                                                    std::span<const NodeId> members,
                                                    const Target& target);
 
-/// A node run whole on the device's CPU or, failing that, on the host.
+/// A node run whole: by the backend's library, on the device's CPU or, failing those, on the host.
 [[nodiscard]] KernelBody untiled_body(const Graph& graph, NodeId node, const Target& target);
 
 [[nodiscard]] KernelBody copy_body(DType dtype, const Extents& extents);
+
+/// Puts a product's factors and sums in their memories, gives buffers the layouts that the chip
+/// demands, and stages each tile that no single transfer can move. False if one has no way to go.
+bool fit_to_chip(KernelBody& body, const Target& target);
 
 /// The tiling problem of running `extents` of the body's axes, on arguments laid out as `layouts`.
 [[nodiscard]] TilingProblem problem_of(const KernelBody& body, const Extents& extents,
@@ -78,7 +87,14 @@ struct KernelBody {
 
 /// Gives each buffer its room, and puts each load and step in the outermost loop that it can.
 [[nodiscard]] TileProgram lower(const KernelBody& body, const TilingProblem& problem,
-                                const Tiling& tiling, const Target& target);
+                                const Tiling& tiling, std::span<const Layout> layouts,
+                                const Target& target);
+
+/// Cuts each transfer of a task into descriptors that the DMA engine can take.
+void limit_descriptors(TileProgram& program, const Task& task, const Dma& dma);
+
+/// Orders the load, compute and store queues wherever they share a buffer.
+void add_waits(TileProgram& program);
 
 /// The bytes that a task's transfers move, for each of its arguments.
 [[nodiscard]] std::vector<Bytes> transfer_bytes(const TileProgram& program, const Extents& origin);

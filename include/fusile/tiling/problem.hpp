@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "fusile/program/tile_program.hpp"
@@ -22,7 +23,8 @@ struct TilingProblem {
 
   struct OperandAxis {
     std::int64_t extent = 1;
-    AxisAccess access;  ///< A window on one of the problem's axes, or whole.
+    AxisAccess access;       ///< A window on one of the problem's axes, or whole.
+    std::int64_t block = 1;  ///< In a blocked layout, a tile is padded to a multiple of this.
   };
 
   enum class Role : std::uint8_t { loaded, computed, stored, partial };
@@ -43,6 +45,7 @@ struct TilingProblem {
   std::vector<std::size_t> order;
   /// Cores may share a reduction, adding their sums into a zeroed result.
   bool summable = false;
+  std::string_view anchor;  ///< The operator that the kernel is built around; empty in a copy.
 };
 
 /// An answer to a `TilingProblem`.
@@ -81,6 +84,40 @@ constexpr std::int64_t reach(const TilingProblem::OperandAxis& axis, std::int64_
 constexpr std::int64_t tile_extent(const TilingProblem::OperandAxis& axis, const Tiling& tiling) {
   return is_window(axis.access) ? reach(axis, tiling.loops[axis.access.axis].tile) : axis.extent;
 }
+
+constexpr std::int64_t padded_extent(const TilingProblem::OperandAxis& axis, const Tiling& tiling) {
+  const std::int64_t extent = tile_extent(axis, tiling);
+  return axis.block == 1 ? extent : round_up(extent, axis.block);
+}
+
+/// @pre alignment is a power of two
+constexpr Bytes aligned_up(Bytes size, Bytes alignment) {
+  return (size + alignment - 1) & -alignment;
+}
+
+/// A memory holds its reserved bytes, the first copies of double-buffered tiles, the other tiles,
+/// and then the second copies, which start in a bank that no first copy reaches.
+struct MemoryMap {
+  Bytes doubled = 0;  ///< Of the first copies.
+  Bytes single = 0;
+
+  [[nodiscard]] static constexpr Bytes start(Memory memory, const Target& target) {
+    return aligned_up(target.traits(memory).reserved, target.alignment(memory));
+  }
+
+  /// From a first copy to its second.
+  [[nodiscard]] constexpr Bytes pitch(Memory memory, const Target& target) const {
+    const int banks = target.traits(memory).banks;
+    if (banks == 1 || doubled == 0) return doubled + single;
+    const Bytes first = start(memory, target);
+    const Bytes next_bank = round_up(first + doubled, target.capacity(memory) / banks);
+    return std::max(doubled + single, aligned_up(next_bank, target.alignment(memory)) - first);
+  }
+
+  [[nodiscard]] constexpr Bytes end(Memory memory, const Target& target) const {
+    return doubled + single == 0 ? 0 : start(memory, target) + pitch(memory, target) + doubled;
+  }
+};
 
 /// The axes that an operand's tile moves with, as bits.
 constexpr std::uint64_t followed_axes(const TilingProblem::Operand& operand) {
@@ -127,23 +164,38 @@ constexpr Room room_for(const TilingProblem& problem, const TilingProblem::Opera
     return {};
   }
   Bytes size = operand.element_size;
-  for (const auto& axis : operand.axes) size *= detail::tile_extent(axis, tiling);
+  for (const auto& axis : operand.axes) size *= detail::padded_extent(axis, tiling);
   const bool doubled = tiling.double_buffered &&
                        (operand.role == Role::loaded || operand.role == Role::stored) &&
                        detail::nesting_depth(detail::followed_axes(operand), tiling) > 0;
-  return {(size + target.ub_alignment - 1) & -target.ub_alignment, doubled ? 2 : 1};
+  return {detail::aligned_up(size, target.alignment(operand.memory)), doubled ? 2 : 1};
 }
 
-/// The bytes that a tiling takes in each core memory, indexed by `Memory`.
-constexpr std::array<Bytes, core_memory_count> memory_needed(const TilingProblem& problem,
-                                                             const Tiling& tiling,
-                                                             const Target& target) {
-  std::array<Bytes, core_memory_count> needed{};
+namespace detail {
+
+constexpr std::array<MemoryMap, core_memory_count> memory_maps(const TilingProblem& problem,
+                                                               const Tiling& tiling,
+                                                               const Target& target) {
+  std::array<MemoryMap, core_memory_count> maps{};
   for (const auto& operand : problem.operands) {
     if (operand.reuses_room || operand.memory == Memory::global) continue;
     const Room room = room_for(problem, operand, tiling, target);
-    needed[static_cast<std::size_t>(operand.memory)] += room.size * room.copies;
+    MemoryMap& map = maps[static_cast<std::size_t>(operand.memory)];
+    (room.copies == 2 ? map.doubled : map.single) += room.size;
   }
+  return maps;
+}
+
+}  // namespace detail
+
+/// How far a tiling reaches into each core memory, indexed by `Memory`.
+constexpr std::array<Bytes, core_memory_count> memory_needed(const TilingProblem& problem,
+                                                             const Tiling& tiling,
+                                                             const Target& target) {
+  const auto maps = detail::memory_maps(problem, tiling, target);
+  std::array<Bytes, core_memory_count> needed{};
+  for (std::size_t index = 0; index < needed.size(); ++index)
+    needed[index] = maps[index].end(core_memories[index], target);
   return needed;
 }
 

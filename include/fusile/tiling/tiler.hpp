@@ -80,6 +80,8 @@ class TilerRegistry {
     return *this;
   }
 
+  [[nodiscard]] bool empty() const { return by_name_.empty() && by_class_.empty(); }
+
   [[nodiscard]] const TilerFunction* find(const OpSchema& op) const {
     for (const auto& [name, tiler] : by_name_) {
       if (name == op.key.name) return &tiler;

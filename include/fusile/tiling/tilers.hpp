@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -10,6 +11,13 @@
 // The built-in tilers. Each tells the search what its kind of kernel prefers; halos, tails and
 // broadcasts are already in the problem. They serve static shapes at compile time too.
 namespace fusile {
+namespace detail {
+
+constexpr void prefer_multiples(TilingProblem::Axis& axis, std::int64_t granule) {
+  axis.granule = std::lcm(axis.granule, std::max<std::int64_t>(granule, 1));
+}
+
+}  // namespace detail
 
 /// Elementwise, broadcast, pooling, normalisation, gather and data movement: rows of whole vectors.
 constexpr std::optional<Tiling> tile_vectors(const TilingProblem& given, const Target& target) {
@@ -20,7 +28,7 @@ constexpr std::optional<Tiling> tile_vectors(const TilingProblem& given, const T
   }
   for (auto axis = problem.order.rbegin(); axis != problem.order.rend(); ++axis) {
     if (problem.axes[*axis].extent == 1) continue;
-    problem.axes[*axis].granule = std::max<std::int64_t>(1, target.ub_alignment / narrowest);
+    detail::prefer_multiples(problem.axes[*axis], target.ub_alignment / narrowest);
     if (!problem.axes[*axis].reduction) break;
   }
   return search_tiling(problem, target);
@@ -38,10 +46,10 @@ constexpr std::optional<Tiling> tile_sum(const TilingProblem& given, const Targe
 constexpr std::optional<Tiling> tile_matrices(const TilingProblem& given, std::size_t rows,
                                               std::size_t columns, const Target& target) {
   TilingProblem problem = given;
-  problem.axes[rows].granule = target.matrix_block.m;
-  problem.axes[columns].granule = target.matrix_block.n;
+  detail::prefer_multiples(problem.axes[rows], target.matrix_block.m);
+  detail::prefer_multiples(problem.axes[columns], target.matrix_block.n);
   for (auto& axis : problem.axes) {
-    if (axis.reduction) axis.granule = target.matrix_block.k;
+    if (axis.reduction) detail::prefer_multiples(axis, target.matrix_block.k);
   }
   return search_tiling(problem, target);
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "fusile/backend/simulator/own_kernels.hpp"
 #include "fusile/graph/bind.hpp"
 #include "fusile/program/program.hpp"
 
@@ -13,10 +14,11 @@ namespace fusile {
 /// sizes, with the operators' reference arithmetic.
 ///
 /// It throws `ErrorKind::fault` on an overflow, a misaligned buffer, a read of stale or unwritten
-/// bytes, or a missing event: if it gives outputs, the plan is sound.
+/// bytes, a missing wait or event, or anything that the target lacks: if it gives outputs, the plan
+/// is sound.
 class Simulator {
  public:
-  explicit Simulator(const Program& program);
+  explicit Simulator(const Program& program, OwnKernels kernels = {});
   Simulator(Simulator&&) noexcept;
   Simulator& operator=(Simulator&&) noexcept;
   ~Simulator();
@@ -24,7 +26,8 @@ class Simulator {
   /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last run.
   std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
 
-  /// The bytes that the last run moved on or off the chip, counted at each transfer.
+  /// The bytes that the last run moved on or off the chip, counted at each transfer. Those that
+  /// an own kernel of a whole task reads are not seen.
   [[nodiscard]] Bytes counted_dram_bytes() const;
 
  private:

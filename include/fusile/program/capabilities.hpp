@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string_view>
+
+#include "fusile/graph/dtype.hpp"
+#include "fusile/graph/op_schema.hpp"
+
+// What a chip's cores compute, and in which form they want it.
+namespace fusile {
+
+class DTypeSet {
+ public:
+  constexpr DTypeSet(std::initializer_list<DType> dtypes) {
+    for (const DType dtype : dtypes) add(dtype);
+  }
+
+  [[nodiscard]] static constexpr DTypeSet all() {
+    DTypeSet every{};
+    every.bits_ = UINT32_MAX;
+    return every;
+  }
+
+  constexpr DTypeSet& add(DType dtype) {
+    bits_ |= 1U << static_cast<unsigned>(dtype);
+    return *this;
+  }
+
+  [[nodiscard]] constexpr bool contains(DType dtype) const {
+    return ((bits_ >> static_cast<unsigned>(dtype)) & 1U) != 0;
+  }
+
+  friend constexpr bool operator==(const DTypeSet&, const DTypeSet&) = default;
+
+ private:
+  std::uint32_t bits_ = 0;
+};
+
+/// An operator that a chip has.
+struct SupportedOperator {
+  std::string_view name;
+  /// Of its data: the first operand, the results, and a product's other factor.
+  DTypeSet dtypes = DTypeSet::all();
+  std::string_view domain;  ///< Empty for any built-in operator.
+
+  [[nodiscard]] constexpr bool names(const OpKey& key) const {
+    return key.name == name && (key.domain == domain || (domain.empty() && key.domain == "fusile"));
+  }
+};
+
+/// The same, from the operator's type, so that a misspelt name stops the build.
+template <Operator Op>
+[[nodiscard]] constexpr SupportedOperator supported(DTypeSet dtypes = DTypeSet::all()) {
+  return {schema_of<Op>.key.name, dtypes, schema_of<Op>.key.domain};
+}
+
+/// The layouts in which convolutions, pools and products take and give their tensors. An empty one
+/// leaves the choice to the planner.
+///
+/// Each is the axes' capitals, outermost first, and then any blocks: "NCHW16c" cuts the channels
+/// into blocks of 16, which lie innermost. `W` is the last spatial axis, and `H` any others.
+struct Layouts {
+  std::string_view feature_maps;    ///< Of N, C, H and W.
+  std::string_view filters;         ///< Of O and I, the output and input channels, H and W.
+  std::string_view matrices;        ///< Of R and C, rows and columns: left operands and results.
+  std::string_view right_matrices;  ///< Likewise. Batch axes stay outermost in both.
+};
+
+namespace layouts {
+inline constexpr std::string_view nc1hwc0 = "NCHW16c";
+inline constexpr std::string_view nhcwb16 = "NHCW16c";
+inline constexpr std::string_view fractal_z = "IHWO16o16i";
+inline constexpr std::string_view fractal_nz = "CR16r16c";
+}  // namespace layouts
+
+/// How a chip turns integer sums into narrow results.
+struct Requantization {
+  /// The form in which it multiplies by a scale.
+  enum class Scale : std::uint8_t {
+    exact,        ///< As ONNX defines it.
+    float32,      ///< The sum, the scale and their product are each a float32.
+    fixed_point,  ///< By an integer of `multiplier_bits`, followed by a shift to the right.
+  };
+
+  enum class Rounding : std::uint8_t {
+    half_even,
+    half_away,  ///< From zero.
+    half_up,
+    down,  ///< As a bare arithmetic shift does.
+    toward_zero,
+    /// As TensorFlow Lite does: the multiplier's bits go half up, the rest of the shift half away.
+    twice,
+  };
+
+  enum class Saturation : std::uint8_t {
+    full,       ///< To the range of the type.
+    symmetric,  ///< Without a signed type's lowest value: -127 to 127.
+  };
+
+  Scale scale = Scale::exact;
+  Rounding rounding = Rounding::half_even;
+  Saturation saturation = Saturation::full;
+  int multiplier_bits = 31;
+
+  friend constexpr bool operator==(const Requantization&, const Requantization&) = default;
+};
+
+}  // namespace fusile

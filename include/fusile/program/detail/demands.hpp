@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fusile/program/task.hpp"
+
+// What a chip demands of a step. The planner meets these demands, and the simulator checks them.
+namespace fusile::detail {
+
+/// Whether an operator works on [batch, channels, positions...] tensors.
+[[nodiscard]] inline bool is_spatial(const OpSchema& op) {
+  return op.op_class == OpClass::pooling || op.find_attribute("kernel_shape") != nullptr;
+}
+
+/// Which operand of a product is its filters or right matrix.
+[[nodiscard]] std::size_t second_factor(const OpSchema& op);
+
+/// The memory from which a product reads its first or its second factor.
+[[nodiscard]] constexpr Memory factor_memory(const Target& target, bool second) {
+  if (second && target.weight_buffer_size > 0) return Memory::weight_buffer;
+  return target.l1_size > 0 ? Memory::l1 : Memory::ub;
+}
+
+/// The type in which the chip sums a product that gives `result`; none if it has no fit one.
+[[nodiscard]] DType sum_dtype(DType result, const Target& target);
+
+/// The types of a node's data: its results, its first operand and a product's second factor.
+using DataTypes = SmallVector<DType, 4>;
+
+[[nodiscard]] bool is_listed(std::span<const SupportedOperator> list, const OpKey& op,
+                             const DataTypes& dtypes);
+
+/// Why the chip's lists of operators and types rule a step out; empty if they do not.
+[[nodiscard]] std::string missing_capability(const OpSchema& op, const DataTypes& dtypes,
+                                             const Target& target);
+
+struct LayoutDemand {
+  std::size_t buffer = 0;
+  Layout layout;
+  Blocks blocks;
+};
+
+/// For the step's first result, and then for its factors.
+[[nodiscard]] std::vector<LayoutDemand> layout_demands(const Step& step,
+                                                       std::span<const Buffer> buffers,
+                                                       const Layouts& layouts);
+
+/// Whether an argument has that order and those blocks. It may be part of a larger tensor.
+[[nodiscard]] bool lies_as(const Argument& argument, const Layout& layout, const Blocks& blocks);
+
+}  // namespace fusile::detail

@@ -1,0 +1,122 @@
+// What a tile program says of its transfers beyond what they move: descriptors and waits.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "fusile/program/dma.hpp"
+#include "fusile/tiling/kernel_body.hpp"
+
+namespace fusile::detail {
+namespace {
+
+TileRange range_along(const Buffer& buffer, std::size_t axis, const TileProgram& program,
+                      const Extents& origin) {
+  AxisAccess along = buffer.access[axis];
+  if (!is_window(along)) return {buffer.whole[axis], true, buffer.whole[axis]};
+  const auto index = static_cast<std::size_t>(std::exchange(along.axis, 0));
+  TileRange range;
+  program.loops[index].for_each_tile([&](std::int64_t start, std::int64_t extent) {
+    const Box part = footprint({along}, {buffer.whole[axis]}, {{origin[index] + start}, {extent}});
+    if (part.extents[0] == 0) return;
+    range.constant = range.constant && (range.most == 0 || range.most == part.extents[0]);
+    range.most = std::max(range.most, part.extents[0]);
+    range.divisor = std::gcd(range.divisor, std::gcd(part.origin[0], part.extents[0]));
+  });
+  return range;
+}
+
+/// Waits stand next to the transfers that they serve.
+class WaitWriter {
+ public:
+  explicit WaitWriter(const TileProgram& program)
+      : program_(program), computed_on_(program.buffers.size()), stored_(program.buffers.size()) {
+    for (const Instruction& instruction : program.body) {
+      if (const auto* store = std::get_if<Store>(&instruction)) stored_[store->buffer] = true;
+      if (const auto* move = std::get_if<Move>(&instruction)) computed_on_[move->from] = true;
+      if (const auto* step = std::get_if<Step>(&instruction)) {
+        for (const std::size_t input : step->inputs) {
+          if (input != no_buffer) computed_on_[input] = true;
+        }
+      }
+    }
+  }
+
+  std::vector<Instruction> write() {
+    for (auto next = program_.body.begin(); next != program_.body.end();) {
+      const auto end = std::find_if_not(next, program_.body.end(), [](const Instruction& one) {
+        return std::holds_alternative<Load>(one);
+      });
+      if (end == next) {
+        write_other(*next++);
+      } else {
+        write_loads({std::exchange(next, end), end});
+      }
+    }
+    return std::move(body_);
+  }
+
+ private:
+  void wait(Queue queue, Wait::Until until, std::vector<std::size_t> buffers) {
+    // Outside all loops a buffer is filled once, so nothing has read it yet.
+    if (!buffers.empty() && (until == Wait::Until::filled || depth_ > 0))
+      body_.emplace_back(Wait{queue, until, std::move(buffers)});
+  }
+
+  void write_loads(std::span<const Instruction> loads) {
+    std::vector<std::size_t> buffers;
+    for (const Instruction& load : loads) {
+      const std::size_t buffer = std::get<Load>(load).buffer;
+      if (program_.buffers[buffer].memory != Memory::global) buffers.push_back(buffer);
+    }
+    wait(Queue::load, Wait::Until::free, buffers);
+    body_.insert(body_.end(), loads.begin(), loads.end());
+    std::erase_if(buffers, [&](std::size_t buffer) { return !computed_on_[buffer]; });
+    wait(Queue::compute, Wait::Until::filled, std::move(buffers));
+  }
+
+  void write_other(const Instruction& instruction) {
+    std::vector<std::size_t> filled;
+    if (std::holds_alternative<For>(instruction)) ++depth_;
+    if (std::holds_alternative<End>(instruction)) --depth_;
+    if (const auto* move = std::get_if<Move>(&instruction)) filled = {move->to};
+    if (const auto* step = std::get_if<Step>(&instruction);
+        step != nullptr && step->makes_results())
+      filled = step->outputs;
+    std::erase_if(filled, [&](std::size_t buffer) { return !stored_[buffer]; });
+    wait(Queue::compute, Wait::Until::free, std::move(filled));
+    if (const auto* store = std::get_if<Store>(&instruction))
+      wait(Queue::store, Wait::Until::filled, {store->buffer});
+    body_.push_back(instruction);
+  }
+
+  const TileProgram& program_;
+  std::vector<bool> computed_on_;
+  std::vector<bool> stored_;
+  std::vector<Instruction> body_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+void limit_descriptors(TileProgram& program, const Task& task, const Dma& dma) {
+  if (dma == Dma{.descriptor_cycles = dma.descriptor_cycles}) return;
+  const auto limit = [&](auto* transfer) {
+    if (transfer == nullptr) return;
+    const Buffer& buffer = program.buffers[transfer->buffer];
+    if (buffer.memory == Memory::global) return;
+    std::vector<TileRange> ranges;
+    ranges.reserve(buffer.whole.size());
+    for (std::size_t axis = 0; axis < buffer.whole.size(); ++axis)
+      ranges.push_back(range_along(buffer, axis, program, task.origin));
+    transfer->serial_axes =
+        choose_serial_axes(task.arguments[transfer->argument], buffer, ranges, dma);
+  };
+  for (Instruction& instruction : program.body) {
+    limit(std::get_if<Load>(&instruction));
+    limit(std::get_if<Store>(&instruction));
+  }
+}
+
+void add_waits(TileProgram& program) { program.body = WaitWriter(program).write(); }
+
+}  // namespace fusile::detail
