@@ -11,6 +11,7 @@ LAYERS = [
     "ops",
     "program",
     "backend",
+    "runtime",
     "hardware",
     "rules",
     "legalize",

@@ -1,0 +1,215 @@
+// Regions, ports, weights, and where each task's arguments lie.
+#include "check.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "fusile/hardware/hardware.hpp"
+
+namespace fusile::detail {
+namespace {
+
+constexpr std::size_t highest_rank = 64;
+/// Backends keep tables that are indexed by tensor, page and block.
+constexpr std::int64_t longest_table = std::int64_t{1} << 22U;
+
+class ProgramChecker {
+ public:
+  explicit ProgramChecker(const Program::Parts& parts) : parts_(parts) {}
+
+  void check() {
+    check_sizes();
+    check_ports(parts_.inputs, Region::input);
+    check_ports(parts_.outputs, Region::output);
+    for (const FixedInput& fixed : parts_.fixed_inputs)
+      check_tensor(fixed.tensor.dtype(), fixed.tensor.extents());
+    for (const Weight& weight : parts_.weights) check_weight(weight);
+    for (const Task& task : parts_.tasks)
+      blaming([&] { return printable(task.name); }, [&] { check_task(task); });
+    insist(used_weights_.size() == weights_.size(), "a weight is read by no task");
+  }
+
+ private:
+  void check_sizes() const {
+    const Target& target = parts_.target;
+    const MatrixBlock& block = target.matrix_block;
+    for (const Bytes size : {parts_.data_size, parts_.weight_size, parts_.variable_size,
+                             target.l2_size, target.ub_alignment, target.dram_alignment})
+      insist(in_range(size, 0), "a region cannot have the size or alignment ", size);
+    for (const Memory memory : core_memories) {
+      insist(in_range(target.capacity(memory), 0) && in_range(target.traits(memory).reserved, 0) &&
+                 in_range(target.alignment(memory), 1),
+             "the target's ", memory, " has an impossible size");
+    }
+    for (const std::int64_t count : {block.m, block.k, block.n, std::int64_t{target.l2_pages}})
+      insist(in_range(count, 1, longest_table), "the target cannot have a count of ", count);
+    check_target(target);
+  }
+
+  void check_ports(std::span<const Port> ports, Region own) const {
+    for (std::size_t index = 0; index < ports.size(); ++index) {
+      const Port& port = ports[index];
+      const Bytes size = check_tensor(port.dtype, port.extents);
+      const Bytes offset = port.address.offset;
+      insist(port.address.region == Region::variable
+                 ? in_range(offset, 0, parts_.variable_size - size) &&
+                       offset % size_of(port.dtype) == 0
+                 : port.address == Address{own, index, 0},
+             own, ' ', index, " lies outside its region");
+    }
+  }
+
+  void check_weight(const Weight& weight) {
+    const Bytes size = check_tensor(weight.constant.dtype(), weight.constant.extents());
+    insist(weight.tensor < longest_table && weights_.emplace(weight.tensor, &weight).second,
+           "a weight cannot be tensor ", weight.tensor);
+    insist(in_range(weight.offset, 0, parts_.weight_size - size) &&
+               weight.offset % size_of(weight.constant.dtype()) == 0,
+           "tensor ", weight.tensor, " lies outside the weight region");
+  }
+
+  /// The bytes that something of `tensor` at `address` may touch.
+  [[nodiscard]] Span room_at(const Address& address, std::size_t tensor) const {
+    if (address.region == Region::data) return {{}, parts_.data_size};
+    if (address.region == Region::variable) return {{}, parts_.variable_size};
+    if (address.region == Region::weight) {
+      const auto found = weights_.find(tensor);
+      insist(found != weights_.end(), "tensor ", tensor, " is not a weight");
+      const Weight& weight = *found->second;
+      return {{Region::weight, 0, weight.offset},
+              weight.constant.size() * size_of(weight.constant.dtype())};
+    }
+    const auto& ports = address.region == Region::input ? parts_.inputs : parts_.outputs;
+    insist(address.index < ports.size() && ports[address.index].address.region == address.region,
+           "there is no ", address.region, ' ', address.index);
+    return {{}, ports[address.index].size()};
+  }
+
+  void check_span(const Span& span, std::size_t tensor, bool written) const {
+    const Region region = span.start.region;
+    const Span room = room_at(span.start, tensor);
+    insist(region == Region::input || region == Region::output || span.start.index == 0,
+           "there is only one ", region, " region");
+    insist(in_range(span.start.offset, -largest_size) && in_range(span.size, 0) &&
+               (span.size == 0 ||
+                (span.start.offset >= room.start.offset && span.end() <= room.end())),
+           "tensor ", tensor, " reaches outside its place in the ", region, " region");
+    insist(!written || (region != Region::input && region != Region::weight), "it writes to the ",
+           region, " region");
+  }
+
+  void check_argument(const Argument& argument) const {
+    const auto& [origin, extents] = argument.box;
+    check_tensor(argument.dtype, extents, argument.blocks);
+    insist(origin.size() == extents.size() && argument.strides.size() == extents.size(),
+           "an argument's origin, extents and strides differ in rank");
+    insist(in_range(argument.address.offset, -largest_size) &&
+               argument.address.offset % size_of(argument.dtype) == 0,
+           "tensor ", argument.tensor, " cannot lie at byte ", argument.address.offset);
+    insist(argument.written || !argument.zeroed, "it clears an argument that is only read");
+    const std::int64_t volume = padded_count(Extents(extents.size(), 1), argument.blocks);
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      insist(in_range(origin[axis], 0), "an argument cannot start at ", origin);
+      const std::int64_t block = block_size(argument.blocks, axis);
+      const std::int64_t steps =
+          argument.blocks.empty() ? extents[axis] - 1 : (origin[axis] + extents[axis] - 1) / block;
+      const std::int64_t stride = argument.strides[axis];
+      // A blocked tensor's span is from its first element to its last only if blocks do not
+      // overlap.
+      const std::int64_t least = argument.blocks.empty() ? -INT64_MAX : block > 1 ? volume : 0;
+      insist(stride >= least &&
+                 in_range(checked_mul(std::max<std::int64_t>(steps, 0), stride), -largest_size),
+             "an argument cannot have the strides ", argument.strides);
+    }
+    check_span(argument.span(), argument.tensor, argument.written);
+  }
+
+  void check_l2(const Task& task) const {
+    const Target& target = parts_.target;
+    insist(task.l2.empty() || runs_on_cores(task.kernel->kind), "only the cores use L2");
+    for (const L2Entry& entry : task.l2) {
+      check_span(entry.mirror, entry.tensor, entry.write_back);
+      for (const int page : entry.pages) {
+        insist(target.l2_size > 0 && in_range(page, 0, target.l2_pages - 1), "L2 has no page ",
+               page);
+      }
+    }
+  }
+
+  void check_launch(const Task& task) {
+    insist(in_range(task.stream, 0, parts_.stream_count - std::int64_t{1}), "there is no stream ",
+           task.stream);
+    const auto check_event = [&](int event) {
+      insist(event >= 0 && event < parts_.event_count, "there is no event ", event);
+    };
+    std::for_each(task.waits.begin(), task.waits.end(), check_event);
+    if (task.signal) check_event(*task.signal);
+    insist(task.slice >= 0 && task.slice < task.slices, "there is no slice ", task.slice);
+    if (task.argument_table_index) {
+      insist(*task.argument_table_index == table_size_, "its place in the argument table is wrong");
+      table_size_ += task.arguments.size() + task.workspaces.size();
+    }
+    const std::vector<Loop>& loops = task.kernel->program.loops;
+    insist(loops.size() <= highest_rank && task.origin.size() == loops.size(),
+           "its origin does not suit its loops");
+    std::int64_t blocks = 1;
+    for (std::size_t index = 0; index < loops.size(); ++index) {
+      const Loop& loop = loops[index];
+      insist(in_range(loop.extent, 1) && in_range(loop.block, 1) && in_range(loop.tile, 1) &&
+                 in_range(task.origin[index], 0),
+             "loop ", index, " has an impossible size");
+      blocks = checked_mul(blocks, loop.blocks());
+    }
+    insist(blocks <= longest_table, "it has too many blocks");
+  }
+
+  void check_task(const Task& task) {
+    insist(task.kernel != nullptr, "it has no kernel");
+    check_launch(task);
+    std::vector<const Weight*> weights;
+    for (const Argument& argument : task.arguments) {
+      check_argument(argument);
+      const bool is_weight = argument.address.region == Region::weight;
+      weights.push_back(is_weight ? weights_.at(argument.tensor) : nullptr);
+      if (is_weight) used_weights_.insert(argument.tensor);
+    }
+    for (const Span& workspace : task.workspaces) {
+      insist(workspace.start.region == Region::data, "a workspace is not in the data region");
+      check_span(workspace, 0, true);
+    }
+    check_l2(task);
+    check_kernel(task, parts_.target, weights);
+  }
+
+  const Program::Parts& parts_;
+  std::unordered_map<std::size_t, const Weight*> weights_;
+  std::unordered_set<std::size_t> used_weights_;
+  std::size_t table_size_ = 0;
+};
+
+}  // namespace
+
+Bytes check_tensor(DType dtype, const Extents& extents, const Blocks& blocks) {
+  insist(dtype != DType::none && extents.size() <= highest_rank,
+         "a tensor has no type, or too many axes");
+  std::uint64_t blocked = 0;
+  for (const auto& [axis, size] : blocks) {
+    insist(axis < extents.size() && ((blocked >> axis) & 1U) == 0 && in_range(size, 1),
+           "a tensor has impossible blocks");
+    blocked |= std::uint64_t{1} << axis;
+  }
+  // Strides must fit even where another axis is empty.
+  Bytes reach = size_of(dtype);
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    insist(in_range(extents[axis], 0), "a tensor cannot have the extents ", extents);
+    reach = checked_mul(
+        reach, round_up(std::max<std::int64_t>(extents[axis], 1), block_size(blocks, axis)));
+  }
+  insist(reach <= largest_size, "a tensor cannot have the extents ", extents);
+  return padded_count(extents, blocks) * size_of(dtype);
+}
+
+void check_program(const Program& program) { ProgramChecker(program.parts()).check(); }
+
+}  // namespace fusile::detail

@@ -1,0 +1,143 @@
+// An operator reads what its shape rule and index map say, so a step's buffers must be just that.
+#include <algorithm>
+
+#include "check.hpp"
+#include "fusile/graph/detail/node_checks.hpp"
+#include "fusile/runtime/session.hpp"
+
+namespace fusile::detail {
+namespace {
+
+bool moves(const AxisAccess& along) { return along.kind == AxisAccess::Kind::window; }
+
+/// Numbers are left out, since a NaN equals nothing.
+bool same_but_for_numbers(const Attributes& a, const Attributes& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](const auto& left, const auto& right) {
+                      const AttributeKind kind = left.second.kind();
+                      return left.first == right.first && kind == right.second.kind() &&
+                             (kind == AttributeKind::real || kind == AttributeKind::reals ||
+                              left.second == right.second);
+                    });
+}
+
+/// Holds the windows of a step's buffers against those that its index map asks for.
+class WindowChecker {
+ public:
+  WindowChecker(const Step& step, const Task& task)
+      : step_(step),
+        task_(task),
+        program_(task.kernel->program),
+        result_(program_.buffers[step.outputs.front()]),
+        leads_(result_leads_loops()) {}
+
+  [[nodiscard]] bool agrees_with(const IndexMap& map) const {
+    if (!leads_ && step_.op->op_class != OpClass::elementwise) return false;
+    if (map.inputs.size() < step_.inputs.size() ||
+        map.other_outputs.size() + 1 < step_.outputs.size())
+      return false;
+    for (const int axis : map.undivided_axes) {
+      if (moves(result_.access[axis])) return false;
+    }
+    for (std::size_t index = 0; index < step_.inputs.size(); ++index) {
+      if (step_.inputs[index] != no_buffer && !holds(step_.inputs[index], map.inputs[index]))
+        return false;
+    }
+    for (std::size_t index = 1; index < step_.outputs.size(); ++index) {
+      if (!holds(step_.outputs[index], map.other_outputs[index - 1])) return false;
+    }
+    return true;
+  }
+
+ private:
+  /// Whether the kernel's first loops are the result's axes.
+  [[nodiscard]] bool result_leads_loops() const {
+    if (result_.whole.size() > program_.loops.size()) return false;
+    for (std::size_t axis = 0; axis < result_.whole.size(); ++axis) {
+      const std::int64_t end = task_.origin[axis] + program_.loops[axis].extent;
+      if (moves(result_.access[axis])
+              ? result_.access[axis] != AxisAccess::same(axis) || end > result_.whole[axis]
+              : !never_moves(task_, axis) || end != result_.whole[axis])
+        return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool holds_reduced(const AxisAccess& held, std::int64_t extent,
+                                   int reduction) const {
+    const std::size_t loop = result_.whole.size() + reduction;
+    if (!leads_ || loop >= program_.loops.size()) return false;
+    if (!moves(held)) return never_moves(task_, loop);
+    return held == AxisAccess::same(loop) && task_.origin[loop] == 0 &&
+           program_.loops[loop].extent == extent &&
+           (step_.phase != Step::Phase::whole || never_moves(task_, loop));
+  }
+
+  [[nodiscard]] bool holds_axis(const AxisAccess& held, std::int64_t extent,
+                                const AxisAccess& needed) const {
+    if (needed.kind == AxisAccess::Kind::reduced) return holds_reduced(held, extent, needed.axis);
+    if (!moves(needed)) return !moves(held);
+    const bool copies =
+        needed == AxisAccess::same(needed.axis) && extent == result_.whole[needed.axis];
+    return (copies && held == result_.access[needed.axis]) || (leads_ && held == needed);
+  }
+
+  [[nodiscard]] bool holds(std::size_t index, const Access& needed) const {
+    const Buffer& buffer = program_.buffers[index];
+    if (needed.size() != buffer.whole.size() || element_count(buffer.whole) == 0) return false;
+    const bool is_table =
+        std::find(needed.begin(), needed.end(), AxisAccess::indexed()) != needed.end();
+    if (buffer.memory == Memory::global && !is_table) return false;
+    for (std::size_t axis = 0; axis < needed.size(); ++axis) {
+      if (!holds_axis(buffer.access[axis], buffer.whole[axis], needed[axis])) return false;
+    }
+    return true;
+  }
+
+  const Step& step_;
+  const Task& task_;
+  const TileProgram& program_;
+  const Buffer& result_;
+  bool leads_;
+};
+
+}  // namespace
+
+void check_step(const Step& step, const Task& task, const Target& target,
+                std::span<const std::optional<Constant>> constants) {
+  const OpInfo& op = *step.op;
+  const auto type_of = [&](std::size_t index) {
+    const Buffer& buffer = task.kernel->program.buffers[index];
+    return TensorType{buffer.dtype, to_shape(buffer.whole)};
+  };
+  std::vector<TensorType> types(step.inputs.size());
+  std::vector<OperandFacts> operands(step.inputs.size());
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const std::size_t input = step.inputs[index];
+    if (input == no_buffer) continue;
+    types[index] = type_of(input);
+    operands[index] = {&types[index], constants[input] ? &*constants[input] : nullptr};
+  }
+  insist(operands.empty() || operands.back().type != nullptr, "a step's last operand is absent");
+  Attributes completed = step.attributes;
+  const TensorTypes results = infer_node(op, operands, completed, step.outputs.size());
+  insist(same_but_for_numbers(completed, step.attributes), "the attributes of ", op.key.name,
+         " are incomplete");
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    const TensorType stated = type_of(step.outputs[index]);
+    insist(results[index] == stated, op.key.name, " gives ", results[index], ", not ", stated);
+  }
+  if (!runs_on_cores(task.kernel->kind)) return;
+
+  const Signature node{operands, step.attributes, results.size()};
+  const std::optional<IndexMap> map =
+      op.index_map != nullptr && element_count(results.front().shape) != 0
+          ? op.index_map(node, {results.data(), results.size()})
+          : std::nullopt;
+  insist(map && WindowChecker(step, task).agrees_with(*map), "the tiles of ", op.key.name,
+         " are not those that it reads and writes");
+  insist(!is_host_cpu(target) || target.supports(op, node), "the CPU has no kernel for this ",
+         op.key.name);
+}
+
+}  // namespace fusile::detail

@@ -1,0 +1,20 @@
+# Opening a file is mostly hashing it.
+hashing_lib = static_library(
+  'fusile_hashing', 'hashing.cpp',
+  dependencies: xxhash_dep, override_options: ['optimization=2'], pic: true,
+)
+
+runtime_lib = static_library(
+  'fusile_runtime',
+  'check.cpp', 'check_kernel.cpp', 'check_step.cpp', 'container.cpp', 'graph_record.cpp',
+  'program_file.cpp', 'records.cpp', 'session.cpp', 'wire.cpp',
+  objects: hashing_lib.extract_all_objects(recursive: false),
+  dependencies: [fusile_matcher_dep, protozero_dep],
+  override_options: ['optimization=g', 'unity=on', 'unity_size=16'], pic: true,
+)
+
+# Opens and runs programs. It has nothing of the compiler, the patterns or ONNX.
+runtime_dep = declare_dependency(
+  link_with: runtime_lib, dependencies: [files_dep, cpu_dep, simulator_dep],
+)
+meson.override_dependency('fusile-runtime', runtime_dep)

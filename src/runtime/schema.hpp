@@ -1,0 +1,335 @@
+#pragma once
+
+#include <array>
+
+#include "records.hpp"
+
+// The numbers of the format's fields and codes, which can never change. Each struct is taken apart
+// by a structured binding, so one that gains a member does not build until it is numbered here, in
+// docs/program-files.md, and checked in check.cpp. A file that lacks a field gives the member's
+// default, so that default must mean what such files meant.
+namespace fusile::detail::wire {
+
+template <>
+inline constexpr std::array codes<DType>{
+    DType::none,   DType::float32, DType::float64, DType::float16, DType::bfloat16,
+    DType::int8,   DType::int16,   DType::int32,   DType::int64,   DType::uint8,
+    DType::uint16, DType::uint32,  DType::uint64,  DType::boolean};
+template <>
+inline constexpr std::array codes<Memory>{Memory::ub, Memory::l1, Memory::l0c,
+                                          Memory::weight_buffer, Memory::global};
+template <>
+inline constexpr std::array codes<Region>{Region::data, Region::weight, Region::variable,
+                                          Region::input, Region::output};
+template <>
+inline constexpr std::array codes<KernelKind>{KernelKind::matrix, KernelKind::vector,
+                                              KernelKind::scalar, KernelKind::host,
+                                              KernelKind::custom, KernelKind::library};
+template <>
+inline constexpr std::array codes<AxisAccess::Kind>{
+    AxisAccess::Kind::window, AxisAccess::Kind::reduced, AxisAccess::Kind::whole,
+    AxisAccess::Kind::indexed};
+template <>
+inline constexpr std::array codes<Step::Phase>{Step::Phase::whole, Step::Phase::init,
+                                               Step::Phase::update, Step::Phase::finish};
+template <>
+inline constexpr std::array codes<Queue>{Queue::load, Queue::compute, Queue::store};
+template <>
+inline constexpr std::array codes<Wait::Until>{Wait::Until::filled, Wait::Until::free};
+template <>
+inline constexpr std::array codes<Requantization::Scale>{Requantization::Scale::exact,
+                                                         Requantization::Scale::float32,
+                                                         Requantization::Scale::fixed_point};
+template <>
+inline constexpr std::array codes<Requantization::Rounding>{
+    Requantization::Rounding::half_even,   Requantization::Rounding::half_away,
+    Requantization::Rounding::half_up,     Requantization::Rounding::down,
+    Requantization::Rounding::toward_zero, Requantization::Rounding::twice};
+template <>
+inline constexpr std::array codes<Requantization::Saturation>{
+    Requantization::Saturation::full, Requantization::Saturation::symmetric};
+template <>
+inline constexpr std::array codes<DimAtom::Kind>{DimAtom::Kind::symbol, DimAtom::Kind::floor_div,
+                                                 DimAtom::Kind::min, DimAtom::Kind::max,
+                                                 DimAtom::Kind::broadcast};
+
+/// Numbers `members` from 1. Add new ones at the end.
+void number(auto& field, auto&... members) {
+  Tag tag = 0;
+  (field(++tag, members), ...);
+}
+
+template <class Record>
+  requires Is<Record, ListRecord<decltype(Record::items)>>
+void fields(auto& field, Record& value) {
+  number(field, value.items);
+}
+
+// The target.
+
+void fields(auto& field, Is<MatrixBlock> auto& value) {
+  auto& [m, k, n] = value;
+  number(field, m, k, n);
+}
+
+void fields(auto& field, Is<Rates> auto& value) {
+  auto& [dram_bytes, l2_bytes, vector_bytes, multiply_adds] = value;
+  number(field, dram_bytes, l2_bytes, vector_bytes, multiply_adds);
+}
+
+void fields(auto& field, Is<MemoryTraits> auto& value) {
+  auto& [name, banks, reserved, alignment] = value;
+  number(field, name, banks, reserved, alignment);
+}
+
+void fields(auto& field, Is<Transfers::Route> auto& value) {
+  auto& [from, to] = value;
+  number(field, from, to);
+}
+
+void fields(auto& field, Is<Dma> auto& value) {
+  auto& [rank, min_stride, max_stride, descriptor_cycles] = value;
+  number(field, rank, min_stride, max_stride, descriptor_cycles);
+}
+
+void fields(auto& field, Is<DTypeSetRecord> auto& value) {
+  auto& [all, dtypes] = value;
+  number(field, all, dtypes);
+}
+
+void fields(auto& field, Is<SupportedOperator> auto& value) {
+  auto& [name, dtypes, domain] = value;
+  number(field, name, dtypes, domain);
+}
+
+void fields(auto& field, Is<Layouts> auto& value) {
+  auto& [feature_maps, filters, matrices, right_matrices] = value;
+  number(field, feature_maps, filters, matrices, right_matrices);
+}
+
+void fields(auto& field, Is<Requantization> auto& value) {
+  auto& [scale, rounding, saturation, multiplier_bits] = value;
+  number(field, scale, rounding, saturation, multiplier_bits);
+}
+
+void fields(auto& field, Is<Target> auto& value) {
+  auto& [name, cores, ub_size, l2_size, l1_size, l0a_size, l0b_size, l0c_size, weight_buffer_size,
+         ub, l1, l0c, weight_buffer, ub_alignment, dram_alignment, transfers, dma, matrix_block,
+         rates, clock_mhz, tile_cycles, task_cycles, l2_pages, l2_slots, scope_members,
+         inline_arguments, double_buffering, atomic_add, scalar_cpu, cached, operators, library,
+         dtypes, accumulator_dtypes, layouts, requantization, supports, accepts_scope,
+         estimate_cycles] = value;
+  // The functions only serve planning.
+  number(field, name, cores, ub_size, l2_size, l1_size, l0a_size, l0b_size, l0c_size,
+         weight_buffer_size, ub, l1, l0c, weight_buffer, ub_alignment, dram_alignment, transfers,
+         dma, matrix_block, rates, clock_mhz, tile_cycles, task_cycles, l2_pages, l2_slots,
+         scope_members, inline_arguments, double_buffering, atomic_add, scalar_cpu, cached,
+         operators, library, dtypes, accumulator_dtypes, layouts, requantization);
+}
+
+// Tensors, attributes and nested graphs.
+
+void fields(auto& field, Is<OperatorRecord> auto& value) {
+  auto& [domain, name, version] = value;
+  number(field, domain, name, version);
+}
+
+void fields(auto& field, Is<TensorRecord> auto& value) {
+  auto& [dtype, extents, offset] = value;
+  number(field, dtype, extents, offset);
+}
+
+void fields(auto& field, Is<AttributeRecord> auto& value) {
+  auto& [name, integer, real, text, integers, reals, tensor, graph] = value;
+  number(field, name, integer, real, text, integers, reals, tensor, graph);
+}
+
+void fields(auto& field, Is<FactorRecord> auto& value) {
+  auto& [kind, name, left, right] = value;
+  number(field, kind, name, left, right);
+}
+
+void fields(auto& field, Is<TermRecord> auto& value) {
+  auto& [coefficient, factors] = value;
+  number(field, coefficient, factors);
+}
+
+void fields(auto& field, Is<TensorType> auto& value) {
+  auto& [dtype, shape] = value;
+  number(field, dtype, shape);
+}
+
+void fields(auto& field, Is<ValueRecord> auto& value) {
+  auto& [name, type, constant, dims] = value;
+  number(field, name, type, constant, dims);
+}
+
+void fields(auto& field, Is<NodeRecord> auto& value) {
+  auto& [op, name, operands, attributes, result_count] = value;
+  number(field, op, name, operands, attributes, result_count);
+}
+
+void fields(auto& field, Is<OutputRecord> auto& value) {
+  auto& [name, value_number] = value;
+  number(field, name, value_number);
+}
+
+void fields(auto& field, Is<GraphRecord> auto& value) {
+  auto& [inputs, literals, nodes, outputs] = value;
+  number(field, inputs, literals, nodes, outputs);
+}
+
+// Kernels.
+
+void fields(auto& field, Is<Loop> auto& value) {
+  auto& [extent, block, tile] = value;
+  number(field, extent, block, tile);
+}
+
+void fields(auto& field, Is<AxisAccess> auto& value) {
+  auto& [kind, axis, stride, offset, extent, divisor, shift] = value;
+  number(field, kind, axis, stride, offset, extent, divisor, shift);
+}
+
+void fields(auto& field, Is<AxisBlock> auto& value) {
+  auto& [axis, size] = value;
+  number(field, axis, size);
+}
+
+void fields(auto& field, Is<Buffer> auto& value) {
+  auto& [dtype, whole, access, memory, offset, size, copies, pitch, layout, blocks] = value;
+  number(field, dtype, whole, access, memory, offset, size, copies, pitch, layout, blocks);
+}
+
+void fields(auto& field, Is<For> auto& value) {
+  auto& [loop] = value;
+  number(field, loop);
+}
+
+void fields(auto& /*field*/, Is<End> auto& /*value*/) { static_assert(std::is_empty_v<End>); }
+
+void fields(auto& field, Is<Load> auto& value) {
+  auto& [argument, buffer, serial_axes] = value;
+  number(field, argument, buffer, serial_axes);
+}
+
+void fields(auto& field, Is<Store> auto& value) {
+  auto& [argument, buffer, accumulates, serial_axes] = value;
+  number(field, argument, buffer, accumulates, serial_axes);
+}
+
+void fields(auto& field, Is<Move> auto& value) {
+  auto& [from, to] = value;
+  number(field, from, to);
+}
+
+void fields(auto& field, Is<Wait> auto& value) {
+  auto& [queue, until, buffers] = value;
+  number(field, queue, until, buffers);
+}
+
+void fields(auto& field, Is<Step> auto& value) {
+  auto& [op, attributes, inputs, outputs, phase, scratch] = value;
+  number(field, op, attributes, inputs, outputs, phase, scratch);
+}
+
+void fields(auto& field, Is<InstructionRecord> auto& value) {
+  auto& [loop, end, load, step, store, move, wait] = value;
+  number(field, loop, end, load, step, store, move, wait);
+}
+
+void fields(auto& field, Is<TileProgram> auto& value) {
+  auto& [loops, buffers, body] = value;
+  number(field, loops, buffers, body);
+}
+
+void fields(auto& field, Is<TilingDataRecord> auto& value) {
+  auto& [bytes, kinds] = value;
+  number(field, bytes, kinds);
+}
+
+void fields(auto& field, Is<Kernel> auto& value) {
+  auto& [kind, signature, program, tiling_key, tiling_data] = value;
+  number(field, kind, signature, program, tiling_key, tiling_data);
+}
+
+// Tasks.
+
+void fields(auto& field, Is<Address> auto& value) {
+  auto& [region, index, offset] = value;
+  number(field, region, index, offset);
+}
+
+void fields(auto& field, Is<Span> auto& value) {
+  auto& [start, size] = value;
+  number(field, start, size);
+}
+
+void fields(auto& field, Is<Box> auto& value) {
+  auto& [origin, extents] = value;
+  number(field, origin, extents);
+}
+
+void fields(auto& field, Is<Argument> auto& value) {
+  auto& [tensor, address, dtype, box, strides, written, zeroed, blocks] = value;
+  number(field, tensor, address, dtype, box, strides, written, zeroed, blocks);
+}
+
+void fields(auto& field, Is<L2Entry> auto& value) {
+  auto& [tensor, mirror, pages, preload, write_back, reads_left] = value;
+  number(field, tensor, mirror, pages, preload, write_back, reads_left);
+}
+
+void fields(auto& field, Is<Task> auto& value) {
+  auto& [kernel, name, pattern, origins, slice, slices, origin, arguments, workspaces,
+         argument_table_index, l2, stream, waits, signal, dram_bytes, estimated_cycles,
+         fallback_reason] = value;
+  number(field, kernel, name, pattern, origins, slice, slices, origin, arguments, workspaces,
+         argument_table_index, l2, stream, waits, signal, dram_bytes, estimated_cycles,
+         fallback_reason);
+}
+
+// The program.
+
+void fields(auto& field, Is<Port> auto& value) {
+  auto& [name, dtype, extents, address, tensor] = value;
+  number(field, name, dtype, extents, address, tensor);
+}
+
+void fields(auto& field, Is<FixedInput> auto& value) {
+  auto& [name, tensor] = value;
+  number(field, name, tensor);
+}
+
+void fields(auto& field, Is<WeightRecord> auto& value) {
+  auto& [elements, offset, tensor] = value;
+  number(field, elements, offset, tensor);
+}
+
+void fields(auto& field, Is<PackedWeightRecord> auto& value) {
+  auto& [weight, packing, instruction_set, offset, size] = value;
+  number(field, weight, packing, instruction_set, offset, size);
+}
+
+void fields(auto& field, Is<PatternCount> auto& value) {
+  auto& [name, matched, applied] = value;
+  number(field, name, matched, applied);
+}
+
+void fields(auto& field, Is<Summary> auto& value) {
+  auto& [nodes, kernels, tasks, host_kernels, scalar_kernels, sliced_kernels, patterns,
+         ub_peak_bytes, arena_bytes, arena_bound_bytes, dram_bytes, dram_floor_bytes,
+         estimated_cycles] = value;
+  number(field, nodes, kernels, tasks, host_kernels, scalar_kernels, sliced_kernels, patterns,
+         ub_peak_bytes, arena_bytes, arena_bound_bytes, dram_bytes, dram_floor_bytes,
+         estimated_cycles);
+}
+
+void fields(auto& field, Is<Program::Parts> auto& value) {
+  auto& [target, inputs, outputs, fixed_inputs, weights, tasks, data_size, weight_size,
+         variable_size, stream_count, event_count, summary, owner] = value;
+  number(field, target, inputs, outputs, fixed_inputs, weights, tasks, data_size, weight_size,
+         variable_size, stream_count, event_count, summary);
+}
+
+}  // namespace fusile::detail::wire
