@@ -6,3 +6,5 @@ executable(
   cpp_args: cpp.get_supported_arguments('-march=native', '-ffp-contract=fast'),
   build_by_default: false,
 )
+
+executable('bench_shapes', 'shapes.cpp', dependencies: fusile_dep, build_by_default: false)

@@ -3,18 +3,20 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <functional>
 #include <string_view>
 
-#include "fusile/support/bytes.hpp"
+#include "fusile/compile/detail/spelling.hpp"
+#include "fusile/compile/option_table.hpp"
 #include "fusile/support/error.hpp"
 
 namespace fusile::cli {
 namespace {
 
-constexpr int most_cores = 4096;
+constexpr int most_threads = 4096;
 
 /// A flag's value, with the means to read it.
 struct Word {
@@ -65,19 +67,9 @@ struct Word {
   }
 
   [[nodiscard]] Bytes size() const {
-    const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-    const std::string unit =
-        text.substr(std::min(text.find_first_not_of(' ', digits), text.size()));
-    const Bytes scale = unit == "KiB"                 ? 1_KiB
-                        : unit == "MiB"               ? 1_MiB
-                        : unit == "GiB"               ? 1_GiB
-                        : unit.empty() || unit == "B" ? 1
-                                                      : 0;
-    const double bytes = number<double>(text.substr(0, digits)).value_or(-1) * double(scale);
-    if (scale == 0 || bytes < 0 || bytes > double(1024_GiB)) {
-      refuse("a size such as 192KiB, 8MiB or 4096");
-    }
-    return static_cast<Bytes>(bytes);
+    const std::optional<Bytes> bytes = detail::parse_size(text);
+    if (!bytes) refuse("a size such as 192KiB, 8MiB or 4096");
+    return *bytes;
   }
 
   /// Splits NAME=VALUE at `equals`, and refuses a name that `earlier` has.
@@ -106,17 +98,17 @@ class Verb {
     return *this;
   }
 
-  using Store = void (*)(Arguments&, const Word&);
+  using Store = std::function<void(Arguments&, const Word&)>;
 
-  Verb& option(const char* name, const char* form, const char* help, Store store) {
+  Verb& option(const char* name, const char* form, const char* help, const Store& store) {
     declare(name, form, help, store);
     return *this;
   }
-  Verb& repeated(const char* name, const char* form, const char* help, Store store) {
+  Verb& repeated(const char* name, const char* form, const char* help, const Store& store) {
     declare(name, form, help, store)->take_all();
     return *this;
   }
-  Verb& required(const char* name, const char* form, const char* help, Store store) {
+  Verb& required(const char* name, const char* form, const char* help, const Store& store) {
     declare(name, form, help, store)->required();
     return *this;
   }
@@ -128,8 +120,8 @@ class Verb {
     return *this;
   }
 
-  Verb& model() {
-    required("MODEL", "", "An ONNX file", [](Arguments& a, const Word& w) { a.model = w.text; });
+  Verb& model(const char* help = "An ONNX file") {
+    required("MODEL", "", help, [](Arguments& a, const Word& w) { a.model = w.text; });
     repeated("--dim", "NAME=N", "Bind a symbolic dimension", [](Arguments& a, const Word& w) {
       const auto [name, value] = w.split(w.text.rfind('='), a.dims);
       a.dims.emplace_back(name, w.extent(value));
@@ -150,46 +142,78 @@ class Verb {
                     });
   }
 
-  Verb& planning() {
-    option("--target", "NAME", "cpu (default), or another that `fusile targets` lists",
-           [](Arguments& a, const Word& w) { a.target = w.text; });
-    option("--cores", "N", "Plan as if the target had N cores",
-           [](Arguments& a, const Word& w) { a.cores = w.count(most_cores); });
-    option("--ub", "SIZE", "Plan for this much UB in each core: 192KiB, 8MiB, or bytes",
-           [](Arguments& a, const Word& w) { a.ub_size = w.size(); });
-    option("--l2", "SIZE", "Plan for this much L2",
-           [](Arguments& a, const Word& w) { a.l2_size = w.size(); });
-    flag("--no-fusion", &Arguments::no_fusion, "Turn off graph and buffer fusion");
-    repeated("--disable", "PATTERN", "Turn off one pattern",
-             [](Arguments& a, const Word& w) { a.disabled.push_back(w.text); });
-    return flag("--training", &Arguments::training,
-                "Use the training rules, and update each input X with an output new_X in place");
+  Verb& plugins() {
+    return repeated("--plugin", "LIBRARY", "Load operators and their tilers from a shared library",
+                    [](Arguments& a, const Word& w) { a.plugins.push_back(w.text); });
   }
 
-  Verb& scheduling() {
-    planning();
-    flag("--no-l2", &Arguments::no_l2, "Do not plan to keep tensors in L2");
+  /// With the library's options of those names, or else with all of them.
+  Verb& planning(std::initializer_list<std::string_view> names = {}) {
+    option("--target", "NAME", "cpu (default), or another that `fusile targets` lists",
+           [](Arguments& a, const Word& w) { a.target = w.text; });
+    for (const OptionInfo& info : option_table()) {
+      if (names.size() == 0 || std::find(names.begin(), names.end(), info.name) != names.end())
+        library_option(info);
+    }
+    return plugins();
+  }
+
+  Verb& threads() {
     return option("--threads", "N", "Use at most N threads of this machine",
-                  [](Arguments& a, const Word& w) { a.threads = w.count(most_cores); });
+                  [](Arguments& a, const Word& w) { a.threads = w.count(most_threads); });
+  }
+
+  Verb& compiling() {
+    planning().threads();
+    repeated("--option", "NAME=VALUE", "Set an option by its name, or by Ascend's",
+             [](Arguments& a, const Word& w) {
+               const std::size_t equals = w.text.find('=');
+               if (equals == std::string::npos) w.refuse(w.form);
+               a.options.emplace_back(w.text.substr(0, equals), w.text.substr(equals + 1));
+             });
+    return repeated("--range", "NAME=1..512", "Compile once for all these sizes of a dimension",
+                    [](Arguments& a, const Word& w) { a.ranges.push_back(w.text); });
   }
 
   Verb& executing() {
-    return scheduling().option("--isa", "NAME",
-                               "On cpu, use this instruction set rather than the best",
-                               [](Arguments& a, const Word& w) { a.isa = w.text; });
+    return compiling().option("--isa", "NAME",
+                              "On cpu, use this instruction set rather than the best",
+                              [](Arguments& a, const Word& w) { a.isa = w.text; });
   }
 
  private:
-  CLI::Option* declare(const char* name, const char* form, const char* help, Store store) {
+  void library_option(const OptionInfo& info) {
+    if (info.kind == OptionInfo::Kind::toggle) {
+      const auto turn = [&info, &options = arguments_.options] {
+        options.emplace_back(info.name, info.flag.starts_with("--no-") ? "off" : "on");
+      };
+      app_->add_flag_callback(std::string(info.flag), turn, std::string(info.help));
+      return;
+    }
+    CLI::Option* declared =
+        declare(info.flag, info.form, info.help, [](Arguments& a, const Word& w) {
+          // Only a list's flag can come again.
+          if (!a.options.empty() && a.options.back().first == w.flag) {
+            a.options.back().second += ',' + w.text;
+          } else {
+            a.options.emplace_back(w.flag, w.text);
+          }
+        });
+    if (info.kind == OptionInfo::Kind::list) declared->take_all();
+  }
+
+  CLI::Option* declare(std::string_view name, std::string_view form, std::string_view help,
+                       const Store& store) {
     const auto store_all = [=, &arguments = arguments_](const CLI::results_t& texts) {
       for (const std::string& text : texts) {
         const Word word{name, form, text};
-        if (text.empty()) word.refuse(*form == '\0' ? "a name" : form);
+        if (text.empty()) word.refuse(form.empty() ? "a name" : form);
         store(arguments, word);
       }
       return true;
     };
-    return app_->add_option(name, CLI::callback_t(store_all), help)->type_name(form);
+    return app_->add_option(std::string(name), CLI::callback_t(store_all), std::string(help))
+        ->type_name(std::string(form));
   }
 
   CLI::App* app_;
@@ -197,11 +221,12 @@ class Verb {
 };
 
 void declare_verbs(CLI::App& app, Arguments& arguments) {
+  const char* const model_or_program = "An ONNX file, or a program that `compile -o` wrote";
   const auto verb = [&](const char* name, const char* help) {
     return Verb(app, arguments, name, help);
   };
   verb("run", "Compile a model and execute it, on seeded inputs unless some are given")
-      .model()
+      .model(model_or_program)
       .inputs()
       .option("--outputs", "DIR", "Write output_0.pb, output_1.pb and so on",
               [](Arguments& a, const Word& w) { a.output = w.text; })
@@ -214,7 +239,7 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
               [](Arguments& a, const Word& w) { a.atol = w.tolerance(); })
       .executing();
   verb("bench", "Time warm runs of a model")
-      .model()
+      .model(model_or_program)
       .inputs()
       .option("--runs", "N", "Time N runs, not as many as take two seconds",
               [](Arguments& a, const Word& w) { a.runs = w.count(100'000'000); })
@@ -223,10 +248,12 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
             "Run once for each line of standard input, and print its time")
       .executing();
   verb("compile", "Plan a model, and print a summary of the plan")
-      .model()
+      .model(model_or_program)
       .inputs()
+      .option("-o,--output", "PROGRAM", "Write the program, for `run` and `bench`",
+              [](Arguments& a, const Word& w) { a.output = w.text; })
       .flag("--listing", &Arguments::listing, "Print each task and its tile program too")
-      .scheduling();
+      .compiling();
   verb("explain", "Say where a pattern applied, and why it missed elsewhere")
       .model()
       .required("PATTERN", "", "One that `fusile patterns` lists",
@@ -234,12 +261,15 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
       .option("--node", "NAME", "Speak only of this node",
               [](Arguments& a, const Word& w) { a.node = w.text; })
       .inputs()
-      .scheduling();
+      .planning({"fusion", "l2", "training", "disabled", "fusion_switch_file", "cores", "ub_size",
+                 "l2_size"})
+      .threads();
   verb("fuse", "Write the fused graph as ONNX that any runtime can run")
       .model()
       .required("-o,--output", "OUT.onnx", "Large weights go to OUT.onnx.data",
                 [](Arguments& a, const Word& w) { a.output = w.text; })
-      .planning();
+      .planning(
+          {"fusion", "training", "disabled", "fusion_switch_file", "cores", "ub_size", "l2_size"});
   verb("allocate", "Give buffers offsets, so that those live together never overlap")
       .required("BUFFERS.csv", "", "Rows of id,lower,upper,size",
                 [](Arguments& a, const Word& w) { a.buffers = w.text; })
@@ -251,7 +281,7 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
                 [](Arguments& a, const Word& w) { a.output = w.text; });
   verb("targets", "List the targets");
   verb("patterns", "List the patterns");
-  verb("ops", "List the operators");
+  verb("ops", "List the operators").plugins();
 }
 
 }  // namespace
@@ -261,7 +291,7 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
   CLI::App app("Fuses, tiles and runs neural networks.", "fusile");
   app.set_version_flag("--version", "fusile " FUSILE_VERSION);
   app.require_subcommand(1);
-  app.get_formatter()->column_width(28);
+  app.get_formatter()->column_width(36);
   declare_verbs(app, arguments);
   try {
     app.parse(count, words);

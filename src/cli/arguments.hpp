@@ -19,18 +19,16 @@ struct Arguments {
   std::string inputs_folder;
   std::vector<std::pair<std::string, std::string>> input_files;
 
-  std::string target = "cpu";
+  std::vector<std::string> ranges;
+
+  std::optional<std::string> target;
   std::string isa;
   std::optional<int> threads;
-  std::optional<int> cores;
-  std::optional<std::int64_t> ub_size;
-  std::optional<std::int64_t> l2_size;
-  bool no_fusion = false;
-  bool no_l2 = false;
-  bool training = false;
-  std::vector<std::string> disabled;
+  std::vector<std::string> plugins;
+  /// Names and values for `set_option`, in their order.
+  std::vector<std::pair<std::string, std::string>> options;
 
-  std::string output;  ///< A folder for `run`, a file for `fuse`.
+  std::string output;  ///< A folder for `run`, and else a file.
   std::vector<std::string> cases;
   std::optional<double> rtol;
   std::optional<double> atol;

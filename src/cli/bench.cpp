@@ -78,27 +78,25 @@ std::vector<KernelTime> kernel_times(const Program& program, const Timings& timi
 }  // namespace
 
 Exit bench_verb(const Arguments& arguments) {
-  check_planning_flags(arguments);
-  if (arguments.profile && arguments.target != "cpu") {
-    detail::fail(ErrorKind::bad_argument, "--profile times kernels only on the cpu target");
-  }
+  const Settings settings(arguments);
   if (arguments.paced && (arguments.profile || arguments.runs || arguments.json)) {
     detail::fail(ErrorKind::bad_argument, "--paced does not go with --profile, --runs or --json");
   }
-  LoadedModel model = load_model(arguments);
-  complete_inputs(model);
-  Engine engine(arguments, model);
+  auto [engine, inputs] = open_job(arguments, settings, true);
+  if (arguments.profile && engine.executor() == nullptr)
+    detail::fail(ErrorKind::bad_argument, "--profile times kernels only on the cpu target");
   if (arguments.paced) {
-    time_on_request(engine, model.bindings.inputs);
+    time_on_request(engine, inputs);
     return Exit::done;
   }
   show_progress("timing");
-  const Timings timings = time_runs(engine, model.bindings.inputs, arguments.runs);
+  const Timings timings = time_runs(engine, inputs, arguments.runs);
   const std::string_view isa =
       engine.executor() != nullptr ? engine.executor()->instruction_set() : "scalar";
   Json::Object report{{"median_ms", timings.median()},
                       {"min_ms", timings.runs.front()},
                       {"ready_ms", engine.ready_ms()},
+                      {"cache", to_string(engine.cache())},
                       {"isa", isa},
                       {"runs", timings.runs.size()}};
   Table table;

@@ -62,13 +62,17 @@ std::vector<Tensor> expected_outputs(const Graph& graph, const fs::path& data_se
   return expected;
 }
 
-void check_data_set(const Arguments& arguments, const onnx::Model& model, const fs::path& data_set,
-                    Verdict& verdict) {
+/// With `--range`, `engine` serves all of a case's data sets.
+void check_data_set(const Arguments& arguments, const Settings& settings, const onnx::Model& model,
+                    const fs::path& data_set, std::optional<Engine>& engine, Verdict& verdict) {
   const Bindings bindings{.inputs = model.name_inputs(onnx::load_tensors(data_set, "input"))};
-  const LoadedModel loaded{model.graph(bindings), bindings};
-  require_all_inputs(loaded.graph, bindings.inputs);
+  const bool generic = !settings.ranges.empty();
+  const LoadedModel loaded{
+      generic ? model.graph(settings.ops) : model.graph(bindings, settings.ops), bindings};
+  if (!generic) require_all_inputs(loaded.graph, bindings.inputs);
   const std::vector<Tensor> expected = expected_outputs(loaded.graph, data_set);
-  const std::vector<NamedTensor> outputs = Engine(arguments, loaded).run(bindings.inputs);
+  if (!generic || !engine) engine.emplace(settings, loaded);
+  const std::vector<NamedTensor> outputs = engine->run(bindings.inputs);
   const auto tolerance = arguments.rtol || arguments.atol
                              ? reference::Tolerance::per_element(arguments.rtol.value_or(0),
                                                                  arguments.atol.value_or(0))
@@ -84,7 +88,7 @@ void check_data_set(const Arguments& arguments, const onnx::Model& model, const 
   ++verdict.data_sets;
 }
 
-Verdict check_case(const Arguments& arguments, const fs::path& folder) {
+Verdict check_case(const Arguments& arguments, const Settings& settings, const fs::path& folder) {
   Verdict verdict;
   std::string place;
   try {
@@ -92,11 +96,12 @@ Verdict check_case(const Arguments& arguments, const fs::path& folder) {
       detail::fail(ErrorKind::bad_file, exists(folder, error) ? "not a" : "no such",
                    " folder; a case is one with model.onnx and test_data_set_0");
     }
-    const onnx::Model model = open_model(folder / "model.onnx");
+    const onnx::Model model = open_model(folder / "model.onnx", settings.ops);
+    std::optional<Engine> engine;
     for (const fs::path& data_set : data_sets_of(folder)) {
       place = data_set.filename().native() + ": ";
       show_progress(join_text("checking ", data_set.native()));
-      check_data_set(arguments, model, data_set, verdict);
+      check_data_set(arguments, settings, model, data_set, engine, verdict);
     }
   } catch (const std::exception& error) {
     if (is_graver(exit_for(error), verdict.exit)) {
@@ -110,13 +115,13 @@ Verdict check_case(const Arguments& arguments, const fs::path& folder) {
 }  // namespace
 
 Exit check_verb(const Arguments& arguments) {
-  check_planning_flags(arguments);
+  const Settings settings(arguments);
   Exit gravest = Exit::done;
   std::string gravest_cause;
   std::array<std::size_t, 4> counts{};
   Json::Array cases;
   for (const std::string& folder : arguments.cases) {
-    const Verdict verdict = check_case(arguments, folder);
+    const Verdict verdict = check_case(arguments, settings, folder);
     ++counts[static_cast<std::size_t>(verdict.exit)];
     if (is_graver(verdict.exit, gravest)) {
       gravest = verdict.exit;

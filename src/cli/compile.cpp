@@ -1,7 +1,9 @@
+#include <filesystem>
 #include <sstream>
 
-#include "engine.hpp"
+#include "figures.hpp"
 #include "fusile/graph/dump.hpp"
+#include "fusile/runtime/program_file.hpp"
 #include "fusile/support/bytes.hpp"
 #include "verbs.hpp"
 
@@ -28,7 +30,9 @@ void print_summary(const Engine& engine) {
                             size_text(summary.dram_floor_bytes))},
       {"time", join_text("planned in ", time_text(engine.plan_ms()), ", ready in ",
                          time_text(engine.ready_ms()))}};
+  if (engine.cache() != CacheOutcome::off) rows.push_back({"cache", join_text(engine.cache())});
   print_table(rows);
+  print_fallbacks(engine);
   rows = {{"pattern", "matched", "applied"}};
   for (const auto& [name, matched, applied] : summary.patterns) {
     if (matched > 0) rows.push_back({name, join_text(matched), join_text(applied)});
@@ -41,16 +45,23 @@ void print_summary(const Engine& engine) {
 }  // namespace
 
 Exit compile_verb(const Arguments& arguments) {
-  check_planning_flags(arguments);
-  const LoadedModel model = load_model(arguments);
-  require_bound_inputs(model.graph);
-  const Engine engine(arguments, model);
+  const Settings settings(arguments);
+  if (!arguments.output.empty() && (!settings.plans() || !settings.ranges.empty())) {
+    detail::fail(ErrorKind::bad_argument,
+                 settings.plans() ? "a program file holds one shape; give --dim in place of --range"
+                                  : "the reference target has no program to write");
+  }
+  if (std::error_code error; std::filesystem::equivalent(arguments.model, arguments.output, error))
+    detail::fail(ErrorKind::bad_argument, "-o would replace ", arguments.model, " itself");
+  const Engine engine = open_job(arguments, settings, false).engine;
+  if (!arguments.output.empty()) save_program(arguments.output, *engine.program());
   std::string listing;
   if (arguments.listing) {
-    listing = engine.program() != nullptr ? to_string(*engine.program()) : to_string(model.graph);
+    listing =
+        engine.program() != nullptr ? to_string(*engine.program()) : to_string(*engine.graph());
   }
   if (arguments.json) {
-    Json::Object report = engine.figures();
+    Json::Object report = figures_of(engine);
     if (arguments.listing) report.emplace_back("listing", listing);
     print(to_text(report));
     return Exit::done;
@@ -60,7 +71,7 @@ Exit compile_verb(const Arguments& arguments) {
   if (engine.program() != nullptr) {
     print_summary(engine);
   } else {
-    print(counted(model.graph.node_count(), "node"),
+    print(counted(engine.graph()->node_count(), "node"),
           ", which the reference target runs one by one");
   }
   return Exit::done;

@@ -4,116 +4,103 @@
 
 #include "console.hpp"
 #include "fusile/backend/reference/run.hpp"
-#include "fusile/compile/compile.hpp"
-#include "fusile/rules/rewrite.hpp"
+#include "fusile/runtime/program_file.hpp"
 
 namespace fusile::cli {
+namespace {
 
-Target chosen_target(const Arguments& arguments) {
-  std::string names;
-  for (Target target : builtin_targets()) {
-    names += join_text(target.name, ", ");
-    if (target.name != arguments.target) continue;
-    target.cores = arguments.cores.value_or(target.cores);
-    target.ub_size = arguments.ub_size.value_or(target.ub_size);
-    target.l2_size = arguments.l2_size.value_or(target.l2_size);
-    detail::check_target(target);
-    return target;
+/// Only inputs that override an initializer are settled once and for all shapes.
+GenericProgram compile_ranges(const Settings& settings, const LoadedModel& model) {
+  CompileOptions options = settings.options;
+  for (const auto& [name, tensor] : model.bindings.inputs) {
+    if (model.graph.fallback(find_input(model.graph, name)) != nullptr)
+      options.bindings.shapes.emplace_back(name, tensor.extents());
   }
-  if (arguments.target == reference_target) {
-    detail::fail(ErrorKind::bad_argument, "the reference target has no plan and fuses nothing");
-  }
-  detail::fail(ErrorKind::bad_argument, "there is no target ", arguments.target,
-               "; the targets are ", names, reference_target);
+  if (options.cache_mode != CacheMode::off && !options.cache_dir.empty() && !options.auto_tune)
+    detail::warn(options, "a program for ranges of shapes is not cached");
+  return compile_generic(settings.target, model.graph, {settings.ranges}, options);
 }
 
-void check_planning_flags(const Arguments& arguments) {
-  if (arguments.target != reference_target) {
-    chosen_target(arguments);
-  } else if (arguments.cores || arguments.ub_size || arguments.l2_size) {
-    detail::fail(ErrorKind::bad_argument,
-                 "--cores, --ub and --l2 change a plan, and the reference target has none");
+Job open_program_job(const Arguments& arguments, const Settings& settings) {
+  const Stopwatch opening;
+  const Program program = open_program(arguments.model, settings.ops);
+  const double opened_ms = opening.milliseconds();
+  const std::string_view target = program.target().name;
+  if (arguments.target && *arguments.target != target) {
+    detail::fail(ErrorKind::bad_argument, arguments.model, " is a program for ", target,
+                 ", not for ", *arguments.target);
   }
-  if (!arguments.isa.empty() && arguments.target != "cpu") {
+  if (!arguments.isa.empty() && !detail::is_host_cpu(program.target()))
     detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
-  }
-  for (const std::string& name : arguments.disabled) {
-    if (name == common_subexpressions_pass || name == dead_code_pass) continue;
-    builtin_patterns(arguments.training).disable(name);
-  }
+  if (!arguments.options.empty() || !arguments.dims.empty() || !arguments.shapes.empty() ||
+      !arguments.ranges.empty())
+    detail::warn(settings.options,
+                 "a program is planned already, so shapes and options change nothing");
+  std::vector<NamedTensor> inputs = read_inputs(arguments, program);
+  return {Engine(settings, program, opened_ms), std::move(inputs)};
 }
 
-Program plan(const Arguments& arguments, const Graph& graph, const Bindings& bindings) {
-  const bool on_host = arguments.target == "cpu";
-  return compile(arguments.target, graph,
-                 // The graph's symbols are bound already.
-                 {.bindings = {.shapes = bindings.shapes, .inputs = bindings.inputs},
-                  .fusion = !arguments.no_fusion,
-                  .l2 = !arguments.no_l2,
-                  .training = arguments.training,
-                  .disabled = arguments.disabled,
-                  .cores = on_host && !arguments.cores ? arguments.threads : arguments.cores,
-                  .ub_size = arguments.ub_size,
-                  .l2_size = arguments.l2_size});
+Job open_model_job(const Arguments& arguments, const Settings& settings, bool runs) {
+  LoadedModel model = load_model(arguments, settings);
+  if (settings.ranges.empty()) {
+    if (runs) complete_inputs(model);
+    require_bound_inputs(model.graph);
+  }
+  return {Engine(settings, model), std::move(model.bindings.inputs)};
 }
 
-Engine::Engine(const Arguments& arguments, const LoadedModel& model) {
+}  // namespace
+
+Engine::Engine(const Settings& settings, const LoadedModel& model) {
   const Stopwatch stopwatch;
-  if (arguments.target != reference_target) program_ = plan(arguments, model.graph, model.bindings);
-  plan_ms_ = model.milliseconds + stopwatch.milliseconds();
-  if (!program_) {
+  const auto elapsed = [&] { return model.milliseconds + stopwatch.milliseconds(); };
+  if (!settings.plans()) {
+    plan_ms_ = elapsed();
     backend_ = model.graph;
-  } else if (arguments.target == "cpu") {
-    backend_.emplace<cpu::Executor>(*program_,
-                                    cpu::ExecutorOptions{.threads = arguments.threads.value_or(0),
-                                                         .instruction_set = arguments.isa,
-                                                         .profile = arguments.profile});
+  } else if (!settings.ranges.empty()) {
+    const GenericProgram generic = compile_ranges(settings, model);
+    (void)generic.specialize(model.bindings);
+    plan_ms_ = elapsed();
+    first_shapes_ =
+        &backend_.emplace<GenericSession>(generic, settings.executor).prepare(model.bindings);
   } else {
-    backend_.emplace<Simulator>(*program_);
+    CompileOptions options = settings.options;
+    // The graph's symbols are bound already.
+    options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
+    cpu::ExecutorOptions executor = settings.executor;
+    const CachedProgram compiled =
+        compile_cached(settings.target, model.graph, options, executor, settings.ops);
+    plan_ms_ = elapsed();
+    cache_ = compiled.outcome;
+    executor.weights = compiled.weights;
+    backend_.emplace<Session>(compiled.program, executor);
   }
-  ready_ms_ = model.milliseconds + stopwatch.milliseconds();
+  ready_ms_ = elapsed();
+}
+
+Engine::Engine(const Settings& settings, const Program& program, double opened_ms)
+    : plan_ms_(opened_ms) {
+  const Stopwatch stopwatch;
+  backend_.emplace<Session>(program, settings.executor);
+  ready_ms_ = opened_ms + stopwatch.milliseconds();
 }
 
 std::vector<NamedTensor> Engine::run(std::span<const NamedTensor> inputs) {
-  if (auto* on_cpu = std::get_if<cpu::Executor>(&backend_)) return on_cpu->run(inputs);
-  if (auto* simulated = std::get_if<Simulator>(&backend_)) return simulated->run(inputs);
-  return reference::run(std::get<Graph>(backend_), inputs);
+  if (auto* fixed = std::get_if<Session>(&backend_)) return fixed->run(inputs);
+  if (auto* generic = std::get_if<GenericSession>(&backend_)) return generic->run(inputs);
+  return reference::run(*graph(), inputs);
 }
 
-Json::Object Engine::figures() const {
-  Json::Object figures;
-  Json::Object patterns;
-  if (const Graph* graph = std::get_if<Graph>(&backend_)) {
-    figures = {{"target", reference_target},
-               {"nodes", graph->metadata().integer("nodes")},
-               {"kernels", graph->node_count()},
-               {"tasks", graph->node_count()},
-               {"host_kernels", graph->node_count()}};
-  } else {
-    const Summary& summary = program_->summary();
-    figures = {{"target", program_->target().name},
-               {"nodes", summary.nodes},
-               {"kernels", summary.kernels},
-               {"tasks", summary.tasks},
-               {"host_kernels", summary.host_kernels},
-               {"scalar_kernels", summary.scalar_kernels},
-               {"sliced_kernels", summary.sliced_kernels},
-               {"ub_bytes", program_->target().ub_size},
-               {"ub_peak_bytes", summary.ub_peak_bytes},
-               {"arena_bytes", summary.arena_bytes},
-               {"arena_bound_bytes", summary.arena_bound_bytes},
-               {"dram_bytes", summary.dram_bytes},
-               {"dram_floor_bytes", summary.dram_floor_bytes},
-               {"estimated_cycles", summary.estimated_cycles}};
-    for (const auto& [name, matched, applied] : summary.patterns) {
-      patterns.emplace_back(name, Json::Object{{"matched", matched}, {"applied", applied}});
-    }
-  }
-  figures.insert(figures.end(), {{"patterns", std::move(patterns)},
-                                 {"plan_ms", plan_ms_},
-                                 {"ready_ms", ready_ms_},
-                                 {"cache", "off"}});
-  return figures;
+const Session* Engine::session() const {
+  return first_shapes_ != nullptr ? first_shapes_ : std::get_if<Session>(&backend_);
+}
+
+Job open_job(const Arguments& arguments, const Settings& settings, bool runs) {
+  Job job = is_program_file(arguments.model) ? open_program_job(arguments, settings)
+                                             : open_model_job(arguments, settings, runs);
+  if (runs && job.inputs.empty() && job.engine.program() != nullptr)
+    job.inputs = seeded_inputs(*job.engine.program());
+  return job;
 }
 
 }  // namespace fusile::cli

@@ -1,53 +1,59 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 #include <variant>
 #include <vector>
 
-#include "fusile/backend/cpu/executor.hpp"
-#include "fusile/backend/simulator/simulator.hpp"
+#include "fusile/compile/cache.hpp"
+#include "fusile/compile/generic_session.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
+#include "settings.hpp"
 
 namespace fusile::cli {
 
-inline constexpr std::string_view reference_target = "reference";
-
-/// The target that `--target` names, with the sizes that other flags give it.
-Target chosen_target(const Arguments& arguments);
-
-/// Throws if the target or a pattern is unknown, or a flag does not suit the target.
-void check_planning_flags(const Arguments& arguments);
-
-/// A model made ready to run on the chosen target.
+/// A model or a program, made ready to run.
 class Engine {
  public:
-  Engine(const Arguments& arguments, const LoadedModel& model);
+  /// For the model's shapes or, with `--range`, for all and first for those.
+  Engine(const Settings& settings, const LoadedModel& model);
+  /// `opened_ms` went on reading the program.
+  Engine(const Settings& settings, const Program& program, double opened_ms);
 
   std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
 
-  /// Null on `reference`, which plans nothing.
-  [[nodiscard]] const Program* program() const { return program_ ? &*program_ : nullptr; }
+  /// Of the first shapes, until others run. Null on `reference`, which plans nothing.
+  [[nodiscard]] const Session* session() const;
+  [[nodiscard]] const Program* program() const {
+    return session() != nullptr ? &session()->program() : nullptr;
+  }
   /// Null on any other target than `cpu`.
   [[nodiscard]] const cpu::Executor* executor() const {
-    return std::get_if<cpu::Executor>(&backend_);
+    return session() != nullptr ? session()->executor() : nullptr;
   }
-  [[nodiscard]] const Simulator* simulator() const { return std::get_if<Simulator>(&backend_); }
+  /// Null on any other target than `reference`.
+  [[nodiscard]] const Graph* graph() const { return std::get_if<Graph>(&backend_); }
 
   [[nodiscard]] double plan_ms() const { return plan_ms_; }
   [[nodiscard]] double ready_ms() const { return ready_ms_; }
-  /// The plan's figures, as `compile` and `run` report them.
-  [[nodiscard]] Json::Object figures() const;
+  [[nodiscard]] CacheOutcome cache() const { return cache_; }
 
  private:
-  std::optional<Program> program_;
-  std::variant<Graph, cpu::Executor, Simulator> backend_;
+  std::variant<Graph, Session, GenericSession> backend_;
+  const Session* first_shapes_ = nullptr;
+  CacheOutcome cache_ = CacheOutcome::off;
   double plan_ms_ = 0;
   double ready_ms_ = 0;
 };
 
-/// Plans the model for the chosen target.
-Program plan(const Arguments& arguments, const Graph& graph, const Bindings& bindings);
+/// What `compile`, `run` and `bench` start from.
+struct Job {
+  Engine engine;
+  std::vector<NamedTensor> inputs;
+};
+
+/// Opens the model or program that the arguments name. With `runs`, it has all its inputs: those
+/// given, or else seeded ones.
+Job open_job(const Arguments& arguments, const Settings& settings, bool runs);
 
 }  // namespace fusile::cli

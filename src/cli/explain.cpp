@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "engine.hpp"
 #include "fusile/compile/compile.hpp"
-#include "fusion.hpp"
+#include "fusile/compile/detail/spelling.hpp"
+#include "fusile/rules/rewrite.hpp"
+#include "inputs.hpp"
+#include "json.hpp"
+#include "usual_sizes.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {
@@ -25,10 +28,11 @@ struct Story {
   std::vector<std::string> assumed;
 };
 
-Story story_of_rule(const Arguments& arguments, const Graph& graph, const Patterns& patterns,
+Story story_of_rule(const detail::Compilation& chosen, const Graph& graph,
                     const pattern::PatternInfo& rule) {
+  const Patterns& patterns = chosen.patterns;
   Story story{.refusal = "the rule matches, but is turned off"};
-  RewriteSettings settings = chosen_settings(arguments);
+  RewriteSettings settings{chosen.options.disabled};
   RewriteSettings observed = settings;
   observed.on_applied = [&](std::string_view name, std::string_view root) {
     if (name == rule.name) story.applied.push_back({std::string(root)});
@@ -43,19 +47,20 @@ Story story_of_rule(const Arguments& arguments, const Graph& graph, const Patter
   return story;
 }
 
-Story story_of_plan(const Arguments& arguments, const LoadedModel& model, const Patterns& patterns,
+Story story_of_plan(detail::Compilation chosen, const LoadedModel& model,
                     const pattern::PatternInfo& info) {
+  const Patterns& patterns = chosen.patterns;
   const std::optional<Graph> sized = at_usual_sizes(model.graph);
   if (!sized) require_static_shapes(model.graph);
   const Graph& graph = sized ? *sized : model.graph;
-  Story story{rewrite(graph, patterns, chosen_settings(arguments)).graph};
+  Story story{rewrite(graph, patterns, {chosen.options.disabled}).graph};
   for (const ValueId input : graph.inputs()) {
     if (is_static(model.graph.type(input).shape)) continue;
     story.assumed.push_back(join_text(graph.name(input), " as ", graph.type(input).shape));
   }
   if (info.kind == pattern::PatternKind::scope) {
     story.refusal = "it matches, but another scope took the nodes, or this one does not fit or pay";
-    for (const FusedScope& scope : find_scopes(story.graph, patterns, chosen_target(arguments))) {
+    for (const FusedScope& scope : find_scopes(story.graph, patterns, chosen.target)) {
       if (scope.pattern != info.name) continue;
       std::vector<std::string>& names = story.applied.emplace_back();
       for (const NodeId node : scope.nodes) names.push_back(story.graph.label(node));
@@ -63,7 +68,9 @@ Story story_of_plan(const Arguments& arguments, const LoadedModel& model, const 
     return story;
   }
   story.refusal = "it could be sliced, but at these sizes that saves no traffic";
-  const Program program = plan(arguments, graph, model.bindings);
+  // The graph's symbols are bound already.
+  chosen.options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
+  const Program program = detail::plan(graph, chosen);
   for (const PatternCount& count : program.summary().patterns) {
     if (count.name != info.name || count.applied == 0) continue;
     for (const Task& task : program.tasks()) {
@@ -136,21 +143,28 @@ void print_story(const pattern::PatternInfo& info, const Story& story, Table mis
 }  // namespace
 
 Exit explain_verb(const Arguments& arguments) {
-  check_planning_flags(arguments);
-  const Patterns patterns = chosen_patterns(arguments);
+  const Settings settings(arguments);
+  // Rules are the same on every target, so they are explained on `reference` too.
+  const detail::Compilation chosen = settings.plans()
+                                         ? settings.compilation()
+                                         : detail::builtin_compilation("cpu", settings.options);
+  const Patterns& patterns = chosen.patterns;
   const pattern::PatternInfo* info = patterns.find(arguments.pattern);
   if (info == nullptr) {
+    std::vector<std::string_view> names;
+    for (const pattern::PatternInfo& known : patterns.patterns()) names.push_back(known.name);
     detail::fail(ErrorKind::bad_argument, "there is no pattern ", arguments.pattern,
-                 "; `fusile patterns` lists them");
+                 "; the nearest is ", detail::nearest_name(arguments.pattern, names),
+                 ", and `fusile patterns` lists them");
   }
-  const LoadedModel model = load_model(arguments);
+  const LoadedModel model = load_model(arguments, settings);
   if (arguments.node && find_node(model.graph, *arguments.node) == NodeId::none) {
     detail::fail(ErrorKind::bad_argument, "there is no node ", *arguments.node,
                  ", or it was a constant or shape arithmetic");
   }
   Story story = info->kind == pattern::PatternKind::rule
-                    ? story_of_rule(arguments, model.graph, patterns, *info)
-                    : story_of_plan(arguments, model, patterns, *info);
+                    ? story_of_rule(chosen, model.graph, *info)
+                    : story_of_plan(settings.compilation(), model, *info);
   const Table misses = arguments.node ? narrow_to_node(story, patterns, info->name, *arguments.node)
                                       : misses_of(story, patterns, info->name);
   if (!arguments.json) {

@@ -1,40 +1,42 @@
-#include "engine.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/onnx/save.hpp"
-#include "fusion.hpp"
+#include "fusile/rules/rewrite.hpp"
+#include "inputs.hpp"
+#include "json.hpp"
+#include "usual_sizes.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {
 namespace {
 
 /// Binds only what the flags give, so that other symbols and overridable initializers survive.
-Graph partly_bound(const onnx::Model& model, const Bindings& bindings) {
-  if (bindings.dims.empty() && bindings.shapes.empty()) return model.graph();
+Graph partly_bound(const onnx::Model& model, const Bindings& bindings, const OpSet& ops) {
+  if (bindings.dims.empty() && bindings.shapes.empty()) return model.graph(ops);
   try {
-    Graph graph = model.graph();
+    Graph graph = model.graph(ops);
     graph.substitute(solve_dims(graph, bindings));
     for (const NodeId node : graph.sorted_nodes()) graph.reinfer(node);
     return graph;
   } catch (const Error&) {
     // Some models have no ranks until their inputs have shapes. A real fault is thrown again.
-    return model.graph(bindings);
+    return model.graph(bindings, ops);
   }
 }
 
 }  // namespace
 
 Exit fuse_verb(const Arguments& arguments) {
-  check_planning_flags(arguments);
-  const Target target = chosen_target(arguments);
-  const onnx::Model model = open_model(arguments.model);
-  const pattern::PatternList<Graph> patterns = chosen_patterns(arguments);
+  const Settings settings(arguments);
+  const detail::Compilation& chosen = settings.compilation();
+  const onnx::Model model = open_model(arguments.model, settings.ops);
   show_progress("fusing");
-  const Rewritten rewritten = rewrite(partly_bound(model, read_bindings(arguments, model)),
-                                      patterns, chosen_settings(arguments));
+  const Rewritten rewritten =
+      rewrite(partly_bound(model, read_bindings(arguments, model), settings.ops), chosen.patterns,
+              {chosen.options.disabled});
   std::vector<onnx::NodeGroup> groups;
   const std::optional<Graph> sized = at_usual_sizes(rewritten.graph);
   if (sized) {
-    for (FusedScope& scope : find_scopes(*sized, patterns, target)) {
+    for (FusedScope& scope : find_scopes(*sized, chosen.patterns, chosen.target)) {
       groups.push_back({std::move(scope.pattern), std::move(scope.nodes)});
     }
   }

@@ -1,5 +1,6 @@
 #include "inputs.hpp"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -27,11 +28,60 @@ Tensor seeded_tensor(Random& random, const TensorType& type) {
   return tensor;
 }
 
+/// `name` says which input each tensor of a folder feeds.
+std::vector<NamedTensor> read_input_files(const Arguments& arguments, const auto& name) {
+  std::vector<NamedTensor> inputs;
+  if (const std::string& folder = arguments.inputs_folder; !folder.empty()) {
+    inputs = name(onnx::load_tensors(folder, "input"));
+    // A model without inputs has data sets with outputs alone.
+    if (inputs.empty() && onnx::load_tensors(folder, "output").empty()) {
+      detail::fail(ErrorKind::bad_argument, folder, " holds no input_0.pb");
+    }
+  }
+  for (const auto& [input, path] : arguments.input_files) {
+    NamedTensor given{input, onnx::load_tensor(path).tensor};
+    std::erase_if(inputs, [&](const NamedTensor& old) { return old.name == given.name; });
+    inputs.push_back(std::move(given));
+  }
+  return inputs;
+}
+
+/// By its own name, or else by position. The inputs that the program has fixed count last.
+std::vector<NamedTensor> name_for_program(std::vector<NamedTensor> tensors,
+                                          const Program& program) {
+  std::vector<std::string> names;
+  for (const Port& port : program.inputs()) names.push_back(port.name);
+  for (const FixedInput& fixed : program.parts().fixed_inputs) names.push_back(fixed.name);
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    NamedTensor& given = tensors[index];
+    if (given.tensor.dtype() == DType::none ||
+        std::count(names.begin(), names.end(), given.name) != 0)
+      continue;
+    if (index >= names.size()) {
+      detail::fail(ErrorKind::bad_argument, "there is an input_", index,
+                   ".pb, but the program has ", counted(names.size(), "input"));
+    }
+    given.name = names[index];
+  }
+  std::erase_if(tensors,
+                [](const NamedTensor& given) { return given.tensor.dtype() == DType::none; });
+  return tensors;
+}
+
+void bind_ranges(const Graph& graph, std::span<const DimRange> ranges, Bindings& bindings) {
+  const DimValues solved = solve_dims(graph, bindings);
+  for (const DimRange& range : ranges) {
+    if (substitute(Dim::symbol(range.name), solved).is_static()) continue;
+    bindings.dims.emplace_back(range.name,
+                               range.most != DimRange::unbounded ? range.most : range.least);
+  }
+}
+
 }  // namespace
 
-onnx::Model open_model(const std::string& path) {
+onnx::Model open_model(const std::string& path, const OpSet& ops) {
   onnx::Model model(path);
-  model.require_supported();
+  model.require_supported(ops);
   return model;
 }
 
@@ -40,19 +90,16 @@ Bindings read_bindings(const Arguments& arguments, const onnx::Model& model) {
   for (const auto& [name, extents] : arguments.shapes) {
     bindings.shapes.emplace_back(name, Extents(extents.begin(), extents.end()));
   }
-  if (const std::string& folder = arguments.inputs_folder; !folder.empty()) {
-    bindings.inputs = model.name_inputs(onnx::load_tensors(folder, "input"));
-    // A model without inputs has data sets with outputs alone.
-    if (bindings.inputs.empty() && onnx::load_tensors(folder, "output").empty()) {
-      detail::fail(ErrorKind::bad_argument, folder, " holds no input_0.pb");
-    }
-  }
-  for (const auto& [name, path] : arguments.input_files) {
-    NamedTensor given{name, onnx::load_tensor(path).tensor};
-    std::erase_if(bindings.inputs, [&](const NamedTensor& old) { return old.name == given.name; });
-    bindings.inputs.push_back(std::move(given));
-  }
+  bindings.inputs = read_input_files(arguments, [&](std::vector<NamedTensor> tensors) {
+    return model.name_inputs(std::move(tensors));
+  });
   return bindings;
+}
+
+std::vector<NamedTensor> read_inputs(const Arguments& arguments, const Program& program) {
+  return read_input_files(arguments, [&](std::vector<NamedTensor> tensors) {
+    return name_for_program(std::move(tensors), program);
+  });
 }
 
 void require_bound_inputs(const Graph& graph) {
@@ -82,13 +129,16 @@ void require_all_inputs(const Graph& graph, std::span<const NamedTensor> given) 
   }
 }
 
-LoadedModel load_model(const Arguments& arguments) {
+LoadedModel load_model(const Arguments& arguments, const Settings& settings) {
   const Stopwatch opening;
-  const onnx::Model model = open_model(arguments.model);
+  const onnx::Model model = open_model(arguments.model, settings.ops);
   const double opened = opening.milliseconds();
   Bindings bindings = read_bindings(arguments, model);
   const Stopwatch importing;
-  return {model.graph(bindings), std::move(bindings), opened + importing.milliseconds()};
+  Graph graph =
+      settings.ranges.empty() ? model.graph(bindings, settings.ops) : model.graph(settings.ops);
+  if (!settings.ranges.empty()) bind_ranges(graph, settings.ranges, bindings);
+  return {std::move(graph), std::move(bindings), opened + importing.milliseconds()};
 }
 
 void complete_inputs(LoadedModel& model) {
@@ -104,6 +154,14 @@ void complete_inputs(LoadedModel& model) {
   for (const ValueId input : graph.inputs()) {
     given.push_back({std::string(graph.name(input)), seeded_tensor(random, graph.type(input))});
   }
+}
+
+std::vector<NamedTensor> seeded_inputs(const Program& program) {
+  std::vector<NamedTensor> inputs;
+  Random random(0);
+  for (const Port& port : program.inputs())
+    inputs.push_back({port.name, seeded_tensor(random, {port.dtype, to_shape(port.extents)})});
+  return inputs;
 }
 
 }  // namespace fusile::cli

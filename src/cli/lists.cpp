@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <tuple>
 
-#include "engine.hpp"
 #include "fusile/backend/cpu/machine.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/pattern/print.hpp"
 #include "fusile/rules/rewrite.hpp"
+#include "json.hpp"
+#include "settings.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {
@@ -72,7 +73,8 @@ Exit patterns_verb(const Arguments& arguments) {
 }
 
 Exit ops_verb(const Arguments& arguments) {
-  std::vector<const OpInfo*> ops(builtin_ops().all().begin(), builtin_ops().all().end());
+  const OpSet known = Settings(arguments).ops;
+  std::vector<const OpInfo*> ops(known.all().begin(), known.all().end());
   std::sort(ops.begin(), ops.end(), [](const OpInfo* a, const OpInfo* b) {
     return std::tie(a->key.domain, a->key.name) < std::tie(b->key.domain, b->key.name);
   });

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine.hpp"
+#include "figures.hpp"
 #include "fusile/onnx/tensor_file.hpp"
 #include "inputs.hpp"
 #include "verbs.hpp"
@@ -31,12 +31,9 @@ std::string first_elements(const Tensor& tensor) {
 }  // namespace
 
 Exit run_verb(const Arguments& arguments) {
-  check_planning_flags(arguments);
-  LoadedModel model = load_model(arguments);
-  complete_inputs(model);
-  show_progress(join_text("running on ", arguments.target));
-  Engine engine(arguments, model);
-  const std::vector<NamedTensor> outputs = engine.run(model.bindings.inputs);
+  auto [engine, inputs] = open_job(arguments, Settings(arguments), true);
+  show_progress("running");
+  const std::vector<NamedTensor> outputs = engine.run(inputs);
   if (!arguments.output.empty()) onnx::save_tensors(arguments.output, "output", outputs);
 
   Table table;
@@ -48,14 +45,16 @@ Exit run_verb(const Arguments& arguments) {
                                         {"shape", Json::list_of(tensor.extents())}});
   }
   if (arguments.json) {
-    Json::Object report = engine.figures();
-    if (engine.simulator() != nullptr) {
-      report.emplace_back("counted_dram_bytes", engine.simulator()->counted_dram_bytes());
+    Json::Object report = figures_of(engine);
+    if (engine.session() != nullptr && engine.session()->simulator() != nullptr) {
+      report.emplace_back("counted_dram_bytes",
+                          engine.session()->simulator()->counted_dram_bytes());
     }
     report.emplace_back("outputs", std::move(described));
     print(to_text(report));
   } else {
     print_table(table);
+    print_fallbacks(engine);
   }
   return Exit::done;
 }

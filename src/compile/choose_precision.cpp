@@ -216,7 +216,8 @@ std::optional<bool> runs_with(const Graph& graph, NodeId node, DType floats, con
   } catch (const Error&) {
     return std::nullopt;
   }
-  return is_virtual(alone, twin) || is_supported(alone, twin, target);
+  return is_virtual(alone, twin) || is_in_library(alone, twin, target) ||
+         is_supported(alone, twin, target);
 }
 
 std::vector<bool> nodes_that_vary(const Graph& graph) {

@@ -9,9 +9,9 @@
 #include "fusile/compile/tuning.hpp"
 #include "fusile/ops/builtin.hpp"
 #include "fusile/rules/rewrite.hpp"
+#include "fusile/runtime/session.hpp"
 #include "fusile/tiling/cpu_tilers.hpp"
 #include "switch_file.hpp"
-#include "tuner.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -164,7 +164,7 @@ Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
   for (const std::string& name : options.disabled) {
     if (patterns.find(name) != nullptr) patterns.disable(name);
   }
-  if (options.implementation == Implementation::high_precision && is_cpu(target))
+  if (options.implementation == Implementation::high_precision && is_host_cpu(target))
     tilers.add(cpu::precise_tilers(options.implementation_operators));
   tilers.add(options.tilers);
   if (options.auto_tune && options.tuning_records == nullptr)

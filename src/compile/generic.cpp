@@ -110,7 +110,7 @@ std::vector<DimValues> detail::usual_sizes(const Graph& graph, std::span<const D
       const Shape& shape = graph.type(input).shape;
       for (std::size_t axis = 0; axis < shape.size(); ++axis) {
         for (const std::string& symbol : shape[axis].symbols()) {
-          const std::int64_t usual = axis == 0 && shape.size() > 1 ? 1 : size;
+          const std::int64_t usual = axis == 0 ? 1 : size;
           const DimRange* range = find_range(ranges, symbol);
           sizes.emplace_back(
               symbol, range != nullptr ? std::clamp(usual, range->least, range->most) : usual);
@@ -159,6 +159,7 @@ struct GenericProgram::State {
     draft.graph = detail::precision_stage(std::move(draft.graph), compilation,
                                           sample.value_or(candidates.front()));
     debug.write_graph("2_precision", draft.graph);
+    draft = detail::compact_stage(std::move(draft));
     deciding = shape_deciding_inputs(draft.graph);
     if (sample) {
       grouping = detail::group_stage(

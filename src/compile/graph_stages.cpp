@@ -26,6 +26,13 @@ void check_operator_types(const Graph& graph, std::span<const std::string> types
   }
 }
 
+void add_missing(std::vector<std::string>& names, const std::vector<std::string>& more) {
+  const std::ptrdiff_t known = std::ssize(names);
+  for (const std::string& name : more) {
+    if (std::count(names.begin(), names.begin() + known, name) == 0) names.push_back(name);
+  }
+}
+
 Narrowing narrowing_of(const CompileOptions& options) {
   using enum Precision;
   using Reach = Narrowing::Reach;
@@ -94,14 +101,42 @@ Graph precision_stage(Graph graph, const Compilation& compilation, const DimValu
   return graph;
 }
 
+Draft compact_stage(Draft draft) {
+  const Graph old = std::exchange(draft.graph, {});
+  Graph& graph = draft.graph;
+  std::vector<ValueId> moved(old.value_limit(), ValueId::none);
+  const auto move = [&](ValueId value) {
+    if (value == ValueId::none) return value;
+    ValueId& place = moved[index_of(value)];
+    if (place != ValueId::none) return place;
+    return place = old.is_constant(value) ? graph.add_constant(*old.constant(value))
+                                          : graph.add_dims(old.type(value), *old.dims(value));
+  };
+  for (const ValueId input : old.inputs())
+    moved[index_of(input)] = graph.add_input(old.name(input), old.type(input));
+  Origins origins;
+  for (const NodeId node : old.sorted_nodes()) {
+    std::vector<ValueId> operands;
+    for (const ValueId operand : old.operands(node)) operands.push_back(move(operand));
+    const NodeId copy = graph.add_node(old.op(node), operands, old.attributes(node),
+                                       old.result_count(node), old.name(node));
+    for (std::size_t index = 0; index < old.result_count(node); ++index)
+      moved[index_of(old.result(node, index))] = graph.result(copy, index);
+    add_missing(origins[std::string(old.name(node))], old.origins(node));
+  }
+  for (std::size_t index = 0; index < old.output_count(); ++index)
+    graph.add_output(old.output_name(index), move(old.output(index)));
+  draft.origins = std::make_shared<const Origins>(std::move(origins));
+  return draft;
+}
+
+void restore_origins(Task& task, const Origins& origins) {
+  for (const std::string& name : std::exchange(task.origins, {}))
+    add_missing(task.origins, origins.at(name));
+}
+
 Graph legalize_stage(Graph graph, const Compilation& compilation) {
-  const Target& target = compilation.target;
-  graph = decompose_for(std::move(graph), [&](const Graph& changed, NodeId node) {
-    if (is_virtual(changed, node)) return true;
-    if (target.cached) return is_supported(changed, node, target);
-    const std::optional<KernelBody> body = fused_body(changed, {&node, 1}, target);
-    return body && can_fit(*body, target);
-  });
+  graph = decompose_for(std::move(graph), compilation.target);
   if (compilation.options.fusion) graph = sink_transposes(std::move(graph));
   return graph;
 }

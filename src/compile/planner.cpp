@@ -1,4 +1,6 @@
 #include "fusile/compile/planner.hpp"
+#include "fusile/backend/cpu/machine.hpp"
+#include "fusile/runtime/session.hpp"
 
 #include <optional>
 #include <utility>
@@ -61,6 +63,9 @@ void stride_stage(Schedule& schedule, const Graph& graph,
 
 Program emit_stage(Schedule schedule, const Draft& draft, Program::Parts parts) {
   emit_tasks(schedule, draft.graph, parts);
+  if (draft.origins != nullptr) {
+    for (Task& task : parts.tasks) restore_origins(task, *draft.origins);
+  }
   assign_streams(parts);
   parts.fixed_inputs = draft.fixed_inputs;
   parts.summary.nodes = draft.source_nodes;
@@ -72,7 +77,7 @@ Program emit_stage(Schedule schedule, const Draft& draft, Program::Parts parts) 
 TilerRegistry tilers_for(const Graph& graph, const Compilation& compilation) {
   const CompileOptions& options = compilation.options;
   TilerRegistry tilers = compilation.tilers;
-  if (options.implementation != Implementation::high_precision || is_cpu(compilation.target))
+  if (options.implementation != Implementation::high_precision || is_host_cpu(compilation.target))
     return tilers;
   for (const OpInfo* op : graph.operators()) {
     const auto& types = options.implementation_operators;
@@ -131,7 +136,10 @@ std::optional<Grouping> regroup(const Graph& graph, const Grouping& earlier, Ker
   for (const Group& group : earlier.groups) {
     std::optional<KernelBody> body = fused_body(graph, group.members, target);
     if (runs_on_cores(group.body.kind) != body.has_value()) return std::nullopt;
-    // Where a scope may be refused, tiles and the backend have the last word again.
+
+    if (group.members.size() > 1 && target.accepts_scope != nullptr &&
+        !target.accepts_scope(graph, group.members))
+      return std::nullopt;
     if (body && !target.cached && tiler.tile(*body) == nullptr) return std::nullopt;
     grouping.groups.push_back(
         {group.members, group.pattern,
@@ -154,7 +162,8 @@ Program schedule_stages(const Draft& draft, Grouping grouping, std::span<const L
   const Bytes floor = traffic_floor(schedule);
   if (tiler.target().l2_size > 0 && thorough)
     stride_stage(schedule, graph, compilation.patterns, tiler, traffic, counts);
-  Program::Parts parts = place_storage(schedule, compilation.target);
+  Program::Parts parts = place_storage(schedule, compilation.target,
+                                       thorough ? PackingOptions{} : PackingOptions{.steps = 0});
   parts.summary.dram_floor_bytes = floor;
   parts.summary.patterns = std::move(counts);
   return emit_stage(std::move(schedule), draft, std::move(parts));

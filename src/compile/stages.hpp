@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "debug_files.hpp"
@@ -10,12 +13,16 @@
 // The pipeline in two halves: the first holds for all shapes, and the second needs static ones.
 namespace fusile::detail {
 
+/// By a node's name, the original nodes that it stands for.
+using Origins = std::unordered_map<std::string, std::vector<std::string>>;
+
 /// A graph on its way, with what the stages so far have to tell the program.
 struct Draft {
   Graph graph;
   std::vector<FixedInput> fixed_inputs;
   std::vector<PatternCount> counts;
   std::size_t source_nodes = 0;
+  std::shared_ptr<const Origins> origins;  ///< Null while the graph itself knows them.
 };
 
 /// Binds what the options give, and applies the rules.
@@ -26,6 +33,12 @@ struct Draft {
 /// stay; the target is asked about `sizes`.
 [[nodiscard]] Graph precision_stage(Graph graph, const Compilation& compilation,
                                     const DimValues& sizes);
+
+/// Leaves behind all that the rules have erased, which each shape would otherwise pay to copy.
+[[nodiscard]] Draft compact_stage(Draft draft);
+
+/// Turns the names of a compact graph's nodes into those of the nodes that they stand for.
+void restore_origins(Task& task, const Origins& origins);
 
 /// Decomposes what does not run or fit at these shapes, and moves transposes out of scopes' way.
 [[nodiscard]] Graph legalize_stage(Graph graph, const Compilation& compilation);

@@ -13,9 +13,11 @@
 
 #include "../files/file.hpp"
 #include "fusile/backend/cpu/executor.hpp"
+#include "fusile/backend/cpu/machine.hpp"
 #include "fusile/compile/detail/spelling.hpp"
 #include "fusile/compile/tuning.hpp"
 #include "fusile/graph/dump.hpp"
+#include "fusile/runtime/session.hpp"
 #include "fusile/tiling/cost.hpp"
 
 namespace fusile::detail {
@@ -32,7 +34,7 @@ namespace {
 
 /// The first is the true question. Stored winners index these, so a change needs a new file name.
 std::vector<TuningQuestion> questions_for(const Target& target) {
-  if (is_cpu(target))
+  if (is_host_cpu(target))
     return {{}, {1, 0.125}, {1, 0.25}, {1, 0.5}, {1, 2}, {1, 4}, {1, 16}, {2, 1}, {4, 1}, {0.5, 1}};
   std::vector<TuningQuestion> questions;
   for (const double cores : {1.0, 2.0, 0.875, 0.75, 0.5}) {
@@ -114,7 +116,7 @@ class Tuner {
   Program tune() {
     const bool stored = options_.cache_mode != CacheMode::off && !options_.cache_dir.empty();
     if (stored && options_.cache_mode != CacheMode::force) adopt(read_winners());
-    Program program = is_cpu(compilation_.target) ? tune_by_time() : tune_by_cost();
+    Program program = is_host_cpu(compilation_.target) ? tune_by_time() : tune_by_cost();
     if (stored && searched_) write_winners();
     return program;
   }
@@ -128,7 +130,7 @@ class Tuner {
   /// A user's tiler may keep rules that a changed question would break, so it is left alone.
   [[nodiscard]] Program plan(const Chooser& choose) const {
     const TilerRegistry& users =
-        is_cpu(compilation_.target) ? options_.tilers : compilation_.tilers;
+        is_host_cpu(compilation_.target) ? options_.tilers : compilation_.tilers;
     TilerRegistry wrapped = tilers_;
     for (const OpInfo* op : graph_.operators()) {
       if (users.find(*op) != nullptr) continue;

@@ -2,12 +2,9 @@
 
 #include <functional>
 
-#include "fusile/backend/cpu/machine.hpp"
 #include "fusile/compile/planner.hpp"
 
 namespace fusile::detail {
-
-[[nodiscard]] inline bool is_cpu(const Target& target) { return target.supports == &cpu::supports; }
 
 /// The same request about another problem or target.
 [[nodiscard]] inline TilingRequest changed(const TilingRequest& request,

@@ -175,6 +175,96 @@ TEST_CASE_FIXTURE(WithModel, "compile reports the plan, and its flags change it"
                 "UB");
 }
 
+TEST_CASE_FIXTURE(WithModel, "options are flags, and take Ascend's names") {
+  const auto planned = [&](std::vector<std::string> flags) {
+    flags.insert(flags.begin(),
+                 {"compile", path, "--dim", "batch=64", "--target", "ascend310", "--listing"});
+    return json_of(flags);
+  };
+  CHECK_FALSE(has(planned({}).at("listing").get<std::string>(), "float16"));
+  const std::string narrow = planned({"--precision", "force_fp16"}).at("listing");
+  CHECK(has(narrow, "float16"));
+  CHECK(planned({"--option", "ACL_PRECISION_MODE=force_fp16"}).at("listing") == narrow);
+  const std::string switches = folder.write("switches", "\xEF\xBB\xBFMATMUL_ELEMWISE:off\r\n");
+  CHECK(planned({"--fusion-switch-file", switches}).at("kernels") == 2);
+  CHECK(planned({"--disable", "matmul_elemwise", "--no-l2", "--disable", "silu"}).at("kernels") ==
+        2);
+
+  planned({"--debug-dir", folder / "debug", "--auto-tune", "--cache-dir", folder / "kept"});
+  const Json result =
+      Json::parse(folder.read("debug/fusion_result.json")).at("session_and_graph_id_0_0");
+  CHECK(result.at("graph_fusion").at("matmul_bias").at("effect_times") == "1");
+  CHECK(result.at("ub_fusion").at("matmul_elemwise").at("match_times") == "1");
+  CHECK(has(folder.listing("debug"), "graph_1_rewritten.txt"));
+  CHECK(folder.listing("kept/tuning") == "winners-1.txt ");
+
+  check_refusal({"compile", path, "--precision", "fp17"}, 2, "the nearest is fp16");
+  check_refusal({"compile", path, "--option", "core=2"}, 2, "the nearest is cores");
+  check_refusal({"compile", path, "--cache-mode", "force"}, 2, "--cache-dir");
+  check_refusal({"compile", path, "--fusion-switch-file", folder / "absent"}, 2, "absent");
+  check_refusal({"ops", "--plugin", switches}, 2, "switches");
+}
+
+TEST_CASE_FIXTURE(WithModel, "a program file runs as its model does, unless it is damaged") {
+  const std::string program = folder / "model.fusile";
+  const std::string inputs = write_case(folder, "case", dense_layer()) + "/test_data_set_0";
+  for (const char* target : {"cpu", "ascend310"}) {
+    json_of({"compile", path, "--dim", "batch=1", "--target", target, "-o", program});
+    json_of({"run", path, "--dim", "batch=1", "--target", target, "--outputs", folder / "a"});
+    CHECK(json_of({"run", program, "--outputs", folder / "b"}).at("target") == target);
+    CHECK(folder.read("a/output_0.pb") == folder.read("b/output_0.pb"));
+    json_of({"run", program, "--inputs", inputs, "--outputs", folder / "b"});
+    CHECK(folder.read("b/output_0.pb") == floats("y", {1, 2}, {14, 0}));
+    CHECK(json_of({"bench", program, "--runs", "2"}).at("runs") == 2);
+  }
+  check_refusal({"run", program, "--target", "cpu"}, 2, "is a program for ascend310");
+  check_refusal({"compile", path, "--dim", "batch=1", "-o", path}, 2, "itself");
+  std::string bytes = folder.read("model.fusile");
+  check_refusal({"run", folder.write("cut.fusile", bytes.substr(0, bytes.size() - 1))}, 2,
+                "cut.fusile");
+  bytes[bytes.size() / 2] ^= 1;
+  check_refusal({"run", folder.write("flipped", bytes)}, 2, "flipped");
+}
+
+TEST_CASE_FIXTURE(WithModel, "the cache reports a miss and then a hit") {
+  const auto outcome = [&](std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {"run", path, "--dim", "batch=2", "--cache-dir", folder / "cache"});
+    return json_of(flags).at("cache");
+  };
+  CHECK(outcome({}) == "miss");
+  CHECK(outcome({}) == "hit");
+  CHECK(outcome({"--no-fusion"}) == "miss");
+  CHECK(outcome({"--cache-mode", "force"}) == "miss");
+  CHECK(outcome({"--cache-mode", "off"}) == "off");
+  const Outcome unwritable = command({"run", path, "--dim", "batch=2", "--cache-dir", path + "/x"});
+  CHECK(unwritable.exit == 0);
+  CHECK(has(unwritable.err, "warning"));
+}
+
+TEST_CASE_FIXTURE(WithModel, "one program for a range serves each data set, and refuses the rest") {
+  const std::string cases = write_case(folder, "case", dense_layer());
+  folder.write("case/test_data_set_1/input_0.pb", floats("", {2, 2}, {1, 1, 0, 30}));
+  folder.write("case/test_data_set_1/output_0.pb", floats("y", {2, 2}, {14, 0, 100, 20}));
+  for (const char* target : {"cpu", "ascend910", "gemmini"})
+    CHECK(json_of({"check", cases, "--range", "batch=1..2", "--target", target}).at("passed") == 1);
+  CHECK(json_of({"run", path, "--range", "batch=1..5"}).at("outputs").at(0).at("shape") ==
+        Json{5, 2});
+  check_refusal({"run", path, "--range", "batch=1..5", "--dim", "batch=6"}, 2,
+                "dimension batch is 6, outside the range 1..5");
+  check_refusal({"run", path, "--range", "bach=1..5"}, 2, "no input has a dimension bach");
+  check_refusal({"compile", path, "--range", "batch=1..5", "-o", folder / "p"}, 2, "one shape");
+}
+
+TEST_CASE_FIXTURE(WithModel, "what falls back to the host is listed with its reason") {
+  const Json first =
+      json_of({"compile", path, "--dim", "batch=1", "--target", "gemmini"}).at("fallbacks").at(0);
+  CHECK(first.at("kind") == "host");
+  const std::string reason = first.at("reason");
+  CHECK(has(reason, "gemmini"));
+  for (const char* verb : {"compile", "run"})
+    CHECK(has(command({verb, path, "--dim", "batch=1", "--target", "gemmini"}).out, reason));
+}
+
 TEST_CASE_FIXTURE(WithModel, "bench reports its runs, and each kernel's share") {
   const Json report = json_of({"bench", path, "--dim", "batch=2", "--runs", "3", "--profile"});
   CHECK(report.at("runs") == 3);
