@@ -8,3 +8,8 @@ executable(
 )
 
 executable('bench_shapes', 'shapes.cpp', dependencies: fusile_dep, build_by_default: false)
+
+executable(
+  'bench_runtime', 'runtime.cpp',
+  dependencies: [fusile_dep, dependency('fmt')], build_by_default: false,
+)

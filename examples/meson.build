@@ -27,6 +27,15 @@ examples = {'pointer_ir': {'source': 'pointer_ir/main.cpp', 'needs': []}}
 if get_option('compiler')
   examples += {'first_pattern': {'source': 'first_pattern.cpp', 'needs': ops_dep}}
   examples += {'new_chip': {'source': 'new_chip.cpp', 'needs': fusile_dep}}
+  examples += {'run_program': {
+    'source': 'run_program.cpp', 'needs': runtime_dep,
+    'arguments': files('../tests/runtime/fixtures/v1_cpu.fusile'),
+  }}
+  example_plugin = shared_module(
+    'example_plugin', 'plugin/plugin.cpp',
+    dependencies: fusile_dep, gnu_symbol_visibility: 'hidden',
+    override_options: ['optimization=0'], build_by_default: false,
+  )
   if benchmark_dep.found()
     examples += {'benchmark_patterns': {
       'source': 'benchmark_patterns.cpp', 'needs': [ops_dep, benchmark_dep],

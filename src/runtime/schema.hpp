@@ -6,7 +6,7 @@
 
 // The numbers of the format's fields and codes, which can never change. Each struct is taken apart
 // by a structured binding, so one that gains a member does not build until it is numbered here, in
-// docs/program-files.md, and checked in check.cpp. A file that lacks a field gives the member's
+// docs/program.proto, and checked in check.cpp. A file that lacks a field gives the member's
 // default, so that default must mean what such files meant.
 namespace fusile::detail::wire {
 

@@ -6,7 +6,7 @@
 #include "fusile/ops/builtin.hpp"
 #include "fusile/program/program.hpp"
 
-// docs/program-files.md describes the format.
+// docs/program-format.md describes the format.
 namespace fusile {
 
 /// Writes the program and its weights, which are evaluated one at a time. The file appears whole

@@ -1,0 +1,18 @@
+stale_plugins = []
+foreach name, version : {'no': '', 'old': '0.0.1', 'foreign': meson.project_version()}
+  stale_plugins += shared_module(
+    name + '_plugin', 'stale/plugin.cpp',
+    cpp_args: version == '' ? [] : '-DVERSION="@0@"'.format(version), build_by_default: false,
+  )
+endforeach
+
+test('runtime', executable(
+  'test_runtime', 'cache_test.cpp', 'operator_test.cpp', 'program_file_test.cpp',
+  cpp_args: [
+    '-DFUSILE_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+    '-DFUSILE_PLUGIN_PATH="@0@"'.format(example_plugin.full_path()),
+    '-DFUSILE_STALE_PLUGINS="@0@"'.format(meson.current_build_dir()),
+  ],
+  dependencies: [test_dep, test_support_dep, examples_dep, operators_dep, onnx_dep],
+  override_options: test_options + ['unity=on'], build_by_default: false,
+), depends: [example_plugin, stale_plugins], timeout: 300)

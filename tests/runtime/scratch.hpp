@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <string>
+#include <vector>
+
+#include "compile/chips.hpp"
+#include "failure.hpp"
+#include "fusile/runtime/session.hpp"
+
+namespace fusile::test {
+
+/// A folder that is removed with all that is in it.
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    std::string name = std::filesystem::temp_directory_path() / "fusile-test-XXXXXX";
+    REQUIRE(mkdtemp(name.data()) != nullptr);
+    path_ = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() { remove_all(path_); }
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::filesystem::path operator/(std::string_view name) const {
+    return path_ / name;
+  }
+  [[nodiscard]] std::vector<std::filesystem::path> files() const {
+    return {std::filesystem::directory_iterator(path_), std::filesystem::directory_iterator()};
+  }
+
+ private:
+  std::filesystem::path path_;
+};
+
+inline std::string contents_of(const std::filesystem::path& path) {
+  std::string bytes(file_size(path), '\0');
+  std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+  return bytes;
+}
+
+/// As a new file, since the old one may be mapped.
+inline void replace_file(const std::filesystem::path& path, const std::string& bytes) {
+  remove(path);
+  std::ofstream(path, std::ios::binary) << bytes;
+}
+
+inline bool mentions(const std::string& text, std::string_view part) {
+  const bool found = text.find(part) != std::string::npos;
+  if (!found) MESSAGE(text);
+  return found;
+}
+
+inline bool same_bits(const std::vector<NamedTensor>& a, const std::vector<NamedTensor>& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](const auto& left, const auto& right) {
+                      return left.name == right.name && left.tensor == right.tensor;
+                    });
+}
+
+inline std::vector<NamedTensor> outputs_of(const Program& program, const Example& example,
+                                           std::shared_ptr<cpu::WeightStore> weights = nullptr) {
+  return Session(program, {.threads = 1, .weights = std::move(weights)}).run(example.inputs);
+}
+
+}  // namespace fusile::test
