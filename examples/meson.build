@@ -36,6 +36,12 @@ if get_option('compiler')
     dependencies: fusile_dep, gnu_symbol_visibility: 'hidden',
     override_options: ['optimization=0'], build_by_default: false,
   )
+  add_languages('c', native: false)
+  example_model = files('c/model.onnx')
+  test('c_example', executable(
+    'example_c', 'c/main.c', dependencies: c_dep, override_options: ['c_std=c99'],
+    build_by_default: false,
+  ), args: [example_model, example_plugin, 'example_c.fusile'], suite: 'examples')
   if benchmark_dep.found()
     examples += {'benchmark_patterns': {
       'source': 'benchmark_patterns.cpp', 'needs': [ops_dep, benchmark_dep],

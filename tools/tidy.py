@@ -52,6 +52,8 @@ def find_units(build: Path) -> dict[str, Unit]:
         for source in sources_of((build / entry["file"]).resolve()):
             if not source.is_relative_to(ROOT) or source.is_relative_to(ROOT / "subprojects"):
                 continue
+            if source.suffix == ".c":
+                continue
             alone = STANDS_ALONE.search(source.read_text(encoding="utf-8"))
             unit = units[str((source if alone else source.parent).relative_to(ROOT))]
             if source not in unit.files:

@@ -1,4 +1,4 @@
-// Graphs, which a program holds as the bodies of If, Loop and Scan.
+// Graphs, which a program holds as the bodies of If and Loop.
 #include <algorithm>
 
 #include "records.hpp"

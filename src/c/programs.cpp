@@ -1,0 +1,253 @@
+// Models, programs and sessions.
+#include <algorithm>
+#include <variant>
+
+#include "fusile/compile/generic_session.hpp"
+#include "fusile/onnx/load.hpp"
+#include "fusile/runtime/program_file.hpp"
+#include "fusile/runtime/session.hpp"
+#include "handles.hpp"
+
+using namespace fusile;
+using namespace fusile::c;
+
+struct fusile_model {
+  fusile_context context;
+  onnx::Model model;
+};
+
+struct fusile_program {
+  std::variant<Program, GenericProgram> program;
+  cpu::ExecutorOptions executor;
+  CacheOutcome outcome = CacheOutcome::off;
+  std::string target;
+  /// Only their names, types and extents, in which -1 stands for a symbol.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+struct fusile_session {
+  std::variant<Session, GenericSession> session;
+  std::vector<std::string> input_names;
+  std::vector<bool> decides_shape;  ///< For each input of a generic program.
+  std::vector<Port> answered;       ///< What `fusile_session_output_types` last pointed into.
+};
+
+namespace {
+
+fusile_program static_program(const CachedProgram& compiled, cpu::ExecutorOptions executor) {
+  const Program::Parts& parts = compiled.program.parts();
+  executor.weights = compiled.weights;
+  return {compiled.program, std::move(executor), compiled.outcome, std::string(parts.target.name),
+          parts.inputs,     parts.outputs};
+}
+
+fusile_program generic_program(const GenericProgram& program,
+                               const cpu::ExecutorOptions& executor) {
+  fusile_program made{program, executor, CacheOutcome::off, std::string(program.target().name)};
+  const Graph& graph = program.graph();
+  const auto port = [&](std::string_view name, ValueId value) {
+    Port described{std::string(name), graph.type(value).dtype};
+    for (const Dim& dim : graph.type(value).shape)
+      described.extents.push_back(dim.is_static() ? dim.value() : -1);
+    return described;
+  };
+  for (const ValueId input : graph.inputs()) made.inputs.push_back(port(graph.name(input), input));
+  for (std::size_t index = 0; index < graph.output_count(); ++index)
+    made.outputs.push_back(port(graph.output_name(index), graph.output(index)));
+  return made;
+}
+
+void describe_port(const Port& port, fusile_tensor& type) {
+  type.dtype = static_cast<fusile_dtype>(onnx_code(port.dtype));
+  type.rank = port.extents.size();
+  type.extents = port.extents.data();
+}
+
+void describe_port(std::span<const Port> ports, std::size_t index, const char** name,
+                   fusile_tensor* type) {
+  if (index >= ports.size())
+    detail::fail(ErrorKind::bad_argument, "index ", index, " is not below the count, ",
+                 ports.size());
+  given(name, "name") = ports[index].name.c_str();
+  describe_port(ports[index], given(type, "type"));
+  type->data = nullptr;
+}
+
+void require_count(std::size_t count, std::size_t expected, std::string_view role) {
+  if (count != expected)
+    detail::fail(ErrorKind::bad_argument, "the program has ", expected, ' ', role, "s, not ",
+                 count);
+}
+
+void* data_for(const Port& port, const fusile_tensor& tensor, std::string_view role) {
+  const auto [data, dtype, extents] = ref_of(tensor);
+  if (dtype != port.dtype ||
+      !std::equal(extents.begin(), extents.end(), port.extents.begin(), port.extents.end())) {
+    detail::fail(ErrorKind::bad_argument, role, ' ', detail::printable(port.name), " must be ",
+                 port.dtype, port.extents, ", not ", dtype, extents);
+  }
+  return tensor.data;
+}
+
+/// The session for these inputs, and their data in the order that its program takes them.
+Session& session_for(fusile_session& handle, std::span<const fusile_tensor> inputs,
+                     SmallVector<const void*, 8>& data) {
+  require_count(inputs.size(), handle.input_names.size(), "input");
+  Session* session = std::get_if<Session>(&handle.session);
+  if (session == nullptr) {
+    Bindings bindings;
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      const std::string& name = handle.input_names[index];
+      const auto extents = ref_of(inputs[index]).extents;
+      if (handle.decides_shape[index]) {
+        bindings.inputs.push_back({name, tensor_of(inputs[index])});
+      } else {
+        bindings.shapes.emplace_back(name, Extents(extents.begin(), extents.end()));
+      }
+    }
+    session = &std::get<GenericSession>(handle.session).prepare(bindings);
+  }
+  // Those that decide a shape have been compiled in, and the rest keep their order.
+  std::size_t index = 0;
+  for (const Port& port : session->program().inputs()) {
+    while (handle.input_names.at(index) != port.name) ++index;
+    data.push_back(data_for(port, inputs[index++], "input"));
+  }
+  return *session;
+}
+
+}  // namespace
+
+fusile_status fusile_model_open(const fusile_context* context, const char* onnx_path,
+                                fusile_model** model) {
+  return create(model, [&] {
+    fusile_model opened{given(context, "context"), onnx::Model(text(onnx_path, "onnx_path"))};
+    opened.model.require_supported(context->extensions.ops);
+    return opened;
+  });
+}
+
+void fusile_model_destroy(fusile_model* model) { delete model; }
+
+fusile_status fusile_program_compile(const fusile_model* model, const fusile_options* options,
+                                     fusile_program** program) {
+  return create(program, [&] {
+    fusile_options all = settled(given(model, "model").context, options);
+    const OpSet& ops = model->context.extensions.ops;
+    const Graph graph = model->model.graph(all.compile.bindings, ops);
+    all.compile.bindings.dims.clear();  // The graph has them now.
+    if (!all.ranges.dims.empty())
+      return generic_program(compile_generic(all.target, graph, all.ranges, all.compile),
+                             all.executor);
+    return static_program(compile_cached(all.target, graph, all.compile, all.executor, ops),
+                          all.executor);
+  });
+}
+
+fusile_status fusile_program_open(const fusile_context* context, const char* path,
+                                  fusile_program** program) {
+  return create(program, [&] {
+    return static_program(
+        {open_program(text(path, "path"), given(context, "context").extensions.ops)}, {});
+  });
+}
+
+fusile_status fusile_program_save(const fusile_program* program, const char* path) {
+  return guarded([&] {
+    const auto* exact = std::get_if<Program>(&given(program, "program").program);
+    if (exact == nullptr)
+      detail::fail(ErrorKind::unsupported,
+                   "a shape-generic program cannot be saved; bind its dimensions");
+    save_program(text(path, "path"), *exact);
+  });
+}
+
+void fusile_program_destroy(fusile_program* program) { delete program; }
+
+fusile_status fusile_program_target(const fusile_program* program, const char** name) {
+  return guarded([&] { given(name, "name") = given(program, "program").target.c_str(); });
+}
+
+fusile_status fusile_program_cache_outcome(const fusile_program* program,
+                                           fusile_cache_outcome* outcome) {
+  return guarded([&] {
+    const CacheOutcome found = given(program, "program").outcome;
+    given(outcome, "outcome") = found == CacheOutcome::hit    ? FUSILE_CACHE_HIT
+                                : found == CacheOutcome::miss ? FUSILE_CACHE_MISS
+                                                              : FUSILE_CACHE_OFF;
+  });
+}
+
+fusile_status fusile_program_input_count(const fusile_program* program, size_t* count) {
+  return guarded([&] { given(count, "count") = given(program, "program").inputs.size(); });
+}
+
+fusile_status fusile_program_output_count(const fusile_program* program, size_t* count) {
+  return guarded([&] { given(count, "count") = given(program, "program").outputs.size(); });
+}
+
+fusile_status fusile_program_input(const fusile_program* program, size_t index, const char** name,
+                                   fusile_tensor* type) {
+  return guarded([&] { describe_port(given(program, "program").inputs, index, name, type); });
+}
+
+fusile_status fusile_program_output(const fusile_program* program, size_t index, const char** name,
+                                    fusile_tensor* type) {
+  return guarded([&] { describe_port(given(program, "program").outputs, index, name, type); });
+}
+
+fusile_status fusile_session_create(const fusile_program* program, const fusile_options* options,
+                                    fusile_session** session) {
+  return create(session, [&] {
+    cpu::ExecutorOptions executor = given(program, "program").executor;
+    if (options != nullptr) executor = options->executor;
+    executor.weights = program->executor.weights;
+    std::vector<std::string> names;
+    names.reserve(program->inputs.size());
+    for (const Port& port : program->inputs) names.push_back(port.name);
+    if (const auto* exact = std::get_if<Program>(&program->program))
+      return fusile_session{Session(*exact, executor), std::move(names)};
+    const auto& generic = std::get<GenericProgram>(program->program);
+    const std::vector<ValueId> deciding = shape_deciding_inputs(generic.graph());
+    std::vector<bool> decides;
+    for (const ValueId input : generic.graph().inputs())
+      decides.push_back(std::find(deciding.begin(), deciding.end(), input) != deciding.end());
+    return fusile_session{GenericSession(generic, executor), std::move(names), std::move(decides)};
+  });
+}
+
+void fusile_session_destroy(fusile_session* session) { delete session; }
+
+fusile_status fusile_session_output_types(fusile_session* session, const fusile_tensor* inputs,
+                                          size_t input_count, fusile_tensor* outputs,
+                                          size_t output_count) {
+  return guarded([&] {
+    SmallVector<const void*, 8> unused;
+    const auto types = array(outputs, output_count, "outputs");
+    const auto ports =
+        session_for(given(session, "session"), array(inputs, input_count, "inputs"), unused)
+            .program()
+            .outputs();
+    require_count(output_count, ports.size(), "output");
+    session->answered.assign(ports.begin(), ports.end());
+    for (std::size_t index = 0; index < output_count; ++index)
+      describe_port(session->answered[index], types[index]);
+  });
+}
+
+fusile_status fusile_session_run(fusile_session* session, const fusile_tensor* inputs,
+                                 size_t input_count, const fusile_tensor* outputs,
+                                 size_t output_count) {
+  return guarded([&] {
+    SmallVector<const void*, 8> from;
+    SmallVector<void*, 8> to;
+    Session& ready =
+        session_for(given(session, "session"), array(inputs, input_count, "inputs"), from);
+    const auto ports = ready.program().outputs();
+    require_count(output_count, ports.size(), "output");
+    for (const fusile_tensor& output : array(outputs, output_count, "outputs"))
+      to.push_back(data_for(ports[to.size()], output, "output"));
+    ready.run_into({from.data(), from.size()}, {to.data(), to.size()});
+  });
+}
