@@ -25,7 +25,10 @@ class CpuProductTiling {
     tiling_.order = rows_;
     tiling_.order.push_back(columns_);
     for (std::size_t axis = rank; axis < axes_.size(); ++axis) tiling_.order.push_back(axis);
-    granules_[columns_] = request.target.rates.vector_bytes > 32 ? 64 : 16;
+    // Two panels where there are enough columns, since Strassen's method takes them in pairs.
+    granules_[columns_] = request.target.rates.vector_bytes > 32 ? 64
+                          : axes_[columns_].extent >= 256        ? 32
+                                                                 : 16;
     granules_[rows_.back()] = request.target.matrix_block.m;
     if (axes_.size() > rank && axes_[rank].divisible) depth_ = rank;
     if (depth_) granules_[*depth_] = request.target.matrix_block.k;
@@ -43,10 +46,21 @@ class CpuProductTiling {
     for (const std::size_t axis : rows_) {
       shrink(axis, [&] { return small(cache_ / 2) || row_count() < 2 * enough; });
     }
-    // Each tile of Winograd's would transform the inputs again, and of attention, the scores.
-    if (depth_ && !winograd_) shrink(columns_, [&] { return result_bytes() <= cache_ / 4; });
+    // Results should still be in cache for the steps after. Each tile of columns would transform
+    // the rows again: by Winograd's method, by Strassen's if they are deep, or into scores.
+    const auto few_results = [&] { return result_bytes() <= cache_ / 4; };
+    if (depth_ && !winograd_ && weight_bytes() <= cache_ / 3) {
+      for (const std::size_t axis : rows_)
+        shrink(axis, [&] { return few_results() || row_count() <= 64; });
+    } else if (depth_ && !winograd_) {
+      const std::int64_t least = tile(*depth_) >= 128 ? 1536 : 0;
+      shrink(columns_, [&] { return few_results() || tile(columns_) <= least; });
+    }
     for (const std::size_t axis : rows_)
       shrink(axis, [&] { return small(cache_ * (winograd_ ? 4 : 2)); });
+    // Operands and results stream through the cache, but what steps hand to each other must fit.
+    for (const std::size_t axis : tiling_.order)
+      shrink(axis, [&] { return temporary_bytes() <= cache_; });
     return std::move(tiling_);
   }
 
@@ -55,7 +69,10 @@ class CpuProductTiling {
 
   [[nodiscard]] bool has_winograd_shape() const {
     const Attributes& given = request_.attributes;
-    return request_.op.key.name == "Conv" && depth_ && axes_[*depth_].extent >= 16 &&
+    const OpKey& op = request_.op.key;
+    const bool convolves = op.domain.empty() && (op.name == "Conv" || op.name == "QLinearConv" ||
+                                                 op.name == "ConvInteger");
+    return convolves && depth_ && axes_[*depth_].extent >= 16 &&
            given.integers("kernel_shape") == Extents{3, 3} && given.integer("group") == 1 &&
            given.integers("strides") == Extents{1, 1} &&
            given.integers("dilations") == Extents{1, 1};
@@ -72,18 +89,49 @@ class CpuProductTiling {
 
   [[nodiscard]] Bytes result_bytes() const { return row_count() * tile(columns_) * element_size; }
 
+  [[nodiscard]] Bytes size_of_tile(const TilingProblem::Operand& operand) const {
+    return room_for(request_.problem, operand, tiling_, request_.target).size;
+  }
+
+  [[nodiscard]] bool moves_with_rows(const TilingProblem::Operand& operand) const {
+    return std::any_of(rows_.begin(), rows_.end(), [&](std::size_t axis) {
+      return ((followed_axes(operand) >> axis) & 1U) != 0;
+    });
+  }
+
+  /// A step's result that has a room of its own. Attention's scores are none: it makes few at a
+  /// time.
+  [[nodiscard]] static bool is_temporary(const TilingProblem::Operand& operand) {
+    return operand.role == TilingProblem::Role::computed && operand.compute_cycles > 0 &&
+           !operand.reuses_room;
+  }
+
   /// The largest tile among the operands that move with the rows, doubled if it is a temporary,
   /// since then it has a source or a reader as large.
   [[nodiscard]] Bytes held_bytes() const {
-    std::uint64_t along_rows = 0;
-    for (const std::size_t axis : rows_) along_rows |= std::uint64_t{1} << axis;
     Bytes most = 0;
     for (const auto& operand : request_.problem.operands) {
-      if ((followed_axes(operand) & along_rows) == 0) continue;
-      const Bytes size = room_for(request_.problem, operand, tiling_, request_.target).size;
-      most = std::max(most, operand.role == TilingProblem::Role::computed ? 2 * size : size);
+      if (!moves_with_rows(operand)) continue;
+      if (operand.role != TilingProblem::Role::computed)
+        most = std::max(most, size_of_tile(operand));
+      if (is_temporary(operand)) most = std::max(most, 2 * size_of_tile(operand));
     }
     return most;
+  }
+
+  [[nodiscard]] Bytes weight_bytes() const {
+    Bytes most = 0;
+    for (const auto& operand : request_.problem.operands) {
+      if (!moves_with_rows(operand)) most = std::max(most, size_of_tile(operand));
+    }
+    return most;
+  }
+
+  [[nodiscard]] Bytes temporary_bytes() const {
+    Bytes sum = 0;
+    for (const auto& operand : request_.problem.operands)
+      sum += is_temporary(operand) ? size_of_tile(operand) : 0;
+    return sum;
   }
 
   [[nodiscard]] std::int64_t part_of(std::size_t axis, std::int64_t whole,

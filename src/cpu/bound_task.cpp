@@ -16,6 +16,7 @@ BoundTask::BoundTask(const Task& task, std::span<const Weight> weights, const Mi
       absorbed_(program_.body.size()) {
   bind_transfers();
   for (std::size_t at = 0; at < program_.body.size(); ++at) bind_step(at, weights, kernels);
+  work_in_place();
   place_copies();
 }
 
@@ -153,17 +154,48 @@ void BoundTask::absorb_epilogue(std::size_t at, const Routine::Needs& needs) {
   }
 }
 
-void BoundTask::require_contiguous(std::size_t buffer, std::optional<int> axis) {
-  if (buffer == no_buffer || !axis) return;
+bool BoundTask::is_contiguous(std::size_t buffer, int axis) const {
   const Extents& whole = program_.buffers[buffer].whole;
-  const std::size_t wanted = *axis < 0 ? whole.size() + *axis : *axis;
+  const std::size_t wanted = axis < 0 ? whole.size() + axis : axis;
+  const Binding& binding = bindings_[buffer];
+  return whole[wanted] == 1 ||
+         (binding.is_view && task_.arguments[*binding.argument].strides[wanted] == 1);
+}
+
+void BoundTask::require_contiguous(std::size_t buffer, std::optional<int> axis) {
+  if (buffer == no_buffer || !axis || is_contiguous(buffer, *axis)) return;
+  const std::size_t wanted = *axis < 0 ? program_.buffers[buffer].whole.size() + *axis : *axis;
   Binding& binding = bindings_[buffer];
-  if (whole[wanted] == 1 ||
-      (binding.is_view && task_.arguments[*binding.argument].strides[wanted] == 1))
-    return;
   binding.is_view = false;
   binding.layout.erase(std::find(binding.layout.begin(), binding.layout.end(), wanted));
   binding.layout.push_back(wanted);
+}
+
+void BoundTask::work_in_place() {
+  const BoundStep* next = nullptr;
+  const Step* reader = nullptr;
+  for (std::size_t at = steps_.size(); at-- > 0;) {
+    const BoundStep& step = steps_[at];
+    if (step.routine == nullptr) continue;
+    Binding& made = bindings_[step.output];
+    if (next != nullptr && next->routine->needs().works_in_place && !made.argument &&
+        made.readers == 1 &&
+        std::count(reader->inputs.begin(), reader->inputs.end(), step.output) == 1) {
+      const Binding& stored = bindings_[next->output];
+      const Buffer& a = program_.buffers[step.output];
+      const Buffer& b = program_.buffers[next->output];
+      const std::optional<int> axis = step.routine->needs().result_axis;
+      // A variable's old value may be read after this step.
+      if (stored.is_view && task_.arguments[*stored.argument].address.region != Region::variable &&
+          a.dtype == b.dtype && a.whole == b.whole && a.access == b.access &&
+          (!axis || is_contiguous(next->output, *axis))) {
+        made.argument = stored.argument;
+        made.is_view = true;
+      }
+    }
+    next = &step;
+    reader = &std::get<Step>(program_.body[at]);
+  }
 }
 
 void BoundTask::place_copies() {

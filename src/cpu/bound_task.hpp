@@ -49,6 +49,9 @@ class BoundTask {
   [[nodiscard]] const Weight* weight_in(std::size_t buffer, std::span<const Weight> weights) const;
   void absorb_epilogue(std::size_t at, const Routine::Needs& needs);
   void require_contiguous(std::size_t buffer, std::optional<int> axis);
+  [[nodiscard]] bool is_contiguous(std::size_t buffer, int axis) const;
+  /// A step whose only reader is the elementwise one after it writes where that one will.
+  void work_in_place();
   void place_copies();
 
   [[nodiscard]] OutputTile tile(std::size_t buffer, const Box& position,

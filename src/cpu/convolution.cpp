@@ -49,7 +49,7 @@ class Convolution final : public Routine {
   }
 
   void run(const StepCall& call, Worker& worker) const override {
-    if (!transposed_ && groups_ == 1 && suits_winograd(call, window_, shape_))
+    if (!transposed_ && groups_ == 1 && suits_winograd(call, window_, shape_, *worker.kernels))
       return convolve_by_winograd(call, window_, shape_, worker);
     const Volume out(call.output);
     Source source{floats(call.inputs[0]), call.inputs[0].strides[0], Volume(call.inputs[0])};
@@ -161,15 +161,26 @@ class Convolution final : public Routine {
         room(worker.rows, pixels * std::ssize(combs[0].taps) * std::ssize(combs[1].taps) *
                               std::ssize(combs[2].taps));
     const Triple steps = transposed_ ? Triple{1, 1, 1} : window_.strides;
+    const Index count = combs[2].count;
     const auto list_tap = [&](const Triple& first) {
+      // The outputs along the width whose input is no padding.
+      const auto reaching = [&](Index bound) {
+        return std::clamp<Index>(fusile::detail::ceil_div(bound - first[2], steps[2]), 0, count);
+      };
+      const Index begin = reaching(in.origin[2]);
+      const Index end = reaching(in.origin[2] + in.extents[2]);
+      const Index step = steps[2] * in.strides[2];
       for (Index sample = 0; sample < call.output.extents[0]; ++sample) {
         for (Index d = first[0]; d < first[0] + (combs[0].count * steps[0]); d += steps[0]) {
           for (Index h = first[1]; h < first[1] + (combs[1].count * steps[1]); h += steps[1]) {
             const bool inside = in.holds(0, d) && in.holds(1, h);
             const Index line = (sample * source.sample_step) + in.offset(0, d) + in.offset(1, h);
-            for (Index w = first[2]; w < first[2] + (combs[2].count * steps[2]); w += steps[2]) {
-              *next++ = inside && in.holds(2, w) ? source.data + line + in.offset(2, w) : zeros;
-            }
+            const Index start = line + in.offset(2, first[2]);
+            Index x = 0;
+            for (; inside && x < begin; ++x) next[x] = zeros;
+            for (; inside && x < end; ++x) next[x] = source.data + (start + (x * step));
+            for (; x < count; ++x) next[x] = zeros;
+            next += count;
           }
         }
       }
@@ -216,14 +227,14 @@ class Convolution final : public Routine {
       columns = std::min(shape_.columns - within, call.output.extents[1] - product.column);
       product.row_offset = (group * shape_.depth) + first_channel - call.inputs[0].origin[1];
       if (call.packed != nullptr) {
-        multiply(product, call.packed + (group * shape_.size(kernels)), shape_, within, columns,
-                 kernels);
+        multiply(call, product, call.packed + (group * shape_.size(kernels)), shape_, within,
+                 columns, worker);
         continue;
       }
       const PanelShape shape{columns, shape_.taps, channels};
       pack_filters(weights, worker.weight_taps, product.column, shape,
                    room(worker.panels, shape.size(kernels)), kernels);
-      multiply(product, worker.panels.data(), shape, 0, columns, kernels);
+      multiply(call, product, worker.panels.data(), shape, 0, columns, worker);
     }
   }
 

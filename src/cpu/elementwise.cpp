@@ -14,9 +14,15 @@ struct Recipe {
   std::array<float, 3> numbers{};
 };
 
+bool squares(const Signature& node) {
+  const std::optional<Tensor> exponent =
+      element_count(node.shape(1)) == 1 ? node.tensor(1) : std::nullopt;
+  return exponent && exponent->values<double>().front() == 2;
+}
+
 std::optional<Recipe> recipe_for(const Operation& operation) {
   using enum MapKind;
-  static constexpr std::array<std::pair<std::string_view, Recipe>, 21> plain{{
+  static constexpr std::array<std::pair<std::string_view, Recipe>, 20> plain{{
       {"Add", {add, 2}},
       {"Sum", {add, 2}},
       {"Sub", {sub, 2}},
@@ -37,7 +43,7 @@ std::optional<Recipe> recipe_for(const Operation& operation) {
       {"HardSwish", {hard_swish}},
       {"Relu", {clamp, 1, {0, 0, infinity}}},
       {"Clip", {clamp, 0, {0, -infinity, infinity}}},
-      {"Pow", {square, 2}},
+
   }};
   for (const auto& [name, recipe] : plain) {
     if (name == operation.name &&
@@ -47,6 +53,7 @@ std::optional<Recipe> recipe_for(const Operation& operation) {
   const auto number = [&](std::string_view name) {
     return static_cast<float>(operation.attributes.real(name));
   };
+  if (operation.name == "Pow" && squares(operation.node)) return Recipe{square, 2};
   if (operation.name == "LeakyRelu") return Recipe{prelu, 1, {0, number("alpha")}};
   if (operation.name == "Swish") return Recipe{swish, 1, {0, 0, number("alpha")}};
   if (operation.name == "SwiGLU") return Recipe{swiglu, 2, {0, 0, number("alpha")}};
@@ -62,7 +69,7 @@ class Elementwise final : public Routine {
   explicit Elementwise(const Recipe& recipe) : recipe_(recipe) {}
 
   [[nodiscard]] Needs needs() const override {
-    return {.takes_clamp = recipe_.kind < first_long_map};
+    return {.takes_clamp = recipe_.kind < first_long_map, .works_in_place = true};
   }
 
   void run(const StepCall& call, Worker& worker) const override {

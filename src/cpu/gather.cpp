@@ -1,4 +1,4 @@
-// Operators that pick from their input: Gather and GatherND by indices, and Resize by coordinates.
+// Operators that pick from their input: gathers and OneHot by indices, and Resize by coordinates.
 #include "fusile/ops/gather.hpp"
 
 #include "fusile/ops/resize.hpp"
@@ -6,6 +6,14 @@
 
 namespace fusile::cpu::detail {
 namespace {
+
+bool is_index(DType dtype) { return dtype == DType::int32 || dtype == DType::int64; }
+
+Index index_at(const TensorView& indices, Index offset) {
+  return indices.dtype == DType::int32
+             ? reinterpret_cast<const std::int32_t*>(indices.data)[offset]
+             : reinterpret_cast<const std::int64_t*>(indices.data)[offset];
+}
 
 /// Copies one slice of the data for each tuple of indices. The tuples index `picked` axes of the
 /// data from `first` on, and the slices take the place of those axes in the result.
@@ -36,9 +44,7 @@ class SliceGather final : public Routine {
           for (std::size_t part = 0; part < picked_; ++part) {
             const Index at =
                 offsets[0] + (part == 0 ? 0 : static_cast<Index>(part) * indices.strides.back());
-            const Index index = indices.dtype == DType::int32
-                                    ? reinterpret_cast<const std::int32_t*>(indices.data)[at]
-                                    : reinterpret_cast<const std::int64_t*>(indices.data)[at];
+            const Index index = index_at(indices, at);
             const std::size_t axis = first_ + part;
             from.data += (op::kit::resolve_index(index, x.whole[axis]) - x.origin[axis]) *
                          x.strides[axis] * size;
@@ -56,6 +62,57 @@ class SliceGather final : public Routine {
   std::size_t first_;
   std::size_t picked_;
   std::size_t index_rank_;
+};
+
+class ElementGather final : public Routine {
+ public:
+  explicit ElementGather(std::size_t axis) : axis_(axis) {}
+
+  void run(const StepCall& call, Worker& /*worker*/) const override {
+    const InputTile& x = call.inputs[0];
+    const InputTile& indices = call.inputs[1];
+    const OutputTile& y = call.output;
+    const Bytes size = size_of(x.dtype);
+    Extents others = x.strides;
+    others[axis_] = 0;
+    for_each_offset<3>(
+        y.extents, y.rank(), {&others, &indices.strides, &y.strides}, [&](const auto& offsets) {
+          const Index index =
+              op::kit::resolve_index(index_at(indices, offsets[1]), x.whole[axis_]) -
+              x.origin[axis_];
+          std::memcpy(y.data + (offsets[2] * size),
+                      x.data + ((offsets[0] + (index * x.strides[axis_])) * size), size);
+        });
+  }
+
+ private:
+  std::size_t axis_;
+};
+
+class OneHot final : public Routine {
+ public:
+  explicit OneHot(std::size_t axis) : axis_(axis) {}
+
+  void run(const StepCall& call, Worker& /*worker*/) const override {
+    const InputTile& indices = call.inputs[0];
+    const InputTile& values = call.inputs[2];
+    const OutputTile& y = call.output;
+    const Bytes size = size_of(y.dtype);
+    fusile::detail::copy_tile({values.data, y.dtype, y.extents, Extents(y.rank(), 0)}, y);
+    Extents places = y.strides;
+    places.erase(places.begin() + static_cast<std::ptrdiff_t>(axis_));
+    for_each_offset<2>(
+        indices.extents, indices.rank(), {&indices.strides, &places}, [&](const auto& offsets) {
+          const Index index = index_at(indices, offsets[0]);
+          const Index hot = index < 0 ? index + y.whole[axis_] : index;
+          if (hot < y.origin[axis_] || hot >= y.origin[axis_] + y.extents[axis_]) return;
+          std::memcpy(y.data + ((offsets[1] + ((hot - y.origin[axis_]) * y.strides[axis_])) * size),
+                      values.data + (values.strides[0] * size), size);
+        });
+  }
+
+ private:
+  std::size_t axis_;
 };
 
 /// Each pixel is a weighted sum of a few others, with channels contiguous.
@@ -143,6 +200,10 @@ std::unique_ptr<Routine> gather_routine(const Operation& operation) {
     return std::make_unique<SliceGather>(0, operation.extents(1).back(),
                                          operation.extents(1).size() - 1);
   }
+  if (operation.name == "GatherElements")
+    return std::make_unique<ElementGather>(operation.attributes.integer("axis"));
+  if (operation.name == "OneHot" && is_index(operation.node.dtype(0)))
+    return std::make_unique<OneHot>(operation.attributes.integer("axis"));
   return operation.name == "Resize" ? resize_routine(operation) : nullptr;
 }
 

@@ -58,12 +58,6 @@ class UsersRoutine final : public detail::Routine {
   Attributes attributes_;
 };
 
-bool squares(const Signature& node) {
-  const std::optional<Tensor> exponent =
-      element_count(node.shape(1)) == 1 ? node.tensor(1) : std::nullopt;
-  return exponent && exponent->values<double>().front() == 2;
-}
-
 }  // namespace
 
 Machine detect_machine() {
@@ -84,9 +78,7 @@ std::vector<std::string_view> instruction_sets() {
 }
 
 bool supports(const OpInfo& op, const Signature& node) {
-  if (node.result_count != 1) return false;
-  if (detail::is_built_in(op) && op.key.name == "Pow" && !squares(node)) return false;
-  return node.has(0) && detail::routine_for(op, node) != nullptr;
+  return node.result_count == 1 && node.has(0) && detail::routine_for(op, node) != nullptr;
 }
 
 std::unique_ptr<detail::Routine> detail::routine_for(const OpInfo& op, const Signature& node,
@@ -104,8 +96,8 @@ std::unique_ptr<detail::Routine> detail::routine_for(const OpInfo& op, const Sig
   }
   const Operation operation{
       op.key.name, node.attributes, node, {operands.data(), operands.size()}, first_access};
-  for (const auto make :
-       {window_routine, convolution_routine, matmul_routine, elementwise_routine, row_routine}) {
+  for (const auto make : {window_routine, convolution_routine, matmul_routine, attention_routine,
+                          elementwise_routine, row_routine}) {
     if (auto routine = all_floats ? make(operation) : nullptr) return routine;
   }
   for (const auto make : {gather_routine, integer_routine, typed_routine}) {

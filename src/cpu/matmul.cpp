@@ -1,12 +1,8 @@
-// Matrix products, and attention, which is two of them around a softmax.
-#include <cmath>
-
+// Matrix products.
 #include "panels.hpp"
 
 namespace fusile::cpu::detail {
 namespace {
-
-constexpr std::array<Index, 1> one_tap{0};
 
 /// Packs a [depth, columns] matrix into the worker's own panels.
 PanelShape pack_matrix(const float* matrix, Index depth, Index depth_step, Index columns,
@@ -26,12 +22,6 @@ void list_rows(Pointer start, const Extents& extents, const Extents& strides, st
   pointers.clear();
   for_each_offset<1>(rows, rows.size(), {&steps},
                      [&](const auto& offsets) { pointers.push_back(start + offsets[0]); });
-}
-
-Product product_of_rows(Worker& worker, std::span<const Index> tap, Index depth) {
-  Product product{worker.rows.data(), 0, 0, std::ssize(worker.rows), tap, depth};
-  product.out = worker.outputs.data();
-  return product;
 }
 
 class MatrixProduct final : public Routine {
@@ -79,16 +69,16 @@ class MatrixProduct final : public Routine {
             list_rows(floats(*call.residual) + offsets[3], y.extents, residual_strides, batch_rank,
                       worker.residuals);
           const std::array tap{call.packed != nullptr ? first * worker.kernels->panel_width : 0};
-          Product product = product_of_rows(worker, tap, depth);
+          Product product{worker.rows.data(), 0, 0, std::ssize(worker.rows), tap, depth};
+          product.out = worker.outputs.data();
           set_epilogue(product, call, worker, first, depth, shape_.depth);
           if (call.packed != nullptr) {
-            multiply(product, call.packed, shape_, y.origin.back(), y.extents.back(),
-                     *worker.kernels);
+            multiply(call, product, call.packed, shape_, y.origin.back(), y.extents.back(), worker);
           } else {
             const PanelShape shape =
                 pack_matrix(floats(right) + offsets[1], depth, right.strides[depth_axis],
                             y.extents.back(), right.strides.back(), worker);
-            multiply(product, worker.panels.data(), shape, 0, shape.columns, *worker.kernels);
+            multiply(call, product, worker.panels.data(), shape, 0, shape.columns, worker);
           }
         });
   }
@@ -96,66 +86,6 @@ class MatrixProduct final : public Routine {
  private:
   PanelShape shape_;
   bool batched_;
-};
-
-class Attention final : public Routine {
- public:
-  explicit Attention(const Operation& operation)
-      : scale_(static_cast<float>(operation.attributes.real("scale"))),
-        zero_nan_rows_(operation.attributes.integer("zero_nan_rows") != 0),
-        group_(operation.extents(0)[1] / operation.extents(1)[1]) {}
-
-  [[nodiscard]] Needs needs() const override { return {{-1, std::nullopt, std::nullopt, -1}, -1}; }
-
-  void run(const StepCall& call, Worker& worker) const override {
-    const InputTile& q = call.inputs[0];
-    const InputTile& k = call.inputs[1];
-    const InputTile& v = call.inputs[2];
-    const OutputTile& y = call.output;
-    const Extents all_scores{y.extents[0], y.extents[1], y.extents[2], k.extents[2]};
-    const Extents score_strides{0, 0, k.extents[2], 1};
-    float* scores = room(worker.staging[0], y.extents[2] * k.extents[2]);
-    const TensorView mask = call.has(3) ? call.inputs[3].broadcast_to(all_scores) : TensorView();
-    const auto head = [](const auto& view, Index sample, Index index) {
-      return floats(view) + (sample * view.strides[0]) + (index * view.strides[1]);
-    };
-    for (Index sample = 0; sample < y.extents[0]; ++sample) {
-      for (Index index = 0; index < y.extents[1]; ++index) {
-        const Index key_head = ((y.origin[1] + index) / group_) - k.origin[1];
-        list_rows(head(q, sample, index), q.extents, q.strides, 2, worker.rows);
-        list_rows(scores, all_scores, score_strides, 2, worker.outputs);
-        multiply_rows(pack_matrix(head(k, sample, key_head), k.extents[3], k.strides[3],
-                                  k.extents[2], k.strides[2], worker),
-                      worker);
-        for (Index row = 0; row < y.extents[2]; ++row) {
-          weigh(worker.outputs[row], k.extents[2],
-                call.has(3) ? head(mask, sample, index) + (row * mask.strides[2]) : nullptr,
-                *worker.kernels);
-        }
-        list_rows(scores, all_scores, score_strides, 2, worker.rows);
-        list_rows(head(y, sample, index), y.extents, y.strides, 2, worker.outputs);
-        multiply_rows(pack_matrix(head(v, sample, key_head), v.extents[2], v.strides[2],
-                                  v.extents[3], v.strides[3], worker),
-                      worker);
-      }
-    }
-  }
-
- private:
-  static void multiply_rows(const PanelShape& shape, Worker& worker) {
-    multiply(product_of_rows(worker, one_tap, shape.depth), worker.panels.data(), shape, 0,
-             shape.columns, *worker.kernels);
-  }
-
-  void weigh(float* scores, Index count, const float* mask, const Microkernels& kernels) const {
-    kernels.softmax(scores, mask, scale_, scores, count);
-    // One NaN makes the sum, and so the whole row, NaN.
-    if (zero_nan_rows_ && std::isnan(scores[0])) std::fill_n(scores, count, 0.0F);
-  }
-
-  float scale_;
-  bool zero_nan_rows_;
-  Index group_;
 };
 
 }  // namespace
@@ -167,13 +97,7 @@ std::unique_ptr<Routine> matmul_routine(const Operation& operation) {
         operation.extents(0).size() == 1 && operation.extents(1).size() > 2;
     return vector_times_batch ? nullptr : std::make_unique<MatrixProduct>(operation.extents(1));
   }
-  if (operation.name != "ScaledAttention" || operation.extents(1)[1] == 0 ||
-      operation.attributes.real("softcap") != 0)
-    return nullptr;
-  const bool mask_spans_keys =
-      !operation.has(3) ||
-      (!operation.extents(3).empty() && operation.extents(3).back() == operation.extents(1)[2]);
-  return mask_spans_keys ? std::make_unique<Attention>(operation) : nullptr;
+  return nullptr;
 }
 
 }  // namespace fusile::cpu::detail

@@ -9,9 +9,8 @@
 #include <utility>
 #include <vector>
 
-// SSE is not worth its build time, and SVE's vectors cannot be kept in arrays.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+// SSSE3 is not worth its build time, and SVE's vectors cannot be kept in arrays.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "microkernels.cpp"
 #include <hwy/foreach_target.h>
@@ -34,15 +33,19 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/rows.inc"
 #include "simd/window.inc"
 #include "simd/winograd.inc"
+#include "simd/winograd_pairs.inc"
+// This uses product.inc.
+#include "simd/strassen.inc"
 
 const Microkernels& table() {
   static const Microkernels kernels{hwy::TargetName(HWY_TARGET),
                                     lanes,
                                     panel_width,
                                     product,
-                                    winograd_input,
-                                    winograd_filter,
-                                    winograd_output,
+                                    product_across,
+                                    strassen,
+                                    {4, winograd_input, winograd_filter, winograd_output},
+                                    {2, pairs_input, pairs_filter, pairs_output},
                                     depthwise,
                                     window,
                                     blend,
@@ -50,6 +53,7 @@ const Microkernels& table() {
                                     sum,
                                     accumulate,
                                     softmax,
+                                    weigh_scores,
                                     normalize,
                                     widen,
                                     dequantize,
@@ -68,9 +72,10 @@ namespace fusile::cpu::detail {
 std::span<const Microkernels* const> available_microkernels() {
   static const std::vector<const Microkernels*> available = [] {
     using Table = const Microkernels& (*)();
-    const std::array<std::pair<std::int64_t, Table>, 4> compiled{
+    const std::array<std::pair<std::int64_t, Table>, 5> compiled{
         {{HWY_AVX3, HWY_CHOOSE_AVX3(table)},
          {HWY_AVX2, HWY_CHOOSE_AVX2(table)},
+         {HWY_SSE4, HWY_CHOOSE_SSE4(table)},
          {HWY_NEON, HWY_CHOOSE_NEON(table)},
          {HWY_STATIC_TARGET, HWY_STATIC_DISPATCH(table)}}};
     std::vector<const Microkernels*> found;

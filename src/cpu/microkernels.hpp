@@ -23,6 +23,9 @@ struct Epilogue {
   float high = infinity;
 };
 
+/// The rows whose sums fit the registers.
+inline constexpr int block_rows = 6;
+
 /// Rows times one panel of packed weights: `out[r][c] = sum over t, k of rows[t][r][k] *
 /// panel[t][k][c]`. Rows are given by pointer, so that a convolution needs no copy of its windows.
 struct Product {
@@ -31,7 +34,7 @@ struct Product {
   Index row_offset = 0;  ///< Added to each row's pointer.
   Index row_count = 0;
   std::span<const Index> taps;  ///< Where each tap starts in the panel.
-  Index depth = 0;
+  Index depth = 0;              ///< At least 1 if there are taps.
   const float* panel = nullptr;
   Index columns = 0;  ///< At most the panel's width.
 
@@ -49,15 +52,32 @@ struct Product {
   bool in_pairs = false;
 };
 
-/// One vector of filters, of one 4x4 block of pixels.
+/// Strassen's method takes one tap, from 40 to this many rows, and a depth that is a multiple of
+/// `strassen_granule`.
+inline constexpr Index strassen_most_rows = 288;
+inline constexpr Index strassen_granule = 16;
+
+/// One vector of filters, of one block of pixels.
 struct WinogradOutput {
   const float* sums = nullptr;
-  Index step = 0;               ///< Between the 36 sums.
-  float* const* out = nullptr;  ///< 16 pixels, row by row; null for those not wanted.
+  Index step = 0;               ///< Between the sums of the patch's points.
+  float* const* out = nullptr;  ///< The pixels, row by row; null for those not wanted.
   const float* const* residual = nullptr;
   Index column = 0;  ///< As in a `Product`.
   Index columns = 0;
   Epilogue epilogue;
+};
+
+/// Winograd's transforms for a 3x3 filter. A block of pixels reads a patch that is two wider.
+struct WinogradMethod {
+  Index block_side;
+  /// Transforms `channels` from `first` on, at least a vector, of a patch of `pixels`. The results
+  /// lie `step` apart.
+  void (*input)(const float* const* pixels, Index first, Index channels, float* out, Index step);
+  /// Likewise `count` weights, whole vectors, of each of the taps.
+  void (*filter)(const float* taps, Index tap_step, Index count, float* out, Index step);
+  /// Stores nothing, and gives false, unless all results are finite.
+  bool (*output)(const WinogradOutput&);
 };
 
 /// With a row of taps, the sums of this many pixels fit the registers.
@@ -169,19 +189,32 @@ struct RowNorm {
   bool centered = true;
 };
 
+/// A row of scores has room for a multiple of this many.
+inline constexpr Index score_granule = 64;
+
+/// One query's scores for some of the keys, and what its softmax has seen of the keys before.
+struct Scores {
+  float* row = nullptr;
+  const float* mask = nullptr;  ///< May be null.
+  float scale = 1;
+  Index count = 0;
+  float* most = nullptr;
+  float* total = nullptr;  ///< Of e^(score - most).
+};
+
 struct Microkernels {
   std::string_view instruction_set;
   Index lanes;
-  Index panel_width;  ///< Packed weights must be readable this far past their end.
+  Index panel_width;  ///< A power of two. Packed weights must be readable this far past their end.
   void (*product)(const Product&);
-  /// Transforms `channels` from `first` on, at least a vector, of 6x6 `pixels`. The 36 results
-  /// lie `step` apart.
-  void (*winograd_input)(const float* const* pixels, Index first, Index channels, float* out,
-                         Index step);
-  /// Likewise `count` weights, whole vectors, of each of 3x3 taps.
-  void (*winograd_filter)(const float* taps, Index tap_step, Index count, float* out, Index step);
-  /// Stores nothing, and gives false, unless all results are finite.
-  bool (*winograd_output)(const WinogradOutput&);
+  /// Takes that many whole panels of floats, which lie `panel_step` apart, and all of them for each
+  /// block of rows in turn. The rows must be whole blocks.
+  void (*product_across)(const Product&, Index panel_step, Index panels);
+  /// Takes that many pairs of panels, in seven eighths of the multiplications.
+  /// `scratch` holds `depth * (2 * panel_width + 2 * row_count)`. May be null.
+  void (*strassen)(const Product&, Index panel_step, Index panel_pairs, float* scratch);
+  WinogradMethod winograd;
+  WinogradMethod winograd_in_pairs;  ///< Exact.
   /// Null if there is none for that width and stride.
   void (*(*depthwise)(Index width, Index stride))(const DepthwiseRow&);
   void (*window)(const WindowRun&);
@@ -191,8 +224,10 @@ struct Microkernels {
   float (*sum)(const float* row, Index count);
   /// Adds up `rows`, which lie `step` apart, into `totals`.
   void (*accumulate)(const float* first, Index rows, Index step, double* totals, Index count);
-  /// softmax(scale * row + mask); `mask` may be null.
-  void (*softmax)(const float* row, const float* mask, float scale, float* out, Index count);
+  void (*softmax)(const float* row, bool logarithm, float* out, Index count);
+  /// Turns the row into e^(scale * row + mask - most), or zeros once the total is NaN. Gives the
+  /// factor by which the earlier keys' weights shrink.
+  float (*weigh_scores)(const Scores&);
   void (*normalize)(const float* row, const RowNorm& norm, float* out, Index count);
   void (*widen)(const std::uint8_t* from, ByteCode code, std::int16_t* to, Index count);
   void (*dequantize)(const std::uint8_t* from, ByteCode code, float scale, float* to, Index count);

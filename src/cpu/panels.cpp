@@ -57,7 +57,86 @@ void pack_columns(const float* source, Index column_step, Index count, const Pan
   for (; source != end; ++source) pack_row(source, column_step, count, next_row(), width);
 }
 
+/// So many stay in the core's cache, so a few rows can meet them all before the next rows do, and
+/// the results are written in order.
+constexpr Index few_weights = 40'000;
+
+void skip_rows(Product& product, Index count) {
+  if (!product.taps.empty()) product.rows += count;
+  product.out += count;
+  if (product.residual != nullptr) product.residual += count;
+}
+
+bool suits_strassen(const Product& product, Index columns) {
+  if (product.taps.size() != 1 || product.in_pairs || product.depth % strassen_granule != 0 ||
+      product.row_count < 40)
+    return false;
+  // The shares of the saving that go on preparing rows, on combining results, and on the weights.
+  const auto share = [](double cost, Index count) { return cost / static_cast<double>(count); };
+  return share(64, columns) + share(72, product.depth) + share(8, product.row_count) < 0.85;
+}
+
 }  // namespace
+
+void multiply(Product product, const float* panels, const PanelShape& shape, Index first_column,
+              Index columns, const Microkernels& kernels, bool far) {
+  if (product.depth == 0) product.taps = {};
+  const Index width = kernels.panel_width;
+  const Index panel_step = width * shape.taps * shape.depth;
+  const Index out_column = product.column;
+  const auto panel_by_panel = [&](Index done, Index end) {
+    for (; done < end && product.row_count > 0; done += product.columns) {
+      const Index lane = (first_column + done) & (width - 1);
+      product.panel = panels + ((first_column + done - lane) * shape.taps * shape.depth) + lane;
+      product.columns = std::min(width - lane, end - done);
+      product.column = out_column + done;
+      product.next_panel = far ? product.panel + panel_step : nullptr;
+      kernels.product(product);
+    }
+  };
+  const Index whole = columns & -width;
+  const Index all_rows = product.row_count;
+  if (product.in_pairs || (first_column & (width - 1)) != 0 || whole == 0 ||
+      all_rows < block_rows || columns * std::ssize(product.taps) * product.depth > few_weights)
+    return panel_by_panel(0, columns);
+  far = false;
+  // With columns left over, the rows go in bands that are still in cache for them.
+  const Index band = whole == columns ? all_rows : 8 * block_rows;
+  for (Index left = all_rows; left >= block_rows; left -= product.row_count) {
+    product.panel = panels + (first_column * shape.taps * shape.depth);
+    product.column = out_column;
+    product.row_count = std::min(band, left) / block_rows * block_rows;
+    kernels.product_across(product, panel_step, whole / width);
+    panel_by_panel(whole, columns);
+    skip_rows(product, product.row_count);
+  }
+  product.row_count = all_rows % block_rows;
+  panel_by_panel(0, columns);
+}
+
+void multiply(const StepCall& call, Product product, const float* panels, const PanelShape& shape,
+              Index first_column, Index columns, Worker& worker) {
+  const Microkernels& kernels = *worker.kernels;
+  const Index width = kernels.panel_width;
+  const bool far = call.packed != nullptr;
+  const Index paired = columns & -(2 * width);
+  if (kernels.strassen == nullptr || call.high_precision || (first_column & (width - 1)) != 0 ||
+      paired == 0 || !suits_strassen(product, paired))
+    return multiply(product, panels, shape, first_column, columns, kernels, far);
+  const Index panel_step = width * shape.taps * shape.depth;
+  Product band = product;
+  band.panel = panels + (first_column / width * panel_step);
+  band.next_panel = far ? band.panel + (2 * panel_step) : nullptr;
+  for (Index left = product.row_count; left > 0; left -= band.row_count) {
+    band.row_count = even_part(left, strassen_most_rows);
+    kernels.strassen(band, panel_step, paired / (2 * width),
+                     room(worker.transformed[0], 2 * product.depth * (width + band.row_count)));
+    skip_rows(band, band.row_count);
+  }
+  product.column += paired;
+  if (paired < columns)
+    multiply(product, panels, shape, first_column + paired, columns - paired, kernels, far);
+}
 
 void pack_panels(const float* source, Index column_step, std::span<const Index> taps,
                  Index depth_step, const PanelShape& shape, float* to,

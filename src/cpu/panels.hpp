@@ -7,6 +7,13 @@
 // Weights as the product microkernel reads them: [panel][tap][depth][column in the panel].
 namespace fusile::cpu::detail {
 
+inline constexpr std::array<Index, 1> one_tap{0};
+
+/// The size of each of the fewest equal parts of `whole` that are at most `most`.
+inline Index even_part(Index whole, Index most) {
+  return fusile::detail::ceil_div(whole, fusile::detail::ceil_div(whole, most));
+}
+
 struct PanelShape {
   Index columns = 0;
   Index taps = 1;
@@ -23,30 +30,15 @@ void pack_panels(const float* source, Index column_step, std::span<const Index> 
 
 /// Runs `product` against `columns` of `panels`, from `first_column` on. It arrives with its rows,
 /// taps and results filled in, and `column` saying where the first of those columns goes.
-inline void multiply(Product product, const float* panels, const PanelShape& shape,
-                     Index first_column, Index columns, const Microkernels& kernels) {
-  const Index width = kernels.panel_width;
-  // If all the weights fit the first-level cache, a few rows meet them all before the next rows do.
-  const bool few_weights = columns * std::ssize(product.taps) * product.depth <= 4096;
-  const Index all_rows = product.row_count;
-  const Index band = few_weights ? 24 : all_rows;
-  const Index out_column = product.column;
-  for (Index row = 0; row < all_rows; row += band) {
-    product.row_count = std::min(band, all_rows - row);
-    for (Index done = 0; done < columns; done += product.columns) {
-      const Index lane = (first_column + done) % width;
-      product.panel = panels + ((first_column + done - lane) * shape.taps * shape.depth) + lane;
-      product.columns = std::min(width - lane, columns - done);
-      product.column = out_column + done;
-      product.next_panel =
-          few_weights ? nullptr : product.panel + (width * shape.taps * shape.depth);
-      kernels.product(product);
-    }
-    if (!product.taps.empty()) product.rows += product.row_count;
-    product.out += product.row_count;
-    if (product.residual != nullptr) product.residual += product.row_count;
-  }
-}
+///
+/// Only panels that are `far`, packed beforehand, are fetched ahead. Past the last of a worker's
+/// own there may be no page, and each prefetch of one that is not there walks the page tables.
+void multiply(Product product, const float* panels, const PanelShape& shape, Index first_column,
+              Index columns, const Microkernels& kernels, bool far = false);
+
+/// Likewise, but by Strassen's method where the call allows it and it is faster.
+void multiply(const StepCall& call, Product product, const float* panels, const PanelShape& shape,
+              Index first_column, Index columns, Worker& worker);
 
 /// Sets the epilogue, which only the last part of a split reduction gets.
 inline void set_epilogue(Product& product, const StepCall& call, const Worker& worker, Index first,

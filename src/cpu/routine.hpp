@@ -43,6 +43,7 @@ struct Worker {
   Scratch<float> panels;
   std::vector<double> totals;
   std::array<Scratch<float>, 4> staging;
+  std::array<Scratch<float>, 2> transformed;  ///< By Winograd's or Strassen's method.
 
   /// Makes room for whatever `other` has had room for.
   void reserve_like(const Worker& other) {
@@ -55,6 +56,8 @@ struct Worker {
     position.extents.reserve(other.position.extents.capacity());
     for (std::size_t slot = 0; slot < staging.size(); ++slot)
       staging[slot].reserve(other.staging[slot].capacity());
+    for (std::size_t slot = 0; slot < transformed.size(); ++slot)
+      transformed[slot].reserve(other.transformed[slot].capacity());
   }
 };
 
@@ -137,6 +140,7 @@ class Routine {
     bool takes_residual = false;
     std::size_t packed_operand = 1;
     bool only_copies_first = false;  ///< So the first operand need not be aligned.
+    bool works_in_place = false;     ///< The result may lie where an operand of its extents does.
   };
 
   virtual ~Routine() = default;
@@ -172,6 +176,7 @@ struct Operation {
 std::unique_ptr<Routine> convolution_routine(const Operation& operation);
 std::unique_ptr<Routine> window_routine(const Operation& operation);
 std::unique_ptr<Routine> matmul_routine(const Operation& operation);
+std::unique_ptr<Routine> attention_routine(const Operation& operation);
 std::unique_ptr<Routine> elementwise_routine(const Operation& operation);
 std::unique_ptr<Routine> row_routine(const Operation& operation);
 // Those above are asked only about float32 tensors, and these about any.

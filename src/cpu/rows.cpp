@@ -18,18 +18,19 @@ void for_each_row(const StepCall& call, std::size_t axis, const auto& visit) {
 
 class Softmax final : public Routine {
  public:
-  explicit Softmax(Index axis) : axis_(static_cast<int>(axis)) {}
+  Softmax(Index axis, bool logarithm) : axis_(static_cast<int>(axis)), logarithm_(logarithm) {}
 
   [[nodiscard]] Needs needs() const override { return {{axis_}, axis_}; }
 
   void run(const StepCall& call, Worker& worker) const override {
     for_each_row(call, axis_, [&](const float* row, float* out) {
-      worker.kernels->softmax(row, nullptr, 1, out, call.output.extents[axis_]);
+      worker.kernels->softmax(row, logarithm_, out, call.output.extents[axis_]);
     });
   }
 
  private:
   int axis_;
+  bool logarithm_;
 };
 
 class Normalization final : public Routine {
@@ -149,7 +150,8 @@ bool is_one_row(const Operation& operation, std::size_t index) {
 std::unique_ptr<Routine> row_routine(const Operation& operation) {
   const std::string_view name = operation.name;
   if (!operation.has(0) || operation.extents(0).empty()) return nullptr;
-  if (name == "Softmax") return std::make_unique<Softmax>(operation.attributes.integer("axis"));
+  if (name == "Softmax" || name == "LogSoftmax")
+    return std::make_unique<Softmax>(operation.attributes.integer("axis"), name == "LogSoftmax");
   if (name == "ReduceSum" || name == "ReduceMean" || name == "GlobalAveragePool")
     return std::make_unique<Sum>(operation.first_access, name != "ReduceSum");
   if (name == "Rotary") {

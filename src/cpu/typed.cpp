@@ -1,4 +1,4 @@
-// Elementwise operators that are not all in floats: casts, comparisons, logic, selection, and
+// Elementwise operators without a `Map`: casts, comparisons, logic, selection, powers, and
 // quantising and dequantising.
 #include <functional>
 
@@ -91,6 +91,15 @@ void combine_row(TypedRow row) {
     row.at<Result>(0, i) = static_cast<Result>(Function()(row.at<T>(1, i), row.at<T>(2, i)));
 }
 
+/// In doubles, as the reference has it.
+template <class Exponent>
+void power_row(TypedRow row) {
+  for (Index i = 0; i < row.count; ++i) {
+    row.at<float>(0, i) = static_cast<float>(
+        std::pow(double{row.at<float>(1, i)}, static_cast<double>(row.at<Exponent>(2, i))));
+  }
+}
+
 void not_row(TypedRow row) {
   for (Index i = 0; i < row.count; ++i) row.at<bool>(0, i) = !row.at<bool>(1, i);
 }
@@ -157,6 +166,8 @@ RowLoop typed_loop(const Operation& operation) {
   }
   if (name == "Where")
     return for_type(operation.node.dtype(1), []<class T>(T) -> RowLoop { return where_row<T>; });
+  if (name == "Pow" && dtype == DType::float32)
+    return for_type(operation.node.dtype(1), []<class T>(T) -> RowLoop { return power_row<T>; });
   if (name == "Equal") return comparison_loop<std::equal_to<>>(dtype);
   if (name == "Less") return comparison_loop<std::less<>>(dtype);
   if (name == "LessOrEqual") return comparison_loop<std::less_equal<>>(dtype);

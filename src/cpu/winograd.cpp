@@ -5,43 +5,47 @@ namespace {
 
 using fusile::detail::ceil_div;
 
-constexpr Index block_side = 4;
-constexpr Index block_pixels = block_side * block_side;
-constexpr Index patch_side = 6;  ///< The input that a block reads.
-constexpr Index points = patch_side * patch_side;
 constexpr Index filter_taps = 9;
 
-Index count_blocks(const OutputTile& y) {
-  return y.extents[0] * ceil_div(y.extents[2], block_side) * ceil_div(y.extents[3], block_side);
+const WinogradMethod& method_for(const StepCall& call, const Microkernels& kernels) {
+  return call.in_pairs ? kernels.winograd_in_pairs : kernels.winograd;
 }
 
-/// The size of each of the fewest equal parts of `whole` that are at most `most`.
-Index even_part(Index whole, Index most) { return ceil_div(whole, ceil_div(whole, most)); }
+Index count_blocks(const OutputTile& y, Index side) {
+  return y.extents[0] * ceil_div(y.extents[2], side) * ceil_div(y.extents[3], side);
+}
 
-/// An odd number of cache lines, so that the 36 points fall in different sets of a cache.
+/// An odd number of cache lines, so that the points fall in different sets of a cache.
 Index point_step(Index floats) { return fusile::detail::round_up(floats, 32) + 16; }
 
 /// Works on a batch of blocks at a time. For each point, it multiplies the transformed inputs,
 /// [block][channel], by the transformed filters of one panel.
+template <Index Side>
 class WinogradTile {
+  static constexpr Index block_pixels = Side * Side;
+  static constexpr Index patch_side = Side + 2;  ///< The input that a block reads.
+  static constexpr Index points = patch_side * patch_side;
+
  public:
   WinogradTile(const StepCall& call, const Sliding& window, const PanelShape& shape, Worker& worker)
       : call_(call),
         window_(window),
         worker_(worker),
         kernels_(*worker.kernels),
+        method_(method_for(call, kernels_)),
         depth_(shape.depth),
         width_(kernels_.panel_width),
-        batch_(std::min(count_blocks(call.output),
-                        fusile::detail::round_up(even_part(count_blocks(call.output), 60), 6))),
+        batch_(
+            std::min(count_blocks(call.output, Side),
+                     fusile::detail::round_up(even_part(count_blocks(call.output, Side), 60), 6))),
         parts_(ceil_div(depth_, 64)),
         part_(ceil_div(depth_, parts_)),
         input_step_(point_step(batch_ * part_)),
         filter_step_(point_step(part_ * width_)),
         sum_step_(point_step(batch_ * width_)),
-        inputs_(room(worker.staging[0], parts_ * points * input_step_)),
+        inputs_(room(worker.transformed[0], parts_ * points * input_step_)),
         filters_(room(worker.panels, (points * filter_step_) + width_)),
-        sums_(room(worker.staging[1], points * sum_step_)),
+        sums_(room(worker.transformed[1], points * sum_step_)),
         patches_(room(worker.rows, batch_ * (points + 1))),
         outputs_(room(worker.outputs, batch_ * (block_pixels + 1))),
         residuals_(room(worker.residuals, batch_ * block_pixels)),
@@ -53,7 +57,7 @@ class WinogradTile {
       patches_[(batch_ * points) + block] = inputs_ + (block * part_);
       outputs_[(batch_ * block_pixels) + block] = sums_ + (block * width_);
     }
-    for (Index first = 0, all = count_blocks(y); first < all; first += batch_) {
+    for (Index first = 0, all = count_blocks(y, Side); first < all; first += batch_) {
       const Index blocks = std::min(batch_, all - first);
       for (Index block = 0; block < blocks; ++block) take_in(first + block, block);
       for (Index column = 0, columns = 0; column < y.extents[1]; column += columns) {
@@ -75,11 +79,11 @@ class WinogradTile {
   void take_in(Index index, Index block) {
     const InputTile& x = call_.inputs[0];
     const OutputTile& y = call_.output;
-    const Index across = ceil_div(y.extents[3], block_side);
-    const Index down = ceil_div(y.extents[2], block_side);
+    const Index across = ceil_div(y.extents[3], Side);
+    const Index down = ceil_div(y.extents[2], Side);
     const Index sample = index / across / down;
-    const Index top = index / across % down * block_side;
-    const Index left = index % across * block_side;
+    const Index top = index / across % down * Side;
+    const Index left = index % across * Side;
     const auto pixel = [&](const auto& tile, Index h, Index w) {
       const bool inside = h >= 0 && h < tile.extents[2] && w >= 0 && w < tile.extents[3];
       return inside ? floats(tile) + (sample * tile.strides[0]) + (h * tile.strides[2]) +
@@ -87,8 +91,8 @@ class WinogradTile {
                     : nullptr;
     };
     for (Index at = 0; at < block_pixels; ++at) {
-      const Index h = top + (at / block_side);
-      const Index w = left + (at % block_side);
+      const Index h = top + (at / Side);
+      const Index w = left + (at % Side);
       outputs_[(block * block_pixels) + at] = pixel(y, h, w);
       if (call_.residual != nullptr)
         residuals_[(block * block_pixels) + at] = pixel(*call_.residual, h, w);
@@ -104,9 +108,8 @@ class WinogradTile {
       }
     }
     for (Index part = 0; part < parts_; ++part) {
-      kernels_.winograd_input(patch, part_start(part), part_start(part + 1) - part_start(part),
-                              inputs_ + (part * points * input_step_) + (block * part_),
-                              input_step_);
+      method_.input(patch, part_start(part), part_start(part + 1) - part_start(part),
+                    inputs_ + (part * points * input_step_) + (block * part_), input_step_);
     }
   }
 
@@ -114,22 +117,22 @@ class WinogradTile {
     const Index first = part_start(part);
     const Index channels = part_start(part + 1) - first;
     const Index tap_step = depth_ * width_;
-    kernels_.winograd_filter(panel + (first * width_), tap_step, channels * width_, filters_,
-                             filter_step_);
+    method_.filter(panel + (first * width_), tap_step, channels * width_, filters_, filter_step_);
     const float* next =
         panel + (part + 1 < parts_ ? (first + channels) * width_ : filter_taps * tap_step);
-    static constexpr std::array<Index, 1> only_tap{0};
-    Product product{patches_ + (batch_ * points), 0, 0, blocks, only_tap, channels};
+    Product product{patches_ + (batch_ * points), 0, 0, blocks, one_tap, channels};
     product.columns = fusile::detail::round_up(columns, kernels_.lanes);
     product.out = outputs_ + (batch_ * block_pixels);
     product.resume = part > 0;
+    product.in_pairs = call_.in_pairs;
     for (Index point = 0; point < points; ++point) {
       product.row_offset = ((part * points) + point) * input_step_;
       product.panel = filters_ + (point * filter_step_) + lane;
       product.column = point * sum_step_;
-      // Every fourth point fetches a tap of the next filters, and the rest the next point's.
-      product.next_panel =
-          point % 4 == 3 ? next + (point / 4 * tap_step) : product.panel + filter_step_;
+      // Some points fetch a tap of the next filters each, and the rest the next point's.
+      const Index tap = point * filter_taps / points;
+      const bool fetches_tap = (point + 1) * filter_taps / points > tap;
+      product.next_panel = fetches_tap ? next + (tap * tap_step) : product.panel + filter_step_;
       kernels_.product(product);
     }
   }
@@ -142,7 +145,7 @@ class WinogradTile {
       work.sums = sums_ + (block * width_) + done;
       work.column = column + done;
       work.columns = std::min(kernels_.lanes, columns - done);
-      if (!kernels_.winograd_output(work)) convolve_directly(block, panel + done, work);
+      if (!method_.output(work)) convolve_directly(block, panel + done, work);
     }
   }
 
@@ -156,8 +159,8 @@ class WinogradTile {
       if (work.out[at] == nullptr) continue;
       for (Index tap = 0; tap < filter_taps; ++tap) {
         taps[tap] = tap * depth_ * width_;
-        rows[tap] = patches_[(block * points) + (((at / block_side) + (tap / 3)) * patch_side) +
-                             (at % block_side) + (tap % 3)];
+        rows[tap] = patches_[(block * points) + (((at / Side) + (tap / 3)) * patch_side) +
+                             (at % Side) + (tap % 3)];
       }
       product.out = work.out + at;
       product.residual = work.residual != nullptr ? work.residual + at : nullptr;
@@ -169,6 +172,7 @@ class WinogradTile {
   const Sliding& window_;
   Worker& worker_;
   const Microkernels& kernels_;
+  const WinogradMethod& method_;
   Index depth_;
   Index width_;
   Index batch_;
@@ -188,16 +192,22 @@ class WinogradTile {
 
 }  // namespace
 
-bool suits_winograd(const StepCall& call, const Sliding& window, const PanelShape& shape) {
+bool suits_winograd(const StepCall& call, const Sliding& window, const PanelShape& shape,
+                    const Microkernels& kernels) {
   constexpr Triple ones{1, 1, 1};
   const OutputTile& y = call.output;
-  if (call.packed == nullptr || call.in_pairs || call.high_precision || y.rank() != 4 ||
+  if (call.packed == nullptr || call.high_precision || y.rank() != 4 ||
       window.kernel != Triple{1, 3, 3} || window.strides != ones || window.dilations != ones ||
       shape.depth < 16 || call.inputs[0].extents[1] != shape.depth)
     return false;
-  // In multiply-adds of a vector, of which a transform costs about 150.
-  constexpr Index transform = 150;
-  const Index blocks = count_blocks(y);
+  // Integer sums come out four times too large, and must still fit.
+  if (call.in_pairs && 4 * filter_taps * 2 * shape.depth * UINT8_MAX * UINT8_MAX > INT32_MAX)
+    return false;
+  const Index side = method_for(call, kernels).block_side;
+  const Index points = (side + 2) * (side + 2);
+  // In multiply-adds of a vector, as the rest is.
+  const Index transform = call.in_pairs ? 2 * points : 150;
+  const Index blocks = count_blocks(y, side);
   const Index pairs = shape.depth * y.extents[1];
   const Index cost = (pairs * ((points * blocks) + transform)) +
                      (blocks * transform * (shape.depth + y.extents[1]));
@@ -206,7 +216,9 @@ bool suits_winograd(const StepCall& call, const Sliding& window, const PanelShap
 
 void convolve_by_winograd(const StepCall& call, const Sliding& window, const PanelShape& shape,
                           Worker& worker) {
-  WinogradTile(call, window, shape, worker).run();
+  if (method_for(call, *worker.kernels).block_side == 2)
+    return WinogradTile<2>(call, window, shape, worker).run();
+  WinogradTile<4>(call, window, shape, worker).run();
 }
 
 }  // namespace fusile::cpu::detail

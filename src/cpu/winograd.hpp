@@ -5,12 +5,13 @@
 
 // Winograd's F(4x4, 3x3), which needs 36 multiplications for a block of 16 pixels where the direct
 // method needs 144. Filters are transformed as they are used, while in cache: kept transformed,
-// they would take four times the memory, and as much longer to load and to fetch.
+// they would take four times the memory, and as much longer to load and to fetch. Integers take
+// F(2x2, 3x3), with 16 in place of 36, which stays exact.
 namespace fusile::cpu::detail {
 
 /// Whether it applies to this tile of a dense convolution, and is faster.
 [[nodiscard]] bool suits_winograd(const StepCall& call, const Sliding& window,
-                                  const PanelShape& shape);
+                                  const PanelShape& shape, const Microkernels& kernels);
 
 /// The transforms would spread a NaN, an infinity or an overflow over a whole block, so a block
 /// that comes out other than finite is done again directly.

@@ -166,6 +166,8 @@ Stripes stripes_of(const Schedule& schedule, const ScheduledKernel& kernel, std:
   // An axis whose steps span the whole storage is outermost in it, whatever views lie between.
   Stripes stripes{.samples = samples == 1 ? 1 : 0};
   for (std::size_t axis = 0; axis < buffer.access.size(); ++axis) {
+    // Its stride steps whole blocks.
+    if (block_size(view.blocks, axis) != 1) continue;
     const AxisAccess& along = buffer.access[axis];
     const std::int64_t spanned = view.strides[axis] * buffer.whole[axis];
     if (along == AxisAccess::same(batch_loop) && buffer.whole[axis] == samples &&

@@ -51,6 +51,31 @@ TEST_CASE("integer convolutions and products are exact") {
   }
 }
 
+TEST_CASE("integer convolutions by Winograd's method are exact") {
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    const ByteOperands inputs(b, dice);
+    const ByteOperands weights(b, dice);
+    const std::int64_t depth = dice.roll(32, 150);
+    const ValueId x = inputs.make({1, depth, dice.roll(7, 10), dice.roll(7, 10)}, false);
+    check_kernels(
+        b.finish("winograd",
+                 {b.op("ConvInteger",
+                       {x, weights.make({19, depth, 3, 3}), inputs.make({}), weights.make({19})},
+                       {{"pads", dice.rolls(4, 0, 1)}})}),
+        reference::Tolerance::exact());
+  }
+  // The largest sums, at the greatest depth that the method takes, and beyond it.
+  for (const std::int64_t depth : {916, 920}) {
+    ExampleBuilder b;
+    const ValueId x = b.data({1, depth, 8, 8}, 255, 255.5, DType::uint8);
+    const ValueId w = b.weights({8, depth, 3, 3}, 255, 255.5, DType::uint8);
+    check_kernels(b.finish("largest", {b.op("ConvInteger", {x, w})}),
+                  reference::Tolerance::exact());
+  }
+}
+
 TEST_CASE("quantising, dequantising and pooling bytes are exact") {
   for (std::uint64_t seed = 0; seed < 8; ++seed) {
     Dice dice(seed);

@@ -1,3 +1,4 @@
+#include "fusile/tiling/cpu_tilers.hpp"
 #include "kernel_check.hpp"
 
 namespace fusile::test {
@@ -17,6 +18,70 @@ TEST_CASE("matrix products") {
     if (dice.coin()) y = b.op("Add", {y, b.weights({sizes[2]})});
     check_kernels(b.finish(detail::join_text("product ", sizes), {with_epilogue(b, dice, y)}),
                   {3e-5});
+  }
+}
+
+TEST_CASE("products that are large enough for Strassen's method") {
+  // Rows, depth and columns.
+  for (const Extents& sizes :
+       {Extents{41, 272, 299}, Extents{50, 1280, 160}, Extents{301, 144, 224}}) {
+    Dice dice(sizes[0]);
+    ExampleBuilder b;
+    const Extents left{sizes[0], sizes[1]};
+    const ValueId x = sizes[0] == 50 ? b.data(dice.spoiled(left)) : b.data(left);
+    const ValueId y = b.op("Add", {b.matmul(x, sizes[2]), b.weights({sizes[2]})});
+    check_kernels(b.finish(detail::join_text("product ", sizes),
+                           {b.op("Relu", {b.op("Add", {y, b.data(b.extents(y))})})}),
+                  {3e-6});
+  }
+}
+
+TEST_CASE("a product's error follows each row and each column, however their sizes differ") {
+  constexpr std::int64_t rows = 60;
+  constexpr std::int64_t side = 256;
+  Random random(3);
+  const auto scaled = [&](std::int64_t height, const auto& factor) {
+    std::vector<double> values =
+        random_tensor(random, DType::float32, {height, side}).values<double>();
+    for (std::int64_t at = 0; at < height * side; ++at) values[at] *= factor(at / side, at % side);
+    return Tensor(DType::float32, {height, side}, values);
+  };
+  const auto even = [](std::int64_t, std::int64_t) { return 1.0; };
+  const std::vector<std::pair<Tensor, Tensor>> cases{
+      {scaled(rows, even), scaled(side, even)},
+      {scaled(rows, [](auto row, auto) { return row % 25 == 0 ? 1e6
+                                                : row == 41   ? 0
+                                                              : 1; }),
+       scaled(side, even)},
+      {scaled(rows, even),
+       scaled(side, [](auto, auto column) { return column % 70 == 3 ? 1e-6 : 1; })},
+      {scaled(rows, even),
+       scaled(side, [](auto k, auto column) { return k == 5 && column == 40 ? 1e7 : 1; })},
+      {scaled(rows, [](auto, auto k) { return k == 9 ? 1e6 : 1; }),
+       scaled(side, [](auto k, auto) { return k == 9 ? 1e-6 : 1; })},
+      {scaled(rows, even), scaled(side, [](auto k, auto column) { return k == column ? 1 : 0; })}};
+  for (std::size_t index = 0; index < cases.size(); ++index) {
+    ExampleBuilder b;
+    const ValueId x = b.data(cases[index].first);
+    const ValueId w = b.data(cases[index].second);
+    const Example example = b.finish(
+        "sizes", {b.op("MatMul", {x, w}), b.op("MatMul", {b.op("Abs", {x}), b.op("Abs", {w})})});
+    const std::vector<NamedTensor> expected = reference::run(example.graph, example.inputs);
+    const auto run = [&](const TilerRegistry& tilers) {
+      return cpu::Executor(compile("cpu", example.graph, {.cores = 1, .tilers = tilers}))
+          .run(example.inputs)[0]
+          .tensor;
+    };
+    const Tensor fast = run({});
+    const std::vector<double> got = fast.values<double>();
+    const std::vector<double> exact = expected[0].tensor.values<double>();
+    const std::vector<double> sizes = expected[1].tensor.values<double>();
+    int wrong = 0;
+    for (std::size_t at = 0; at < got.size(); ++at)
+      wrong += std::abs(got[at] - exact[at]) <= 2e-6 * sizes[at] ? 0 : 1;
+    CHECK_MESSAGE(wrong == 0, "case ", index);
+    if (index == 0 && cpu::instruction_sets().front() == "AVX2")
+      CHECK(fast != run(cpu::precise_tilers()));
   }
 }
 
@@ -51,6 +116,22 @@ TEST_CASE("attention") {
     check_kernels(b.finish(detail::join_text("attention ", sizes),
                            {b.op("ScaledAttention", {q, k, v, mask}, {{"scale", 0.2}})}));
   }
+}
+
+TEST_CASE("attention takes many keys in parts") {
+  constexpr std::int64_t keys = 600;
+  ExampleBuilder b;
+  // Each query masks another stretch; the first masks all, and the second has a late NaN.
+  std::vector<double> mask(5 * keys, 0.0);
+  std::fill_n(mask.begin(), keys, -inf);
+  mask[(2 * keys) - 9] = not_a_number;
+  std::fill_n(mask.begin() + (2 * keys), keys - 20, -inf);
+  std::fill_n(mask.begin() + (3 * keys) + 100, keys - 100, -inf);
+  const std::vector operands{b.data({1, 2, 5, 8}), b.data({1, 2, keys, 8}),
+                             b.data({1, 2, keys, 21}),
+                             b.data(Tensor(DType::float32, {5, keys}, mask))};
+  check_kernels(b.finish("many keys", {b.op("ScaledAttention", operands, {{"scale", 2.0}}),
+                                       b.op("ScaledAttention", operands, {{"zero_nan_rows", 1}})}));
 }
 
 TEST_CASE("attention over rows that are wholly masked") {

@@ -32,7 +32,7 @@ TEST_CASE("functions of one operand are right for each element") {
 
 TEST_CASE("functions of two operands broadcast, in any layout") {
   Dice dice(5);
-  for (const std::string_view name : {"Add", "Sub", "Mul", "Div", "Min", "Max", "PRelu"}) {
+  for (const std::string_view name : {"Add", "Sub", "Mul", "Div", "Min", "Max", "PRelu", "Pow"}) {
     for (int trial = 0; trial < 3; ++trial) {
       ExampleBuilder b;
       const Extents shape{dice.roll(1, 5), dice.roll(1, 20), dice.roll(3, 40)};
@@ -64,7 +64,8 @@ TEST_CASE("softmax, normalisation and rotation along rows of any length") {
     const ValueId scale = b.weights({length});
     check_kernels(b.finish(detail::join_text("rows of ", length),
                            {b.op("Softmax", {x}), b.op("Softmax", {x}, {{"axis", 1}}),
-                            b.op("Softmax", {spoiled}), b.op("RMSNormalization", {x, scale}),
+                            b.op("Softmax", {spoiled}), b.op("LogSoftmax", {x}),
+                            b.op("LogSoftmax", {spoiled}), b.op("RMSNormalization", {x, scale}),
                             b.op("LayerNormalization", {far, scale, b.weights({length})}),
                             b.op("LayerNormalization", {spoiled, scale}),
                             b.op("Rotary", {x, b.data({3, length}), b.data({3, length})})}));
@@ -111,11 +112,15 @@ TEST_CASE("gathers") {
   const ValueId flags = b.data({6, 9}, 0, 1, DType::boolean);
   const ValueId pairs = b.data({3, 50, 2}, -6, 6, DType::int64);
   check_kernels(
-      b.finish("gathers",
-               {b.op("Gather", {b.weights({50, 33}), b.data({2, 70}, -50, 50, DType::int64)}),
-                b.op("Gather", {x, b.data({4, 3}, -7, 7, DType::int32)}, {{"axis", 1}}),
-                b.op("Gather", {x, b.data({}, 0, 40, DType::int64)}, {{"axis", -1}}),
-                b.op("GatherND", {x, pairs}), b.op("GatherND", {flags, pairs})}),
+      b.finish(
+          "gathers",
+          {b.op("Gather", {b.weights({50, 33}), b.data({2, 70}, -50, 50, DType::int64)}),
+           b.op("Gather", {x, b.data({4, 3}, -7, 7, DType::int32)}, {{"axis", 1}}),
+           b.op("Gather", {x, b.data({}, 0, 40, DType::int64)}, {{"axis", -1}}),
+           b.op("GatherElements", {x, b.data({5, 30, 40}, -7, 7, DType::int64)}, {{"axis", 1}}),
+           b.op("OneHot", {b.data({9, 30}, -45, 45, DType::int64), b.integers({37}), b.data({2})},
+                {{"axis", 1}}),
+           b.op("GatherND", {x, pairs}), b.op("GatherND", {flags, pairs})}),
       reference::Tolerance::exact());
 }
 

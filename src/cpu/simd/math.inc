@@ -7,22 +7,35 @@ inline constexpr hn::RebindToSigned<Tag> integer_tag;
 inline constexpr auto lanes = static_cast<Index>(hn::MaxLanes(tag));
 
 /// There, a minimum or maximum with a NaN gives its second operand.
-inline constexpr bool is_x86_vector = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+inline constexpr bool is_x86_vector =
+    HWY_TARGET == HWY_SSE4 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 
 HWY_INLINE Vector splat(float value) { return hn::Set(tag, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(tag, from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, tag, to); }
 
+/// In pieces of fixed sizes, since `memcpy` takes longer to choose how than to do it.
+HWY_INLINE void copy_few(const float* from, Index count, float* to) {
+#pragma GCC unroll 4
+  for (Index piece = lanes / 2; piece > 0; piece /= 2) {
+    if ((count & piece) == 0) continue;
+    std::memcpy(to, from, piece * sizeof(float));
+    from += piece;
+    to += piece;
+  }
+}
+
 HWY_NOINLINE Vector load_few(const float* from, Index count, float fill) {
   std::array<float, lanes> padded;
-  for (Index lane = 0; lane < lanes; ++lane) padded[lane] = lane < count ? from[lane] : fill;
+  padded.fill(fill);
+  copy_few(from, count, padded.data());
   return load(padded.data());
 }
 
 HWY_NOINLINE void store_few(Vector value, float* to, Index count) {
   std::array<float, lanes> padded;
   store(value, padded.data());
-  std::memcpy(to, padded.data(), count * sizeof(float));
+  copy_few(padded.data(), count, to);
 }
 
 /// The first `count` lanes from memory, and `fill` in the rest. @pre count > 0
@@ -37,11 +50,16 @@ HWY_INLINE void store_some(Vector value, float* to, Index count) {
 
 HWY_INLINE float total(Vector sums) { return hn::GetLane(hn::SumOfLanes(tag, sums)); }
 
-/// NaN stays NaN, and `high` wins where the bounds cross.
+// In these three, NaN stays NaN.
+HWY_INLINE Vector at_least(Vector x, Vector low) {
+  return is_x86_vector ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
+}
+HWY_INLINE Vector at_most(Vector x, Vector high) {
+  return is_x86_vector ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x);
+}
+/// `high` wins where the bounds cross.
 HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
-  if constexpr (is_x86_vector) return hn::Min(high, hn::Max(low, x));
-  const Vector raised = hn::IfThenElse(hn::Lt(x, low), low, x);
-  return hn::IfThenElse(hn::Gt(raised, high), high, raised);
+  return at_most(at_least(x, low), high);
 }
 
 HWY_INLINE Vector larger(Vector a, Vector b) {

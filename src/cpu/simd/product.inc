@@ -3,23 +3,23 @@
 /// Six rows of this many vectors fill the registers, leaving enough for a row of weights.
 inline constexpr int panel_vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
 inline constexpr Index panel_width = panel_vectors * lanes;
-inline constexpr int block_rows = 6;
 
 /// Finishes a block of sums. It is shared by all shapes of block, and small beside their loops.
 HWY_NOINLINE void store_block(const Product& work, Index first_row, int rows, const float* sums) {
   const Vector low = splat(work.epilogue.low);
   const Vector high = splat(work.epilogue.high);
-  for (int row = 0; row < rows; ++row) {
-    float* out = work.out[first_row + row] + work.column;
-    for (Index at = 0; at < work.columns; at += lanes) {
-      const Index left = work.columns - at;
-      Vector sum = load(sums + (row * panel_width) + at);
-      if (work.resume) sum = hn::Add(sum, load_some(out + at, left));
-      if (work.epilogue.bias != nullptr)
-        sum = hn::Add(sum, load_some(work.epilogue.bias + work.column + at, left));
+  for (Index at = 0; at < work.columns; at += lanes) {
+    const Index left = work.columns - at;
+    const Index column = work.column + at;
+    const Vector bias =
+        work.epilogue.bias != nullptr ? load_some(work.epilogue.bias + column, left) : splat(0);
+    for (int row = 0; row < rows; ++row) {
+      float* out = work.out[first_row + row] + column;
+      Vector sum = hn::Add(load(sums + (row * panel_width) + at), bias);
+      if (work.resume) sum = hn::Add(sum, load_some(out, left));
       if (work.residual != nullptr)
-        sum = hn::Add(sum, load_some(work.residual[first_row + row] + work.column + at, left));
-      store_some(clamp(sum, low, high), out + at, left);
+        sum = hn::Add(sum, load_some(work.residual[first_row + row] + column, left));
+      store_some(clamp(sum, low, high), out, left);
     }
   }
 }
@@ -35,6 +35,13 @@ HWY_NOINLINE void store_integer_block(const Product& work, Index first_row, int 
       store_some(hn::BitCast(tag, sum), out + at, work.columns - at);
     }
   }
+}
+
+template <bool InPairs>
+HWY_INLINE Vector add_sums(Vector a, Vector b) {
+  return InPairs
+             ? hn::BitCast(tag, hn::Add(hn::BitCast(integer_tag, a), hn::BitCast(integer_tag, b)))
+             : hn::Add(a, b);
 }
 
 /// `sum + a[0] * b[0] + a[1] * b[1]` in each lane.
@@ -53,115 +60,188 @@ HWY_INLINE Vector multiply_add_pairs(Vector a, Vector b, Vector sum) {
   return hn::BitCast(tag, hn::Add(hn::BitCast(integer_tag, sum), products));
 }
 
-/// The part of the next panel that a block of rows fetches: `step` bytes for each step of depth.
-struct Lookahead {
-  const char* start;
-  Index step;
-};
+template <int Rows, int Vectors>
+using Sums = std::array<std::array<Vector, Vectors>, Rows>;
 
-template <int Rows, int Vectors, bool InPairs>
-void product_block(const Product& work, Index first_row, Lookahead lookahead) {
-  const bool spills = InPairs || work.columns != Vectors * lanes;
-  std::array<Vector, Vectors> biases;
-#pragma GCC unroll 4
-  for (int vector = 0; vector < Vectors; ++vector) {
-    biases[vector] = spills || work.epilogue.bias == nullptr
-                         ? hn::Zero(tag)
-                         : load(work.epilogue.bias + work.column + (vector * lanes));
-  }
-  std::array<std::array<Vector, Vectors>, Rows> sums;
+template <int Rows, int Vectors>
+HWY_INLINE void for_each_sum(Sums<Rows, Vectors>& sums, const auto& visit) {
 #pragma GCC unroll 6
   for (int row = 0; row < Rows; ++row) {
 #pragma GCC unroll 4
-    for (int vector = 0; vector < Vectors; ++vector) sums[row][vector] = biases[vector];
-    // What the epilogue touches is seldom in cache, and there is time to fetch it meanwhile.
-    __builtin_prefetch(work.out[first_row + row] + work.column, 1);
-    if (work.residual != nullptr) __builtin_prefetch(work.residual[first_row + row] + work.column);
+    for (int vector = 0; vector < Vectors; ++vector) visit(sums[row][vector], row, vector * lanes);
   }
-  const float* const* pointers = work.rows + first_row;
-  for (const Index tap : work.taps) {
-    std::array<const float*, Rows> ends;
+}
+
+#undef FUSILE_INLINED
+#define FUSILE_INLINED HWY_ATTR __attribute__((always_inline))
+
+/// Adds one tap. `ahead` is prefetched at each step of depth, and moves by `ahead_step`.
+template <int Rows, int Vectors, bool InPairs>
+HWY_INLINE void add_tap(Sums<Rows, Vectors>& sums, const float* const* rows, Index row_end,
+                        Index depth, const float* weights, const char*& ahead, Index ahead_step) {
+  std::array<const float*, Rows> ends;
 #pragma GCC unroll 6
-    for (int row = 0; row < Rows; ++row) ends[row] = pointers[row] + work.row_offset + work.depth;
-    pointers += work.rows_per_tap;
-    const float* weights = work.panel + tap;
-    const char* ahead = lookahead.start + (tap * Index{sizeof(float)});
-    for (Index k = -work.depth; k != 0; ++k, weights += panel_width, ahead += lookahead.step) {
-      std::array<Vector, Vectors> columns;
+  for (int row = 0; row < Rows; ++row) ends[row] = rows[row] + row_end;
+  Index k = -depth;
+  do {
+    std::array<Vector, Vectors> columns;
 #pragma GCC unroll 4
-      for (int vector = 0; vector < Vectors; ++vector)
-        columns[vector] = load(weights + (vector * lanes));
-      __builtin_prefetch(ahead, 0, 2);
-#pragma GCC unroll 6
-      for (int row = 0; row < Rows; ++row) {
-        const Vector factor = splat(ends[row][k]);
-#pragma GCC unroll 4
-        for (int vector = 0; vector < Vectors; ++vector)
-          sums[row][vector] = InPairs
-                                  ? multiply_add_pairs(factor, columns[vector], sums[row][vector])
-                                  : hn::MulAdd(factor, columns[vector], sums[row][vector]);
-      }
-    }
-  }
-  if (spills) {
-    std::array<float, block_rows * panel_width> spilled;
+    for (int vector = 0; vector < Vectors; ++vector)
+      columns[vector] = load(weights + (vector * lanes));
+    __builtin_prefetch(ahead, 0, 2);
 #pragma GCC unroll 6
     for (int row = 0; row < Rows; ++row) {
+      const Vector factor = splat(ends[row][k]);
 #pragma GCC unroll 4
       for (int vector = 0; vector < Vectors; ++vector)
-        store(sums[row][vector], &spilled[(row * panel_width) + (vector * lanes)]);
+        sums[row][vector] = InPairs ? multiply_add_pairs(factor, columns[vector], sums[row][vector])
+                                    : hn::MulAdd(factor, columns[vector], sums[row][vector]);
     }
-    (InPairs ? store_integer_block : store_block)(work, first_row, Rows, spilled.data());
-    return;
-  }
-  const Index column = work.column;
-  const auto add_rows = [&](const auto& row_at) HWY_ATTR __attribute__((always_inline)) {
-#pragma GCC unroll 6
-    for (int row = 0; row < Rows; ++row) {
-      const float* addends = row_at(first_row + row) + column;
+    weights += panel_width;
+    ahead += ahead_step;
+  } while (++k != 0);
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void start_sums(Sums<Rows, Vectors>& sums, const float* bias, Index column) {
+  std::array<Vector, Vectors> biases;
 #pragma GCC unroll 4
-      for (int vector = 0; vector < Vectors; ++vector)
-        sums[row][vector] = hn::Add(sums[row][vector], load(addends + (vector * lanes)));
-    }
+  for (int vector = 0; vector < Vectors; ++vector)
+    biases[vector] = bias != nullptr ? load(bias + column + (vector * lanes)) : splat(0);
+  for_each_sum<Rows, Vectors>(
+      sums, [&](Vector& sum, int, Index at) FUSILE_INLINED { sum = biases[at / lanes]; });
+}
+
+/// The epilogue but for the bias, on whole vectors.
+template <int Rows, int Vectors, bool InPairs = false>
+HWY_INLINE void finish_sums(Sums<Rows, Vectors>& sums, const Product& work, Index first_row,
+                            Index column) {
+  const auto add = [&](const float* const* rows) FUSILE_INLINED {
+    for_each_sum<Rows, Vectors>(sums, [&](Vector& sum, int row, Index at) FUSILE_INLINED {
+      sum = add_sums<InPairs>(sum, load(rows[first_row + row] + column + at));
+    });
   };
-  if (work.resume) add_rows([&](Index row) { return work.out[row]; });
-  if (work.residual != nullptr) add_rows([&](Index row) { return work.residual[row]; });
-  const Vector low = splat(work.epilogue.low);
-  const Vector high = splat(work.epilogue.high);
+  if (work.resume) add(work.out);
+  if (!InPairs && work.residual != nullptr) add(work.residual);
+  // A minimum or a maximum costs as much as a step of depth, so neither is taken in vain.
+  if (!InPairs && work.epilogue.low > -infinity) {
+    const Vector low = splat(work.epilogue.low);
+    for_each_sum<Rows, Vectors>(
+        sums, [&](Vector& sum, int, Index) FUSILE_INLINED { sum = at_least(sum, low); });
+  }
+  if (!InPairs && work.epilogue.high < infinity) {
+    const Vector high = splat(work.epilogue.high);
+    for_each_sum<Rows, Vectors>(
+        sums, [&](Vector& sum, int, Index) FUSILE_INLINED { sum = at_most(sum, high); });
+  }
   float* const* rows = work.out + first_row;
 #pragma GCC unroll 6
   for (int row = 0; row < Rows; ++row) {
     float* out = rows[row] + column;
 #pragma GCC unroll 4
     for (int vector = 0; vector < Vectors; ++vector)
-      store(clamp(sums[row][vector], low, high), out + (vector * lanes));
+      store(sums[row][vector], out + (vector * lanes));
+  }
+}
+
+/// The part of the next panel that a block of rows fetches: `step` bytes for each step of depth.
+struct Lookahead {
+  const char* start;
+  Index step;
+};
+
+/// What the epilogue touches is seldom in cache, and there is time to fetch it meanwhile.
+template <int Rows>
+HWY_INLINE void fetch_results(const Product& work, Index first_row, Index column) {
+  const auto fetch = [&](const float* const* rows) FUSILE_INLINED {
+    // Volatile, or the compiler would keep these addresses for the epilogue, by spilling them.
+    const float* const volatile* starts = rows + first_row;
+#pragma GCC unroll 6
+    for (int row = 0; row < Rows; ++row) __builtin_prefetch(starts[row] + column);
+  };
+  fetch(work.out);
+  if (work.residual != nullptr) fetch(work.residual);
+}
+
+/// `count` blocks of rows, one after another.
+template <int Rows, int Vectors, bool InPairs>
+void product_blocks(const Product& work, Index first_row, Index count, Lookahead lookahead) {
+  const bool spills = work.columns != Vectors * lanes;
+  for (const Index end = first_row + (count * Rows); first_row != end; first_row += Rows) {
+    fetch_results<Rows>(work, first_row, work.column);
+    Sums<Rows, Vectors> sums;
+    start_sums<Rows, Vectors>(sums, spills ? nullptr : work.epilogue.bias, work.column);
+    const float* const* rows = work.rows + first_row;
+    for (const Index tap : work.taps) {
+      const char* ahead = lookahead.start + (tap * Index{sizeof(float)});
+      add_tap<Rows, Vectors, InPairs>(sums, rows, work.row_offset + work.depth, work.depth,
+                                      work.panel + tap, ahead, lookahead.step);
+      rows += work.rows_per_tap;
+    }
+    lookahead.start += lookahead.step * work.depth;
+    if (!spills) {
+      finish_sums<Rows, Vectors, InPairs>(sums, work, first_row, work.column);
+      continue;
+    }
+    std::array<float, block_rows * panel_width> spilled;
+    for_each_sum<Rows, Vectors>(sums, [&](Vector& sum, int row, Index at) FUSILE_INLINED {
+      store(sum, &spilled[(row * panel_width) + at]);
+    });
+    (InPairs ? store_integer_block : store_block)(work, first_row, Rows, spilled.data());
   }
 }
 
 /// By vectors and then by rows. Integers come last, and always take the whole width.
 template <std::size_t... Shape>
-constexpr auto product_blocks(std::index_sequence<Shape...> /*shapes*/) {
-  return std::array{product_block < (Shape % block_rows) + 1,
+constexpr auto product_shapes(std::index_sequence<Shape...> /*shapes*/) {
+  return std::array{product_blocks < (Shape % block_rows) + 1,
                     std::min<int>((Shape / block_rows) + 1, panel_vectors),
                     Shape / block_rows == panel_vectors > ...};
 }
 
 void product(const Product& work) {
-  static constexpr auto blocks =
-      product_blocks(std::make_index_sequence<std::size_t{block_rows} * (panel_vectors + 1)>());
+  static constexpr auto shapes =
+      product_shapes(std::make_index_sequence<std::size_t{block_rows} * (panel_vectors + 1)>());
   const auto* by_rows =
-      &blocks[(work.in_pairs ? panel_vectors : (work.columns - 1) / lanes) * block_rows];
+      &shapes[(work.in_pairs ? panel_vectors : (work.columns - 1) / lanes) * block_rows];
   const auto count = static_cast<unsigned>((work.row_count + block_rows - 1) / block_rows);
+  if (count == 0) return;
   Lookahead lookahead{reinterpret_cast<const char*>(work.panel), 0};
-  if (work.next_panel != nullptr && count > 0) {
+  if (work.next_panel != nullptr) {
     constexpr unsigned row_bytes = panel_width * sizeof(float);
     lookahead = {reinterpret_cast<const char*>(work.next_panel), (row_bytes + count - 1) / count};
   }
-  for (Index row = 0; row < work.row_count; lookahead.start += lookahead.step * work.depth) {
-    // The last two blocks share their rows evenly: a very short one cannot hide its latency.
-    const Index left = work.row_count - row;
-    const Index rows = left <= block_rows ? left : std::min<Index>(block_rows, (left + 1) / 2);
-    by_rows[rows - 1](work, row, lookahead);
-    row += rows;
+  // Blocks are as even as can be: a short one cannot hide its latency.
+  const Index missing = (Index{count} * block_rows) - work.row_count;
+  const Index least =
+      missing <= count ? block_rows - 1 : static_cast<unsigned>(work.row_count) / count;
+  const Index longer = work.row_count - (least * count);
+  if (longer > 0) by_rows[least](work, 0, longer, lookahead);
+  lookahead.start += longer * lookahead.step * work.depth;
+  if (longer < count) by_rows[least - 1](work, longer * (least + 1), count - longer, lookahead);
+}
+
+void product_across(const Product& work, Index panel_step, Index panels) {
+  const Index row_end = work.row_offset + work.depth;
+  // The next block's rows mostly lie together, and are fetched while this block meets the panels.
+  const Index ahead_step = work.taps.size() == 1 ? block_rows * Index{sizeof(float)} / panels : 0;
+  for (Index first_row = 0; first_row < work.row_count; first_row += block_rows) {
+    const Index next_row = std::min(first_row + block_rows, work.row_count - block_rows);
+    const auto* ahead = reinterpret_cast<const char*>(
+        work.taps.empty() ? work.panel : work.rows[next_row] + work.row_offset);
+    for (Index panel = 0; panel < panels; ++panel) {
+      const Index column = work.column + (panel * panel_width);
+      fetch_results<block_rows>(work, next_row, column);
+      Sums<block_rows, panel_vectors> sums;
+      start_sums<block_rows, panel_vectors>(sums, work.epilogue.bias, column);
+      const float* const* rows = work.rows + first_row;
+      for (const Index tap : work.taps) {
+        add_tap<block_rows, panel_vectors, false>(sums, rows, row_end, work.depth,
+                                                  work.panel + (panel * panel_step) + tap, ahead,
+                                                  ahead_step);
+        rows += work.rows_per_tap;
+      }
+      finish_sums<block_rows, panel_vectors>(sums, work, first_row, column);
+    }
   }
 }

@@ -57,20 +57,15 @@ HWY_NOINLINE void exponentiate(float* scores, Index count, Vector most) {
   }
 }
 
-void softmax(const float* row, const float* mask, float scale, float* out, Index count) {
+void softmax(const float* row, bool logarithm, float* out, Index count) {
   const Index vectors = count / lanes * lanes;
   const Index bundles = count / bundle_lanes * bundle_lanes;
   Vector most = splat(-infinity);
   for (Index at = 0; at < vectors; at += lanes) {
-    Vector score = hn::Mul(load(row + at), splat(scale));
-    if (mask != nullptr) score = hn::Add(score, load(mask + at));
-    store(score, out + at);
-    most = hn::Max(most, score);
+    store(load(row + at), out + at);
+    most = hn::Max(most, load(row + at));
   }
-  for (Index at = vectors; at < count; ++at) {
-    out[at] = (row[at] * scale) + (mask != nullptr ? mask[at] : 0);
-    most = hn::Max(most, splat(out[at]));
-  }
+  for (Index at = vectors; at < count; ++at) most = hn::Max(most, splat(out[at] = row[at]));
   most = hn::MaxOfLanes(tag, most);
   exponentiate(out, bundles, most);
   if (bundles < count) {
@@ -79,10 +74,43 @@ void softmax(const float* row, const float* mask, float scale, float* out, Index
     exponentiate(rest.data(), bundle_lanes, most);
     std::copy_n(rest.begin(), count - bundles, out + bundles);
   }
+  if (logarithm) {
+    const Vector log_sum = splat(std::log(sum(out, count)));
+    for (Index at = 0; at < count; at += lanes)
+      store_some(hn::Sub(hn::Sub(load_some(row + at, count - at), most), log_sum), out + at,
+                 count - at);
+    return;
+  }
   const float share = 1 / sum(out, count);
   for (Index at = 0; at < vectors; at += lanes)
     store(hn::Mul(load(out + at), splat(share)), out + at);
   for (Index at = vectors; at < count; ++at) out[at] *= share;
+}
+
+float weigh_scores(const Scores& work) {
+  float* row = work.row;
+  const Index count = work.count;
+  const Index padded = (count + bundle_lanes - 1) / bundle_lanes * bundle_lanes;
+  Vector largest = splat(*work.most);
+  for (Index at = 0; at < padded; at += lanes) {
+    Vector score = splat(-infinity);
+    if (at < count) {
+      const Vector mask = work.mask != nullptr ? load_some(work.mask + at, count - at) : splat(0);
+      const Vector real = hn::MulAdd(load(row + at), splat(work.scale), mask);
+      score = at + lanes <= count ? real : hn::IfThenElse(hn::FirstN(tag, count - at), real, score);
+    }
+    store(score, row + at);
+    largest = hn::Max(largest, score);
+  }
+  const float before = std::exchange(*work.most, hn::GetLane(hn::MaxOfLanes(tag, largest)));
+  // While all keys are masked, their weights are 0.
+  const float most = *work.most == -infinity ? 0 : *work.most;
+  exponentiate(row, padded, splat(most));
+  const float fading = before == -infinity ? 0 : std::exp(before - most);
+  *work.total = (*work.total * fading) + sum(row, padded);
+  if (!std::isnan(*work.total)) return fading;
+  std::fill_n(row, count, 0.0F);
+  return 0;
 }
 
 void blend(std::span<const float* const> rows, const float* weights, float* out, Index count) {

@@ -1,0 +1,144 @@
+// Attention with an online softmax: no more than one block of scores ever exists.
+#include <cmath>
+
+#include "panels.hpp"
+
+namespace fusile::cpu::detail {
+namespace {
+
+/// A matrix within one head.
+template <class Float>
+struct Head {
+  Float* data;
+  Index row_step;
+  Index column_step;
+
+  Head(const auto& view, Index sample, Index head)
+      : data(floats(view) + (sample * view.strides[0]) + (head * view.strides[1])),
+        row_step(view.strides[2]),
+        column_step(view.strides[3]) {}
+
+  [[nodiscard]] Float* row(Index index) const { return data + (index * row_step); }
+};
+
+void scale_row(float* row, Index count, float factor, const Microkernels& kernels) {
+  const std::array<const float*, 1> only{row};
+  kernels.blend(only, &factor, row, count);
+}
+
+class Attention final : public Routine {
+ public:
+  explicit Attention(const Operation& operation)
+      : scale_(static_cast<float>(operation.attributes.real("scale"))),
+        zero_nan_rows_(operation.attributes.integer("zero_nan_rows") != 0),
+        group_(operation.extents(0)[1] / operation.extents(1)[1]) {}
+
+  [[nodiscard]] Needs needs() const override { return {{-1, std::nullopt, std::nullopt, -1}, -1}; }
+
+  void run(const StepCall& call, Worker& worker) const override {
+    const OutputTile& y = call.output;
+    const Index keys = call.inputs[1].extents[2];
+    const TensorView mask =
+        call.has(3) ? call.inputs[3].broadcast_to({y.extents[0], y.extents[1], y.extents[2], keys})
+                    : TensorView{nullptr, DType::float32, {}, Extents(4, 0)};
+    const Index part = fusile::detail::round_up(even_part(keys, most_keys), score_granule);
+    for (Index sample = 0; sample < y.extents[0]; ++sample) {
+      for (Index head = 0; head < y.extents[1]; ++head) {
+        const Index key_head = ((y.origin[1] + head) / group_) - call.inputs[1].origin[1];
+        const Heads heads{{call.inputs[0], sample, head},
+                          {call.inputs[1], sample, key_head},
+                          {call.inputs[2], sample, key_head},
+                          {mask, sample, head},
+                          {y, sample, head}};
+        float* state = room(worker.staging[1], 2 * y.extents[2]);
+        std::fill_n(state, y.extents[2], -infinity);
+        std::fill_n(state + y.extents[2], y.extents[2], 0.0F);
+        for (Index first = 0; first < keys; first += part)
+          take_keys(call, heads, first, std::min(part, keys - first), worker);
+        for (Index row = 0; row < y.extents[2]; ++row) {
+          // A row with a NaN or with no key left has no softmax.
+          const float total = state[y.extents[2] + row];
+          const float share = total > 0 ? 1 / total : zero_nan_rows_ ? 0 : std::nanf("");
+          scale_row(heads.y.row(row), y.extents[3], share, *worker.kernels);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr Index most_keys = 256;
+  static constexpr Index most_queries = 48;
+
+  struct Heads {
+    Head<const float> q;
+    Head<const float> k;
+    Head<const float> v;
+    Head<const float> mask;
+    Head<float> y;
+  };
+
+  /// Adds the values of `count` keys to each query's weighted sum.
+  void take_keys(const StepCall& call, const Heads& heads, Index first, Index count,
+                 Worker& worker) const {
+    const Microkernels& kernels = *worker.kernels;
+    const Index queries = call.output.extents[2];
+    const PanelShape keys{count, 1, call.inputs[1].extents[3]};
+    const PanelShape values{call.output.extents[3], 1, count};
+    float* key_panels =
+        room(worker.panels, keys.size(kernels) + values.size(kernels) + kernels.panel_width);
+    float* value_panels = key_panels + keys.size(kernels);
+    pack_panels(heads.k.row(first), heads.k.row_step, one_tap, heads.k.column_step, keys,
+                key_panels, kernels);
+    pack_panels(heads.v.row(first), heads.v.column_step, one_tap, heads.v.row_step, values,
+                value_panels, kernels);
+    // Rows of scores lie an odd number of cache lines apart.
+    const Index score_step = fusile::detail::round_up(count, score_granule) + 16;
+    float* scores = room(worker.staging[0], most_queries * score_step);
+    float* maxima = worker.staging[1].data();
+    float* totals = maxima + queries;
+    std::array<const float*, most_queries> query_rows{};
+    std::array<float*, most_queries> score_rows{};
+    std::array<float*, most_queries> result_rows{};
+    for (Index start = 0; start < queries; start += most_queries) {
+      const Index rows = std::min(most_queries, queries - start);
+      for (Index row = 0; row < rows; ++row) {
+        query_rows[row] = heads.q.row(start + row);
+        score_rows[row] = scores + (row * score_step);
+        result_rows[row] = heads.y.row(start + row);
+      }
+      Product scoring{query_rows.data(), 0, 0, rows, one_tap, keys.depth};
+      scoring.out = score_rows.data();
+      multiply(scoring, key_panels, keys, 0, fusile::detail::round_up(count, kernels.lanes),
+               kernels);
+      for (Index row = start; row < start + rows; ++row) {
+        const float fading = kernels.weigh_scores(
+            {score_rows[row - start],
+             heads.mask.data != nullptr ? heads.mask.row(row) + first : nullptr, scale_, count,
+             maxima + row, totals + row});
+        if (first > 0 && fading != 1) scale_row(heads.y.row(row), values.columns, fading, kernels);
+      }
+      Product summing{score_rows.data(), 0, 0, rows, one_tap, count};
+      summing.out = result_rows.data();
+      summing.resume = first > 0;
+      multiply(summing, value_panels, values, 0, values.columns, kernels);
+    }
+  }
+
+  float scale_;
+  bool zero_nan_rows_;
+  Index group_;
+};
+
+}  // namespace
+
+std::unique_ptr<Routine> attention_routine(const Operation& operation) {
+  if (operation.name != "ScaledAttention" || operation.extents(1)[1] == 0 ||
+      operation.attributes.real("softcap") != 0)
+    return nullptr;
+  const bool mask_spans_keys =
+      !operation.has(3) ||
+      (!operation.extents(3).empty() && operation.extents(3).back() == operation.extents(1)[2]);
+  return mask_spans_keys ? std::make_unique<Attention>(operation) : nullptr;
+}
+
+}  // namespace fusile::cpu::detail
