@@ -1,13 +1,16 @@
 """Times fusile beside ONNX Runtime and OpenVINO on cases in ONNX's test layout.
 
-Prints Markdown tables, and exits with 1 if one of fusile's outputs is wrong. docs/performance.md
-explains the method. Needs Linux, numpy, onnx and onnxruntime; uses openvino if it is installed.
+Prints Markdown tables, and exits with 1 if one of fusile's outputs is wrong. With --write, it puts
+them in docs/performance.md, which explains the method, and draws the chart beside it.
+Needs Linux, numpy, onnx and onnxruntime; uses openvino if it is installed.
 """
 
 import argparse
 import importlib.util
 import json
 import math
+import os
+import platform
 import re
 import signal
 import statistics
@@ -15,13 +18,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import chart
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
@@ -32,6 +36,8 @@ FUSILE = "fusile"
 ORT = "onnxruntime"
 OPENVINO = "openvino"
 ABLATIONS = ("--no-fusion", "--no-l2")
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
+BEGIN, END = "<!-- bench/compare.py writes from here -->", "<!-- to here -->"
 
 
 class RunError(Exception):
@@ -166,6 +172,15 @@ class Row:
     host_kernels: int = 0
     by_threads: dict[int, dict[str, Figures]] = field(default_factory=dict)
 
+    @property
+    def is_float_inference(self) -> bool:
+        return not self.case.quantized and not self.case.training
+
+    def lead(self, threads: int, figure: str = "median_ms", runtime: str = FUSILE) -> float:
+        """ONNX Runtime's figure over that runtime's."""
+        figures = self.by_threads[threads]
+        return float(getattr(figures[ORT], figure) / getattr(figures[runtime], figure))
+
 
 def measure(row: Row, threads: int, options: argparse.Namespace, scratch: Path) -> None:
     case = row.case
@@ -225,11 +240,20 @@ def number(value: float, unit: str = "") -> str:
     return "n/a" if math.isnan(value) else f"{value:.{digits}f}{unit}"
 
 
-def print_table(title: str, rows: Sequence[dict[str, str]]) -> None:
+def on_threads(threads: int) -> str:
+    return f"on {threads} thread{'s' * (threads > 1)}"
+
+
+def markdown(title: str, rows: Sequence[dict[str, str]]) -> str:
     heads = list(rows[0])
-    print(f"\n### {title}\n\n| {' | '.join(heads)} |\n| --- |{' --: |' * (len(heads) - 1)}")
-    for row in rows:
-        print(f"| {' | '.join(row.get(head, '') for head in heads)} |")
+    lines = [
+        f"### {title}",
+        "",
+        f"| {' | '.join(heads)} |",
+        f"| --- |{' --: |' * (len(heads) - 1)}",
+    ]
+    lines += [f"| {' | '.join(row.get(head, '') for head in heads)} |" for row in rows]
+    return "\n".join(lines)
 
 
 def mean(ratios: Iterable[float]) -> str:
@@ -237,7 +261,32 @@ def mean(ratios: Iterable[float]) -> str:
     return number(statistics.geometric_mean(known) if known else math.nan, "x")
 
 
-def print_times(rows: Sequence[Row], threads: int, machine: Sequence[float]) -> None:
+def summary_table(rows: Sequence[Row], thread_counts: Sequence[int]) -> str:
+    def least(threads: int, figure: str) -> str:
+        known = [(row.lead(threads, figure), row.case.name) for row in rows]
+        lead, name = min(
+            (pair for pair in known if not math.isnan(pair[0])), default=(math.nan, "")
+        )
+        return f"{number(lead, 'x')} ({name})"
+
+    measures: dict[str, Callable[[int], str]] = {
+        "Time, geometric mean of float inference": lambda threads: mean(
+            row.lead(threads) for row in rows if row.is_float_inference
+        ),
+        "Time, the worst of all models": lambda threads: least(threads, "median_ms"),
+        "Time to be ready, geometric mean": lambda threads: mean(
+            row.lead(threads, "ready_ms") for row in rows
+        ),
+        "Peak memory, the worst of all models": lambda threads: least(threads, "peak_mib"),
+    }
+    table = [
+        {"Measure": name, **{on_threads(n).capitalize(): cell(n) for n in thread_counts}}
+        for name, cell in measures.items()
+    ]
+    return markdown("ONNX Runtime's figures over fusile's", table)
+
+
+def times_table(rows: Sequence[Row], threads: int, machine: Sequence[float]) -> str:
     table = []
     ratios: dict[str, list[float]] = {}
     for row in rows:
@@ -248,7 +297,7 @@ def print_times(rows: Sequence[Row], threads: int, machine: Sequence[float]) -> 
             cells[f"{name}, ms"] = number(theirs.median_ms) + ("" if theirs.right else " (wrong)")
             if name in (ORT, OPENVINO):
                 cells[f"{name} / fusile"] = number(theirs.median_ms / ours, "x")
-                if not row.case.quantized and not row.case.training:
+                if row.is_float_inference:
                     ratios.setdefault(f"{name} / fusile", []).append(theirs.median_ms / ours)
         peak, bandwidth = (rate * 1e6 * threads for rate in machine)
         cells["Of FMA peak"] = f"{row.operations / peak / ours:.0%}"
@@ -257,15 +306,15 @@ def print_times(rows: Sequence[Row], threads: int, machine: Sequence[float]) -> 
         table.append(cells)
     means = {head: mean(values) for head, values in ratios.items()}
     table.append({"Model": "Geometric mean, float inference", **means})
-    print_table(f"One inference on {threads} thread{'s' * (threads > 1)}", table)
+    return markdown(f"One inference {on_threads(threads)}", table)
 
 
-def print_start(rows: Sequence[Row], threads: int) -> None:
+def start_table(rows: Sequence[Row], threads: int) -> str:
     table = []
     ratios = []
     for row in rows:
         figures = {n: f for n, f in row.by_threads[threads].items() if n not in ABLATIONS}
-        ratios.append(figures[ORT].ready_ms / figures[FUSILE].ready_ms)
+        ratios.append(row.lead(threads, "ready_ms"))
         table.append(
             {
                 "Model": row.case.name,
@@ -276,9 +325,36 @@ def print_start(rows: Sequence[Row], threads: int) -> None:
             }
         )
     table.append({"Model": "Geometric mean", f"{ORT} / fusile": mean(ratios)})
-    print_table(
-        f"Time to be ready, and peak memory, on {threads} thread{'s' * (threads > 1)}", table
+    return markdown(f"Time to be ready, and peak memory, {on_threads(threads)}", table)
+
+
+def describe_setup(machine: Sequence[float], peers: Sequence[str]) -> str:
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {names[0] if names else platform.machine()}. "
+        f"One peaks at {machine[0]} GFLOP/s and reads {machine[1]} GB/s.\n"
+        f"Peers: {', '.join(f'{peer} {version(peer)}' for peer in peers)}."
     )
+
+
+def write_page(
+    page: Path, parts: list[str], rows: Sequence[Row], options: argparse.Namespace
+) -> None:
+    rows = sorted(rows, key=lambda row: -row.lead(options.threads[0]))
+    runtimes = {FUSILE: "fusile"} | ({OPENVINO: "OpenVINO"} if OPENVINO in options.peers else {})
+    panels = {
+        on_threads(threads).capitalize(): {
+            label: [row.lead(threads, runtime=runtime) for row in rows]
+            for runtime, label in runtimes.items()
+        }
+        for threads in options.threads
+    }
+    title = "Speed of one inference, where ONNX Runtime's is 1"
+    picture = page.with_suffix(".svg")
+    picture.write_text(chart.bars(title, [row.case.name for row in rows], panels))
+    before, _, rest = page.read_text().partition(BEGIN)
+    body = "\n\n".join([BEGIN, parts[0], f"![{title}]({picture.name})", *parts[1:], END])
+    page.write_text(before + body + rest.partition(END)[2])
 
 
 def main() -> int:
@@ -288,7 +364,13 @@ def main() -> int:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=4, help="for each case and thread count")
     parser.add_argument("--quick", action="store_true", help="only fusile and ONNX Runtime")
+    parser.add_argument(
+        "--write", type=Path, nargs="?", const=PAGE, metavar="PAGE", help="update the manual's page"
+    )
     options = parser.parse_args()
+    page = options.write
+    if page and not (page.is_file() and END in page.read_text().partition(BEGIN)[2]):
+        parser.error(f"{page} needs the lines {BEGIN} and {END}")
     options.fusile = str(options.build.resolve() / "fusile")
     probe = options.build.resolve() / "bench" / "bench_machine"
     if not probe.exists() or not Path(options.fusile).exists():
@@ -312,11 +394,12 @@ def main() -> int:
             except (RunError, subprocess.CalledProcessError) as error:
                 print(f"{case.name} failed: {error}", file=sys.stderr)
                 return 1
-    peers = ", ".join(f"{peer} {version(peer)}" for peer in options.peers)
-    print(f"One core peaks at {machine[0]} GFLOP/s and reads {machine[1]} GB/s. Peers: {peers}.")
-    for threads in options.threads:
-        print_times(rows, threads, machine)
-    print_start(rows, options.threads[-1])
+    parts = [describe_setup(machine, options.peers), summary_table(rows, options.threads)]
+    parts += [times_table(rows, threads, machine) for threads in options.threads]
+    parts.append(start_table(rows, options.threads[-1]))
+    print("\n\n".join(parts))
+    if page:
+        write_page(page, parts, rows, options)
     return int(not all(each[FUSILE].right for row in rows for each in row.by_threads.values()))
 
 
