@@ -26,6 +26,8 @@ endif
 examples = {'pointer_ir': {'source': 'pointer_ir/main.cpp', 'needs': []}}
 if get_option('compiler')
   examples += {'first_pattern': {'source': 'first_pattern.cpp', 'needs': ops_dep}}
+  examples += {'pointer_ir_plan': {'source': 'pointer_ir/plan.cpp', 'needs': fusile_dep}}
+  subdir('c_backend')
   examples += {'new_chip': {'source': 'new_chip.cpp', 'needs': fusile_dep}}
   examples += {'run_program': {
     'source': 'run_program.cpp', 'needs': runtime_dep,

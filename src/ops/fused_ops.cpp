@@ -2,11 +2,13 @@
 #include "fusile/ops/fused.hpp"
 #include "fusile/ops/fused_attention.hpp"
 #include "fusile/ops/quantized.hpp"
+#include "fusile/ops/quantized_vector.hpp"
 #include "fusile/ops/training.hpp"
 
 void fusile::detail::add_fused_ops(OpSet& set) {
   add_erased(set, op::FusedOps{});
   add_erased(set, op::FusedAttentionOps{});
   add_erased(set, op::QuantizedOps{});
+  add_erased(set, op::QuantizedVectorOps{});
   add_erased(set, op::TrainingOps{});
 }

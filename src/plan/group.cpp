@@ -211,12 +211,13 @@ class Grouper {
 }  // namespace
 
 Graph decompose_for(Graph graph, const Target& target) {
-  return decompose_for(std::move(graph), [&](const Graph& current, NodeId node) {
+  const NodeTest runs = [&](const Graph& current, NodeId node) {
     if (is_virtual(current, node) || is_in_library(current, node, target)) return true;
     if (target.cached) return is_supported(current, node, target);
     const std::optional<KernelBody> body = fused_body(current, {&node, 1}, target);
     return body && can_fit(*body, target);
-  });
+  };
+  return decompose_for(compose_integer_steps(std::move(graph), runs), runs);
 }
 
 std::vector<Group> group_nodes(const Graph& graph, const pattern::PatternList<Graph>& patterns,

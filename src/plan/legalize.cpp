@@ -65,8 +65,6 @@ std::string why_unsupported(const Graph& graph, NodeId node, const Target& targe
 
 namespace {
 
-using NodeTest = std::function<bool(const Graph&, NodeId)>;
-
 /// Folds a part if it can. Its shape may wait on an earlier part that has only just folded.
 bool settle(Graph& graph, NodeId part) {
   graph.reinfer(part);

@@ -1,5 +1,6 @@
 // A step's arithmetic: the operator's own, but for how the chip narrows integers.
 #include <algorithm>
+#include <numeric>
 
 #include "fusile/backend/simulator/own_kernels.hpp"
 #include "fusile/program/requantize.hpp"
@@ -50,13 +51,61 @@ void finish_product(const TileCall& tile, const TensorView& partial) {
   write(call.output(), values);
 }
 
+/// One of the scalars that follow an input of QLinearAdd or QLinearGlobalAveragePool.
+double parameter(const Call& call, std::size_t operand) {
+  return read<double>(call.input(operand)).front();
+}
+
+std::int64_t narrowed(const TileCall& tile, std::int64_t sum, double scale) {
+  const Call& call = tile.call;
+  const std::size_t last = call.inputs.size() - 1;
+  return requantize(static_cast<std::int32_t>(std::clamp<std::int64_t>(sum, INT32_MIN, INT32_MAX)),
+                    scale / parameter(call, last - 1),
+                    static_cast<std::int64_t>(parameter(call, last)), call.output().dtype,
+                    tile.target.requantization);
+}
+
+/// Each term is widened by 20 bits and brought to a common scale, and their sum is requantised.
+void add_integers(const TileCall& tile) {
+  constexpr std::int32_t widening = 1 << 20;
+  const Call& call = tile.call;
+  const double common = 2 * std::max(parameter(call, 1), parameter(call, 4));
+  std::vector<std::int64_t> sums(call.output().size());
+  for (const std::size_t term : {0, 3}) {
+    const auto values = read<std::int32_t>(call.input(term).broadcast_to(call.output().extents));
+    const double scale = parameter(call, term + 1) / common;
+    const auto zero = static_cast<std::int32_t>(parameter(call, term + 2));
+    for (std::size_t i = 0; i < sums.size(); ++i)
+      sums[i] += requantize((values[i] - zero) * widening, scale, 0, DType::int32,
+                            tile.target.requantization);
+  }
+  for (std::int64_t& sum : sums) sum = narrowed(tile, sum, common / widening);
+  write(call.output(), sums);
+}
+
+void average_integers(const TileCall& tile) {
+  const Call& call = tile.call;
+  const auto values = read<std::int64_t>(call.input(0));
+  const std::int64_t count = std::ssize(values) / call.output().size();
+  const auto zero = static_cast<std::int64_t>(parameter(call, 2));
+  std::vector<std::int64_t> means;
+  for (auto first = values.begin(); first != values.end(); first += count) {
+    means.push_back(narrowed(tile, std::accumulate(first, first + count, -count * zero),
+                             parameter(call, 1) / static_cast<double>(count)));
+  }
+  write(call.output(), means);
+}
+
 }  // namespace
 }  // namespace detail
 
 void run_reference(const TileCall& tile) {
   const OpInfo& op = *tile.step.op;
-  const bool own_way =
-      tile.target.requantization != Requantization() && detail::is_requantized_product(op.key);
+  const bool departs = tile.target.requantization != Requantization();
+  if (departs && op.key == OpKey{"fusile", "QLinearAdd"}) return detail::add_integers(tile);
+  if (departs && op.key == OpKey{"fusile", "QLinearGlobalAveragePool"})
+    return detail::average_integers(tile);
+  const bool own_way = departs && detail::is_requantized_product(op.key);
   switch (tile.step.phase) {
     case Step::Phase::init: return op.reducer.init(tile.call, tile.scratch);
     case Step::Phase::update: return op.reducer.update(tile.call, tile.scratch);

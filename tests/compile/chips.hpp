@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 
@@ -43,6 +44,11 @@ inline void check_simulates(const Example& example, const Program& program) {
   Simulator simulator(program);
   CHECK(mismatch(example, simulator.run(example.inputs)) == "");
   CHECK(simulator.counted_dram_bytes() == program.summary().dram_bytes);
+}
+
+inline std::uint64_t seed_count(std::uint64_t usual) {
+  const char* given = std::getenv("FUSILE_TEST_SEEDS");
+  return given != nullptr ? std::stoull(given) : usual;
 }
 
 /// The operators of each task, as in "Conv+Relu Copy".

@@ -18,11 +18,6 @@ Program check_on_cpu(const Example& example, const CompileOptions& options = {})
   return program;
 }
 
-std::uint64_t seed_count(std::uint64_t usual) {
-  const char* given = std::getenv("FUSILE_TEST_SEEDS");
-  return given != nullptr ? std::stoull(given) : usual;
-}
-
 }  // namespace
 
 TEST_CASE("hazards stay right on the CPU and on an Ascend") {

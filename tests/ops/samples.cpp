@@ -135,6 +135,8 @@ MatMulInteger u8[a,M,K] i8[K,N] u8[M] i8[N]
 QLinearConv i8[n,C,W] f[]{0.01} i8[] i8[M,C,k] f[M]~0.01:0.02 i8[M] f[]{0.1} u8[] i32[M] pads=1,2
 QLinearMatMul u8[a,M,K] f[a,M,1]~0.01:0.02 u8[a,M,1] i8[K,N] f[N]~0.01:0.02 i8[N] f[]{0.1} i8[]
 QLinearGemm u8[a,M,K] f[]{0.0625} u8[] i8[K,2] f{0.25,0.125} i8[2] f[]{2} i8[] i32[2]
+QLinearAdd i8[a,N] f[]{0.5} i8[] u8[N] f[]{0.25} u8[] f[]{2} i8[]
+QLinearGlobalAveragePool u8[a,2,H,3] f[]{0.5} u8[] f[]{0.75} i8[]
 )";
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Group {
   KernelBody body;
 };
 
-/// Decomposes each node that the target lacks or has no room for, if it can run the parts.
+/// Replaces each node that the target lacks or has no room for, if it can run what takes its place.
 [[nodiscard]] Graph decompose_for(Graph graph, const Target& target);
 
 /// Puts each node that needs a kernel into a group. `Scope` patterns take their turns by priority,

@@ -38,6 +38,8 @@ struct EthosU65 {
       {"QLinearGemm"},
       {"ConvInteger"},
       {"MatMulInteger"},
+      {"QLinearAdd"},
+      {"QLinearGlobalAveragePool"},
       {"MaxPool"},
       {"Relu"},
       {"Clip"},

@@ -42,6 +42,8 @@ struct Gemmini {
       {"QLinearGemm", {DType::int8}},
       {"ConvInteger", {DType::int8, DType::int32}},
       {"MatMulInteger", {DType::int8, DType::int32}},
+      {"QLinearAdd", {DType::int8}},
+      {"QLinearGlobalAveragePool", {DType::int8}},
       {"MaxPool", {DType::int8}},
       {"Relu", {DType::int8}},
   });

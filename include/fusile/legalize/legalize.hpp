@@ -32,8 +32,13 @@ namespace fusile::detail {
 /// can share a scope. Transposes are only views, so the ones that this adds cost nothing.
 [[nodiscard]] Graph sink_transposes(Graph graph);
 
+using NodeTest = std::function<bool(const Graph&, NodeId)>;
+
+/// Joins a float Add or global average pool that does not run with the quantisations around it, if
+/// the integer operator that they make does.
+[[nodiscard]] Graph compose_integer_steps(Graph graph, const NodeTest& runs);
+
 /// Decomposes each node for which `runs` is false, if all its parts, or their parts, then run.
-[[nodiscard]] Graph decompose_for(Graph graph,
-                                  const std::function<bool(const Graph&, NodeId)>& runs);
+[[nodiscard]] Graph decompose_for(Graph graph, const NodeTest& runs);
 
 }  // namespace fusile::detail

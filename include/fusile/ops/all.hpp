@@ -23,6 +23,7 @@
 #include "fusile/ops/pooling.hpp"
 #include "fusile/ops/quantization.hpp"
 #include "fusile/ops/quantized.hpp"
+#include "fusile/ops/quantized_vector.hpp"
 #include "fusile/ops/ranking.hpp"
 #include "fusile/ops/reduction.hpp"
 #include "fusile/ops/rescaling.hpp"
