@@ -266,7 +266,7 @@ void copy_tile(const TensorView& from, const MutableTensorView& to) {
   Layout layout = layout_of(to.extents, to.strides);
   if (to.extents[layout.back()] < 8) layout = layout_of(from.extents, from.strides);
   const Bytes size = size_of(to.dtype);
-  SmallVector<CopyAxis, 6> axes{{1, 0, 0}};
+  SmallVector<CopyAxis, 7> axes{{1, 0, 0}};
   for (const std::size_t axis : layout) {
     const CopyAxis inner{to.extents[axis], from.strides[axis] * size, to.strides[axis] * size};
     CopyAxis& outer = axes.back();

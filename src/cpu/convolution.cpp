@@ -12,8 +12,23 @@ struct Comb {
   Index first = 0;
   Index step = 1;
   Index count = 0;
-  SmallVector<Index, 16> taps;
+  /// The taps, as `tap_count` of them `tap_step` apart.
+  Index first_tap = 0;
+  Index tap_step = 1;
+  Index tap_count = 0;
 };
+
+/// Calls `visit(taps)` for each tap of all three axes, in row-major order.
+void for_each_tap(const std::array<Comb, spatial_rank>& combs, const auto& visit) {
+  const auto tap = [&](std::size_t axis, Index index) {
+    return combs[axis].first_tap + (index * combs[axis].tap_step);
+  };
+  for (Index d = 0; d < combs[0].tap_count; ++d) {
+    for (Index h = 0; h < combs[1].tap_count; ++h) {
+      for (Index w = 0; w < combs[2].tap_count; ++w) visit(Triple{tap(0, d), tap(1, h), tap(2, w)});
+    }
+  }
+}
 
 class Convolution final : public Routine {
  public:
@@ -62,7 +77,7 @@ class Convolution final : public Routine {
       std::array<Comb, spatial_rank> combs;
       for (std::size_t axis = 0; axis < spatial_rank; ++axis)
         combs[axis] = comb(axis, phase[axis], out);
-      if (merged) combs[2].taps = {0};
+      if (merged) combs[2].tap_count = 1;
       const Index pixels = list_results(call, combs, worker);
       if (pixels == 0) continue;
       list_rows(call, source, combs, pixels, worker);
@@ -116,9 +131,15 @@ class Convolution final : public Routine {
   [[nodiscard]] Comb comb(std::size_t axis, Index phase, const Volume& out) const {
     Comb comb{out.origin[axis] + phase, transposed_ ? window_.strides[axis] : 1};
     comb.count = std::max<Index>(0, fusile::detail::ceil_div(out.extents[axis] - phase, comb.step));
+    if (comb.step == 1) {
+      comb.tap_count = window_.kernel[axis];
+      return comb;
+    }
     for (Index tap = 0; tap < window_.kernel[axis]; ++tap) {
-      if ((comb.first + window_.pads[axis] - (tap * window_.dilations[axis])) % comb.step == 0)
-        comb.taps.push_back(tap);
+      if ((comb.first + window_.pads[axis] - (tap * window_.dilations[axis])) % comb.step != 0)
+        continue;
+      if (comb.tap_count == 0) comb.first_tap = tap;
+      if (comb.tap_count++ == 1) comb.tap_step = tap - comb.first_tap;
     }
     return comb;
   }
@@ -158,8 +179,7 @@ class Convolution final : public Routine {
     const Volume& in = source.volume;
     const float* zeros = room(worker.zeros, call.inputs[0].extents[1]);
     const float** next =
-        room(worker.rows, pixels * std::ssize(combs[0].taps) * std::ssize(combs[1].taps) *
-                              std::ssize(combs[2].taps));
+        room(worker.rows, pixels * combs[0].tap_count * combs[1].tap_count * combs[2].tap_count);
     const Triple steps = transposed_ ? Triple{1, 1, 1} : window_.strides;
     const Index count = combs[2].count;
     const auto list_tap = [&](const Triple& first) {
@@ -185,13 +205,10 @@ class Convolution final : public Routine {
         }
       }
     };
-    for (const Index d : combs[0].taps) {
-      for (const Index h : combs[1].taps) {
-        for (const Index w : combs[2].taps)
-          list_tap({first_source(0, combs[0], d), first_source(1, combs[1], h),
-                    first_source(2, combs[2], w)});
-      }
-    }
+    for_each_tap(combs, [&](const Triple& tap) {
+      list_tap({first_source(0, combs[0], tap[0]), first_source(1, combs[1], tap[1]),
+                first_source(2, combs[2], tap[2])});
+    });
   }
 
   void multiply_groups(const StepCall& call, const std::array<Comb, spatial_rank>& combs,
@@ -201,16 +218,12 @@ class Convolution final : public Routine {
     const Index first_channel = weights.origin[transposed_ ? 0 : 1];
     const Index channels = weights.extents[transposed_ ? 0 : 1];
     worker.taps.clear();
-    for (const Index d : combs[0].taps) {
-      for (const Index h : combs[1].taps) {
-        for (const Index w : combs[2].taps) {
-          const Index tap = window_.tap_index(d, h, w);
-          worker.taps.push_back(
-              (call.packed != nullptr ? (tap * shape_.depth) + first_channel : tap * channels) *
-              kernels.panel_width);
-        }
-      }
-    }
+    for_each_tap(combs, [&](const Triple& at) {
+      const Index tap = window_.tap_index(at[0], at[1], at[2]);
+      worker.taps.push_back(
+          (call.packed != nullptr ? (tap * shape_.depth) + first_channel : tap * channels) *
+          kernels.panel_width);
+    });
     Product product{worker.rows.data(),
                     pixels,
                     0,

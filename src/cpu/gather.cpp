@@ -144,27 +144,25 @@ class Resampler final : public Routine {
     const Volume out(y);
     const Extents lines{y.extents[0], out.extents[0], out.extents[1]};
     Extents at(lines.size(), 0);
-    SmallVector<std::pair<const float*, double>, 16> sources;
     do {
-      sources.clear();
-      for (const auto& d : taps_[0][out.origin[0] + at[1]]) {
-        for (const auto& h : taps_[1][out.origin[1] + at[2]]) {
-          sources.emplace_back(
-              floats(x) + (at[0] * x.strides[0]) + in.offset(0, d.at) + in.offset(1, h.at),
-              d.weight * h.weight);
-        }
-      }
+      const auto& depths = taps_[0][out.origin[0] + at[1]];
+      const auto& heights = taps_[1][out.origin[1] + at[2]];
       float* line =
           floats(y) + (at[0] * y.strides[0]) + (at[1] * out.strides[0]) + (at[2] * out.strides[1]);
       for (Index column = 0; column < out.extents[2]; ++column) {
         const auto& taps = taps_[2][out.origin[2] + column];
-        const float** rows = room(worker.rows, std::ssize(sources) * std::ssize(taps));
-        float* weights = room(worker.staging[0], std::ssize(sources) * std::ssize(taps));
+        const Index most = std::ssize(depths) * std::ssize(heights) * std::ssize(taps);
+        const float** rows = room(worker.rows, most);
+        float* weights = room(worker.staging[0], most);
         std::size_t count = 0;
-        for (const auto& [source, weight] : sources) {
-          for (const auto& w : taps) {
-            rows[count] = source + in.offset(2, w.at);
-            weights[count++] = static_cast<float>(weight * w.weight);
+        for (const auto& d : depths) {
+          for (const auto& h : heights) {
+            const float* source =
+                floats(x) + (at[0] * x.strides[0]) + in.offset(0, d.at) + in.offset(1, h.at);
+            for (const auto& w : taps) {
+              rows[count] = source + in.offset(2, w.at);
+              weights[count++] = static_cast<float>(d.weight * h.weight * w.weight);
+            }
           }
         }
         worker.kernels->blend({rows, count}, weights, line + (column * out.strides[2]),

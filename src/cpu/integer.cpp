@@ -105,7 +105,7 @@ class IntegerProduct final : public Routine {
         in_pairs(w, w_axis_, operand(call, at_.w_zero), worker.staging[2], kernels)};
     OutputTile sums = y;
     if (requantizes_) {
-      sums.data = reinterpret_cast<std::byte*>(room(worker.staging[3], y.size()));
+      sums.data = reinterpret_cast<std::byte*>(room(worker.partial_sums, y.size()));
       sums.strides = strides_of(y.extents, with_axis_last(y.rank(), y_axis_));
     }
     inner_->run({.inputs = inputs,

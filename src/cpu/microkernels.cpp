@@ -55,6 +55,7 @@ const Microkernels& table() {
                                     softmax,
                                     weigh_scores,
                                     normalize,
+                                    rotate,
                                     widen,
                                     dequantize,
                                     quantize,

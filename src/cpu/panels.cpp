@@ -73,7 +73,7 @@ bool suits_strassen(const Product& product, Index columns) {
     return false;
   // The shares of the saving that go on preparing rows, on combining results, and on the weights.
   const auto share = [](double cost, Index count) { return cost / static_cast<double>(count); };
-  return share(64, columns) + share(72, product.depth) + share(8, product.row_count) < 0.85;
+  return share(36, columns) + share(100, product.depth) + share(16, product.row_count) < 0.9;
 }
 
 }  // namespace

@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <algorithm>
 #include <map>
@@ -84,6 +87,13 @@ void populate([[maybe_unused]] void* start, [[maybe_unused]] std::size_t size) {
 #ifdef MADV_POPULATE_WRITE
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   if (std::align(page, page, start, size) != nullptr) madvise(start, size, MADV_POPULATE_WRITE);
+#endif
+}
+
+/// The allocator would keep what recipes have freed, for each thread.
+void return_freed_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
 #endif
 }
 
@@ -177,16 +187,24 @@ void PreparedWeights::make_missing(const Program& program, const Microkernels& k
     if (form.packer != nullptr) size += fusile::detail::round_up(form.wanted.size, 64);
   }
   std::erase_if(works, [](const Work& work) { return work.forms.empty(); });
-  // The largest first, so that what its recipe needs meanwhile does not add to the peak.
-  std::sort(works.begin(), works.end(),
-            [](const Work& a, const Work& b) { return a.constant->size() > b.constant->size(); });
+  // Those that are folded from others first, and the largest first, so that what a recipe needs
+  // meanwhile does not add to the peak.
+  const auto is_folded = [](const Work& work) { return work.constant->steps() > 1; };
+  std::sort(works.begin(), works.end(), [&](const Work& a, const Work& b) {
+    return std::pair(is_folded(a), a.constant->size()) >
+           std::pair(is_folded(b), b.constant->size());
+  });
+  const auto folded =
+      static_cast<std::size_t>(std::count_if(works.begin(), works.end(), is_folded));
   // Huge pages gain about 1% here, as weights are prefetched, and a virtual machine can take
   // several times as long to supply them.
   const std::shared_ptr<std::byte> packed = fusile::detail::allocate_bytes(size);
-  Progress progress(std::array{works.size()});
-  progress.run(pool, [&](std::size_t /*stage*/, std::size_t index, std::size_t /*thread*/) {
-    Tensor tensor = works[index].constant->evaluate();
-    for (const auto& [form, offset] : works[index].forms) {
+  Progress progress(std::array{folded, std::size_t{1}, works.size() - folded});
+  progress.run(pool, [&](std::size_t stage, std::size_t index, std::size_t /*thread*/) {
+    if (stage == 1) return size >= 64_MiB ? return_freed_memory() : void();
+    const Work& work = works[stage == 0 ? index : folded + index];
+    Tensor tensor = work.constant->evaluate();
+    for (const auto& [form, offset] : work.forms) {
       if (!is_aligned(tensor.bytes().data(), form->alignment)) tensor = Tensor(tensor.view());
       PreparedWeight made = form->wanted;
       if (form->packer == nullptr) {

@@ -41,7 +41,9 @@ struct Worker {
   std::vector<Index> weight_taps;
   std::vector<float> zeros;
   Scratch<float> panels;
+  // These two last from one part of a split reduction to the next, while other steps run.
   std::vector<double> totals;
+  Scratch<float> partial_sums;
   std::array<Scratch<float>, 4> staging;
   std::array<Scratch<float>, 2> transformed;  ///< By Winograd's or Strassen's method.
 
@@ -51,7 +53,8 @@ struct Worker {
       ((this->*members).reserve((other.*members).capacity()), ...);
     };
     reserve(&Worker::copies, &Worker::rows, &Worker::outputs, &Worker::residuals, &Worker::taps,
-            &Worker::weight_taps, &Worker::zeros, &Worker::panels, &Worker::totals);
+            &Worker::weight_taps, &Worker::zeros, &Worker::panels, &Worker::totals,
+            &Worker::partial_sums);
     position.origin.reserve(other.position.origin.capacity());
     position.extents.reserve(other.position.extents.capacity());
     for (std::size_t slot = 0; slot < staging.size(); ++slot)

@@ -57,7 +57,7 @@ class Rotary final : public Routine {
  public:
   [[nodiscard]] Needs needs() const override { return {{-1, -1, -1}, -1}; }
 
-  void run(const StepCall& call, Worker& /*worker*/) const override {
+  void run(const StepCall& call, Worker& worker) const override {
     const OutputTile& y = call.output;
     const TensorView cosines = call.inputs[1].broadcast_to(y.extents);
     const TensorView sines = call.inputs[2].broadcast_to(y.extents);
@@ -65,14 +65,9 @@ class Rotary final : public Routine {
     for_each_offset<4>(y.extents, y.rank() - 1,
                        {&call.inputs[0].strides, &cosines.strides, &sines.strides, &y.strides},
                        [&](const auto& offsets) {
-                         const float* x = floats(call.inputs[0]) + offsets[0];
-                         const float* cos = floats(cosines) + offsets[1];
-                         const float* sin = floats(sines) + offsets[2];
-                         float* out = floats(y) + offsets[3];
-                         for (Index i = 0; i < half; ++i)
-                           out[i] = (x[i] * cos[i]) - (x[i + half] * sin[i]);
-                         for (Index i = half; i < 2 * half; ++i)
-                           out[i] = (x[i] * cos[i]) + (x[i - half] * sin[i]);
+                         worker.kernels->rotate(
+                             floats(call.inputs[0]) + offsets[0], floats(cosines) + offsets[1],
+                             floats(sines) + offsets[2], floats(y) + offsets[3], half);
                        });
   }
 };

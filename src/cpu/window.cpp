@@ -59,16 +59,40 @@ class WindowFolder final : public Routine {
     }
     run.in_step = in.strides[2] * window_.strides[2];
     run.out_step = out.strides[2];
-    SmallVector<Stretch, 16> stretches;
+    // A few stretches of the width at a time, which is all of them unless the window is very wide.
+    SmallVector<Stretch, most_stretches> stretches;
     for (Index w = out.origin[2]; w < out.origin[2] + out.extents[2]; ++w) {
       const Stretch here = stretch(2, w, in);
-      if (stretches.empty() || stretches.back().taps != here.taps ||
-          stretches.back().counted != here.counted) {
-        stretches.push_back(here);
-      } else {
+      if (!stretches.empty() && stretches.back().taps == here.taps &&
+          stretches.back().counted == here.counted) {
         ++stretches.back().length;
+        continue;
       }
+      if (stretches.size() == most_stretches) {
+        fold_lines(call, run, stretches, tap_step, worker);
+        stretches.clear();
+      }
+      stretches.push_back(here);
     }
+    fold_lines(call, run, stretches, tap_step, worker);
+  }
+
+ private:
+  static constexpr std::size_t most_stretches = 16;
+
+  /// Neighbouring outputs along one axis whose windows meet the border alike.
+  struct Stretch {
+    Index start = 0;
+    Index length = 1;
+    TapRange taps;
+    Index counted = 0;  ///< The taps that an average divides by.
+  };
+
+  void fold_lines(const StepCall& call, WindowRun run,
+                  const SmallVector<Stretch, most_stretches>& stretches, Index tap_step,
+                  Worker& worker) const {
+    const Volume in(call.inputs[0]);
+    const Volume out(call.output);
     for (Index sample = 0; sample < call.output.extents[0]; ++sample) {
       run.in = floats(call.inputs[0]) + (sample * call.inputs[0].strides[0]);
       for (Index d = out.origin[0]; d < out.origin[0] + out.extents[0]; ++d) {
@@ -86,7 +110,6 @@ class WindowFolder final : public Routine {
     }
   }
 
- private:
   using RowKernel = void (*)(const DepthwiseRow&);
 
   [[nodiscard]] RowKernel depthwise_kernel(const WindowRun& run, const Volume& in,
@@ -130,14 +153,6 @@ class WindowFolder final : public Routine {
       }
     }
   }
-
-  /// Neighbouring outputs along one axis whose windows meet the border alike.
-  struct Stretch {
-    Index start = 0;
-    Index length = 1;
-    TapRange taps;
-    Index counted = 0;  ///< The taps that an average divides by.
-  };
 
   [[nodiscard]] TapRange taps_within(std::size_t axis, Index position, Index begin,
                                      Index end) const {

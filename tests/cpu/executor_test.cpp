@@ -137,6 +137,16 @@ TEST_CASE("high precision convolves directly, for the listed types only") {
   CHECK(run(cpu::precise_tilers(std::array{std::string("Gemm")}))[0].tensor == fast[0].tensor);
 }
 
+TEST_CASE("what the steps of a product hand to each other fits the core's cache") {
+  ExampleBuilder b;
+  const ValueId x = b.op("Relu", {b.batch_norm(b.data({1, 512, 14, 14}))});
+  const Example example = b.finish("prologue", {b.op("Tanh", {b.op("Swish", {b.conv(x, 96, 1)})})});
+  const Program program = compile("cpu", example.graph, {.cores = 1, .ub_size = 64_KiB});
+  CHECK(program.summary().ub_peak_bytes > 0);
+  CHECK(program.summary().ub_peak_bytes <= 64_KiB);
+  CHECK(mismatch(example, cpu::Executor(program).run(example.inputs)) == "");
+}
+
 TEST_CASE("an executor refuses what it cannot run") {
   const Example example = small_network();
   const Program program = compile("cpu", example.graph);

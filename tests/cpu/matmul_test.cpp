@@ -24,7 +24,7 @@ TEST_CASE("matrix products") {
 TEST_CASE("products that are large enough for Strassen's method") {
   // Rows, depth and columns.
   for (const Extents& sizes :
-       {Extents{41, 272, 299}, Extents{50, 1280, 160}, Extents{301, 144, 224}}) {
+       {Extents{41, 272, 299}, Extents{50, 1280, 160}, Extents{301, 176, 192}}) {
     Dice dice(sizes[0]);
     ExampleBuilder b;
     const Extents left{sizes[0], sizes[1]};

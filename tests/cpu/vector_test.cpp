@@ -132,6 +132,14 @@ TEST_CASE("an index out of range is an error") {
                        doctest::Contains("index 5 is out of range"), Error);
 }
 
+TEST_CASE("very wide windows") {
+  ExampleBuilder b;
+  const ValueId x = b.data({1, 20, 90});
+  const Attributes window{{"kernel_shape", Extents{41}}, {"pads", {20, 20}}};
+  check_kernels(b.finish("wide", {b.op("AveragePool", {x}, window),
+                                  b.op("Conv", {x, b.weights({9, 20, 41})}, window)}));
+}
+
 TEST_CASE("resizing") {
   for (const char* mode : {"nearest", "linear", "cubic"}) {
     ExampleBuilder b;

@@ -43,7 +43,7 @@ HWY_INLINE Bundle apply_to_bundle(const Bundle& x, [[maybe_unused]] float alpha)
                          {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1});
   }
   if constexpr (Kind == gelu) {
-    y = half_erfc(x, std::numbers::sqrt2_v<float> / 2);
+    y = normal_tail(x);
     FUSILE_EACH(i) {
       y[i] = hn::Mul(x[i], hn::IfThenElse(hn::Lt(x[i], splat(0)), y[i], hn::Sub(splat(1), y[i])));
     }

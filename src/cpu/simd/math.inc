@@ -93,12 +93,16 @@ HWY_INLINE Bundle polynomial(const Bundle& x, const std::array<float, Count>& co
 }
 
 /// 2^x, within 3e-7 of its size. Results below 2^-125 may be 0.
+template <bool MayOverflow = true>
 HWY_INLINE Bundle power_of_two(Bundle x) {
   // Adding this rounds x to n, and leaves the exponent of 2^(n - 1) in the lowest bits. The other
   // factor of 2 is in the polynomial, so that the result overflows no sooner than it should.
   const Vector shifter = splat(0x1.8p23F + 126);
   Bundle shifted;
-  FUSILE_EACH(i) x[i] = clamp(x[i], splat(-126), splat(129));
+  FUSILE_EACH(i) x[i] = at_least(x[i], splat(-126));
+  if constexpr (MayOverflow) {
+    FUSILE_EACH(i) x[i] = at_most(x[i], splat(129));
+  }
   FUSILE_EACH(i) shifted[i] = hn::Add(x[i], shifter);
   FUSILE_EACH(i) x[i] = hn::Sub(x[i], hn::Sub(shifted[i], shifter));
   Bundle y = polynomial(
@@ -136,6 +140,15 @@ HWY_INLINE Bundle half_erfc(const Bundle& x, float rate) {
                                -0.284496736F / 2, 0.254829592F / 2});
   FUSILE_EACH(i) y[i] = hn::Mul(hn::Mul(y[i], t[i]), series[i]);
   return y;
+}
+
+/// The chance that a standard normal value exceeds |x|, within 3e-7. Its logarithm is a fitted
+/// polynomial that falls all the way, so it needs no division and no upper bound.
+HWY_INLINE Bundle normal_tail(Bundle x) {
+  FUSILE_EACH(i) x[i] = hn::Abs(x[i]);
+  return power_of_two<false>(
+      polynomial(x, std::array{-7.22610849e-7F, 3.84147711e-5F, -7.6670889e-4F, 0.00799335044F,
+                               -0.0531951075F, -0.458972949F, -1.15113033F, -1.0F}));
 }
 
 /// An odd function that is `1 - 2 * tail` for positive x. Near 0 that would lose its digits, so

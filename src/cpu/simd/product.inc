@@ -1,7 +1,7 @@
 // The microkernel of matrix products and convolutions.
 
 /// Six rows of this many vectors fill the registers, leaving enough for a row of weights.
-inline constexpr int panel_vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+inline constexpr int panel_vectors = lanes == 16 || HWY_TARGET == HWY_NEON ? 4 : 2;
 inline constexpr Index panel_width = panel_vectors * lanes;
 
 /// Finishes a block of sums. It is shared by all shapes of block, and small beside their loops.

@@ -51,8 +51,9 @@ void accumulate(const float* first, Index rows, Index step, double* totals, Inde
 HWY_NOINLINE void exponentiate(float* scores, Index count, Vector most) {
   for (const float* end = scores + count; scores != end; scores += bundle_lanes) {
     Bundle x;
-    FUSILE_EACH(i) x[i] = hn::Sub(load(scores + (i * lanes)), most);
-    x = exponential(x);
+    FUSILE_EACH(i)
+    x[i] = hn::Mul(hn::Sub(load(scores + (i * lanes)), most), splat(std::numbers::log2e_v<float>));
+    x = power_of_two<false>(x);
     FUSILE_EACH(i) store(x[i], scores + (i * lanes));
   }
 }
@@ -143,5 +144,16 @@ void normalize(const float* row, const RowNorm& norm, float* out, Index count) {
     Vector scaled = hn::Mul(hn::Mul(centered, factor), load_some(norm.scale + at, left));
     if (norm.bias != nullptr) scaled = hn::Add(scaled, load_some(norm.bias + at, left));
     store_some(scaled, out + at, left);
+  }
+}
+
+void rotate(const float* x, const float* cos, const float* sin, float* out, Index half) {
+  for (Index at = 0; at < half; at += lanes) {
+    const auto get = [&](const float* from) HWY_ATTR { return load_some(from + at, half - at); };
+    const Vector first = get(x);
+    const Vector second = get(x + half);
+    store_some(hn::NegMulAdd(second, get(sin), hn::Mul(first, get(cos))), out + at, half - at);
+    store_some(hn::MulAdd(first, get(sin + half), hn::Mul(second, get(cos + half))),
+               out + half + at, half - at);
   }
 }

@@ -28,19 +28,19 @@ struct StrassenBlock {
 
 HWY_NOINLINE void pack_pairs(const Product& work, Index first_row, Index pairs, float* to) {
   const Index half = work.depth / 2;
-  for (Index pair = 0; pair < pairs; ++pair) {
-    // A last row without a partner is paired with itself.
-    const Index row = first_row + (2 * pair);
-    const float* upper = work.rows[row] + work.row_offset;
-    const float* lower = work.rows[std::min(row + 1, work.row_count - 1)] + work.row_offset;
-    for (Index k = 0; k < half; k += lanes) {
-      const Vector a11 = load(upper + k);
-      const Vector a12 = load(upper + half + k);
-      const Vector a21 = load(lower + k);
-      const Vector a22 = load(lower + half + k);
+  // A last row without a partner is paired with itself.
+  std::array<const float*, std::size_t{2} * block_rows> rows{};
+  for (Index row = 0; row < 2 * pairs; ++row)
+    rows[row] = work.rows[std::min(first_row + row, work.row_count - 1)] + work.row_offset;
+  for (Index k = 0; k < half; k += lanes) {
+    for (Index pair = 0; pair < pairs; ++pair, to += lanes) {
+      const Vector a11 = load(rows[2 * pair] + k);
+      const Vector a12 = load(rows[2 * pair] + half + k);
+      const Vector a21 = load(rows[(2 * pair) + 1] + k);
+      const Vector a22 = load(rows[(2 * pair) + 1] + half + k);
       const Vector s1 = hn::Add(a21, a22);
       const Vector s2 = hn::Sub(s1, a11);
-      float* out = to + (k * pairs) + (pair * lanes);
+      float* out = to;
 #pragma GCC unroll 7
       for (const Vector value : {a11, a12, s1, s2, hn::Sub(a11, a21), hn::Sub(a12, s2), a22})
         store(value, std::exchange(out, out + (half * pairs)));
@@ -100,33 +100,37 @@ HWY_NOINLINE void multiply_term(StrassenBlock& block, Index term, Terms& terms) 
 /// finite, or is so much smaller than its terms that their rounding errors would show.
 HWY_NOINLINE bool combine_terms(Terms& terms, Index pairs) {
   constexpr float most_cancellation = 64;
-  bool sound = true;
+  Vector all = splat(0);
+  Vector least_margin = splat(0);
   for (Index pair = 0; pair < pairs; ++pair) {
-    std::array<Vector, 3> margins{splat(0), splat(0), splat(0)};
+    std::array<Vector, 3> sizes{splat(0), splat(0), splat(0)};
+    Vector term_size = splat(0);
 #pragma GCC unroll 2
     for (Index at = 0; at < panel_width; at += lanes) {
-      const auto term = [&](Term which) HWY_ATTR { return load(&terms[which][pair][at]); };
-      const Vector shared = hn::Add(term(p1), term(p6));
-      const Vector lower = hn::Add(shared, term(p7));
-      const std::array made{hn::Add(hn::Add(shared, term(p5)), term(p3)), hn::Add(lower, term(p4)),
-                            hn::Add(lower, term(p5))};
-      const Vector size = hn::Add(hn::Add(hn::Abs(term(p1)), hn::Abs(term(p5))),
-                                  hn::Add(hn::Abs(term(p6)), hn::Abs(term(p7))));
-      store(hn::Add(term(p1), term(p2)), &terms[0][pair][at]);
+      std::array<Vector, term_count> term;
+#pragma GCC unroll 7
+      for (std::size_t which = 0; which < term_count; ++which)
+        term[which] = load(&terms[which][pair][at]);
+      const Vector shared = hn::Add(term[p1], term[p6]);
+      const Vector lower = hn::Add(shared, term[p7]);
+      const std::array made{hn::Add(hn::Add(shared, term[p5]), term[p3]), hn::Add(lower, term[p4]),
+                            hn::Add(lower, term[p5])};
+      term_size = hn::Add(term_size, hn::Add(hn::Add(hn::Abs(term[p1]), hn::Abs(term[p5])),
+                                             hn::Add(hn::Abs(term[p6]), hn::Abs(term[p7]))));
+      store(hn::Add(term[p1], term[p2]), &terms[0][pair][at]);
 #pragma GCC unroll 3
       for (std::size_t quarter = 0; quarter < 3; ++quarter) {
         store(made[quarter], &terms[quarter + 1][pair][at]);
-        margins[quarter] = hn::Add(
-            margins[quarter], hn::MulSub(hn::Abs(made[quarter]), splat(most_cancellation), size));
+        sizes[quarter] = hn::Add(sizes[quarter], hn::Abs(made[quarter]));
       }
     }
-#pragma GCC unroll 3
-    for (const Vector margin : margins) {
-      const float sum = total(margin);
-      sound = sound && sum >= 0 && sum < infinity;
-    }
+    all = hn::Add(all, hn::Add(hn::Add(sizes[0], sizes[1]), hn::Add(sizes[2], term_size)));
+    const Vector least = hn::Min(hn::Min(sizes[0], sizes[1]), sizes[2]);
+    least_margin = hn::Min(
+        least_margin, hn::SumOfLanes(tag, hn::MulSub(least, splat(most_cancellation), term_size)));
   }
-  return sound;
+  // Sums this far from overflowing keep the margins finite too.
+  return total(all) < 1e35F && hn::GetLane(least_margin) >= 0;
 }
 
 HWY_NOINLINE void store_quarters(const Product& work, Index first_row, Index rows,
