@@ -23,6 +23,7 @@ if [[ ! -f $build/build.ninja ]]; then
   (fetch_libraries)
   cat >"$build/cross.ini" <<END
 [binaries]
+c = 'aarch64-linux-gnu-gcc'
 cpp = 'aarch64-linux-gnu-g++'
 ar = 'aarch64-linux-gnu-ar'
 pkgconfig = 'pkg-config'
