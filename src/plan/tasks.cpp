@@ -63,6 +63,13 @@ Bytes temporary_bytes(const TileProgram& program) {
   return sum;
 }
 
+/// Streamed tiles take what room a cache has, so only temporaries can overflow it.
+Bytes ub_bytes(const TileProgram& program, const Target& target) {
+  const Bytes planned = program.bytes_used(Memory::ub);
+  return target.cached ? std::max(temporary_bytes(program), std::min(planned, target.ub_size))
+                       : planned;
+}
+
 /// Blames the kernel that needs most UB, so that the size in the message does for all of them.
 [[noreturn]] void refuse(const Schedule& schedule, const ScheduledKernel& failed,
                          const Graph& graph, const KernelTiler& tiler) {
@@ -175,10 +182,7 @@ void emit_tasks(Schedule& schedule, const Graph& graph, Program::Parts& parts) {
                                                               (target.rates.dram_bytes * movers)));
     summary.estimated_cycles += task.estimated_cycles;
     summary.dram_bytes += task.dram_bytes;
-    const TileProgram& program = task.kernel->program;
-    summary.ub_peak_bytes =
-        std::max(summary.ub_peak_bytes,
-                 target.cached ? temporary_bytes(program) : program.bytes_used(Memory::ub));
+    summary.ub_peak_bytes = std::max(summary.ub_peak_bytes, ub_bytes(task.kernel->program, target));
     if (task.slice > 0 || kernel.lays_out_port) continue;
     ++summary.kernels;
     summary.host_kernels += task.kernel->kind == KernelKind::host ? 1 : 0;

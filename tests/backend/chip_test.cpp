@@ -61,10 +61,11 @@ TEST_CASE("buffers keep out of reserved bytes, to their alignment, and copies to
   CHECK(mentions(fault_unless_planned_for(strict, tiny_target, example), "multiples of 256"));
 
   Target lax = tiny_target;
-  lax.cores = 4;
+  lax.cores = 1;
   lax.ub_size = 16_KiB;
   strict = lax;
-  strict.ub = {.banks = 4};
+  strict.ub_size = 32_KiB;
+  strict.ub = {.banks = 2};
   const Example doubled = conv_stack(1, 31, 1);
   CHECK(mentions(fault_unless_planned_for(strict, lax, doubled),
                  "of UB holds both a first and a second copy"));
@@ -76,7 +77,7 @@ TEST_CASE("a misfit counts the reserved bytes, under the memory's own name") {
   target.ub = {.name = "SRAM", .reserved = 4032};
   const std::string message =
       failure(ErrorKind::does_not_fit, [&] { return plan_for(target, conv_stack(1, 4, 1)); });
-  CHECK(mentions(message, "of SRAM, and tiny has 4 KiB (reserved 4 KiB, output  "));
+  CHECK(mentions(message, "of SRAM, and tiny has 4 KiB (reserved 4 KiB, output"));
 }
 
 TEST_CASE("filters go to the weight buffer") {

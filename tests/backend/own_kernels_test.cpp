@@ -22,7 +22,7 @@ void set_element(const MutableTensorView& view, const Extents& index, float valu
   std::memcpy(view.at(index), &value, sizeof value);
 }
 
-Example exp_then_relu() {
+Example softmax_then_relu() {
   ExampleBuilder b;
   return b.finish("relu", {b.op("Relu", {b.op("Softmax", {b.data({60, 40})})})});
 }
@@ -50,7 +50,7 @@ TEST_CASE("a backend's own step takes the place of the reference's") {
 }
 
 TEST_CASE("an operator in the library is one whole kernel, which the backend supplies") {
-  const Example example = exp_then_relu();
+  const Example example = softmax_then_relu();
   const Program program = plan<WithLibrary>(example);
   REQUIRE(kernel_list(program) == "Softmax Relu");
   CHECK(program.tasks()[0].kernel->kind == KernelKind::library);
@@ -87,7 +87,7 @@ TEST_CASE("a wrong step is found at its task, block and tile") {
 }
 
 TEST_CASE("a wrong task is found at its first wrong tile") {
-  const Example example = exp_then_relu();
+  const Example example = softmax_then_relu();
   const Program program = plan(example, {.fusion = false});
   const auto departure = [&](const auto& spoil) {
     const auto kernel = [&](const TaskCall& call) {
@@ -120,7 +120,7 @@ TEST_CASE("a wrong task is found at its first wrong tile") {
 }
 
 TEST_CASE("kernels that are never called prove nothing") {
-  const Example example = exp_then_relu();
+  const Example example = softmax_then_relu();
   CHECK(failure(ErrorKind::bad_argument, [&] {
           return first_departure(plan(example), example.inputs, {.steps = {{"ReLU", own_relu}}});
         }) == "the program calls none of the given kernels");

@@ -1,6 +1,8 @@
 #include <set>
 
 #include "fusile/ops/builtin.hpp"
+#include "fusile/runtime/program_file.hpp"
+#include "onnx/files.hpp"
 #include "support/random_graph.hpp"
 #include "targets.hpp"
 
@@ -95,6 +97,7 @@ class RandomChip {
 
 TEST_CASE("on a random chip, a plan simulates right or is refused with its reason") {
   const std::uint64_t seeds = seed_count(150);
+  const Folder folder;
   std::size_t refused = 0;
   std::set<std::string_view> seen;
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
@@ -110,7 +113,10 @@ TEST_CASE("on a random chip, a plan simulates right or is refused with its reaso
       ++refused;
       continue;
     }
-    CHECK_NOTHROW(check_simulates(example, *program));
+    // All that the simulator enforces must also survive a program file.
+    CHECK_NOTHROW(save_program(folder / "plan.fusile", *program));
+    CHECK_NOTHROW(
+        check_simulates(example, seed % 2 == 0 ? *program : open_program(folder / "plan.fusile")));
     for (const Task& task : program->tasks()) {
       const KernelKind kind = task.kernel->kind;
       CHECK(task.fallback_reason.empty() ==
@@ -122,7 +128,7 @@ TEST_CASE("on a random chip, a plan simulates right or is refused with its reaso
       if (listing.find(feature) != std::string::npos) seen.insert(feature);
     }
   }
-  MESSAGE(refused << " of " << seeds << " refused");
+  CAPTURE(refused);
   CHECK(refused > 0);
   CHECK(refused < seeds / 3);
   CHECK(seen.size() == 7);
