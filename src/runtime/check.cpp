@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "fusile/hardware/hardware.hpp"
+#include "fusile/runtime/session.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -38,9 +39,10 @@ class ProgramChecker {
                              target.l2_size, target.ub_alignment, target.dram_alignment})
       insist(in_range(size, 0), "a region cannot have the size or alignment ", size);
     for (const Memory memory : core_memories) {
-      insist(in_range(target.capacity(memory), 0) && in_range(target.traits(memory).reserved, 0) &&
-                 in_range(target.alignment(memory), 1),
-             "the target's ", memory, " has an impossible size");
+      insist(
+          in_range(target.capacity(memory), 0) && in_range(target.traits(memory).reserved, 0) &&
+              in_range(target.alignment(memory), is_host_cpu(target) ? size_of(DType::float64) : 1),
+          "the target's ", memory, " has an impossible size");
     }
     for (const std::int64_t count : {block.m, block.k, block.n, std::int64_t{target.l2_pages}})
       insist(in_range(count, 1, longest_table), "the target cannot have a count of ", count);

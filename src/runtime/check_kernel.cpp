@@ -1,6 +1,6 @@
 // A tile program's buffers, and the instructions that fill and read them.
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
 #include "check.hpp"
 
@@ -51,7 +51,7 @@ class KernelChecker {
   }
 
  private:
-  enum class Source : std::uint8_t { none, load, move, step, unfinished_step, scratch };
+  enum class Source : std::uint8_t { none, load, move, begun_step, updated_step, step, scratch };
 
   /// Each buffer has one source, so no step can write to what stands for a weight or an input.
   struct State {
@@ -122,11 +122,10 @@ class KernelChecker {
     return padded_count(extents, buffer.blocks) * size_of(buffer.dtype);
   }
 
-  /// `continued` is the source that the buffer may have had until now.
-  void fill(std::size_t index, Source source, Source continued = Source::none) {
+  void fill(std::size_t index, Source source, Source until_now = Source::none) {
     const Buffer& buffer = buffer_at(index);
-    const Source before = std::exchange(states_[index].source, source);
-    insist(before == Source::none || before == continued, "buffer ", index, " has two sources");
+    insist(std::exchange(states_[index].source, source) == until_now, "buffer ", index,
+           " is filled out of turn");
     if (buffer.memory == Memory::global) {
       insist(!tiled_ || source == Source::load, "it writes to buffer ", index, " off the core");
     } else if (source != Source::scratch || !target_.cached) {
@@ -234,11 +233,14 @@ class KernelChecker {
       states_[input].read = true;
     }
     for (const std::size_t output : step.outputs) {
-      fill(output,
-           step.phase == whole || step.phase == finish ? Source::step : Source::unfinished_step,
-           step.phase == whole ? Source::none : Source::unfinished_step);
+      if (step.phase == whole) fill(output, Source::step);
+      if (step.phase == init) fill(output, Source::begun_step);
+      if (step.phase == update) fill(output, Source::updated_step, Source::begun_step);
+      if (step.phase == finish) fill(output, Source::step, Source::updated_step);
     }
-    if (step.scratch != no_buffer) fill(step.scratch, Source::scratch, Source::scratch);
+    if (step.scratch != no_buffer)
+      fill(step.scratch, Source::scratch,
+           step.phase == whole || step.phase == init ? Source::none : Source::scratch);
     if (step.phase != whole) {
       const Buffer& result = program_.buffers[step.outputs.front()];
       insist(tiled_ && step.op->reducer.update != nullptr && step.scratch != no_buffer &&

@@ -150,6 +150,10 @@ static void test_operators(const fusile_context* context, const char* folder) {
   FAILS(fusile_operator_launch(op, stream, &input, 1, &output, 1), FUSILE_BAD_ARGUMENT, "range");
   extents[0] = 3;
   fusile_operator_destroy(op);
+  SUCCEEDS(fusile_node_create("example::Cube", &node));
+  FAILS(fusile_compiler_execute(compiler, stream, node, &lookup[1], 1, &output, 1),
+        FUSILE_BAD_GRAPH, "Cube takes float32");
+  fusile_node_destroy(node);
 
   SUCCEEDS(fusile_node_create("Gather", &node));
   SUCCEEDS(fusile_compiler_output_type(compiler, node, lookup, 2, 0, room, 4, &output));

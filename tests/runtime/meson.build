@@ -13,6 +13,6 @@ test('runtime', executable(
     '-DFUSILE_PLUGIN_PATH="@0@"'.format(example_plugin.full_path()),
     '-DFUSILE_STALE_PLUGINS="@0@"'.format(meson.current_build_dir()),
   ],
-  dependencies: [test_dep, test_support_dep, examples_dep, operators_dep, onnx_dep],
+  dependencies: [test_dep, test_support_dep, examples_dep, fusile_dep, protozero_dep],
   override_options: test_options + ['unity=on'], build_by_default: false,
 ), depends: [example_plugin, stale_plugins], timeout: 300)

@@ -1,5 +1,6 @@
 #include "fusile/runtime/program_file.hpp"
 
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 
@@ -230,6 +231,7 @@ TEST_CASE("a program that would leave its memory is not let through") {
   CHECK_REFUSED(conv_in(program).attributes.set("pads", {0, 0, 0, 0}), "Conv gives");
   CHECK_REFUSED(conv_in(program).attributes.set("pads", {2, 2, 0, 0}), "tiles of Conv");
   CHECK_REFUSED(conv_in(program).inputs[0] = 99, "no buffer 99");
+  CHECK_REFUSED(conv_in(program).phase = Step::Phase::finish, "out of turn");
 #undef CHECK_REFUSED
   CHECK(folder.files().empty());
 }

@@ -1,40 +1,25 @@
 #pragma once
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
 #include <string>
 #include <vector>
 
 #include "compile/chips.hpp"
 #include "failure.hpp"
 #include "fusile/runtime/session.hpp"
+#include "onnx/files.hpp"
 
 namespace fusile::test {
 
-/// A folder that is removed with all that is in it.
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "fusile-test-XXXXXX";
-    REQUIRE(mkdtemp(name.data()) != nullptr);
-    path_ = name;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() { remove_all(path_); }
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+struct ScratchFolder : Folder {
   [[nodiscard]] std::filesystem::path operator/(std::string_view name) const {
-    return path_ / name;
+    return Folder::operator/(name);
   }
+  [[nodiscard]] std::filesystem::path path() const { return *this / ""; }
   [[nodiscard]] std::vector<std::filesystem::path> files() const {
-    return {std::filesystem::directory_iterator(path_), std::filesystem::directory_iterator()};
+    return {std::filesystem::directory_iterator(path()), std::filesystem::directory_iterator()};
   }
-
- private:
-  std::filesystem::path path_;
 };
 
 inline std::string contents_of(const std::filesystem::path& path) {
