@@ -158,8 +158,8 @@ class ProgramChecker {
     std::int64_t blocks = 1;
     for (std::size_t index = 0; index < loops.size(); ++index) {
       const Loop& loop = loops[index];
-      insist(in_range(loop.extent, 1) && in_range(loop.block, 1) && in_range(loop.tile, 1) &&
-                 in_range(task.origin[index], 0),
+      insist(in_range(loop.extent, 1) && in_range(loop.block, 1, loop.extent) &&
+                 in_range(loop.tile, 1, loop.block) && in_range(task.origin[index], 0),
              "loop ", index, " has an impossible size");
       blocks = checked_mul(blocks, loop.blocks());
     }

@@ -114,9 +114,7 @@ class KernelChecker {
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       const AxisAccess& along = buffer.access[axis];
       if (along.kind != AxisAccess::Kind::window) continue;
-      const Loop& loop = program_.loops[along.axis];
-      const std::int64_t steps =
-          ceil_div(std::min({loop.tile, loop.block, loop.extent}) - 1, along.divisor);
+      const std::int64_t steps = ceil_div(program_.loops[along.axis].tile - 1, along.divisor);
       extents[axis] = std::min(extents[axis], std::abs(steps * along.stride) + along.extent);
     }
     return padded_count(extents, buffer.blocks) * size_of(buffer.dtype);

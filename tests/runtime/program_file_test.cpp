@@ -225,6 +225,7 @@ TEST_CASE("a program that would leave its memory is not let through") {
   CHECK_REFUSED(task.origin[2] = 5, "outruns");
   CHECK_REFUSED(task.waits.push_back(3), "no event 3");
   CHECK_REFUSED(program.loops[0].tile = 0, "impossible size");
+  CHECK_REFUSED(program.loops[2].tile = program.loops[2].block + 1, "impossible size");
   CHECK_REFUSED(program.buffers[0].size = 32, "overflows buffer 0");
   CHECK_REFUSED(program.buffers[0].offset = 4_KiB, "outside UB");
   CHECK_REFUSED(program.body.emplace_back(End()), "not open");
