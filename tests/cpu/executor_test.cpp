@@ -1,3 +1,4 @@
+#include <atomic>
 #include <thread>
 
 #include "fusile/tiling/cpu_tilers.hpp"
@@ -30,6 +31,26 @@ TEST_CASE("clones run at once, each on its own inputs") {
   }
   for (std::thread& thread : threads) thread.join();
   CHECK(wrong == std::vector(clones.size(), 0));
+}
+
+TEST_CASE("threads make and run executors of one program, sharing a store and a pool") {
+  const Example example = small_network();
+  const Program program = compile("cpu", example.graph, {.cores = 2});
+  const Tensor expected = cpu::Executor(program).run(example.inputs)[0].tensor;
+  const cpu::ExecutorOptions options{.pool = cpu::make_thread_pool(2),
+                                     .weights = std::make_shared<cpu::WeightStore>()};
+  std::atomic<int> wrong;
+  std::array<std::thread, 3> threads;
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (int run = 0; run < 4; ++run) {
+        wrong += cpu::Executor(program, options).run(example.inputs)[0].tensor == expected ? 0 : 1;
+        options.weights->trim();
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  CHECK(wrong.load() == 0);
 }
 
 TEST_CASE("the number of threads does not change a bit of the result") {
