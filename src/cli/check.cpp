@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <set>
 
@@ -20,8 +21,17 @@ struct Verdict {
   Exit exit = Exit::done;
   std::size_t data_sets = 0;
   double error = 0;  ///< The largest difference of any element.
+  double share = 0;  ///< The same, over the largest expected value of its output.
   std::string cause;
 };
+
+double largest_magnitude(const Tensor& tensor) {
+  double largest = 0;
+  for (const double value : tensor.values<double>()) {
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  }
+  return largest;
+}
 
 /// A wrong result is graver than a bad file, and that than a lack.
 bool is_graver(Exit a, Exit b) { return a != Exit::done && (b == Exit::done || a < b); }
@@ -80,6 +90,9 @@ void check_data_set(const Arguments& arguments, const Settings& settings, const 
   for (std::size_t index = 0; index < expected.size(); ++index) {
     const auto comparison = reference::compare(outputs[index].tensor, expected[index], tolerance);
     verdict.error = std::max(verdict.error, comparison.error);
+    if (comparison.error > 0)
+      verdict.share =
+          std::max(verdict.share, comparison.error / largest_magnitude(expected[index]));
     if (comparison.matches || verdict.exit != Exit::done) continue;
     verdict.exit = Exit::failed;
     verdict.cause = join_text(data_set.filename().native(), ": output ", outputs[index].name, ": ",
@@ -128,7 +141,9 @@ Exit check_verb(const Arguments& arguments) {
       gravest_cause = join_text(folder, ": ", verdict.cause);
     }
     Json::Object entry{{"case", folder}, {"status", status_of(verdict.exit)}};
-    if (verdict.data_sets > 0) entry.emplace_back("largest_difference", verdict.error);
+    if (verdict.data_sets > 0)
+      entry.insert(entry.end(),
+                   {{"largest_difference", verdict.error}, {"relative_difference", verdict.share}});
     if (verdict.exit != Exit::done) entry.emplace_back("cause", verdict.cause);
     cases.emplace_back(std::move(entry));
     if (arguments.json) continue;

@@ -141,7 +141,9 @@ TEST_CASE("check goes through all its cases, and exits with the gravest code") {
   CHECK(all.exit == 1);
   CHECK(std::count(all.out.begin(), all.out.end(), '\n') == 4);
   CHECK(has(all.out, "output y: 1 of 2 elements differ"));
-  CHECK(Json::parse(command({"check", "--json", wrong, good}).out).at("passed") == 1);
+  const Json report = Json::parse(command({"check", "--json", wrong, good}).out);
+  CHECK(report.at("passed") == 1);
+  CHECK(report.at("cases").at(0).at("relative_difference") == 0.5 / 14);
 
   CHECK(command({"check", wrong, "--rtol", "0", "--atol", "0.6"}).exit == 0);
   CHECK(command({"check", wrong, "--rtol", "0.6"}).exit == 1);
@@ -157,12 +159,13 @@ TEST_CASE_FIXTURE(WithModel, "compile reports the plan, and its flags change it"
     return json_of(flags);
   };
   const Json fused = plan({});
-  for (const char* key : {"tasks", "ub_bytes", "ub_peak_bytes", "dram_bytes", "dram_floor_bytes",
-                          "plan_ms", "ready_ms"}) {
+  for (const char* key :
+       {"tasks", "ub_bytes", "dram_bytes", "dram_floor_bytes", "plan_ms", "ready_ms"}) {
     CAPTURE(key);
     CHECK(fused.at(key) > 0);
   }
   CHECK(fused.at("arena_bytes") >= fused.at("arena_bound_bytes"));
+  CHECK(plan({"--target", "ascend310"}).at("ub_peak_bytes") > 0);
   CHECK(fused.at("cache") == "off");
   CHECK(fused.at("kernels") == 1);
   CHECK(fused.at("host_kernels") == 0);
