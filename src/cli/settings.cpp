@@ -47,8 +47,6 @@ void check_reference_flags(const Settings& settings) {
   }
   if (options.precision != Precision::keep || options.auto_tune || options.debug_level > 0)
     detail::warn(options, "the reference target has no plan to narrow, tune or write out");
-  // A misspelt name is an error here too.
-  (void)detail::builtin_compilation("cpu", options);
 }
 
 }  // namespace
@@ -69,19 +67,23 @@ Settings::Settings(const Arguments& arguments)
 
   if (!arguments.isa.empty() && target != "cpu")
     detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
-  if (target == reference_target) {
+  if (plans()) {
+    check_target_name(target);
+  } else {
     check_reference_flags(*this);
-    return;
   }
-  check_target_name(target);
   if (target == "cpu" && !options.cores) options.cores = arguments.threads;
-  compilation_ = detail::builtin_compilation(target, options);
+  // Patterns are the same on every target, and a misspelt one is an error on `reference` too.
+  chosen_ = detail::builtin_compilation(plans() ? target : "cpu", options);
+  // The switch file may be a pipe, which can be read only once.
+  options.disabled = chosen_->options.disabled;
+  options.fusion_switch_file.clear();
 }
 
 const detail::Compilation& Settings::compilation() const {
-  if (!compilation_)
+  if (!plans())
     detail::fail(ErrorKind::bad_argument, "the reference target has no plan and fuses nothing");
-  return *compilation_;
+  return *chosen_;
 }
 
 }  // namespace fusile::cli

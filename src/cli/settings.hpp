@@ -20,7 +20,7 @@ struct Settings {
 
   /// The target, patterns and options. Throws on `reference`, which has none.
   [[nodiscard]] const detail::Compilation& compilation() const;
-  [[nodiscard]] bool plans() const { return compilation_.has_value(); }
+  [[nodiscard]] bool plans() const { return target != reference_target; }
 
   std::string target;
   CompileOptions options;
@@ -29,7 +29,7 @@ struct Settings {
   cpu::ExecutorOptions executor;
 
  private:
-  std::optional<detail::Compilation> compilation_;
+  std::optional<detail::Compilation> chosen_;
 };
 
 }  // namespace fusile::cli

@@ -169,7 +169,7 @@ class PrecisionChooser {
       return !is_view || readers.narrow > 0;
     }
     // Picking a little of a wide tensor is cheaper than narrowing all of it.
-    return readers.wide == 0 && !(picks && operands_of(node).wide > 0);
+    return readers.wide == 0 && (!picks || operands_of(node).wide == 0);
   }
 
   const Graph& graph_;

@@ -64,9 +64,8 @@ std::string_view pattern_named(std::string_view name, std::span<const std::strin
        nearest_name(bare, known));
 }
 
-std::vector<std::string> switched_off(const std::filesystem::path& file,
+std::vector<std::string> switched_off(const CompileOptions& options,
                                       const pattern::PatternList<Graph>& patterns) {
-  using Section = FusionSwitch::Section;
   constexpr std::string_view all_rules = "ALL of GraphFusion";
   constexpr std::string_view all_scopes = "ALL of UBFusion";
   // One file may serve inference and training alike.
@@ -75,7 +74,10 @@ std::vector<std::string> switched_off(const std::filesystem::path& file,
   for (const pattern::PatternInfo& info : training.patterns()) known.push_back(info.name);
 
   std::map<std::string_view, bool> states;
-  for (const FusionSwitch& entry : read_switch_file(file)) {
+  const std::vector<FusionSwitch> entries = read_switch_file(options.fusion_switch_file);
+  if (entries.empty())
+    warn(options, printable(options.fusion_switch_file.native()), " has no switches");
+  for (const FusionSwitch& entry : entries) {
     const auto set = [&](std::string_view name) {
       if (states.try_emplace(name, entry.on).first->second != entry.on)
         fail(ErrorKind::bad_file, entry.place, ": ", name, " is switched both on and off");
@@ -84,8 +86,8 @@ std::vector<std::string> switched_off(const std::filesystem::path& file,
       set(pattern_named(entry.name, known, ErrorKind::bad_file, entry.place + ": "));
       continue;
     }
-    if (entry.section != Section::buffer) set(all_rules);
-    if (entry.section != Section::graph) set(all_scopes);
+    if (entry.section != SwitchSection::buffer) set(all_rules);
+    if (entry.section != SwitchSection::graph) set(all_scopes);
   }
 
   std::vector<std::string> off;
@@ -106,7 +108,7 @@ std::vector<std::string> switched_off(const std::filesystem::path& file,
 std::vector<std::string> all_disabled(const CompileOptions& options,
                                       const pattern::PatternList<Graph>& patterns) {
   std::vector<std::string> off;
-  if (!options.fusion_switch_file.empty()) off = switched_off(options.fusion_switch_file, patterns);
+  if (!options.fusion_switch_file.empty()) off = switched_off(options, patterns);
   for (const std::string& name : options.disabled)
     off.emplace_back(pattern_named(name, switchable_names(patterns), ErrorKind::bad_argument, ""));
   if (!options.fusion) off.emplace_back(common_subexpressions_pass);

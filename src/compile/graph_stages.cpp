@@ -96,8 +96,8 @@ Graph precision_stage(Graph graph, const Compilation& compilation, const DimValu
   if (std::find(chosen.begin(), chosen.end(), true) != chosen.end())
     return narrow_nodes(std::move(graph), chosen, narrowing.dtype);
   warn(options, "precision ", get_option(options, "precision"),
-       " changes nothing: ", compilation.target.name, " has no ", narrowing.dtype,
-       " kernel for a node that it would narrow");
+       " changes nothing: it narrows no node that ", compilation.target.name, " can run in ",
+       narrowing.dtype);
   return graph;
 }
 

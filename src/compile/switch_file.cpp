@@ -13,9 +13,7 @@
 namespace fusile::detail {
 namespace {
 
-using Section = FusionSwitch::Section;
-
-FusionSwitch read_switch(std::string_view name, std::string_view state, Section section,
+FusionSwitch read_switch(std::string_view name, std::string_view state, SwitchSection section,
                          std::string place) {
   const std::string word = folded_name(state);
   const bool on = word == "on" || word == "true";
@@ -37,8 +35,8 @@ std::vector<FusionSwitch> read_switch_lines(std::string_view text, const std::st
     const std::size_t colon = line.find_first_of(":=");
     if (colon == 0 || colon == std::string_view::npos)
       fail(ErrorKind::bad_file, place, ": expected NAME:on or NAME:off, not ", quoted_value(line));
-    switches.push_back(
-        read_switch(line.substr(0, colon), line.substr(colon + 1), Section::any, std::move(place)));
+    switches.push_back(read_switch(line.substr(0, colon), line.substr(colon + 1),
+                                   SwitchSection::any, std::move(place)));
   }
   return switches;
 }
@@ -99,7 +97,7 @@ class JsonSwitches final : public nlohmann::json_sax<nlohmann::json> {
       fail(ErrorKind::bad_file, file_, ": ", quoted_value(keys_.back()), " must hold an object");
     const bool in_graph = folded_name(keys_[1]) == folded_name(sections[0]);
     switches_.push_back(read_switch(keys_.back(), state,
-                                    in_graph ? Section::graph : Section::buffer,
+                                    in_graph ? SwitchSection::graph : SwitchSection::buffer,
                                     join_text(file_, ", in ", sections[in_graph ? 0 : 1])));
     return true;
   }
@@ -120,7 +118,8 @@ std::vector<FusionSwitch> read_switch_file(const std::filesystem::path& path) {
     fail_file(path, error.what());
   }
   const std::string file = printable(path.native());
-  if (!stripped(text).starts_with('{')) return read_switch_lines(text, file);
+  // A slash starts one of JSON's comments.
+  if (stripped(text).find_first_of("{/") != 0) return read_switch_lines(text, file);
   JsonSwitches reader(file);
   const bool strict = true;
   const bool ignore_comments = true;

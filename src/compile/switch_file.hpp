@@ -7,13 +7,13 @@
 
 namespace fusile::detail {
 
+enum class SwitchSection : std::uint8_t { any, graph, buffer };
+
 /// One entry of a fusion switch file, with its name as it is spelt there.
 struct FusionSwitch {
-  enum class Section : std::uint8_t { any, graph, buffer };
-
   std::string name;
   bool on = true;
-  Section section = Section::any;
+  SwitchSection section = SwitchSection::any;
   std::string place;  ///< For messages: the file, and the line or section.
 };
 

@@ -57,7 +57,9 @@ std::optional<TilingResult> answer_to(const TuningQuestion& question, const Tile
   TilingProblem problem = request.problem;
   std::size_t left = question.whole_axis;
   for (auto& axis : problem.axes) {
-    if (left > 0 && axis.divisible && --left == 0) axis.divisible = false;
+    if (left == 0 || !axis.divisible) continue;
+    --left;
+    axis.divisible = left > 0;
   }
   if (left > 0) return std::nullopt;
   if (question.reversed) std::reverse(problem.order.begin(), problem.order.end());
