@@ -1,7 +1,6 @@
 #include "fusile/compile/detail/spelling.hpp"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <numeric>
 #include <utility>
@@ -34,17 +33,9 @@ std::optional<Number> number_in(std::string_view text) {
 }  // namespace
 
 std::string_view stripped(std::string_view text) {
-  // The last three come with pasted or joined text: no-break and zero-width spaces, and a mark.
-  constexpr auto blanks = std::to_array<std::string_view>(
-      {" ", "\t", "\r", "\n", "\xC2\xA0", "\xE2\x80\x8B", "\xEF\xBB\xBF"});
-  for (std::size_t before = 0; before != text.size();) {
-    before = text.size();
-    for (const std::string_view blank : blanks) {
-      if (text.starts_with(blank)) text.remove_prefix(blank.size());
-      if (text.ends_with(blank)) text.remove_suffix(blank.size());
-    }
-  }
-  return text;
+  constexpr std::string_view blanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
 std::vector<std::string> split_list(std::string_view text, std::string_view separators) {

@@ -117,6 +117,11 @@ std::vector<FusionSwitch> read_switch_file(const std::filesystem::path& path) {
   } catch (const Error& error) {
     fail_file(path, error.what());
   }
+  // These come with pasted or joined text: no-break and zero-width spaces, and byte-order marks.
+  for (const std::string_view blank : {"\xC2\xA0", "\xE2\x80\x8B", "\xEF\xBB\xBF"}) {
+    for (std::size_t at = text.find(blank); at != std::string::npos; at = text.find(blank, at))
+      text.replace(at, blank.size(), blank.size(), ' ');
+  }
   const std::string file = printable(path.native());
   // A slash starts one of JSON's comments.
   if (stripped(text).find_first_of("{/") != 0) return read_switch_lines(text, file);

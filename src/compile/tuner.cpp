@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <limits>
 #include <map>
 #include <utility>
 
@@ -46,6 +47,7 @@ std::vector<TuningQuestion> questions_for(const Target& target) {
   return questions;
 }
 
+constexpr double untimed = std::numeric_limits<double>::infinity();
 constexpr std::string_view winners_file = "winners-1.txt";
 
 /// Nothing if the question makes no sense here, or its answer does not fit the real target.
@@ -92,7 +94,7 @@ std::vector<double> task_times(const Program& program, const cpu::ExecutorOption
   for (const Port& port : program.inputs())
     inputs.push_back({port.name, Tensor(port.dtype, port.extents)});
   cpu::Executor executor(program, options);
-  std::vector<double> best(program.tasks().size(), 1e300);
+  std::vector<double> best(program.tasks().size(), untimed);
   for (int run = 0; run < runs; ++run) {
     executor.run(inputs);
     for (std::size_t task = 0; task < best.size(); ++task)
@@ -125,6 +127,8 @@ class Tuner {
 
  private:
   using Winners = std::map<std::uint64_t, std::size_t>;
+  /// By kernel, a task's seconds for each question.
+  using Times = std::map<std::uint64_t, std::vector<double>>;
   /// Given the kernel's fingerprint, its usual tiler and that tiler's answer.
   using Chooser = std::function<TilingResult(std::uint64_t, const TilerFunction&,
                                              const TilingRequest&, TilingResult)>;
@@ -183,7 +187,7 @@ class Tuner {
     const Program usual_plan = plan([&](std::uint64_t kernel, const TilerFunction& tiler,
                                         const TilingRequest& request, TilingResult usual) {
       if (winner_of(kernel)) return usual;
-      std::pair<double, std::size_t> best{1e300, 0};
+      std::pair<double, std::size_t> best{std::numeric_limits<double>::infinity(), 0};
       for (std::size_t index = 0; index < questions_.size(); ++index) {
         if (const auto result = answer_to(questions_[index], tiler, request))
           best = std::min(
@@ -198,20 +202,21 @@ class Tuner {
                                                                                     : usual_plan;
   }
 
-  /// Runs the whole program with one question's answers, for all kernels that have no winner yet.
-  /// So each is timed with its real layouts and epilogue, and with the caches as it will find them.
-  void time_question(std::size_t question, const cpu::ExecutorOptions& executing,
-                     std::map<std::uint64_t, std::vector<double>>& times) const {
+  /// Runs the whole program with the answers to `question_for(kernel)`, where there is a question.
+  /// So each kernel is timed with its real layouts and epilogue, and the caches as it will find
+  /// them.
+  void time_trial(const std::function<std::optional<std::size_t>(std::uint64_t)>& question_for,
+                  const cpu::ExecutorOptions& executing, Times& times) const {
     // A trial's tasks carry their kernel's place in this list, from 1, in the top of their key.
     constexpr unsigned place_shift = 32;
-    std::vector<std::uint64_t> tried;
+    std::vector<std::pair<std::uint64_t, std::size_t>> tried;
     const Program trial = plan([&](std::uint64_t kernel, const TilerFunction& tiler,
                                    const TilingRequest& request, TilingResult usual) {
-      auto result =
-          winner_of(kernel) ? std::nullopt : answer_to(questions_[question], tiler, request);
+      const std::optional<std::size_t> question = question_for(kernel);
+      auto result = question ? answer_to(questions_[*question], tiler, request) : std::nullopt;
       if (!result || (question != 0 && result->tiling.loops == usual.tiling.loops)) return usual;
-      auto place = std::find(tried.begin(), tried.end(), kernel);
-      if (place == tried.end()) place = tried.insert(place, kernel);
+      auto place = std::find(tried.begin(), tried.end(), std::pair(kernel, *question));
+      if (place == tried.end()) place = tried.emplace(place, kernel, *question);
       result->key |= static_cast<std::uint64_t>(place - tried.begin() + 1) << place_shift;
       return *result;
     });
@@ -227,35 +232,59 @@ class Tuner {
       ++counts[place];
     }
     for (std::size_t place = 1; place <= tried.size(); ++place) {
-      double& time =
-          times.try_emplace(tried[place - 1], questions_.size(), 1e300).first->second[question];
+      const auto& [kernel, question] = tried[place - 1];
+      double& time = times.try_emplace(kernel, questions_.size(), untimed).first->second[question];
       if (counts[place] > 0) time = std::min(time, sums[place] / counts[place]);
     }
   }
 
-  Program tune_by_time() {
-    constexpr int passes = 2;
-    // Less of a gain than this may be noise.
+  /// The usual answer wins unless it was timed, and beaten by more than noise.
+  static std::size_t fastest(const std::vector<double>& seconds) {
     constexpr double margin = 1.03;
-    const cpu::ExecutorOptions executing{
-        .pool = cpu::make_thread_pool(
-            std::min(compilation_.target.cores, cpu::detect_machine().threads)),
-        .weights = std::make_shared<cpu::WeightStore>(),
-        .profile = true};
-    std::map<std::uint64_t, std::vector<double>> times;
-    try {
-      for (std::size_t trial = 0; trial < passes * questions_.size(); ++trial) {
-        time_question(trial % questions_.size(), executing, times);
-        if (times.empty()) break;
+    const auto best = std::min_element(seconds.begin(), seconds.end());
+    return seconds.front() < untimed && *best * margin < seconds.front() ? best - seconds.begin()
+                                                                         : 0;
+  }
+
+  [[nodiscard]] Winners race() const {
+    const int threads = std::min(compilation_.target.cores, cpu::detect_machine().threads);
+    const cpu::ExecutorOptions executing{.pool = cpu::make_thread_pool(threads),
+                                         .weights = std::make_shared<cpu::WeightStore>(),
+                                         .profile = true};
+    Times heats;
+    for (std::size_t question = 0;
+         question < questions_.size() && (question == 0 || !heats.empty()); ++question) {
+      time_trial(
+          [&](std::uint64_t kernel) {
+            return winner_of(kernel) ? std::nullopt : std::optional(question);
+          },
+          executing, heats);
+    }
+    Winners winners;
+    for (const auto& [kernel, seconds] : heats) winners[kernel] = fastest(seconds);
+    // The fastest of many is often just the luckiest, so it must go on to beat the usual answer in
+    // every one of these rounds.
+    constexpr int rounds = 4;
+    for (int round = 0; round < rounds && !winners.empty(); ++round) {
+      Times duels;
+      for (const bool challenging : {round % 2 == 0, round % 2 != 0}) {
+        const auto question_for = [&](std::uint64_t kernel) -> std::optional<std::size_t> {
+          const auto found = winners.find(kernel);
+          if (found == winners.end() || found->second == 0) return std::nullopt;
+          return challenging ? found->second : 0;
+        };
+        time_trial(question_for, executing, duels);
       }
+      for (const auto& [kernel, seconds] : duels) winners[kernel] = fastest(seconds);
+    }
+    return winners;
+  }
+
+  Program tune_by_time() {
+    try {
+      for (const auto& [kernel, winner] : race()) record(kernel, winner);
     } catch (const Error& error) {
       warn(options_, "the model does not run on zeros, so it is not tuned: ", error.what());
-      times.clear();
-    }
-    for (auto& [kernel, seconds] : times) {
-      // One that only some trials' slices made has nothing to be compared with.
-      seconds.front() = seconds.front() < 1e300 ? seconds.front() / margin : 0;
-      record(kernel, std::min_element(seconds.begin(), seconds.end()) - seconds.begin());
     }
     return plan_winners();
   }

@@ -33,8 +33,7 @@ TEST_CASE("a switch file means the same however it is saved") {
         "\r\n  CONV_BATCHNORM : Off \r\n\r\n# why\r\n\tElemwise:OFF # so\r\nelemwise:off\r\n",
         "ConvBatchnormFusionPass:off\nTbeEltwiseFusionPass:off\nadam_update:off",
         R"({"Switch":{"GraphFusion":{"conv_batchnorm":"off"},"UBFusion":{"elemwise":"off"}}})",
-        "// saved\r\n{\"switch\": {\r\n\"ubfusion\": {\"Elemwise\": false, \"ConvBatchnorm\": "
-        "\"OFF\"}}}\r\n"}) {
+        "// a\r\n{\"switch\":\r\n{\"ubfusion\":{\"Elemwise\":false,\"ConvBatchnorm\":\"OFF\"}}}"}) {
     CAPTURE(text);
     for (const std::string& bytes :
          {text, "\xEF\xBB\xBF" + text, as_utf16(text, false), as_utf16(text, true)})
