@@ -16,5 +16,5 @@ compile_lib = static_library(
 
 compile_dep = declare_dependency(
   link_with: [compile_lib, switch_file_lib],
-  dependencies: [plan_dep, rules_dep, runtime_dep],
+  dependencies: [plan_dep, rules_dep, session_dep, files_dep],
 )
