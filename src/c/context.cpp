@@ -110,7 +110,7 @@ fusile_options settled(const fusile_context& context, const fusile_options* opti
 using namespace fusile;
 using namespace fusile::c;
 
-const char* fusile_version() { return version.data(); }
+const char* fusile_version() { return version; }
 int32_t fusile_api_level() { return FUSILE_API_LEVEL; }
 const char* fusile_last_error() { return last_error.data(); }
 

@@ -63,7 +63,7 @@ template <class Handle>
 fusile_status create(Handle** handle, const auto& make) noexcept {
   return guarded([&] {
     given(handle, "the pointer for the new handle") = nullptr;
-    *handle = new Handle(make());
+    *handle = new Handle(make());  // NOLINT(*-exception-at-new): `guarded` catches it.
   });
 }
 

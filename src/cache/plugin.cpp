@@ -9,7 +9,7 @@
 
 namespace fusile {
 
-static_assert(version == FUSILE_VERSION, "version.hpp and meson.build disagree");
+static_assert(std::string_view(version) == FUSILE_VERSION, "version.hpp and meson.build disagree");
 
 void load_plugin(const std::filesystem::path& path, Extensions& extensions) {
   constexpr const char* entry_point = "fusile_plugin_v1";
@@ -29,7 +29,7 @@ void load_plugin(const std::filesystem::path& path, Extensions& extensions) {
                       ", which FUSILE_PLUGIN defines");
   }
   const std::string name = detail::printable(path.native());
-  if (entry->version != version) {
+  if (std::string_view(entry->version) != version) {
     detail::fail(ErrorKind::unsupported, name, ": was built for fusile ",
                  detail::printable(entry->version), "; build it again for ", version);
   }

@@ -34,7 +34,8 @@ void detail::StreamState::serve() {
     work = nullptr;
     lock.lock();
     failure = std::move(outcome);
-    if (--unfinished == 0 || unfinished == longest_queue / 2) finished.notify_all();
+    --unfinished;
+    if (unfinished == 0 || unfinished == longest_queue / 2) finished.notify_all();
   }
 }
 

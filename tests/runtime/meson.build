@@ -1,8 +1,8 @@
 stale_plugins = []
-foreach name, version : {'no': '', 'old': '0.0.1', 'foreign': meson.project_version()}
+foreach name : ['no_plugin', 'old_plugin', 'foreign_plugin']
   stale_plugins += shared_module(
-    name + '_plugin', 'stale/plugin.cpp',
-    cpp_args: version == '' ? [] : '-DVERSION="@0@"'.format(version), build_by_default: false,
+    name, 'stale/plugin.cpp',
+    cpp_args: '-D' + name.to_upper(), dependencies: fusile_matcher_dep, build_by_default: false,
   )
 endforeach
 

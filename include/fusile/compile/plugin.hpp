@@ -49,13 +49,13 @@ constexpr std::uint64_t plugin_layout() {
 ///
 ///     FUSILE_PLUGIN(extensions) { extensions.ops.add<MyOperator>(); }
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a parameter's name.
-#define FUSILE_PLUGIN(extensions)                                                    \
-  static void fusile_extend(::fusile::Extensions& extensions);                       \
-  extern "C" [[gnu::visibility("default")]] const ::fusile::detail::PluginEntry*     \
-  fusile_plugin_v1() {                                                               \
-    static constexpr ::fusile::detail::PluginEntry entry{                            \
-        ::fusile::version.data(), ::fusile::detail::plugin_layout(), fusile_extend}; \
-    return &entry;                                                                   \
-  }                                                                                  \
+#define FUSILE_PLUGIN(extensions)                                                \
+  static void fusile_extend(::fusile::Extensions& extensions);                   \
+  extern "C" [[gnu::visibility("default")]] const ::fusile::detail::PluginEntry* \
+  fusile_plugin_v1() {                                                           \
+    static constexpr ::fusile::detail::PluginEntry entry{                        \
+        ::fusile::version, ::fusile::detail::plugin_layout(), fusile_extend};    \
+    return &entry;                                                               \
+  }                                                                              \
   static void fusile_extend(::fusile::Extensions& extensions)
 // NOLINTEND(bugprone-macro-parentheses)
