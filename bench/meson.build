@@ -10,7 +10,7 @@ executable(
 executable('bench_shapes', 'shapes.cpp', dependencies: fusile_dep, build_by_default: false)
 
 executable(
-  'bench_runtime', 'runtime.cpp',
+  'bench_operators', 'operators.cpp',
   dependencies: [fusile_dep, dependency('fmt')], build_by_default: false,
 )
 

@@ -1,6 +1,4 @@
-// Times single operators, and with a model, how soon it is ready with and without the cache.
-//
-//     bench_runtime [MODEL.onnx CACHE_FOLDER]
+// Times small single operators: a warm call, and the first call with a new shape.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,8 +6,6 @@
 #include <vector>
 
 #include "fusile/compile/operator_compiler.hpp"
-#include "fusile/onnx/load.hpp"
-#include "fusile/runtime/session.hpp"
 
 namespace {
 
@@ -59,44 +55,10 @@ void time_operator(std::string_view name, std::size_t operand_count) {
   }
 }
 
-/// From opening the file to a session that is ready to run, with each symbolic dimension 1.
-void time_readiness(const char* model, const char* folder) {
-  const auto ready = [&](CacheMode mode) {
-    const Graph graph = onnx::load(model);
-    CompileOptions options{.cache_mode = mode, .cache_dir = folder};
-    for (const ValueId input : graph.inputs()) {
-      for (const Dim& dim : graph.type(input).shape) {
-        if (const auto symbol = dim.symbol_name()) options.bindings.dims.emplace_back(*symbol, 1);
-      }
-    }
-    const CachedProgram compiled = compile_cached("cpu", graph, options);
-    return std::pair(compiled.outcome, Session(compiled.program, {.weights = compiled.weights}));
-  };
-  for (const CacheMode mode : {CacheMode::off, CacheMode::force, CacheMode::on}) {
-    std::vector<double> times(mode == CacheMode::force ? 1 : 11);
-    CacheOutcome outcome = CacheOutcome::off;
-    for (double& time : times) {
-      std::optional<std::pair<CacheOutcome, Session>> made;  // Freeing it is not timed.
-      time = median_time(1, [&](int) { made = ready(mode); }) / 1000;
-      outcome = made->first;
-    }
-    std::sort(times.begin(), times.end());
-    fmt::print("cache {:4} ready in {:6.1f} ms, at best {:6.1f}\n", to_string(outcome),
-               times[times.size() / 2], times.front());
-  }
-}
-
 }  // namespace
 
-int main(int count, char** arguments) try {
-  if (count != 1 && count != 3)
-    throw Error(ErrorKind::bad_argument, "give a model and a folder, or nothing");
+int main() {
   time_operator("Add", 2);
   time_operator("Sigmoid", 1);
   time_operator("Softmax", 1);
-  if (count == 3) time_readiness(arguments[1], arguments[2]);
-  return 0;
-} catch (const Error& error) {
-  fmt::print(stderr, "{}\n", error.what());
-  return 2;
 }
