@@ -114,7 +114,9 @@ class CpuProductTiling {
       if (!moves_with_rows(operand)) continue;
       if (operand.role != TilingProblem::Role::computed)
         most = std::max(most, size_of_tile(operand));
-      if (is_temporary(operand)) most = std::max(most, 2 * size_of_tile(operand));
+      // Winograd's transforms take as much room again as its results.
+      if (is_temporary(operand) || (winograd_ && operand.role == TilingProblem::Role::computed))
+        most = std::max(most, 2 * size_of_tile(operand));
     }
     return most;
   }

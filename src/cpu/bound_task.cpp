@@ -18,6 +18,7 @@ BoundTask::BoundTask(const Task& task, std::span<const Weight> weights, const Mi
   for (std::size_t at = 0; at < program_.body.size(); ++at) bind_step(at, weights, kernels);
   work_in_place();
   place_copies();
+  find_single_map();
 }
 
 void BoundTask::bind_transfers() {
@@ -208,6 +209,47 @@ void BoundTask::place_copies() {
   }
 }
 
+void BoundTask::find_single_map() {
+  // Loads, the step, and one store.
+  const std::size_t count = program_.body.size();
+  if (count != task_.arguments.size() + 1 || count < 3 || task_.block_count() != 1 ||
+      copies_size_ != 0)
+    return;
+  const BoundStep& step = steps_[count - 2];
+  const std::optional<Map> map = step.routine != nullptr ? step.routine->as_map() : std::nullopt;
+  if (!map || !bindings_[step.output].is_view) return;
+  SingleMap single{*map, {}, &task_.arguments[*bindings_[step.output].argument]};
+  const Argument& result = *single.result;
+  single.map.columns = element_count(result.box.extents);
+  if (result.span().start.offset != result.address.offset ||
+      result.span().size != single.map.columns * size_of(result.dtype))
+    return;
+  const std::vector<std::size_t>& inputs = std::get<Step>(program_.body[count - 2]).inputs;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index] == no_buffer) continue;
+    if (!bindings_[inputs[index]].is_view) return;
+    const Argument& operand = task_.arguments[*bindings_[inputs[index]].argument];
+    const bool repeats = element_count(operand.box.extents) == 1;
+    if (!repeats && (operand.box != result.box || operand.strides != result.strides)) return;
+    single.operands.at(index) = &operand;
+    single.map.operands[index].repeats = repeats;
+  }
+  single_map_ = single;
+}
+
+void BoundTask::run_single_map(const RunMemory& memory, const Microkernels& kernels) const {
+  const auto start = [&](const Argument* argument) {
+    return reinterpret_cast<float*>(memory.resolve(argument->address, argument->tensor));
+  };
+  Map map = single_map_->map;
+  map.out = start(single_map_->result);
+  for (std::size_t index = 0; index < map.operands.size(); ++index) {
+    if (const Argument* operand = single_map_->operands[index])
+      map.operands[index].data = start(operand);
+  }
+  kernels.map(map);
+}
+
 const Routine* BoundTask::packer_of(std::size_t argument) const {
   const bool packed = std::any_of(bindings_.begin(), bindings_.end(), [&](const Binding& binding) {
     return binding.is_packed && binding.argument == argument;
@@ -254,8 +296,9 @@ void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& m
   const InputTile residual = input(bound.residual);
   StepCall call{{inputs.data(), inputs.size()},
                 output,
-                bound.packed,
+                bound.packed.data(),
                 bound.residual != no_buffer ? &residual : nullptr};
+  call.packed_end = bound.packed.data() + bound.packed.size();
   call.high_precision = (task_.kernel->tiling_key & high_precision_key) != 0;
   if (bound.clamp != nullptr) {
     const auto limit = [&](std::size_t index, float otherwise) {
@@ -308,6 +351,7 @@ std::size_t BoundTask::run_from(std::size_t at, const RunMemory& memory, Worker&
 
 // Not by `walk`, whose boxes allocate when there are many loops.
 void BoundTask::run_block(std::int64_t block, const RunMemory& memory, Worker& worker) const {
+  if (single_map_) return run_single_map(memory, *worker.kernels);
   room(worker.copies, copies_size_);
   worker.position.origin = task_.origin;
   worker.position.extents.resize(program_.loops.size());

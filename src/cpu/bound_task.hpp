@@ -17,7 +17,8 @@ class BoundTask {
 
   /// The routine that wants the argument packed, if one does; at most one argument has one.
   [[nodiscard]] const Routine* packer_of(std::size_t argument) const;
-  void use_packed(const float* packed) { steps_[*packing_step_].packed = packed; }
+  /// `readable` starts with the packed weights, and takes in any that follow them in memory.
+  void use_packed(std::span<const float> readable) { steps_[*packing_step_].packed = readable; }
   /// Whether the argument's elements are only copied, and so need no alignment.
   [[nodiscard]] bool only_copies(std::size_t argument) const;
 
@@ -38,9 +39,17 @@ class BoundTask {
   struct BoundStep {
     std::unique_ptr<Routine> routine;  ///< Null if there is nothing to do.
     std::size_t output = no_buffer;
-    const float* packed = nullptr;
+    std::span<const float> packed;
     std::size_t residual = no_buffer;
     const Step* clamp = nullptr;
+  };
+
+  /// A task that is one pass of a `Map` over whole arguments. A tiny one would spend longer on
+  /// describing its tiles than on anything else.
+  struct SingleMap {
+    Map map;
+    std::array<const Argument*, 3> operands{};
+    const Argument* result = nullptr;
   };
 
   void bind_transfers();
@@ -53,12 +62,14 @@ class BoundTask {
   /// A step whose only reader is the elementwise one after it writes where that one will.
   void work_in_place();
   void place_copies();
+  void find_single_map();
 
   [[nodiscard]] OutputTile tile(std::size_t buffer, const Box& position,
                                 const fusile::detail::RunMemory& memory, Worker& worker) const;
   void run_step(std::size_t at, const Box& position, const fusile::detail::RunMemory& memory,
                 Worker& worker) const;
 
+  void run_single_map(const fusile::detail::RunMemory& memory, const Microkernels& kernels) const;
   void run_instruction(std::size_t at, const fusile::detail::RunMemory& memory,
                        Worker& worker) const;
   /// Up to the `End` of the loop that `at` lies in, whose place it gives.
@@ -72,6 +83,7 @@ class BoundTask {
   std::vector<bool> absorbed_;     ///< By instruction.
   std::optional<std::size_t> packing_step_;
   Bytes copies_size_ = 0;
+  std::optional<SingleMap> single_map_;
 };
 
 }  // namespace fusile::cpu::detail

@@ -72,6 +72,11 @@ class Elementwise final : public Routine {
     return {.takes_clamp = recipe_.kind < first_long_map, .works_in_place = true};
   }
 
+  [[nodiscard]] std::optional<Map> as_map() const override {
+    const float* numbers = recipe_.numbers.data();
+    return Map{recipe_.kind, {{{numbers}, {numbers + 1}, {numbers + 2}}}};
+  }
+
   void run(const StepCall& call, Worker& worker) const override {
     const OutputTile& y = call.output;
     if (y.size() == 0) return;

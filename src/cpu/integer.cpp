@@ -112,7 +112,8 @@ class IntegerProduct final : public Routine {
                  .output = sums,
                  .packed = call.packed,
                  .in_pairs = true,
-                 .resumes = w.origin[w_axis_] > 0},
+                 .resumes = w.origin[w_axis_] > 0,
+                 .packed_end = call.packed_end},
                 worker);
     if (requantizes_ && w.origin[w_axis_] + w.extents[w_axis_] == depth_)
       requantize(call, sums, worker);

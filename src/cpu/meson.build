@@ -5,9 +5,17 @@ if not pthreadpool_dep.found()
   pthreadpool_dep = dependency('pthreadpool')
 endif
 
+# Highway's NEON functions ask GCC for the crypto extension, and so cannot be inlined into
+# std::array without it. None of its instructions is used.
+microkernel_args = []
+if host_machine.cpu_family() == 'aarch64' and cpp.get_id() == 'gcc'
+  microkernel_args += '-march=armv8-a+crypto'
+endif
+
 # The levels are explicit, because a subproject's default is ignored.
 microkernels_lib = static_library(
   'fusile_microkernels', 'microkernels.cpp',
+  cpp_args: microkernel_args,
   dependencies: highway_dep, override_options: ['optimization=2'], pic: true,
 )
 

@@ -45,7 +45,7 @@ struct Product {
   Epilogue epilogue;
 
   /// Weights that a later call will read, laid out as `panel` is. They are fetched a little in each
-  /// step, so that memory has all of this call's time to deliver them.
+  /// step, so that memory has all of this call's time to deliver them. Up to twice as many may be.
   const float* next_panel = nullptr;
   /// Each word of the rows and the panel is two 16-bit integers, and each sum a 32-bit integer.
   /// There is then no epilogue.
@@ -211,7 +211,8 @@ struct Microkernels {
   /// block of rows in turn. The rows must be whole blocks.
   void (*product_across)(const Product&, Index panel_step, Index panels);
   /// Takes that many pairs of panels, in seven eighths of the multiplications.
-  /// `scratch` holds `depth * (2 * panel_width + 2 * row_count)`. May be null.
+  /// `scratch` holds `depth * (2 * panel_width + 2 * row_count)`. `next_panel` is the pair
+  /// after the last. May be null.
   void (*strassen)(const Product&, Index panel_step, Index panel_pairs, float* scratch);
   WinogradMethod winograd;
   WinogradMethod winograd_in_pairs;  ///< Exact.

@@ -79,7 +79,7 @@ bool suits_strassen(const Product& product, Index columns) {
 }  // namespace
 
 void multiply(Product product, const float* panels, const PanelShape& shape, Index first_column,
-              Index columns, const Microkernels& kernels, bool far) {
+              Index columns, const Microkernels& kernels, const float* fetch_end) {
   if (product.depth == 0) product.taps = {};
   const Index width = kernels.panel_width;
   const Index panel_step = width * shape.taps * shape.depth;
@@ -90,7 +90,7 @@ void multiply(Product product, const float* panels, const PanelShape& shape, Ind
       product.panel = panels + ((first_column + done - lane) * shape.taps * shape.depth) + lane;
       product.columns = std::min(width - lane, end - done);
       product.column = out_column + done;
-      product.next_panel = far ? product.panel + panel_step : nullptr;
+      product.next_panel = if_fetchable(product.panel, panel_step, 2 * panel_step, fetch_end);
       kernels.product(product);
     }
   };
@@ -99,7 +99,7 @@ void multiply(Product product, const float* panels, const PanelShape& shape, Ind
   if (product.in_pairs || (first_column & (width - 1)) != 0 || whole == 0 ||
       all_rows < block_rows || columns * std::ssize(product.taps) * product.depth > few_weights)
     return panel_by_panel(0, columns);
-  far = false;
+  fetch_end = nullptr;
   // With columns left over, the rows go in bands that are still in cache for them.
   const Index band = whole == columns ? all_rows : 8 * block_rows;
   for (Index left = all_rows; left >= block_rows; left -= product.row_count) {
@@ -118,15 +118,16 @@ void multiply(const StepCall& call, Product product, const float* panels, const 
               Index first_column, Index columns, Worker& worker) {
   const Microkernels& kernels = *worker.kernels;
   const Index width = kernels.panel_width;
-  const bool far = call.packed != nullptr;
+
   const Index paired = columns & -(2 * width);
   if (kernels.strassen == nullptr || call.high_precision || (first_column & (width - 1)) != 0 ||
       paired == 0 || !suits_strassen(product, paired))
-    return multiply(product, panels, shape, first_column, columns, kernels, far);
+    return multiply(product, panels, shape, first_column, columns, kernels, call.packed_end);
   const Index panel_step = width * shape.taps * shape.depth;
   Product band = product;
   band.panel = panels + (first_column / width * panel_step);
-  band.next_panel = far ? band.panel + (2 * panel_step) : nullptr;
+  band.next_panel =
+      if_fetchable(band.panel, paired / width * panel_step, 2 * panel_step, call.packed_end);
   for (Index left = product.row_count; left > 0; left -= band.row_count) {
     band.row_count = even_part(left, strassen_most_rows);
     kernels.strassen(band, panel_step, paired / (2 * width),
@@ -135,7 +136,8 @@ void multiply(const StepCall& call, Product product, const float* panels, const 
   }
   product.column += paired;
   if (paired < columns)
-    multiply(product, panels, shape, first_column + paired, columns - paired, kernels, far);
+    multiply(product, panels, shape, first_column + paired, columns - paired, kernels,
+             call.packed_end);
 }
 
 void pack_panels(const float* source, Index column_step, std::span<const Index> taps,

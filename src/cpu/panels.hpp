@@ -28,13 +28,17 @@ struct PanelShape {
 void pack_panels(const float* source, Index column_step, std::span<const Index> taps,
                  Index depth_step, const PanelShape& shape, float* to, const Microkernels& kernels);
 
+/// `panel + skipped` if `count` floats from there lie before `end`, and else null. Past the end
+/// there may be no page, and each prefetch of one that is not there walks the page tables.
+inline const float* if_fetchable(const float* panel, Index skipped, Index count, const float* end) {
+  return end != nullptr && end - panel >= skipped + count ? panel + skipped : nullptr;
+}
+
 /// Runs `product` against `columns` of `panels`, from `first_column` on. It arrives with its rows,
-/// taps and results filled in, and `column` saying where the first of those columns goes.
-///
-/// Only panels that are `far`, packed beforehand, are fetched ahead. Past the last of a worker's
-/// own there may be no page, and each prefetch of one that is not there walks the page tables.
+/// taps and results filled in, and `column` saying where the first of those columns goes. Panels
+/// are fetched ahead as far as `fetch_end`, if that is given.
 void multiply(Product product, const float* panels, const PanelShape& shape, Index first_column,
-              Index columns, const Microkernels& kernels, bool far = false);
+              Index columns, const Microkernels& kernels, const float* fetch_end = nullptr);
 
 /// Likewise, but by Strassen's method where the call allows it and it is faster.
 void multiply(const StepCall& call, Product product, const float* panels, const PanelShape& shape,

@@ -126,11 +126,29 @@ PreparedWeights::PreparedWeights(const Program& program,
   for (const Form* form : missing) {
     if (store != nullptr) store->state_->put(constant(*form), form->held);
   }
+  const std::vector<Bytes> readable = readable_sizes();
   for (std::size_t task = 0; task < tasks.size(); ++task) {
-    if (packed_forms[task] == no_form) continue;
-    tasks[task]->use_packed(
-        reinterpret_cast<const float*>(forms_[packed_forms[task]].held->data.get()));
+    const std::size_t form = packed_forms[task];
+    if (form == no_form) continue;
+    tasks[task]->use_packed({reinterpret_cast<const float*>(forms_[form].held->data.get()),
+                             readable[form] / sizeof(float)});
   }
+}
+
+std::vector<Bytes> PreparedWeights::readable_sizes() const {
+  std::vector<Bytes> sizes(forms_.size());
+  std::uintptr_t next_start = 0;
+  std::uintptr_t end = 0;
+  for (std::size_t index = forms_.size(); index-- > 0;) {
+    if (forms_[index].packer == nullptr) continue;
+    const auto start = reinterpret_cast<std::uintptr_t>(forms_[index].held->data.get());
+    const std::uintptr_t own_end = start + forms_[index].held->size;
+    // A gap smaller than a page hides no missing one.
+    if (next_start < own_end || next_start - own_end >= 4096) end = own_end;
+    sizes[index] = static_cast<Bytes>(end - start);
+    next_start = start;
+  }
+  return sizes;
 }
 
 std::vector<std::size_t> PreparedWeights::list_forms(

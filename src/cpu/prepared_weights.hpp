@@ -36,6 +36,10 @@ class PreparedWeights {
                                       const Microkernels& kernels);
   void make_missing(const Program& program, const Microkernels& kernels, ThreadPool& pool);
 
+  /// For each packed form, its size with the later ones that follow it in memory. A kernel's last
+  /// panel fetches the next kernel's first.
+  [[nodiscard]] std::vector<Bytes> readable_sizes() const;
+
   std::vector<Form> forms_;
 };
 

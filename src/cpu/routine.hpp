@@ -126,6 +126,9 @@ struct StepCall {
   bool high_precision = false;
   bool resumes = false;  ///< The output holds partial sums, even if this part starts at word 0.
 
+  /// Where the memory that `packed` lies in is known to end, which may be many weights later.
+  const float* packed_end = nullptr;
+
   [[nodiscard]] bool has(std::size_t index) const {
     return index < inputs.size() && inputs[index].dtype != DType::none;
   }
@@ -156,6 +159,9 @@ class Routine {
   [[nodiscard]] virtual std::string packing(const Microkernels& /*kernels*/) const { return {}; }
   virtual void pack(const TensorView& /*weights*/, float* /*to*/,
                     const Microkernels& /*kernels*/) const {}
+  /// The routine as a function of up to three rows, if it is one. Operands that the node gives are
+  /// left for the caller to fill in.
+  [[nodiscard]] virtual std::optional<Map> as_map() const { return std::nullopt; }
   /// In a split reduction it is called for each part in order, by one worker.
   virtual void run(const StepCall& call, Worker& worker) const = 0;
 };

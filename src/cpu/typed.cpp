@@ -8,6 +8,10 @@
 namespace fusile::cpu::detail {
 namespace {
 
+/// A caller or a file may hold true as any byte but 0, which must never be read as a `bool`.
+template <class T>
+using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+
 /// One row of the result and of up to three operands, in that order.
 struct TypedRow {
   std::array<std::byte*, 4> starts{};
@@ -19,6 +23,10 @@ struct TypedRow {
   template <class T>
   [[nodiscard]] T& at(std::size_t which, Index index) const {
     return reinterpret_cast<T*>(starts[which])[index * steps[which]];
+  }
+  template <class T>
+  [[nodiscard]] T get(std::size_t which, Index index) const {
+    return static_cast<T>(at<Stored<T>>(which, index));
   }
   /// Whether the first operand and the result are contiguous, and the rest are single numbers.
   [[nodiscard]] bool is_plain() const { return steps == std::array<Index, 4>{1, 1, 0, 0}; }
@@ -82,13 +90,13 @@ class TypedElementwise final : public Routine {
 
 template <class From, class To>
 void cast_row(TypedRow row) {
-  for (Index i = 0; i < row.count; ++i) row.at<To>(0, i) = convert<To>(row.at<From>(1, i));
+  for (Index i = 0; i < row.count; ++i) row.at<To>(0, i) = convert<To>(row.get<From>(1, i));
 }
 
 template <class T, class Result, class Function>
 void combine_row(TypedRow row) {
   for (Index i = 0; i < row.count; ++i)
-    row.at<Result>(0, i) = static_cast<Result>(Function()(row.at<T>(1, i), row.at<T>(2, i)));
+    row.at<Result>(0, i) = static_cast<Result>(Function()(row.get<T>(1, i), row.get<T>(2, i)));
 }
 
 /// In doubles, as the reference has it.
@@ -96,20 +104,20 @@ template <class Exponent>
 void power_row(TypedRow row) {
   for (Index i = 0; i < row.count; ++i) {
     row.at<float>(0, i) = static_cast<float>(
-        std::pow(double{row.at<float>(1, i)}, static_cast<double>(row.at<Exponent>(2, i))));
+        std::pow(double{row.at<float>(1, i)}, static_cast<double>(row.get<Exponent>(2, i))));
   }
 }
 
 void not_row(TypedRow row) {
-  for (Index i = 0; i < row.count; ++i) row.at<bool>(0, i) = !row.at<bool>(1, i);
+  for (Index i = 0; i < row.count; ++i) row.at<bool>(0, i) = !row.get<bool>(1, i);
 }
 
 template <class T>
 void where_row(TypedRow row) {
   for (Index i = 0; i < row.count; ++i) {
     // Choosing an address needs no branch.
-    const std::array<const T*, 2> choices{&row.at<T>(3, i), &row.at<T>(2, i)};
-    row.at<T>(0, i) = *choices[row.at<bool>(1, i) ? 1 : 0];
+    const std::array choices{&row.at<Stored<T>>(3, i), &row.at<Stored<T>>(2, i)};
+    row.at<T>(0, i) = static_cast<T>(*choices[row.get<bool>(1, i) ? 1 : 0]);
   }
 }
 

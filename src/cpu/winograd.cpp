@@ -44,7 +44,7 @@ class WinogradTile {
         filter_step_(point_step(part_ * width_)),
         sum_step_(point_step(batch_ * width_)),
         inputs_(room(worker.transformed[0], parts_ * points * input_step_)),
-        filters_(room(worker.panels, (points * filter_step_) + width_)),
+        filters_(room(worker.panels, (points + 1) * filter_step_)),
         sums_(room(worker.transformed[1], points * sum_step_)),
         patches_(room(worker.rows, batch_ * (points + 1))),
         outputs_(room(worker.outputs, batch_ * (block_pixels + 1))),
@@ -118,8 +118,9 @@ class WinogradTile {
     const Index channels = part_start(part + 1) - first;
     const Index tap_step = depth_ * width_;
     method_.filter(panel + (first * width_), tap_step, channels * width_, filters_, filter_step_);
-    const float* next =
-        panel + (part + 1 < parts_ ? (first + channels) * width_ : filter_taps * tap_step);
+    const float* next = part + 1 < parts_ ? panel + ((first + channels) * width_)
+                                          : if_fetchable(panel, filter_taps * tap_step,
+                                                         filter_taps * tap_step, call_.packed_end);
     Product product{patches_ + (batch_ * points), 0, 0, blocks, one_tap, channels};
     product.columns = fusile::detail::round_up(columns, kernels_.lanes);
     product.out = outputs_ + (batch_ * block_pixels);
@@ -131,7 +132,7 @@ class WinogradTile {
       product.column = point * sum_step_;
       // Some points fetch a tap of the next filters each, and the rest the next point's.
       const Index tap = point * filter_taps / points;
-      const bool fetches_tap = (point + 1) * filter_taps / points > tap;
+      const bool fetches_tap = next != nullptr && (point + 1) * filter_taps / points > tap;
       product.next_panel = fetches_tap ? next + (tap * tap_step) : product.panel + filter_step_;
       kernels_.product(product);
     }

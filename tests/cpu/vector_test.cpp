@@ -106,6 +106,18 @@ TEST_CASE("casts, comparisons, logic and selection") {
   }
 }
 
+TEST_CASE("any byte but 0 is true") {
+  ExampleBuilder b;
+  Tensor odd(DType::boolean, {4});
+  std::memcpy(odd.mutable_view().data, "\xff\x02\x00\x01", 4);
+  const ValueId x = b.data(odd);
+  const ValueId yes = b.data(Tensor(DType::boolean, {4}, std::vector(4, 1.0)));
+  check_kernels(b.finish("odd flags", {b.op("Where", {x, b.data({4}), b.data({4})}),
+                                       b.op("And", {x, yes}), b.op("Equal", {x, yes}),
+                                       b.op("Not", {x}), b.op("Cast", {x}, {{"to", 1}})}),
+                reference::Tolerance::exact());
+}
+
 TEST_CASE("gathers") {
   ExampleBuilder b;
   const ValueId x = b.transpose(b.data({6, 40, 7}), {0, 2, 1});

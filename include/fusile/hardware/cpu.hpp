@@ -7,12 +7,12 @@
 
 namespace fusile::hardware {
 
-/// The machine that compiles: UB is a core's private cache, and L2 the one that they share.
+/// The machine that compiles: UB is a core's private cache, and L2 part of the shared one.
 struct Cpu {
   static constexpr std::string_view name = "cpu";
   static constexpr int cores = 1;
   static constexpr Bytes ub_size = 512_KiB;
-  static constexpr Bytes l2_size = 8_MiB;
+  static constexpr Bytes l2_size = 3_MiB;
   static constexpr bool cached = true;
   static constexpr Bytes ub_alignment = 64;
   static constexpr Bytes dram_alignment = 64;
@@ -32,7 +32,8 @@ struct Cpu {
     const cpu::Machine machine = cpu::detect_machine();
     target.cores = machine.threads;
     target.ub_size = machine.private_cache;
-    target.l2_size = machine.shared_cache;
+    // Weights stream through the rest, and other processes use it too.
+    target.l2_size = machine.shared_cache / 8 * 3;
     target.rates.vector_bytes = machine.vector_bytes;
     target.rates.multiply_adds = machine.vector_bytes / 2.0;
   }

@@ -207,8 +207,9 @@ void product(const Product& work) {
   const auto count = static_cast<unsigned>((work.row_count + block_rows - 1) / block_rows);
   if (count == 0) return;
   Lookahead lookahead{reinterpret_cast<const char*>(work.panel), 0};
-  if (work.next_panel != nullptr) {
-    constexpr unsigned row_bytes = panel_width * sizeof(float);
+  // Very many rows hide the wait for their weights anyway.
+  constexpr unsigned row_bytes = panel_width * sizeof(float);
+  if (work.next_panel != nullptr && count <= row_bytes) {
     lookahead = {reinterpret_cast<const char*>(work.next_panel), (row_bytes + count - 1) / count};
   }
   // Blocks are as even as can be: a short one cannot hide its latency.

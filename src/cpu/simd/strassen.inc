@@ -217,7 +217,7 @@ void strassen(const Product& given, Index panel_step, Index panel_pairs, float* 
     const float* b12 = b11 + panel_step;
     const float* b21 = b11 + quarter;
     const float* b22 = b12 + quarter;
-    const bool fetches = given.next_panel != nullptr;
+    const bool fetches = done + 1 < panel_pairs || given.next_panel != nullptr;
     if (!columns_balance(b11, b12, work.depth)) {
       work.next_panel = fetches ? work.panel + (2 * panel_step) : nullptr;
       multiply_directly(work, 0, work.row_count, panel_step);
@@ -229,8 +229,7 @@ void strassen(const Product& given, Index panel_step, Index panel_pairs, float* 
     block.ahead = {reinterpret_cast<const char*>(b11 + (fetches ? 2 * panel_step : 0)),
                    reinterpret_cast<const char*>(b12 + (fetches ? 2 * panel_step : 0))};
     // Three terms of each block fetch from each panel, once in four steps.
-    block.ahead_step =
-        fetches ? ((8 * panel_width * Index{sizeof(float)} / 3) + blocks) / blocks : 0;
+    block.ahead_step = fetches ? 8 * panel_width * Index{sizeof(float)} / 3 / blocks : 0;
     bool formed = false;
     for (Index index = 0; index < blocks; ++index) {
       const Index count = starts[index + 1] - starts[index];
