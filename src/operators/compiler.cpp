@@ -139,13 +139,14 @@ struct OperatorCompilerState {
     const CachedProgram planned = plan(exact);
     if (engine == Engine::device) require_device(planned.program, op);
     return planned_launcher(std::move(exact), small && on_this_cpu, planned.program,
-                            runner_for(planned));
+                            runner_for(planned, small));
   }
 
-  [[nodiscard]] ProgramRunner runner_for(const CachedProgram& planned) const {
+  [[nodiscard]] ProgramRunner runner_for(const CachedProgram& planned, bool small) const {
     if (options.backend) return options.backend(planned.program);
     cpu::ExecutorOptions executor = options.executor;
     executor.weights = planned.weights;
+    if (small) executor.pool = cpu::make_thread_pool(1);
     return [session = std::make_shared<Session>(planned.program, executor)](
                auto inputs, auto outputs) { session->run_into(inputs, outputs); };
   }

@@ -1,4 +1,6 @@
 // Operators that run straight on whole tensors, with no program.
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "../cpu/routine.hpp"
@@ -71,6 +73,44 @@ class OneTileLauncher final : public WholeTensorLauncher {
   cpu::detail::Worker worker_;
 };
 
+/// An elementwise operator whose operands are each full-size or one number is one long row.
+class RowLauncher final : public WholeTensorLauncher {
+ public:
+  RowLauncher(ExactOperator given, const cpu::detail::Map& map,
+              const cpu::detail::Microkernels& kernels)
+      : WholeTensorLauncher(std::move(given), true), map_(map), kernels_(kernels) {
+    map_.columns = element_count(exact().results.front().shape).value();
+    for (std::size_t index = 0; index < map_.operands.size(); ++index) {
+      cpu::detail::Map::Operand& operand = map_.operands[index];
+      operand.data = &(numbers_[index] = *operand.data);
+      const std::vector<OperandDescription>& operands = exact().description.operands;
+      operand.repeats = index >= operands.size() || element_count(operands[index].type.shape) == 1;
+    }
+  }
+
+  static bool suits(const ExactOperator& exact) {
+    const std::vector<OperandDescription>& operands = exact.description.operands;
+    return std::all_of(operands.begin(), operands.end(), [&](const OperandDescription& operand) {
+      const Dim count = element_count(operand.type.shape);
+      return count == 1 || count == element_count(exact.results.front().shape);
+    });
+  }
+
+ private:
+  void evaluate(std::span<const InputTile> inputs, std::span<const OutputTile> outputs) override {
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      if (inputs[index].dtype != DType::none)
+        map_.operands[index].data = cpu::detail::floats(inputs[index]);
+    }
+    map_.out = cpu::detail::floats(outputs.front());
+    kernels_.map(map_);
+  }
+
+  cpu::detail::Map map_;
+  std::array<float, 3> numbers_{};  ///< For the operands that the node does not give.
+  const cpu::detail::Microkernels& kernels_;
+};
+
 bool is_contiguous_along(const TensorType& type, std::optional<int> axis) {
   if (!axis || type.dtype == DType::none) return true;
   const Extents extents = to_extents(type.shape);
@@ -117,6 +157,8 @@ std::shared_ptr<Launcher> one_tile_launcher(ExactOperator& exact,
   if (routine == nullptr) return nullptr;
   for (const cpu::detail::Microkernels* kernels : cpu::detail::available_microkernels()) {
     if (!instruction_set.empty() && kernels->instruction_set != instruction_set) continue;
+    if (const auto map = routine->as_map(); map && RowLauncher::suits(exact))
+      return std::make_shared<RowLauncher>(std::move(exact), *map, *kernels);
     // A plan packs constant weights once, which this would do at each launch.
     const std::size_t packed = routine->needs().packed_operand;
     if (routine->packed_size(*kernels) != 0 && exact.description.operands[packed].constant) break;

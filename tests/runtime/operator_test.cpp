@@ -107,6 +107,21 @@ TEST_CASE("each node of random graphs, as a single operator, agrees with the ref
   }
 }
 
+TEST_CASE("small elementwise operators take full operands, numbers and broadcasts") {
+  const OperatorCompiler compiler;
+  const Tensor x = noise({3, 7});
+  const Tensor number(f32, {}, std::vector{0.25});
+  const std::vector<std::pair<std::string, std::vector<Tensor>>> calls{
+      {"Sub", {number, x}},        {"Sub", {x, noise({1, 3, 7}, 1)}},
+      {"Sub", {noise({3, 1}), x}}, {"Clip", {x, {}, number}},
+      {"Clip", {x, number}},       {"HardSigmoid", {x}},
+      {"Tanh", {number}},          {"MulAdd", {x, number, x}}};
+  for (const auto& [name, operands] : calls) {
+    CHECK(agree(executed(compiler, name, operands, {}, Engine::device)[0],
+                executed(compiler, name, operands, {}, Engine::host)[0]));
+  }
+}
+
 TEST_CASE("calls are told apart by attributes and deciding values, and forgotten in turn") {
   const OperatorCompiler compiler("cpu", {.remembered = 3});
   const Tensor x(f32, {2, 2}, std::vector{-4, 1, 2, 3});
