@@ -101,7 +101,7 @@ void multiply(Product product, const float* panels, const PanelShape& shape, Ind
     return panel_by_panel(0, columns);
   fetch_end = nullptr;
   // With columns left over, the rows go in bands that are still in cache for them.
-  const Index band = whole == columns ? all_rows : 8 * block_rows;
+  const Index band = whole == columns ? all_rows : Index{8} * block_rows;
   for (Index left = all_rows; left >= block_rows; left -= product.row_count) {
     product.panel = panels + (first_column * shape.taps * shape.depth);
     product.column = out_column;

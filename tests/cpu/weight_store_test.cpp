@@ -68,16 +68,20 @@ TEST_CASE("saved weights are used in place, and unsuitable ones never") {
   const auto packed = std::find_if(saved.begin(), saved.end(),
                                    [](const auto& entry) { return !entry.packing.empty(); });
   REQUIRE(packed != saved.end());
-  const cpu::PreparedWeight good = *packed;
-  packed->size -= 4;
+  const auto index = packed - saved.begin();
+  const auto fresh = [&]() -> cpu::PreparedWeight& {
+    return (saved = original.prepared_weights())[index];
+  };
+  fresh().size -= 4;
   CHECK(evaluations() == 1);
-  (*packed = good).instruction_set = "MMX";
+  fresh().instruction_set = "MMX";
   CHECK(evaluations() == 1);
-  (*packed = good).packing += "?";
+  fresh().packing += "?";
   CHECK(evaluations() == 1);
-  (*packed = good).data = {good.data, good.data.get() + 1};
+  auto& data = fresh().data;
+  data = {data, data.get() + 1};
   CHECK(evaluations() == 1);
-  (*packed = good).weight = program.weights().size();
+  fresh().weight = program.weights().size();
   CHECK_THROWS_WITH_AS(evaluations(), doctest::Contains("has no weight"), Error);
 }
 
