@@ -43,7 +43,7 @@ endif
 subdir('src')
 
 # All of the library.
-fusile_dep = declare_dependency(dependencies: [operators_dep, onnx_dep])
+fusile_dep = declare_dependency(dependencies: [operators_dep, onnx_dep, report_dep])
 meson.override_dependency('fusile', fusile_dep)
 
 fusile_exe = executable(

@@ -1,0 +1,119 @@
+// Where each pattern applied, and where it nearly did.
+#include <algorithm>
+#include <optional>
+#include <unordered_set>
+#include <utility>
+
+#include "../compile/stages.hpp"
+#include "findings.hpp"
+#include "fusile/graph/fold.hpp"
+#include "fusile/legalize/legalize.hpp"
+#include "fusile/pattern/explain.hpp"
+#include "fusile/rules/rewrite.hpp"
+
+namespace fusile::detail::reporting {
+namespace {
+
+/// The graph as a rule finds it at the end of its turn. Rules come by falling priority.
+class RuleTurns {
+ public:
+  RuleTurns(const Graph& source, const Compilation& compilation)
+      : source_(source), compilation_(compilation) {}
+
+  const Graph& graph_for(const pattern::PatternInfo& rule) {
+    if (priority_ == rule.priority) return graph_;
+    RewriteSettings settings{compilation_.options.disabled};
+    for (const pattern::PatternInfo& later : compilation_.patterns.patterns()) {
+      if (later.priority < rule.priority) settings.disabled.emplace_back(later.name);
+    }
+    priority_ = rule.priority;
+    return graph_ = rewrite(source_, compilation_.patterns, settings).graph;
+  }
+
+ private:
+  const Graph& source_;
+  const Compilation& compilation_;
+  std::optional<int> priority_;
+  Graph graph_;
+};
+
+/// The graph that scopes and strides are tried on.
+Graph legal_graph(Graph rewritten, Compilation compilation) {
+  compilation.options.on_warning = nullptr;  // Planning has given them.
+  erase_dead_nodes(rewritten);
+  if (compilation.options.precision != Precision::keep)
+    rewritten = precision_stage(std::move(rewritten), compilation, {});
+  return legalize_stage(std::move(rewritten), compilation);
+}
+
+std::vector<Site> kernels_made_by(const pattern::PatternInfo& info, const PatternCount& count,
+                                  const Findings& findings) {
+  std::vector<Site> hits;
+  for (std::size_t kernel = 0; kernel < findings.kernels.size(); ++kernel) {
+    const Task& task = findings.task_of(kernel);
+    const bool made = info.kind == pattern::PatternKind::scope
+                          ? task.pattern == info.name
+                          : count.applied > 0 && task.slices > 1;
+    if (made) hits.push_back({task.name, findings.after[kernel].twins});
+  }
+  return hits;
+}
+
+void add_misses(const Graph& graph, const pattern::PatternList<Graph>& patterns,
+                const Findings& findings, PatternStory& story) {
+  constexpr std::size_t most_misses = 200;
+  std::unordered_set<std::size_t> taken;
+  for (const Site& hit : story.hits) taken.insert(hit.nodes.begin(), hit.nodes.end());
+  for (auto& miss : pattern::nearest_misses(graph, patterns, story.count.name)) {
+    const std::string name =
+        graph.name(miss.node).empty() ? graph.label(miss.node) : std::string(graph.name(miss.node));
+    Indices nodes = findings.find_nodes({name});
+    if (nodes.empty()) nodes = findings.find_nodes(graph.origins(miss.node));
+    if (!nodes.empty() && taken.contains(nodes.front())) continue;
+    if (story.miss_count++ < most_misses)
+      story.misses.push_back({name, std::move(nodes), std::move(miss.reason)});
+  }
+}
+
+}  // namespace
+
+void follow_patterns(const Graph& graph, const Compilation& compilation, Findings& findings) {
+  std::unordered_map<std::string_view, std::vector<Site>> rule_hits;
+  const RewriteSettings observed{compilation.options.disabled,
+                                 [&](std::string_view rule, std::string_view root) {
+                                   const std::string name(root);
+                                   rule_hits[rule].push_back({name, findings.find_nodes({name})});
+                                 }};
+  const Graph legal =
+      legal_graph(rewrite(graph, compilation.patterns, observed).graph, compilation);
+  for (const NodeId node : legal.sorted_nodes()) {
+    if (!is_virtual(legal, node)) continue;
+    for (const std::size_t origin : findings.find_nodes(legal.origins(node)))
+      findings.before[origin].is_view = true;
+  }
+
+  RuleTurns turns(graph, compilation);
+  for (const pattern::PatternInfo& info : compilation.patterns.patterns()) {
+    PatternStory story{
+        {std::string(info.name)}, std::string(to_string(info.kind)), to_string(info), info.enabled};
+    for (const PatternCount& count : findings.program.summary().patterns) {
+      if (count.name == info.name) story.count = count;
+    }
+    const bool is_rule = info.kind == pattern::PatternKind::rule;
+    story.hits =
+        is_rule ? std::move(rule_hits[info.name]) : kernels_made_by(info, story.count, findings);
+    // The driver goes from the outputs back.
+    if (is_rule) std::reverse(story.hits.begin(), story.hits.end());
+    if (info.enabled)
+      add_misses(is_rule ? turns.graph_for(info) : legal, compilation.patterns, findings, story);
+    findings.patterns.push_back(std::move(story));
+  }
+  const std::vector<std::string>& disabled = compilation.options.disabled;
+  for (const PatternCount& count : findings.program.summary().patterns) {
+    if (compilation.patterns.find(count.name) != nullptr) continue;
+    const bool enabled = std::find(disabled.begin(), disabled.end(), count.name) == disabled.end();
+    findings.patterns.push_back({count, "pass", "It counts the nodes that it removes.", enabled});
+  }
+}
+
+}  // namespace fusile::detail::reporting

@@ -1,0 +1,56 @@
+#include "fusile/compile/report.hpp"
+
+#include <utility>
+
+#include "../files/file.hpp"
+#include "findings.hpp"
+#include "fusile/graph/fold.hpp"
+
+namespace fusile {
+namespace {
+
+void save_text(const std::filesystem::path& path, const std::string& text) {
+  detail::OutputFile file(path);
+  file.write(text);
+  file.commit();
+}
+
+}  // namespace
+
+Report::Report(const Graph& graph, const detail::Compilation& compilation) {
+  using namespace detail::reporting;
+  Findings findings{detail::plan(graph, compilation)};
+  findings.kernels = tasks_by_kernel(findings.program);
+  const Graph bound = fold_constants(bind_inputs(graph, compilation.options.bindings));
+  draw_model(bound, findings);
+  draw_kernels(findings);
+  follow_patterns(bound, compilation, findings);
+  findings_ = std::make_shared<const Findings>(std::move(findings));
+}
+
+const Program& Report::program() const { return findings_->program; }
+
+Report make_report(const Target& target, const Graph& graph,
+                   const pattern::PatternList<Graph>& patterns, const CompileOptions& options) {
+  return {graph, {detail::overridden(target, options), {}, patterns, options}};
+}
+
+Report make_report(std::string_view target, const Graph& graph, const CompileOptions& options) {
+  return {graph, detail::builtin_compilation(target, options)};
+}
+
+void save_html(const std::filesystem::path& path, const Report& report,
+               const ReportOptions& options) {
+  save_text(path, to_html(report, options));
+}
+
+void save_dot(const std::filesystem::path& path, const Report& report, GraphView view) {
+  save_text(path, to_dot(report, view));
+}
+
+void save_trace(const std::filesystem::path& path, const Program& program,
+                const ReportOptions& options) {
+  save_text(path, to_trace(program, options));
+}
+
+}  // namespace fusile
