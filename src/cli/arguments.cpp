@@ -163,16 +163,20 @@ class Verb {
                   [](Arguments& a, const Word& w) { a.threads = w.count(most_threads); });
   }
 
-  Verb& compiling() {
+  Verb& all_options() {
     planning().threads();
-    repeated("--option", "NAME=VALUE", "Set an option by its name, or by Ascend's",
-             [](Arguments& a, const Word& w) {
-               const std::size_t equals = w.text.find('=');
-               if (equals == std::string::npos) w.refuse(w.form);
-               a.options.emplace_back(w.text.substr(0, equals), w.text.substr(equals + 1));
-             });
-    return repeated("--range", "NAME=1..512", "Compile once for all these sizes of a dimension",
-                    [](Arguments& a, const Word& w) { a.ranges.push_back(w.text); });
+    return repeated("--option", "NAME=VALUE", "Set an option by its name, or by Ascend's",
+                    [](Arguments& a, const Word& w) {
+                      const std::size_t equals = w.text.find('=');
+                      if (equals == std::string::npos) w.refuse(w.form);
+                      a.options.emplace_back(w.text.substr(0, equals), w.text.substr(equals + 1));
+                    });
+  }
+
+  Verb& compiling() {
+    return all_options().repeated("--range", "NAME=1..512",
+                                  "Compile once for all these sizes of a dimension",
+                                  [](Arguments& a, const Word& w) { a.ranges.push_back(w.text); });
   }
 
   Verb& executing() {
@@ -264,6 +268,21 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
       .planning({"fusion", "l2", "training", "disabled", "fusion_switch_file", "cores", "ub_size",
                  "l2_size"})
       .threads();
+  verb("report", "Write a page that shows the plan, its graphs for Graphviz, or its timeline")
+      .model("An ONNX file; for --trace alone, a program will do")
+      .option("-o,--output", "PAGE.html", "One page that needs nothing else",
+              [](Arguments& a, const Word& w) { a.output = w.text; })
+      .option("--dot", "FILE.dot", "The kernels, for Graphviz",
+              [](Arguments& a, const Word& w) { a.dot = w.text; })
+      .option("--dot-before", "FILE.dot", "The model's nodes, boxed by kernel",
+              [](Arguments& a, const Word& w) { a.dot_before = w.text; })
+      .option("--trace", "FILE.json", "The tasks over time, for Perfetto",
+              [](Arguments& a, const Word& w) { a.trace = w.text; })
+      .flag("--profile", &Arguments::profile, "On cpu, give measured times and not estimates")
+      .option("--runs", "N", "Take each task's median of N runs, not of 9",
+              [](Arguments& a, const Word& w) { a.runs = w.count(10'000); })
+      .inputs()
+      .all_options();
   verb("fuse", "Write the fused graph as ONNX that any runtime can run")
       .model()
       .required("-o,--output", "OUT.onnx", "Large weights go to OUT.onnx.data",

@@ -38,6 +38,9 @@ struct Arguments {
   bool listing = false;
   std::string pattern;
   std::optional<std::string> node;
+  std::string dot;
+  std::string dot_before;
+  std::string trace;
 
   std::string buffers;
   std::optional<std::int64_t> capacity;

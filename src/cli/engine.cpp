@@ -25,17 +25,7 @@ Job open_program_job(const Arguments& arguments, const Settings& settings) {
   const Stopwatch opening;
   const Program program = open_program(arguments.model, settings.ops);
   const double opened_ms = opening.milliseconds();
-  const std::string_view target = program.target().name;
-  if (arguments.target && *arguments.target != target) {
-    detail::fail(ErrorKind::bad_argument, arguments.model, " is a program for ", target,
-                 ", not for ", *arguments.target);
-  }
-  if (!arguments.isa.empty() && !detail::is_host_cpu(program.target()))
-    detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
-  if (!arguments.options.empty() || !arguments.dims.empty() || !arguments.shapes.empty() ||
-      !arguments.ranges.empty())
-    detail::warn(settings.options,
-                 "a program is planned already, so shapes and options change nothing");
+  check_program_flags(arguments, settings, program);
   std::vector<NamedTensor> inputs = read_inputs(arguments, program);
   return {Engine(settings, program, opened_ms), std::move(inputs)};
 }
@@ -93,6 +83,21 @@ std::vector<NamedTensor> Engine::run(std::span<const NamedTensor> inputs) {
 
 const Session* Engine::session() const {
   return first_shapes_ != nullptr ? first_shapes_ : std::get_if<Session>(&backend_);
+}
+
+void check_program_flags(const Arguments& arguments, const Settings& settings,
+                         const Program& program) {
+  const std::string_view target = program.target().name;
+  if (arguments.target && *arguments.target != target) {
+    detail::fail(ErrorKind::bad_argument, arguments.model, " is a program for ", target,
+                 ", not for ", *arguments.target);
+  }
+  if (!arguments.isa.empty() && !detail::is_host_cpu(program.target()))
+    detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
+  if (!arguments.options.empty() || !arguments.dims.empty() || !arguments.shapes.empty() ||
+      !arguments.ranges.empty())
+    detail::warn(settings.options,
+                 "a program is planned already, so shapes and options change nothing");
 }
 
 Job open_job(const Arguments& arguments, const Settings& settings, bool runs) {

@@ -52,6 +52,10 @@ struct Job {
   std::vector<NamedTensor> inputs;
 };
 
+/// Refuses flags that contradict the program, and warns of those that come too late for it.
+void check_program_flags(const Arguments& arguments, const Settings& settings,
+                         const Program& program);
+
 /// Opens the model or program that the arguments name. With `runs`, it has all its inputs: those
 /// given, or else seeded ones.
 Job open_job(const Arguments& arguments, const Settings& settings, bool runs);

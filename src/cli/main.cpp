@@ -15,6 +15,7 @@ Exit dispatch(const Arguments& arguments) {
       {"bench", bench_verb},
       {"compile", compile_verb},
       {"explain", explain_verb},
+      {"report", report_verb},
       {"fuse", fuse_verb},
       {"allocate", allocate_verb},
       {"targets", targets_verb},

@@ -11,10 +11,12 @@ cli_syntax_lib = static_library(
 
 cli_sources = files(
   'allocate.cpp', 'bench.cpp', 'check.cpp', 'compile.cpp', 'console.cpp', 'engine.cpp',
-  'explain.cpp', 'figures.cpp', 'fuse.cpp', 'inputs.cpp', 'lists.cpp', 'main.cpp', 'run.cpp',
-  'settings.cpp', 'usual_sizes.cpp',
+  'explain.cpp', 'figures.cpp', 'fuse.cpp', 'inputs.cpp', 'lists.cpp', 'main.cpp', 'report.cpp',
+  'run.cpp', 'settings.cpp', 'usual_sizes.cpp',
 )
 # The unoptimised library links last, so that its copies of inline functions are not the ones kept.
 cli_dep = declare_dependency(
-  dependencies: [cache_dep, fmt_dep, onnx_dep, declare_dependency(link_with: cli_syntax_lib)],
+  dependencies: [
+    report_dep, cache_dep, fmt_dep, onnx_dep, declare_dependency(link_with: cli_syntax_lib),
+  ],
 )

@@ -11,6 +11,7 @@ Exit check_verb(const Arguments& arguments);
 Exit bench_verb(const Arguments& arguments);
 Exit compile_verb(const Arguments& arguments);
 Exit explain_verb(const Arguments& arguments);
+Exit report_verb(const Arguments& arguments);
 Exit fuse_verb(const Arguments& arguments);
 Exit allocate_verb(const Arguments& arguments);
 Exit targets_verb(const Arguments& arguments);

@@ -307,6 +307,51 @@ TEST_CASE_FIXTURE(WithModel, "explain says where a pattern applied, or why it di
   check_refusal({"explain", path, "matmul_bias", "--node", "ghost"}, 2, "there is no node ghost");
 }
 
+TEST_CASE_FIXTURE(WithModel, "report writes all its files, or none") {
+  const auto report = [&](List flags) {
+    flags.insert(flags.begin(), {"report", path, "--dim", "batch=2"});
+    return flags;
+  };
+  const std::string page = folder.write("page", "old");
+  check_refusal(report({}), 2, "give -o");
+  check_refusal(report({"-o", path}), 2, "would replace");
+  check_refusal(report({"-o", page, "--dot", folder / "./page"}), 2, "are both");
+  check_refusal(report({"-o", page, "--trace", folder / "absent/trace"}), 2, "cannot be written");
+  check_refusal(report({"-o", page, "--target", "gemmini", "--profile"}), 2, "only on the cpu");
+  CHECK(folder.read("page") == "old");
+
+  const Json result =
+      json_of(report({"-o", page, "--dot", folder / "after", "--dot-before", folder / "before",
+                      "--trace", folder / "trace", "--profile"}));
+  CHECK(result.at("files").size() == 4);
+  CHECK(folder.listing() == "after before my model.onnx page trace ");
+  CHECK(has(folder.read("page"), R"("title":"my model.onnx","measured":true)"));
+  CHECK(has(folder.read("after"), "Linear+Relu"));
+  CHECK(has(folder.read("before"), "MatMul\\nproduct"));
+  CHECK(has(folder.read("trace"), "on cpu, measured"));
+
+  const std::string program = folder / "program";
+  json_of({"compile", path, "--dim", "batch=2", "--target", "ascend310", "-o", program});
+  json_of({"report", program, "--trace", folder / "trace"});
+  CHECK(has(folder.read("trace"), "on ascend310, estimated"));
+  check_refusal({"report", program, "-o", page}, 2, "has no graph");
+}
+
+TEST_CASE("a model's names steer no file's name") {
+  const Folder folder;
+  const std::string up = "../../up";
+  const std::string path = folder.write(
+      "m.onnx",
+      model(graph({value(up, {up})}, {node("Relu", {up}, {up + "2"}) + named(up)}, {up + "2"})));
+  json_of({"run", path, "--range", up + "=1..4", "--outputs", folder / "a/b/out", "--debug-dir",
+           folder / "a/b/debug"});
+  json_of({"report", path, "--dim", up + "=2", "-o", folder / "a/b/page"});
+  CHECK(folder.listing() + folder.listing("a") + folder.listing("a/b") +
+            folder.listing("a/b/out") ==
+        "a m.onnx b debug out page output_0.pb ");
+  CHECK(has(folder.listing("a/b/debug"), "______up=4 "));
+}
+
 TEST_CASE("allocate adds offsets, or leaves the output as it was") {
   const Folder folder;
   const std::string in = folder.write("in.csv", "id;lower;upper;size\n007;0;4;1024\nb;3;6;2048\n");

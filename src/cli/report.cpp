@@ -1,0 +1,151 @@
+#include "fusile/compile/report.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <list>
+#include <optional>
+
+#include "../files/file.hpp"
+#include "engine.hpp"
+#include "fusile/runtime/program_file.hpp"
+#include "inputs.hpp"
+#include "json.hpp"
+#include "verbs.hpp"
+
+namespace fusile::cli {
+namespace {
+
+struct Export {
+  std::string_view flag;
+  std::string path;
+  std::string text;
+};
+
+/// Those that are asked for. None may replace another, or the model.
+std::vector<Export> exports_of(const Arguments& arguments) {
+  std::vector<Export> exports{{"-o", arguments.output},
+                              {"--dot", arguments.dot},
+                              {"--dot-before", arguments.dot_before},
+                              {"--trace", arguments.trace}};
+  std::erase_if(exports, [](const Export& file) { return file.path.empty(); });
+  if (exports.empty())
+    detail::fail(ErrorKind::bad_argument, "give -o PAGE.html, --dot, --dot-before or --trace");
+  const auto resolved = [](const std::string& path) {
+    std::error_code error;
+    const auto found =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+    return error ? std::filesystem::path(path) : found;
+  };
+  for (auto file = exports.begin(); file != exports.end(); ++file) {
+    if (resolved(file->path) == resolved(arguments.model)) {
+      detail::fail(ErrorKind::bad_argument, file->flag, " would replace ", arguments.model,
+                   " itself");
+    }
+    for (auto other = exports.begin(); other != file; ++other) {
+      if (resolved(file->path) != resolved(other->path)) continue;
+      detail::fail(ErrorKind::bad_argument, other->flag, " and ", file->flag, " are both ",
+                   file->path);
+    }
+  }
+  return exports;
+}
+
+/// Each task's median over warm runs.
+std::vector<double> measure_tasks(const Program& program, std::vector<NamedTensor> inputs,
+                                  const Settings& settings, int runs) {
+  if (!detail::is_host_cpu(program.target()))
+    detail::fail(ErrorKind::bad_argument, "--profile times kernels only on the cpu target");
+  show_progress("timing");
+  if (inputs.empty()) inputs = seeded_inputs(program);
+  cpu::Executor executor(program, settings.executor);
+  executor.run(inputs);
+  std::vector<std::vector<double>> samples(program.tasks().size());
+  for (int run = 0; run < runs; ++run) {
+    executor.run(inputs);
+    for (std::size_t task = 0; task < samples.size(); ++task)
+      samples[task].push_back(executor.task_seconds()[task]);
+  }
+  std::vector<double> medians;
+  for (std::vector<double>& times : samples) {
+    std::sort(times.begin(), times.end());
+    medians.push_back(times[times.size() / 2]);
+  }
+  return medians;
+}
+
+/// Most models are called model.onnx, and their folder says more.
+std::string title_of(const std::filesystem::path& model) {
+  std::error_code error;
+  const auto folder = absolute(model, error).lexically_normal().parent_path().filename();
+  return model.stem() == "model" ? folder / model.filename() : model.filename();
+}
+
+/// All are complete before any takes its place.
+void write_exports(const std::vector<Export>& exports) {
+  std::list<detail::OutputFile> files;
+  for (const Export& file : exports) {
+    files.emplace_back(file.path).write(file.text);
+    files.back().close();
+  }
+  for (detail::OutputFile& file : files) file.commit();
+}
+
+}  // namespace
+
+Exit report_verb(const Arguments& arguments) {
+  const Settings settings(arguments);
+  std::vector<Export> exports = exports_of(arguments);
+  if (arguments.runs && !arguments.profile)
+    detail::fail(ErrorKind::bad_argument, "--runs needs --profile");
+  std::optional<Report> report;
+  std::optional<Program> program;
+  std::vector<NamedTensor> inputs;
+  if (is_program_file(arguments.model)) {
+    if (exports.front().flag != "--trace") {
+      detail::fail(ErrorKind::bad_argument, arguments.model,
+                   " is a program, which has no graph; give its model, or only --trace");
+    }
+    program = open_program(arguments.model, settings.ops);
+    check_program_flags(arguments, settings, *program);
+    inputs = read_inputs(arguments, *program);
+  } else {
+    detail::Compilation chosen = settings.compilation();
+    LoadedModel model = load_model(arguments, settings);
+    require_bound_inputs(model.graph);
+    // The graph's symbols are bound already.
+    chosen.options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
+    show_progress("planning");
+    program = report.emplace(model.graph, chosen).program();
+    inputs = std::move(model.bindings.inputs);
+  }
+
+  constexpr int usual_runs = 9;
+  const std::vector<double> seconds = arguments.profile
+                                          ? measure_tasks(*program, std::move(inputs), settings,
+                                                          arguments.runs.value_or(usual_runs))
+                                          : std::vector<double>();
+  const ReportOptions options{title_of(arguments.model), seconds};
+  std::vector<std::string> paths;
+  for (Export& file : exports) {
+    file.text = file.flag == "-o"        ? to_html(*report, options)
+                : file.flag == "--trace" ? to_trace(*program, options)
+                : file.flag == "--dot"   ? to_dot(*report, GraphView::after)
+                                         : to_dot(*report, GraphView::before);
+    paths.push_back(file.path);
+  }
+  write_exports(exports);
+
+  const Summary& summary = program->summary();
+  if (arguments.json) {
+    print(to_text(Json::Object{{"nodes", summary.nodes},
+                               {"kernels", summary.kernels},
+                               {"tasks", summary.tasks},
+                               {"files", Json::list_of(paths)}}));
+  } else {
+    print(counted(summary.nodes, "node"), " became ", counted(summary.kernels, "kernel"), " in ",
+          counted(summary.tasks, "task"), "; wrote ", with_commas(paths));
+  }
+  return Exit::done;
+}
+
+}  // namespace fusile::cli
