@@ -3,7 +3,9 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'debug=false', 'optimization=2', 'warning_level=3'],
+  default_options: [
+    'cpp_std=c++20', 'debug=false', 'optimization=2', 'warning_level=3', 'pkgconfig.relocatable=true',
+  ],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -37,6 +39,9 @@ fusile_matcher_dep = declare_dependency(
 meson.override_dependency('fusile-matcher', fusile_matcher_dep)
 
 if not get_option('compiler')
+  if not meson.is_subproject()
+    subdir('packaging')
+  endif
   subdir_done()
 endif
 
@@ -53,6 +58,7 @@ fusile_exe = executable(
 )
 
 if not meson.is_subproject()
+  subdir('packaging')
   subdir('examples')
   subdir('tests')
   subdir('bench')

@@ -1,7 +1,8 @@
 cache_lib = static_library(
   'fusile_cache', 'cache.cpp', 'key.cpp', 'loaded_code.cpp', 'plugin.cpp',
   cpp_args: '-DFUSILE_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: fusile_matcher_dep, override_options: ['optimization=g', 'unity=on'], pic: true,
+  dependencies: fusile_matcher_dep, override_options: ['optimization=g', 'unity=on', 'unity_size=8'],
+  pic: true,
 )
 
 cache_dep = declare_dependency(

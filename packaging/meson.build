@@ -1,0 +1,50 @@
+# What `meson install` puts in place: the headers, two archives, and files for pkg-config and CMake.
+install_subdir('../include/fusile', install_dir: get_option('includedir'))
+
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(name: 'fusile-matcher', description: 'Graphs and patterns of fusile; header-only')
+
+if get_option('compiler')
+  # Meson 1.0 looks for one object too many in a library whose files are a multiple of its unity_size.
+  static_library(
+    'fusile_runtime',
+    link_whole: [runtime_lib, session_lib, simulator_lib, cpu_lib, backend_lib, files_lib, ops_lib],
+    install: true,
+  )
+  static_library(
+    'fusile_compiler',
+    link_whole: [
+      operators_lib, cache_lib, compile_lib, switch_file_lib, plan_lib, rules_lib, onnx_lib, memory_lib,
+    ],
+    install: true,
+  )
+  pkgconfig.generate(
+    name: 'fusile-runtime', description: 'Opens and runs programs that fusile has compiled',
+    requires: ['fusile-matcher', 'libhwy'],
+    libraries: ['-L${libdir}', '-lfusile_runtime', '-lpthreadpool', '-pthread'],
+  )
+  pkgconfig.generate(
+    name: 'fusile', description: 'Fuses and tiles neural networks for accelerators',
+    requires: 'fusile-runtime', libraries: ['-L${libdir}', '-lfusile_compiler', '-ldl'],
+  )
+endif
+
+# The files find the prefix from their own place, so an installation can be moved.
+cmake_dir = get_option('libdir') / 'cmake' / 'fusile'
+way_up = []
+foreach part : cmake_dir.split('/')
+  way_up += '..'
+endforeach
+foreach name : ['fusileConfig.cmake', 'fusileConfigVersion.cmake']
+  configure_file(
+    input: name + '.in', output: name, format: 'cmake@', install_dir: cmake_dir,
+    configuration: {
+      'VERSION': meson.project_version(),
+      'WAY_UP': '/'.join(way_up),
+      'PREFIX': get_option('prefix'),
+      'INCLUDEDIR': get_option('includedir'),
+      'LIBDIR': get_option('libdir'),
+      'HAS_COMPILER': get_option('compiler') ? 'TRUE' : 'FALSE',
+    },
+  )
+endforeach

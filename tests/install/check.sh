@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Uses fusile in each of the three ways, from a folder outside the checkout.
+# As a subproject it builds only the matcher, unless --whole is given: that takes minutes.
+set -euo pipefail
+
+(($# >= 1)) || {
+  echo "usage: $0 BUILD_DIR [--whole]" >&2
+  exit 2
+}
+build=$(realpath "$1")
+whole=$([[ ${2:-} == --whole ]] && echo true || echo false)
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+root=$(realpath "$here/../..")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp -r "$here"/. "$work"
+cd "$work"
+
+step() {
+  echo "install: $1"
+  shift
+  "$@" >log 2>&1 || {
+    cat log
+    exit 1
+  }
+}
+
+install_it() {
+  meson install -C "$build" --no-rebuild --destdir "$work/staged"
+  prefix=$(dirname "$(find "$work/staged" -type d -name include -print -quit)")
+  PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name fusile.pc)")
+  export PKG_CONFIG_PATH
+  "$prefix/bin/fusile" targets
+}
+
+compile_with() {
+  local flags
+  read -ra flags < <(pkg-config --cflags --libs "$1")
+  c++ -std=c++20 "${@:2}" "${flags[@]}" -o program
+}
+
+through_pkg_config() {
+  # Two units with every header show that no header defines anything twice.
+  (cd "$prefix/include" && find fusile -name '*.hpp' -not -path '*/detail/*' \
+    -not -name pattern_benchmark.hpp -printf '#include <%p>\n' | sort) >everything.hpp
+  echo '#include "everything.hpp"' >everything.cpp
+  compile_with fusile -include everything.hpp whole.cpp everything.cpp
+  ./program
+  compile_with fusile-runtime "$root/examples/run_program.cpp"
+  ./program "$root/tests/runtime/fixtures/v1_cpu.fusile"
+  [[ -z $(pkg-config --libs fusile-matcher) ]]
+}
+
+through_cmake() {
+  cmake -S cmake -B cmake/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix"
+  cmake --build cmake/build
+  cmake/build/whole
+  cmake/build/matcher
+  cmake/build/c_api
+}
+
+# Its arguments are the lines of the wrap.
+as_subproject() {
+  rm -rf meson/build meson/subprojects/fusile*
+  mkdir -p meson/subprojects
+  cp whole.cpp matcher.cpp meson
+  printf '%s\n' "$@" >meson/subprojects/fusile.wrap
+  meson setup meson/build meson -Dwhole="$whole"
+  meson compile -C meson/build
+  meson/build/user
+}
+
+from_archive() {
+  git clone -q "$root" source
+  meson setup source/build source -Dcompiler=false
+  meson dist -C source/build --no-tests
+  local archive
+  archive=$(ls "$work"/source/build/meson-dist/*.tar.xz)
+  as_subproject '[wrap-file]' "directory = $(basename "$archive" .tar.xz)" \
+    "source_url = file://$archive" "source_filename = fusile.tar.xz" \
+    "source_hash = $(cut -d' ' -f1 "$archive.sha256sum")"
+}
+
+step "meson install" install_it
+step "pkg-config" through_pkg_config
+step "CMake" through_cmake
+step "a subproject from git" as_subproject '[wrap-git]' "url = file://$root" "revision = $(git -C "$root" rev-parse HEAD)"
+step "a subproject from meson dist" from_archive

@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.16)
+project(user C CXX)
+
+find_package(fusile 0.1 REQUIRED)
+foreach(name whole matcher)
+  add_executable(${name} ../${name}.cpp)
+endforeach()
+target_link_libraries(whole fusile::fusile)
+target_link_libraries(matcher fusile::matcher)
+add_executable(c_api ../c_api.c)
+target_link_libraries(c_api fusile::c)
+
+find_package(fusile QUIET COMPONENTS misspelt)
+if(fusile_FOUND)
+  message(FATAL_ERROR "a component that does not exist was found")
+endif()
