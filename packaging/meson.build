@@ -14,7 +14,8 @@ if get_option('compiler')
   static_library(
     'fusile_compiler',
     link_whole: [
-      operators_lib, cache_lib, compile_lib, switch_file_lib, plan_lib, rules_lib, onnx_lib, memory_lib,
+      operators_lib, cache_lib, report_lib, compile_lib, switch_file_lib, plan_lib, rules_lib,
+      onnx_lib, memory_lib,
     ],
     install: true,
   )
