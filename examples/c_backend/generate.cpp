@@ -260,9 +260,8 @@ std::string region_of(const Address& address) {
 std::string task_entry(const Task& task) {
   std::vector<std::string> arguments;
   for (const Argument& argument : task.arguments) {
-    Numbers strides;
-    for (std::size_t axis = 0; axis < argument.strides.size(); ++axis)
-      strides.push_back(argument.strides[axis] * size_of(argument.dtype));
+    Extents strides = argument.strides;
+    for (std::int64_t& stride : strides) stride *= size_of(argument.dtype);
     arguments.push_back(
         format("{{NULL, {}, {{0}}, {}}}", six(argument.box.origin, 0), six(strides, 0)));
   }
@@ -288,6 +287,7 @@ std::string main_function(const Program& program) {
   for (const Port& port : program.outputs()) allocate(region_of(port.address), "", port.size());
   for (std::size_t index = 0; const Task& task : program.tasks()) {
     std::vector<std::string> addresses;
+    addresses.reserve(task.arguments.size());
     for (const Argument& argument : task.arguments)
       addresses.push_back(format("{} + {}", region_of(argument.address), argument.address.offset));
     text += format("  run_task({}, (char*[]){{{}}});\n", index++, fmt::join(addresses, ", "));

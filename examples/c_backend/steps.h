@@ -38,10 +38,13 @@ typedef struct {
 } Window;
 
 #define FOR(i, count) for (long i = 0; i < (count); ++i)
-#define EACH(t)          \
-  FOR(p0, (t).extent[0]) \
-  FOR(p1, (t).extent[1]) \
-  FOR(p2, (t).extent[2]) FOR(p3, (t).extent[3]) FOR(p4, (t).extent[4]) FOR(p5, (t).extent[5])
+#define EACH(t)                  \
+  FOR(p0, (t).extent[0])         \
+    FOR(p1, (t).extent[1])       \
+      FOR(p2, (t).extent[2])     \
+        FOR(p3, (t).extent[3])   \
+          FOR(p4, (t).extent[4]) \
+            FOR(p5, (t).extent[5])
 #define PLACE(t, a, b, c, d)                                                  \
   ((t).data + p0 * (t).stride[0] + p1 * (t).stride[1] + (a) * (t).stride[2] + \
    (b) * (t).stride[3] + (c) * (t).stride[4] + (d) * (t).stride[5])
@@ -110,12 +113,14 @@ static inline Tile along(Tile tile, const int axes[RANK]) {
 static inline void copy(Tile to, Tile from, long size) {
   Tile rows = to;
   long row = size;
-  FOR(pass, RANK) FOR(axis, RANK) {
-    if (to.stride[axis] != row || from.stride[axis] != row) continue;
-    row *= rows.extent[axis];
-    rows.extent[axis] = 1;
-  }
-  if (row > 0) EACH(rows) memcpy(&AT(char, to), &AT(char, from), (size_t)row);
+  FOR(pass, RANK)
+    FOR(axis, RANK) {
+      if (to.stride[axis] != row || from.stride[axis] != row) continue;
+      row *= rows.extent[axis];
+      rows.extent[axis] = 1;
+    }
+  if (row > 0)
+    EACH(rows) memcpy(&AT(char, to), &AT(char, from), (size_t)row);
 }
 
 static inline long checked_index(int64_t index, long extent) {
@@ -127,16 +132,18 @@ static inline long checked_index(int64_t index, long extent) {
 // The matrix unit: sums[0..count) += x[0..count), or one x for all, times w[0..count).
 static inline void multiply_add(float* restrict sums, const float* x, bool one_x, const float* w,
                                 long count) {
-  if (one_x) FOR(i, count) sums[i] += *x * w[i];
-  if (!one_x) FOR(i, count) sums[i] += x[i] * w[i];
+  if (one_x)
+    FOR(i, count) sums[i] += *x * w[i];
+  if (!one_x)
+    FOR(i, count) sums[i] += x[i] * w[i];
 }
 
 static inline void multiply(Tile sums, Tile a, Tile b) {
   Tile terms = sums;
   terms.extent[COLUMN] = a.extent[COLUMN];
   EACH(terms)
-  multiply_add((float*)PLACE(sums, p2, p3, p4, 0), &AT(float, a), true,
-               (float*)PLACE(b, p2, p3, p5, 0), sums.extent[COLUMN]);
+    multiply_add((float*)PLACE(sums, p2, p3, p4, 0), &AT(float, a), true,
+                 (float*)PLACE(b, p2, p3, p5, 0), sums.extent[COLUMN]);
 }
 
 // Where a window's tap reads in `x`, or -1 in the padding.
@@ -148,36 +155,38 @@ static inline long tap_in(Tile x, Tile y, const Window* window, int axis, long p
 }
 
 // Declares `row` and `column` in `x` for each tap `u`, `v` of each pixel of `y`.
-#define EACH_TAP(x, y, window)                                                    \
-  const long p0 = 0, p1 = 0;                                                      \
-  FOR(p2, (y).extent[BATCH])                                                      \
-  FOR(p4, (y).extent[ROW])                                                        \
-  FOR(p5, (y).extent[COLUMN])                                                     \
-  FOR(u, (window).size[0])                                                        \
-      FOR(v, (window).size[1]) for (long row = tap_in(x, y, &(window), 0, p4, u), \
-                                    column = tap_in(x, y, &(window), 1, p5, v);   \
-                                    row >= 0 && column >= 0; row = -1)
+#define EACH_TAP(x, y, window)                                    \
+  const long p0 = 0, p1 = 0;                                      \
+  FOR(p2, (y).extent[BATCH])                                      \
+    FOR(p4, (y).extent[ROW])                                      \
+      FOR(p5, (y).extent[COLUMN])                                 \
+        FOR(u, (window).size[0])                                  \
+          FOR(v, (window).size[1])                                \
+            for (long row = tap_in(x, y, &(window), 0, p4, u),    \
+                      column = tap_in(x, y, &(window), 1, p5, v); \
+                 row >= 0 && column >= 0; row = -1)
 
 // Each group makes `filters` channels from `channels`. In a grouped convolution, `w` is all
 // filters.
 static inline void convolve(Tile sums, Tile x, Tile w, Window window, long filters, long channels) {
   const bool depthwise = filters == 1 && channels == 1;
   const long first = sums.origin[CHANNEL], end = first + sums.extent[CHANNEL];
-  EACH_TAP(x, sums, window) for (long filter = first, count; filter < end; filter += count) {
-    count = depthwise ? end - filter : least(end - filter, filters - filter % filters);
-    const long channel = filter / filters * channels + w.origin[CHANNEL] - x.origin[CHANNEL];
-    FOR(c, w.extent[CHANNEL]) {
-      multiply_add((float*)PLACE(sums, p2, filter - first, p4, p5),
-                   (float*)PLACE(x, p2, channel + c, row, column), !depthwise,
-                   (float*)PLACE(w, filter - w.origin[BATCH], c, u, v), count);
+  EACH_TAP(x, sums, window)
+    for (long filter = first, count; filter < end; filter += count) {
+      count = depthwise ? end - filter : least(end - filter, filters - filter % filters);
+      const long channel = filter / filters * channels + w.origin[CHANNEL] - x.origin[CHANNEL];
+      FOR(c, w.extent[CHANNEL]) {
+        multiply_add((float*)PLACE(sums, p2, filter - first, p4, p5),
+                     (float*)PLACE(x, p2, channel + c, row, column), !depthwise,
+                     (float*)PLACE(w, filter - w.origin[BATCH], c, u, v), count);
+      }
     }
-  }
 }
 
 static inline void pool(Tile y, Tile x, Window window) {
   EACH_TAP(x, y, window)
-  FOR(p3, y.extent[CHANNEL])
-  AT(float, y) = larger(AT(float, y), *(float*)PLACE(x, p2, p3, row, column));
+    FOR(p3, y.extent[CHANNEL])
+      AT(float, y) = larger(AT(float, y), *(float*)PLACE(x, p2, p3, row, column));
 }
 
 // Exactly `size` bytes, so that AddressSanitizer sees any overrun; from `path` unless that is null.

@@ -6,7 +6,7 @@ plan_lib = static_library(
   'layout.cpp', 'legalize.cpp', 'storage.cpp', 'order.cpp', 'group.cpp',
   'kernel_body.cpp', 'lower.cpp', 'kernel_tiler.cpp', 'tasks.cpp', 'streams.cpp',
   'choose_slices.cpp', 'launches.cpp', 'l2.cpp', 'placement.cpp', 'in_place.cpp',
-  'chip_fit.cpp', 'transfers.cpp', 'conversions.cpp', 'integer_steps.cpp',
+  'chip_fit.cpp', 'transfers.cpp', 'conversions.cpp', 'integer_steps.cpp', 'views.cpp',
   dependencies: [fusile_matcher_dep, xxhash_dep],
   override_options: ['optimization=1', 'unity=on', 'unity_size=7'], pic: true,
 )

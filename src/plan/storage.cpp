@@ -4,39 +4,11 @@
 
 #include "fusile/fusion/conversions.hpp"
 #include "fusile/fusion/schedule.hpp"
+#include "fusile/fusion/views.hpp"
 #include "fusile/legalize/legalize.hpp"
 
 namespace fusile::detail {
 namespace {
-
-Box box_of(const Extents& extents) { return {Extents(extents.size(), 0), extents}; }
-
-/// Part of a view, as a tensor in its own right.
-Argument slab(const Argument& view, std::size_t axis, std::int64_t start, std::int64_t extent) {
-  Box part = view.box;
-  part.origin[axis] = start;
-  part.extents[axis] = extent;
-  Argument result = view.narrowed(part);
-  result.box.origin[axis] = 0;
-  return result;
-}
-
-std::optional<Argument> reshaped(Argument view, const Extents& extents) {
-  if (!view.blocks.empty()) return std::nullopt;
-  auto strides = reshaped_strides(view.box.extents, view.strides, extents);
-  if (!strides) return std::nullopt;
-  view.box = box_of(extents);
-  view.strides = std::move(*strides);
-  return view;
-}
-
-bool same_place(const Argument& a, const Argument& b) {
-  if (element_count(a.box.extents) == 0) return true;
-  for (std::size_t axis = 0; axis < a.strides.size(); ++axis) {
-    if (a.box.extents[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
-  }
-  return a.tensor == b.tensor && a.address == b.address && a.blocks == b.blocks;
-}
 
 /// Homes are asked for backwards, from outputs and concatenations to the kernels that can write
 /// there directly. Then everything else gets one going forwards. A kernel that a value's home does
@@ -183,45 +155,6 @@ class StorageAssigner {
     }
   }
 
-  /// What a virtual node other than Concat makes of a view of its operand, if strides can say.
-  [[nodiscard]] std::optional<Argument> seen_through(NodeId node, std::size_t result,
-                                                     const Argument& from) const {
-    const Extents extents = extents_of(graph_, graph_.result(node, result));
-    if (reshapes(node)) return reshaped(from, extents);
-    if (op_name(node) == "Split") {
-      const std::size_t axis = axis_of(node);
-      std::int64_t start = 0;
-      for (std::size_t earlier = 0; earlier < result; ++earlier)
-        start += graph_.type(graph_.result(node, earlier)).shape[axis].value();
-      return slab(from, axis, start, extents[axis]);
-    }
-    Argument to{from.tensor, from.address, from.dtype, box_of(extents), Extents(extents.size(), 0)};
-    if (element_count(extents) == 0) return to;
-    const Access access = index_map_of(graph_, node)->inputs.front();
-    for (std::size_t axis = 0; axis < access.size(); ++axis) {
-      if (!is_window(access[axis])) continue;
-      to.strides[access[axis].axis] = access[axis].stride * from.strides[axis];
-      to.address.offset += access[axis].offset * from.strides[axis] * size_of(from.dtype);
-    }
-    return to;
-  }
-
-  /// How many of the nearby reshapes of `value` would need a copy if it lay as `place`.
-  [[nodiscard]] int copies_caused(ValueId value, const Argument& place, int depth = 0) const {
-    constexpr int furthest = 6;
-    int copies = 0;
-    for (const Use use : graph_.uses(value)) {
-      if (depth == furthest || use.is_graph_output() || use.index != 0 ||
-          !is_virtual(graph_, use.node) || op_name(use.node) == "Concat")
-        continue;
-      for (std::size_t result = 0; result < graph_.result_count(use.node); ++result) {
-        const auto seen = seen_through(use.node, result, place);
-        copies += seen ? copies_caused(graph_.result(use.node, result), *seen, depth + 1) : 1;
-      }
-    }
-    return copies;
-  }
-
   /// A new storage: in a layout that a kernel demands, or else in the preferred one, unless another
   /// spares the readers a copy.
   Argument fresh(ValueId value, bool may_block = true) {
@@ -229,7 +162,7 @@ class StorageAssigner {
         liked != nullptr && (may_block || liked->blocks.empty()))
       return allocate(value, liked->layout, {}, liked->blocks);
     Argument best = allocate(value, layouts_[index_of(value)]);
-    int fewest = copies_caused(value, best);
+    int fewest = copies_caused(graph_, value, best);
     if (fewest == 0) return best;
     std::vector<Layout> candidates{row_major(best.strides.size())};
     for (const Use use : graph_.uses(value)) {
@@ -242,7 +175,7 @@ class StorageAssigner {
     for (const Layout& layout : candidates) {
       Argument trial = best;
       trial.strides = strides_of(trial.box.extents, layout);
-      if (const int copies = copies_caused(value, trial); copies < fewest) {
+      if (const int copies = copies_caused(graph_, value, trial); copies < fewest) {
         fewest = copies;
         best = std::move(trial);
       }
@@ -305,7 +238,7 @@ class StorageAssigner {
     const auto [from, source] = place_for(graph_.operand(node, 0), {.memory = Memory::global});
     for (std::size_t index = 0; index < graph_.result_count(node); ++index) {
       const ValueId result = graph_.result(node, index);
-      if (const auto seen = seen_through(node, index, from)) {
+      if (const auto seen = seen_through(graph_, node, index, from)) {
         if (!home(result)) home(result) = seen;
         copy(source, *seen, *home(result), node, result);
         continue;

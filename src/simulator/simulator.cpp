@@ -10,7 +10,7 @@ namespace fusile {
 namespace detail {
 namespace {
 
-const Program& on_scratchpads(const Program& program) {
+Program on_scratchpads(Program program) {
   if (program.target().cached) {
     fail(ErrorKind::bad_argument, program.target().name,
          " has caches, and only scratchpads can be simulated");

@@ -20,12 +20,6 @@ inline std::string fault_unless_planned_for(const Target& strict, const Target& 
   return failure(ErrorKind::fault, [&] { return Simulator(Program(parts)).run(example.inputs); });
 }
 
-inline bool mentions(const std::string& text, std::string_view part) {
-  if (text.find(part) != std::string::npos) return true;
-  MESSAGE(text);
-  return false;
-}
-
 /// Embeddings, masked attention and a feed-forward layer, as an exporter spells them.
 inline Example transformer_layer() {
   constexpr std::int64_t tokens = 10;

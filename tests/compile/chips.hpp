@@ -46,6 +46,12 @@ inline void check_simulates(const Example& example, const Program& program) {
   CHECK(simulator.counted_dram_bytes() == program.summary().dram_bytes);
 }
 
+inline bool mentions(const std::string& text, std::string_view part) {
+  if (text.find(part) != std::string::npos) return true;
+  MESSAGE(text);
+  return false;
+}
+
 inline std::uint64_t seed_count(std::uint64_t usual) {
   const char* given = std::getenv("FUSILE_TEST_SEEDS");
   return given != nullptr ? std::stoull(given) : usual;

@@ -34,12 +34,6 @@ auto last_of(TileProgram& program) {
          1;
 }
 
-bool says(const std::string& message, std::string_view part) {
-  if (message.find(part) != std::string::npos) return true;
-  MESSAGE(message);
-  return false;
-}
-
 /// It has no index map, so it cannot be tiled.
 struct Reverse {
   static constexpr std::string_view domain = "test";
@@ -62,58 +56,58 @@ Example with_untiled_kernel() {
 }  // namespace
 
 TEST_CASE("overflows fault") {
-  CHECK(
-      says(fault_after([](Program::Parts& parts) { parts.target.ub_size = 512; }), "overflows UB"));
-  CHECK(says(fault_in_kernel([](TileProgram& program) { program.buffers[0].size = 32; }),
-             "overflows buffer 0"));
-  CHECK(says(fault_after([](Program::Parts& parts) { parts.data_size /= 2; }),
-             "place in the data region"));
-  CHECK(says(fault_after([](Program::Parts& parts) { parts.tasks[0].l2[0].pages.pop_back(); }),
-             "pages of L2"));
-  CHECK(says(fault_after([](Program::Parts& parts) { parts.target.l2_slots = 1; }),
-             "overflow L2's 1 slots"));
-  CHECK(says(fault_after([](Program::Parts& parts) {
-               parts.tasks[0].l2[1].pages[0] = parts.tasks[0].l2[0].pages[0];
-             }),
-             "mapped twice"));
+  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.target.ub_size = 512; }),
+                 "overflows UB"));
+  CHECK(mentions(fault_in_kernel([](TileProgram& program) { program.buffers[0].size = 32; }),
+                 "overflows buffer 0"));
+  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.data_size /= 2; }),
+                 "place in the data region"));
+  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.tasks[0].l2[0].pages.pop_back(); }),
+                 "pages of L2"));
+  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.target.l2_slots = 1; }),
+                 "overflow L2's 1 slots"));
+  CHECK(mentions(fault_after([](Program::Parts& parts) {
+                   parts.tasks[0].l2[1].pages[0] = parts.tasks[0].l2[0].pages[0];
+                 }),
+                 "mapped twice"));
 }
 
 TEST_CASE("misalignment faults") {
-  CHECK(says(fault_in_kernel([](TileProgram& program) { program.buffers[0].offset += 4; }),
-             "buffer 0 is misaligned"));
-  CHECK(says(fault_after([](Program::Parts& parts) {
-               parts.tasks[0].arguments.back().address.offset += 1;
-             }),
-             "is misaligned"));
+  CHECK(mentions(fault_in_kernel([](TileProgram& program) { program.buffers[0].offset += 4; }),
+                 "buffer 0 is misaligned"));
+  CHECK(mentions(fault_after([](Program::Parts& parts) {
+                   parts.tasks[0].arguments.back().address.offset += 1;
+                 }),
+                 "is misaligned"));
 }
 
 TEST_CASE("reads of unwritten bytes fault") {
-  CHECK(says(
+  CHECK(mentions(
       fault_in_kernel([](TileProgram& program) { program.body.erase(last_of<Load>(program)); }),
       "reads unwritten bytes of buffer"));
-  CHECK(says(
+  CHECK(mentions(
       fault_in_kernel([](TileProgram& program) { program.body.erase(last_of<Store>(program)); }),
       "reads unwritten bytes of tensor"));
-  CHECK(says(fault_after([](Program::Parts& parts) { parts.tasks.pop_back(); }), "output"));
+  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.tasks.pop_back(); }), "output"));
   // Dropped from L2 too early, or looked for off chip where it was never written.
-  CHECK(says(fault_after([](Program::Parts& parts) {
-               for (L2Entry& entry : parts.tasks[0].l2) entry.reads_left = 0;
-             }),
-             "reads unwritten bytes of tensor"));
-  CHECK(says(fault_after([](Program::Parts& parts) { parts.tasks[1].l2.clear(); }),
-             "reads unwritten bytes of tensor"));
+  CHECK(mentions(fault_after([](Program::Parts& parts) {
+                   for (L2Entry& entry : parts.tasks[0].l2) entry.reads_left = 0;
+                 }),
+                 "reads unwritten bytes of tensor"));
+  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.tasks[1].l2.clear(); }),
+                 "reads unwritten bytes of tensor"));
 }
 
 TEST_CASE("reads of stale bytes fault") {
-  CHECK(says(fault_in_kernel([](TileProgram& program) {
-               for (Buffer& buffer : program.buffers) buffer.offset = 0;
-             }),
-             "reads stale bytes of buffer"));
-  CHECK(says(fault_in_kernel([](TileProgram& program) {
-               std::rotate(program.body.begin(), last_of<Load>(program),
-                           last_of<Load>(program) + 1);
-             }),
-             "reads stale bytes of buffer"));
+  CHECK(mentions(fault_in_kernel([](TileProgram& program) {
+                   for (Buffer& buffer : program.buffers) buffer.offset = 0;
+                 }),
+                 "reads stale bytes of buffer"));
+  CHECK(mentions(fault_in_kernel([](TileProgram& program) {
+                   std::rotate(program.body.begin(), last_of<Load>(program),
+                               last_of<Load>(program) + 1);
+                 }),
+                 "reads stale bytes of buffer"));
   const auto overlap_all = [](Program::Parts& parts) {
     for (Task& task : parts.tasks) {
       for (Argument& argument : task.arguments) {
@@ -121,7 +115,7 @@ TEST_CASE("reads of stale bytes fault") {
       }
     }
   };
-  CHECK(says(fault_after(overlap_all, {.l2 = false}), "reads stale bytes of tensor"));
+  CHECK(mentions(fault_after(overlap_all, {.l2 = false}), "reads stale bytes of tensor"));
 }
 
 TEST_CASE("streams have just the events that they need") {
@@ -133,11 +127,11 @@ TEST_CASE("streams have just the events that they need") {
   CHECK(program.parts().stream_count == 2);
   CHECK(program.parts().event_count == 2);
   for (const std::size_t task : {1, 2}) {
-    CHECK(says(fault_after(example, program,
-                           [&](Program::Parts& parts) { parts.tasks[task].waits.clear(); }),
-               "an event is missing"));
+    CHECK(mentions(fault_after(example, program,
+                               [&](Program::Parts& parts) { parts.tasks[task].waits.clear(); }),
+                   "an event is missing"));
   }
-  CHECK(says(
+  CHECK(mentions(
       fault_after(example, program, [](Program::Parts& parts) { parts.tasks[0].signal.reset(); }),
       "which no earlier task signals"));
 }

@@ -34,12 +34,6 @@ inline void replace_file(const std::filesystem::path& path, const std::string& b
   std::ofstream(path, std::ios::binary) << bytes;
 }
 
-inline bool mentions(const std::string& text, std::string_view part) {
-  const bool found = text.find(part) != std::string::npos;
-  if (!found) MESSAGE(text);
-  return found;
-}
-
 inline bool same_bits(const std::vector<NamedTensor>& a, const std::vector<NamedTensor>& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(),
                     [](const auto& left, const auto& right) {

@@ -98,7 +98,8 @@ constexpr double estimate_cycles(const TilingProblem& problem, const Tiling& til
                                  const Target& target) {
   if (target.estimate_cycles == nullptr) return default_cycles(problem, tiling, target);
   const double cycles = target.estimate_cycles(problem, tiling, target);
-  if (!(cycles >= 0 && cycles < 1e300)) {
+  // A NaN fails both comparisons.
+  if (const bool sound = cycles >= 0 && cycles < 1e300; !sound) {
     detail::fail(ErrorKind::bad_argument, "the cost model of ", target.name, " gave ", cycles,
                  " cycles; it must give a finite number, and no negative one");
   }
