@@ -4,6 +4,7 @@
 
 #include "fusile/legalize/layout.hpp"
 #include "fusile/legalize/legalize.hpp"
+#include "fusile/tiling/problem.hpp"
 
 namespace fusile::detail {
 
@@ -61,7 +62,7 @@ int copies_caused(const Graph& graph, ValueId value, const Argument& place, int 
   constexpr int furthest = 6;
   int copies = 0;
   for (const Use use : graph.uses(value)) {
-    if (depth == furthest || use.is_graphoutput() || use.index != 0 ||
+    if (depth == furthest || use.is_graph_output() || use.index != 0 ||
         !is_virtual(graph, use.node) || graph.op(use.node).key.name == "Concat")
       continue;
     for (std::size_t result = 0; result < graph.result_count(use.node); ++result) {
