@@ -46,7 +46,7 @@ struct PatternCount {
 /// A plan in figures.
 struct Summary {
   std::size_t nodes = 0;  ///< In the graph as given.
-  /// Slices of a kernel count once. Copies that only lay out the graph's outputs do not count.
+  /// Slices of a kernel count once. Copies that only lay out an input or output do not count.
   std::size_t kernels = 0;
   std::size_t tasks = 0;
   std::size_t host_kernels = 0;
