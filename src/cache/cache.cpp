@@ -129,10 +129,6 @@ class CacheVisit {
     return {entry.program, executor_.weights, CacheOutcome::miss};
   }
 
-  static void warn(const CompileOptions& options, const auto&... parts) {
-    if (options.on_warning) options.on_warning(join_text(parts...));
-  }
-
  private:
   void keep(const CacheEntry& entry) const {
     const fs::path& folder = options_.cache_dir;
@@ -173,9 +169,9 @@ CachedProgram plan_cached(const Graph& graph, const Compilation& compilation, Ch
   if (options.cache_dir.empty() || options.cache_mode == CacheMode::off || options.debug_level > 0)
     return uncached();
   if (!options.tilers.empty() && options.cache_tag.empty()) {
-    CacheVisit::warn(options,
-                     "the cache is not used, as it cannot tell what the tilers in the "
-                     "options will do; name them with cache_tag");
+    warn(options,
+         "the cache is not used, as it cannot tell what the tilers in the "
+         "options will do; name them with cache_tag");
     return uncached();
   }
   const std::string_view instruction_set = !is_host_cpu(compilation.target) ? std::string_view()
@@ -184,9 +180,9 @@ CachedProgram plan_cached(const Graph& graph, const Compilation& compilation, Ch
                                                : std::string_view(executor.instruction_set);
   std::optional<CacheKey> key = cache_key(graph, compilation, chip, instruction_set);
   if (!key) {
-    CacheVisit::warn(options,
-                     "the cache is not used, as the plan depends on code that is in no "
-                     "executable or library");
+    warn(options,
+         "the cache is not used, as the plan depends on code that is in no "
+         "executable or library");
     return uncached();
   }
   OutputFile::sweep(options.cache_dir);

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "fusile/backend/cpu/machine.hpp"
+#include "../runtime/threads.hpp"
 #include "recently_used.hpp"
 
 namespace fusile {
@@ -43,9 +43,7 @@ struct GenericSession::State {
 
 GenericSession::GenericSession(GenericProgram program, cpu::ExecutorOptions options) {
   if (detail::is_host_cpu(program.target())) {
-    const int threads = options.threads != 0
-                            ? options.threads
-                            : std::min(program.target().cores, cpu::detect_machine().threads);
+    const int threads = detail::threads_for(program.target(), options.threads);
     if (options.pool == nullptr) options.pool = cpu::make_thread_pool(threads);
     if (options.weights == nullptr) options.weights = std::make_shared<cpu::WeightStore>();
   }

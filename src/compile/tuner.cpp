@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "../files/file.hpp"
+#include "../runtime/threads.hpp"
 #include "fusile/backend/cpu/executor.hpp"
 #include "fusile/backend/cpu/machine.hpp"
 #include "fusile/compile/detail/spelling.hpp"
@@ -247,7 +248,7 @@ class Tuner {
   }
 
   [[nodiscard]] Winners race() const {
-    const int threads = std::min(compilation_.target.cores, cpu::detect_machine().threads);
+    const int threads = threads_for(compilation_.target);
     const cpu::ExecutorOptions executing{.pool = cpu::make_thread_pool(threads),
                                          .weights = std::make_shared<cpu::WeightStore>(),
                                          .profile = true};

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "../runtime/threads.hpp"
 #include "description.hpp"
 #include "fusile/runtime/session.hpp"
 #include "memo.hpp"
@@ -87,10 +88,7 @@ struct OperatorCompilerState {
            printable(executor.instruction_set), "; it has ", known);
     }
     if (executor.pool == nullptr) {
-      executor.pool =
-          cpu::make_thread_pool(executor.threads != 0 ? executor.threads
-                                                      : std::min(compilation.target.cores,
-                                                                 cpu::detect_machine().threads));
+      executor.pool = cpu::make_thread_pool(threads_for(compilation.target, executor.threads));
     }
     on_this_cpu = true;
   }

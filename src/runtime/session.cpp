@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fusile/backend/cpu/machine.hpp"
+#include "threads.hpp"
 
 namespace fusile {
 namespace {
@@ -12,7 +13,7 @@ std::variant<cpu::Executor, Simulator> backend_for(const Program& program,
                                                    cpu::ExecutorOptions options) {
   if (!detail::is_host_cpu(program.target())) return Simulator(program);
   if (options.threads == 0 && options.pool == nullptr)
-    options.threads = std::min(program.target().cores, cpu::detect_machine().threads);
+    options.threads = detail::threads_for(program.target());
   return cpu::Executor(program, options);
 }
 
