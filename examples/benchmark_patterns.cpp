@@ -1,4 +1,5 @@
 // Times a pattern set on a graph. Any graph will do, such as one from `fusile::onnx::load`.
+#include "expect.hpp"
 #include "fusile/graph/builder.hpp"
 #include "fusile/ops/arithmetic.hpp"
 #include "fusile/testing/pattern_benchmark.hpp"
@@ -20,7 +21,12 @@ int main(int argc, char** argv) {
   b.output("y", x);
   const Graph graph = b.finish();
 
+  // Timing means little unless the rule applies.
+  Graph rewritten = graph;
+  expect(rewrite(rewritten, MyPatterns{})[0].applied == 500);
+
   benchmark::Initialize(&argc, argv);
-  testing::benchmark_patterns<MyPatterns>("my_patterns", graph);
-  return benchmark::RunSpecifiedBenchmarks() == 2 ? 0 : 1;
+  testing::benchmark_patterns<MyPatterns>("mine", graph);  // mine/match and mine/rewrite
+  const std::size_t ran = benchmark::RunSpecifiedBenchmarks();
+  expect(ran == 2);
 }

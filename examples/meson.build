@@ -29,6 +29,7 @@ if get_option('compiler')
   examples += {'pointer_ir_plan': {'source': 'pointer_ir/plan.cpp', 'needs': fusile_dep}}
   subdir('c_backend')
   examples += {'new_chip': {'source': 'new_chip.cpp', 'needs': fusile_dep}}
+  examples += {'new_operator': {'source': 'new_operator/main.cpp', 'needs': fusile_dep}}
   examples += {'run_program': {
     'source': 'run_program.cpp', 'needs': runtime_dep,
     'arguments': files('../tests/runtime/fixtures/v1_cpu.fusile'),
@@ -38,6 +39,13 @@ if get_option('compiler')
     dependencies: fusile_dep, gnu_symbol_visibility: 'hidden',
     override_options: ['optimization=0'], build_by_default: false,
   )
+  examples += {'manual': {
+    'source': [
+      'manual/main.cpp', 'manual/model.cpp', 'manual/planning.cpp', 'manual/running.cpp',
+      'manual/patterns.cpp',
+    ],
+    'needs': fusile_dep, 'arguments': example_plugin, 'options': ['unity=on', 'unity_size=8'],
+  }}
   add_languages('c', native: false)
   example_model = files('c/model.onnx')
   test('c_example', executable(
@@ -56,7 +64,7 @@ endif
 foreach name, example : examples
   test(name, executable(
     'example_' + name, example['source'],
-    dependencies: [examples_dep, example['needs']], override_options: ['optimization=0'],
-    build_by_default: false,
+    dependencies: [examples_dep, example['needs']], build_by_default: false,
+    override_options: ['optimization=0'] + example.get('options', []),
   ), args: example.get('arguments', []), suite: 'examples')
 endforeach

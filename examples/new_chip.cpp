@@ -13,8 +13,8 @@ using namespace fusile::pattern;
 
 // Graph fusion:  a @ w + b  ->  linear(a, w, b)
 struct MatMulBias : Rule<"matmul_bias"> {
-  using match =
-      Add<MatMul<Any<"a">, Const<"w", Shaped<"_, n">>>, Const<"b", Floating, Shaped<"n">>>;
+  using Product = MatMul<Any<"a">, Const<"w", Shaped<"_, n">>>;
+  using match = Add<Product, Const<"b", Floating, Shaped<"n">>>;
   using replace = Linear<Any<"a">, Any<"w">, Any<"b">>;
 };
 
@@ -49,10 +49,7 @@ int main() {
   const fusile::Graph graph = b.finish();
 
   const fusile::Program program = fusile::compile<MyNpu, MyPatterns>(graph);
-  for (const fusile::Task& task : program.tasks()) {
-    std::cout << task.kernel->signature << ", slice " << task.slice + 1 << " of " << task.slices
-              << '\n';
-  }
+  for (const fusile::Task& task : program.tasks()) std::cout << task.kernel->signature << '\n';
   std::cout << '\n' << to_string(program.tasks()[0].kernel->program);
 
   fusile::Random random(1);

@@ -1,7 +1,9 @@
 // Rewrites an IR of your own, in place.
 #include <iostream>
 
+#include "expect.hpp"
 #include "fusile/pattern/rewrite.hpp"
+#include "fusile/testing/adapter_laws.hpp"
 #include "pointer_ir/adapter.hpp"
 
 using namespace fusile::pattern;
@@ -31,6 +33,8 @@ int main() {
   for (const PatternCount& count : rewrite(adapter, Peepholes{})) {
     std::cout << count.name << " applied " << count.applied << " time(s)\n";
   }
-  return result->operands[0]->operands == std::vector{x, y, y} && function.body().size() == 4 ? 0
-                                                                                              : 1;
+  expect(result->operands[0]->operands == std::vector{x, y, y} && function.body().size() == 4);
+
+  expect(fusile::testing::broken_laws(adapter).empty());
+  expect(fusile::testing::broken_editing_laws<tiny::Fma>(adapter).empty());
 }

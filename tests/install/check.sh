@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Uses fusile in each of the three ways, from a folder outside the checkout.
+# Uses fusile in each of the three ways, and follows the tutorial, outside the checkout.
 # As a subproject it builds only the matcher, unless --whole is given: that takes minutes.
 set -euo pipefail
 
@@ -12,7 +12,7 @@ whole=$([[ ${2:-} == --whole ]] && echo true || echo false)
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 root=$(realpath "$here/../..")
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+trap 'wait; rm -rf "$work"' EXIT
 cp -r "$here"/. "$work"
 cd "$work"
 
@@ -81,8 +81,14 @@ from_archive() {
     "source_hash = $(cut -d' ' -f1 "$archive.sha256sum")"
 }
 
+finish_tutorial() { wait "$tutorial" || ! cat tutorial.log; }
+
 step "meson install" install_it
+# The other steps keep only one core busy.
+python3 -B "$root/tools/run_tutorial.py" "$prefix" >tutorial.log 2>&1 &
+tutorial=$!
 step "pkg-config" through_pkg_config
 step "CMake" through_cmake
 step "a subproject from git" as_subproject '[wrap-git]' "url = file://$root" "revision = $(git -C "$root" rev-parse HEAD)"
 step "a subproject from meson dist" from_archive
+step "the tutorial" finish_tutorial
