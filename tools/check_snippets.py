@@ -11,7 +11,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from tidy import ROOT, sources_of
@@ -96,7 +96,7 @@ def nearest_run(run: str, source: str) -> str:
 def nearest_excerpt(snippet: str, examples: dict[Path, str]) -> tuple[Path, str]:
     """What a stale snippet was taken from, as it is now."""
     words = snippet.split()
-    pairs = set(zip(words, words[1:], strict=False))
+    pairs = set(pairwise(words))
     path = max(examples, key=lambda at: sum(" ".join(pair) in examples[at] for pair in pairs))
     parts = GAP.split(snippet)
     return path, "".join(nearest_run(it, examples[path]) if is_run(it) else it for it in parts)
