@@ -7,7 +7,7 @@ int main() {
   const fusile::Graph graph = fusile::onnx::load("model.onnx");
   const fusile::Report report = fusile::make_report<MyNpu>(graph, my_patterns());
   const fusile::Program& program = report.program();
-  fusile::save_html("plan.html", report, {.title = "Two layers on my-npu"});
+  fusile::save_html("plan.html", report, {.title = "Two layers"});
   std::cout << to_string(program.tasks()[0].kernel->program);
 
   fusile::Random random(1);
