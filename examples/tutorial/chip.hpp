@@ -11,7 +11,7 @@ struct MyNpu {
   static constexpr auto ub_size = 32_KiB;   // each core's scratchpad
   static constexpr auto l2_size = 512_KiB;  // shared by the cores
   static constexpr auto operators =
-      std::to_array<fusile::SupportedOperator>({{"Conv"}, {"LeakyRelu"}});
+      std::array{fusile::supported<fusile::op::Conv>(), fusile::supported<fusile::op::LeakyRelu>()};
 };
 
 inline void print_tasks(const fusile::Program& program) {
