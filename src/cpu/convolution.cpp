@@ -123,7 +123,15 @@ class Convolution final : public Routine {
     std::fill_n(data, step * x.extents[0], 0.0F);
     Extents strides{step, 1};
     strides.insert(strides.end(), volume.strides.end() - (x.rank() - 2), volume.strides.end());
-    if (x.size() > 0) fusile::detail::copy_tile(x, float_view(data + interior, x.extents, strides));
+    // A whole tensor may end in rows and columns that no window reaches.
+    TensorView reached = x;
+    for (std::size_t back = 1; back <= x.rank() - 2; ++back) {
+      const std::size_t axis = spatial_rank - back;
+      reached.extents[x.rank() - back] = std::clamp<Index>(
+          volume.origin[axis] + volume.extents[axis] - in.origin[axis], 0, in.extents[axis]);
+    }
+    if (reached.size() > 0)
+      fusile::detail::copy_tile(reached, float_view(data + interior, reached.extents, strides));
     staged.data = data;
     return staged;
   }

@@ -53,6 +53,9 @@ class PlannedLauncher final : public Launcher {
 
 ExactOperator::ExactOperator(const OpInfo& info, OperatorDescription exact)
     : op(&info), description(std::move(exact)) {
+  // As in a graph. A shape rule would make a type for each.
+  if (description.result_count > UINT16_MAX)
+    fail(ErrorKind::unsupported, "this ", info.key.name, " has more than 65535 results");
   std::vector<OperandDescription>& operands = description.operands;
   while (!operands.empty() && operands.back().type.dtype == DType::none) operands.pop_back();
   for (const OperandDescription& operand : operands)

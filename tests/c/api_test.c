@@ -19,6 +19,12 @@ static void expect(int holds, const char* what, int line) {
 #define FAILS(call, status, text) \
   expect((call) == (status) && strstr(fusile_last_error(), text) != NULL, #call, __LINE__)
 #define REFUSES_NULL(call) FAILS(call, FUSILE_BAD_ARGUMENT, "is null")
+#define REFUSES(call) expect(is_refusal(call), #call, __LINE__)
+
+/* One of fusile's own errors, as opposed to an exception that escaped from the library below. */
+static int is_refusal(fusile_status status) {
+  return status != FUSILE_OK && status != FUSILE_OTHER_ERROR;
+}
 
 static const char* in_folder(const char* folder, const char* name) {
   static char path[4096];
@@ -172,6 +178,138 @@ static void test_operators(const fusile_context* context, const char* folder) {
   fusile_compiler_destroy(compiler);
 }
 
+/* Each handle goes as soon as the next is made from it. */
+static void test_short_lives(const char* onnx_path, const char* plugin, int generic) {
+  fusile_context* context;
+  fusile_options* options;
+  fusile_model* model;
+  fusile_program* program;
+  fusile_session* session;
+  SUCCEEDS(fusile_context_create(&context));
+  SUCCEEDS(fusile_context_load_plugin(context, plugin));
+  SUCCEEDS(fusile_model_open(context, onnx_path, &model));
+  fusile_context_destroy(context);
+  SUCCEEDS(fusile_options_create(&options));
+  SUCCEEDS(generic ? fusile_options_set_range(options, "batch", 1, 4)
+                   : fusile_options_bind_dim(options, "batch", 2));
+  SUCCEEDS(fusile_program_compile(model, options, &program));
+  fusile_options_destroy(options);
+  fusile_model_destroy(model);
+  SUCCEEDS(fusile_session_create(program, NULL, &session));
+  fusile_program_destroy(program);
+  SUCCEEDS(run_rows(session, 2));
+  fusile_session_destroy(session);
+}
+
+/* It is too large to run on the caller's thread, so the stream outlives all that describes it. */
+static void test_launch_outlives_its_handles(void) {
+  enum { length = 1 << 16 };
+  static float x[length];
+  static float y[length];
+  float* addend = malloc(sizeof *addend);
+  int64_t* extents = malloc(sizeof *extents);
+  const fusile_tensor constant = {addend, FUSILE_FLOAT32, 0, NULL};
+  const fusile_tensor input = {x, FUSILE_FLOAT32, 1, extents};
+  const fusile_tensor output = {y, FUSILE_FLOAT32, 1, extents};
+  fusile_context* context;
+  fusile_compiler* compiler;
+  fusile_node* node;
+  fusile_operator* op;
+  fusile_stream* stream;
+  *addend = 5;
+  *extents = length;
+  SUCCEEDS(fusile_context_create(&context));
+  SUCCEEDS(fusile_compiler_create(context, NULL, &compiler));
+  fusile_context_destroy(context);
+  SUCCEEDS(fusile_node_create("Add", &node));
+  SUCCEEDS(fusile_node_add_input(node, &input, NULL));
+  SUCCEEDS(fusile_node_add_constant(node, &constant));
+  free(addend);
+  SUCCEEDS(fusile_operator_compile(compiler, node, &op));
+  fusile_node_destroy(node);
+  fusile_compiler_destroy(compiler);
+  SUCCEEDS(fusile_stream_create(&stream));
+  SUCCEEDS(fusile_operator_launch(op, stream, &input, 1, &output, 1));
+  free(extents);
+  fusile_operator_destroy(op);
+  fusile_stream_destroy(stream);
+  EXPECT(y[0] == 5 && y[length - 1] == 5);
+}
+
+static void test_absurd_operators(const fusile_context* context) {
+  static const char* const names[] = {"Relu", "Split"};
+  static const int64_t shapes[][2] = {{-1, 2}, {-2, -2}, {INT64_MAX, 2}, {INT64_MIN, 0}};
+  static const size_t counts[] = {0, (size_t)1 << 40, SIZE_MAX};
+  const int64_t usual[] = {2, 2};
+  float x[4] = {0};
+  int64_t room[2];
+  fusile_compiler* compiler;
+  fusile_stream* stream;
+  fusile_node* node;
+  fusile_operator* op;
+  SUCCEEDS(fusile_compiler_create(context, NULL, &compiler));
+  SUCCEEDS(fusile_stream_create(&stream));
+  for (size_t index = 0; index < sizeof shapes / sizeof *shapes; ++index) {
+    const fusile_tensor tensor = {x, FUSILE_FLOAT32, 2, shapes[index]};
+    SUCCEEDS(fusile_node_create("Relu", &node));
+    REFUSES(fusile_compiler_execute(compiler, stream, node, &tensor, 1, &tensor, 1));
+    REFUSES(fusile_node_add_constant(node, &tensor));
+    SUCCEEDS(fusile_node_add_input(node, &tensor, NULL));
+    REFUSES(fusile_operator_compile(compiler, node, &op));
+    fusile_node_destroy(node);
+  }
+  for (size_t index = 0; index < 2 * sizeof counts / sizeof *counts; ++index) {
+    fusile_tensor tensor = {x, FUSILE_FLOAT32, 2, usual};
+    SUCCEEDS(fusile_node_create(names[index % 2], &node));
+    SUCCEEDS(fusile_node_add_input(node, &tensor, NULL));
+    SUCCEEDS(fusile_node_set_output_count(node, counts[index / 2]));
+    REFUSES(fusile_operator_compile(compiler, node, &op));
+    REFUSES(fusile_compiler_execute(compiler, stream, node, &tensor, 1, NULL, 0));
+    REFUSES(fusile_compiler_output_type(compiler, node, &tensor, 1, 0, room, 2, &tensor));
+    fusile_node_destroy(node);
+  }
+  fusile_stream_destroy(stream);
+  fusile_compiler_destroy(compiler);
+}
+
+/* With one filter it runs unplanned on whole tensors, whose ends the strides may leave unread. */
+static void test_strided_convolutions(const fusile_context* context) {
+  float x[2 * 8 * 8];
+  float w[2 * 3 * 3];
+  const int64_t w_extents[] = {1, 2, 3, 3};
+  fusile_compiler* compiler;
+  fusile_stream* stream;
+  fusile_node* node;
+  for (int index = 0; index < 2 * 8 * 8; ++index) x[index] = (float)(index % 11);
+  for (int index = 0; index < 2 * 3 * 3; ++index) w[index] = (float)(index % 5 + 1);
+  SUCCEEDS(fusile_compiler_create(context, NULL, &compiler));
+  SUCCEEDS(fusile_stream_create(&stream));
+  SUCCEEDS(fusile_node_create("Conv", &node));
+  for (int64_t choice = 0; choice < 6 * 3 * 4; ++choice) {
+    const int64_t x_extents[] = {1, 2, 3 + choice % 6, 8 - choice % 6};
+    const int64_t strides[] = {2 + choice / 6 % 3, 2 + choice / 6 % 3};
+    const int64_t pads[] = {choice / 18, choice / 18, 0, 0};
+    const fusile_tensor inputs[] = {{x, FUSILE_FLOAT32, 4, x_extents},
+                                    {w, FUSILE_FLOAT32, 4, w_extents}};
+    float y[2][8 * 8] = {{0}};
+    int64_t room[4];
+    fusile_tensor output;
+    SUCCEEDS(fusile_node_set_integers(node, "strides", strides, 2));
+    SUCCEEDS(fusile_node_set_integers(node, "pads", pads, 4));
+    SUCCEEDS(fusile_compiler_output_type(compiler, node, inputs, 2, 0, room, 4, &output));
+    for (int on_host = 0; on_host < 2; ++on_host) {
+      output.data = y[on_host];
+      SUCCEEDS(fusile_node_set_engine(node, on_host ? FUSILE_ENGINE_HOST : FUSILE_ENGINE_DEVICE));
+      SUCCEEDS(fusile_compiler_execute(compiler, stream, node, inputs, 2, &output, 1));
+    }
+    SUCCEEDS(fusile_stream_wait(stream));
+    EXPECT(memcmp(y[0], y[1], sizeof y[0]) == 0);
+  }
+  fusile_node_destroy(node);
+  fusile_stream_destroy(stream);
+  fusile_compiler_destroy(compiler);
+}
+
 static void test_null_handles(void) {
   fusile_program* program;
   fusile_session* session;
@@ -231,6 +369,11 @@ int main(int count, char** arguments) {
   EXPECT(compile_through(model, in_folder(arguments[1], "below_a_file")) == FUSILE_CACHE_MISS);
   EXPECT(warnings == 1);
   test_operators(context, folder);
+  test_absurd_operators(context);
+  test_strided_convolutions(context);
+  test_short_lives(arguments[1], arguments[2], 0);
+  test_short_lives(arguments[1], arguments[2], 1);
+  test_launch_outlives_its_handles();
 
   fusile_model_destroy(model);
   fusile_context_destroy(context);
