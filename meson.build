@@ -9,10 +9,8 @@ project(
 )
 
 cpp = meson.get_compiler('cpp')
-add_project_arguments(
-  '-Wshadow', '-Wconversion', '-Wno-sign-conversion', '-Wno-missing-field-initializers',
-  language: 'cpp',
-)
+warnings = ['-Wshadow', '-Wconversion', '-Wno-sign-conversion', '-Wno-missing-field-initializers']
+add_project_arguments(warnings, language: 'cpp')
 if cpp.get_id() == 'gcc'
   # GCC 12 reports overruns that cannot happen when it inlines small_vector and string copies.
   add_project_arguments(
@@ -22,20 +20,32 @@ if cpp.get_id() == 'gcc'
   )
 endif
 
-# Header-only packages without a pkg-config file: the system's copy, or else the wrap.
-header_only = {}
+# Packages without a pkg-config file are known by a header. Meson's options for wraps hold here too.
+on_system = {}
 foreach name, header : {
   'boost': 'boost/hana/map.hpp',
   'range-v3': 'range/v3/version.hpp',
+  'protozero': 'protozero/pbf_reader.hpp',
+  'pthreadpool': 'pthreadpool.h',
+  'doctest': 'doctest/doctest.h',
 }
-  header_only += {name: cpp.has_header(header) ? declare_dependency() : dependency(name)}
+  forced = get_option('wrap_mode') == 'forcefallback' or name in get_option('force_fallback_for')
+  on_system += {name: not forced and cpp.has_header(header)}
 endforeach
 
 # Graphs and patterns, which need no library.
 fusile_matcher_dep = declare_dependency(
   include_directories: include_directories('include'),
-  dependencies: [header_only['boost'], header_only['range-v3']],
+  dependencies: [
+    on_system['boost'] ? [] : dependency('boost'),
+    on_system['range-v3'] ? [] : dependency('range-v3'),
+  ],
 )
+sanitized = meson.get_external_property('sanitized_tests', false) and not meson.is_subproject()
+if sanitized
+  subdir('tools/sanitize')
+  fusile_matcher_dep = declare_dependency(dependencies: [fusile_matcher_dep, sanitized_dep])
+endif
 meson.override_dependency('fusile-matcher', fusile_matcher_dep)
 
 if not get_option('compiler')
@@ -46,6 +56,11 @@ if not get_option('compiler')
 endif
 
 subdir('src')
+
+if sanitized
+  # The precompiled headers declare instantiations that only this library defines.
+  fusile_matcher_dep = ops_dep
+endif
 
 # All of the library.
 fusile_dep = declare_dependency(dependencies: [operators_dep, onnx_dep, report_dep])

@@ -1,5 +1,4 @@
-# Debian's doctest has no pkg-config file.
-if cpp.has_header('doctest/doctest.h') and not get_option('tests').disabled()
+if on_system['doctest'] and not get_option('tests').disabled()
   doctest_dep = declare_dependency()
 else
   doctest_dep = dependency('doctest', required: get_option('tests'))

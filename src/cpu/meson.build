@@ -1,15 +1,14 @@
 highway_dep = dependency('libhwy')
-# Debian's pthreadpool has no pkg-config file.
-pthreadpool_dep = cpp.find_library('pthreadpool', has_headers: 'pthreadpool.h', required: false)
-if not pthreadpool_dep.found()
-  pthreadpool_dep = dependency('pthreadpool')
-endif
+pthreadpool_dep = on_system['pthreadpool'] ? cpp.find_library('pthreadpool') : dependency('pthreadpool')
 
 # Highway's NEON functions ask GCC for the crypto extension, and so cannot be inlined into
 # std::array without it. None of its instructions is used.
 microkernel_args = []
 if host_machine.cpu_family() == 'aarch64' and cpp.get_id() == 'gcc'
   microkernel_args += '-march=armv8-a+crypto'
+endif
+if sanitized
+  microkernel_args += sanitized_kernel_args
 endif
 
 # The levels are explicit, because a subproject's default is ignored.

@@ -1,4 +1,4 @@
-protozero_dep = cpp.has_header('protozero/pbf_reader.hpp') ? declare_dependency() : dependency('protozero')
+protozero_dep = on_system['protozero'] ? declare_dependency() : dependency('protozero')
 
 onnx_lib = static_library(
   'fusile_onnx',

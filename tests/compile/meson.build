@@ -5,5 +5,6 @@ test('compile', executable(
   override_options: test_options + ['unity=on', 'unity_size=8'], build_by_default: false,
 ), timeout: 300)
 
-# It fails unless the outputs with and without fusion agree.
-test('demo', demo_exe)
+# It fails unless the outputs with and without fusion agree. Under sanitizers, timing ResNet-50
+# would take many minutes.
+test('demo', demo_exe, args: sanitized ? example_model : [])

@@ -1,4 +1,5 @@
 // Replaces the global allocator with one that counts.
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <new>
@@ -11,8 +12,10 @@ std::atomic<std::size_t> allocations;
 
 void* counted(std::size_t size, std::align_val_t alignment = std::align_val_t{16}) noexcept {
   allocations.fetch_add(1, std::memory_order_relaxed);
-  const auto unit = static_cast<std::size_t>(alignment);
-  return std::aligned_alloc(unit, ((size / unit) + 1) * unit);
+  // The size is not rounded up, so that ASan sees an overrun of one byte.
+  const std::size_t unit = std::max(static_cast<std::size_t>(alignment), sizeof(void*));
+  void* memory = nullptr;
+  return posix_memalign(&memory, unit, size) == 0 ? memory : nullptr;
 }
 
 void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }

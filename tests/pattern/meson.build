@@ -7,12 +7,12 @@ test('pattern', executable(
 ), timeout: 90)
 
 # The cases are compiled outside Meson, so they need the system's Boost.
-if cpp.has_header('boost/hana/map.hpp')
+if on_system['boost']
   foreach name : ['g++', 'clang++-19']
     compiler = find_program(name, required: false)
     if compiler.found()
       test('mistakes under ' + name, find_program('check_mistakes.py'),
-           args: compiler.full_path(), timeout: 180)
+           args: compiler.full_path(), timeout: 180, suite: 'compilers')
     endif
   endforeach
 endif

@@ -8,6 +8,7 @@
 #include "fusile/rules/builtin.hpp"
 #include "fusile/testing/rule_checker.hpp"
 #include "support/example.hpp"
+#include "support/quick_run.hpp"
 
 namespace fusile::test {
 namespace {
@@ -190,7 +191,8 @@ TEST_CASE("every built-in rule passes the rule checker") {
   for (const pattern::PatternInfo& rule : all.patterns()) {
     if (quantized.find(rule.name) != nullptr) continue;
     testing::RuleCheckOptions options{
-        .examples = rule.name == "attention" || rule.name == "einsum_matmul" ? 150U : 20U};
+        .examples =
+            case_count(rule.name == "attention" || rule.name == "einsum_matmul" ? 150 : 20)};
     // A selection hides a NaN score and a mask does not, as docs/rules.md says.
     options.non_finite = rule.name != "attention";
     if (const auto sampler = samplers.find(rule.name); sampler != samplers.end()) {

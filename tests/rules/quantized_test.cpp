@@ -5,6 +5,7 @@
 #include "fusile/rules/builtin.hpp"
 #include "fusile/testing/rule_checker.hpp"
 #include "rewriting.hpp"
+#include "support/quick_run.hpp"
 
 namespace fusile::test {
 namespace {
@@ -101,7 +102,8 @@ class Quantizer {
 
 TEST_CASE("the quantisation rules change no integer") {
   const pattern::PatternList<Graph> list = rules::quantized_rules();
-  testing::RuleCheckOptions options{.examples = 30, .tolerance = {.share_of_largest = 1e-5}};
+  testing::RuleCheckOptions options{.examples = case_count(30),
+                                    .tolerance = {.share_of_largest = 1e-5}};
   options.example = [](GraphBuilder& b, Random& random) {
     b.output("y", Quantizer(b, random, 0.15).any_graph());
   };

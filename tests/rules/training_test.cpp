@@ -3,6 +3,7 @@
 #include "fusile/rules/builtin.hpp"
 #include "fusile/testing/rule_checker.hpp"
 #include "rewriting.hpp"
+#include "support/quick_run.hpp"
 
 namespace fusile::test {
 namespace {
@@ -136,7 +137,7 @@ class StepWriter {
 
 TEST_CASE("the training rules hold on random graphs") {
   const pattern::PatternList<Graph> list = rules::training_rules();
-  testing::RuleCheckOptions options{.examples = 30};
+  testing::RuleCheckOptions options{.examples = case_count(30)};
   options.example = [](GraphBuilder& b, Random& random) {
     for (const ValueId value : StepWriter(b, random).any_part()) {
       b.output(std::to_string(b.graph().output_count()), value);

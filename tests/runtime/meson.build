@@ -1,8 +1,11 @@
+# Their entry points have another type than fusile's, as another release's would.
+stale_args = sanitized ? '-fno-sanitize=function' : []
 stale_plugins = []
 foreach name : ['no_plugin', 'old_plugin', 'foreign_plugin']
   stale_plugins += shared_module(
     name, 'stale/plugin.cpp',
-    cpp_args: '-D' + name.to_upper(), dependencies: fusile_matcher_dep, build_by_default: false,
+    cpp_args: ['-D' + name.to_upper(), stale_args], dependencies: fusile_matcher_dep,
+    build_by_default: false,
   )
 endforeach
 
