@@ -1,4 +1,7 @@
-"""Checks that a folder of include/fusile includes only itself and the folders before it."""
+"""Checks that a folder of include/fusile includes only itself and the folders before it.
+
+The matcher's folders may otherwise include only the standard library, Boost and range-v3.
+"""
 
 import re
 import sys
@@ -25,7 +28,9 @@ LAYERS = [
 ]
 # These cost seconds in each file that sees them.
 PRIVATE_LIBRARIES = ("CLI/", "nlohmann/", "protozero/", "hwy/", "fmt/")
-INCLUDE = re.compile(r'^#include [<"]([^>"]+)[>"]', re.MULTILINE)
+MATCHER = LAYERS[: LAYERS.index("pattern") + 1]
+MATCHER_NEEDS = re.compile(r"[a-z_]+|(fusile|boost|range/v3)/.+")
+INCLUDE = re.compile(r'^ *# *include *[<"]([^>"]+)[>"]', re.MULTILINE)
 
 
 def problems(headers: Path) -> list[str]:
@@ -38,7 +43,8 @@ def problems(headers: Path) -> list[str]:
         allowed = LAYERS[: LAYERS.index(name.parts[0]) + 1]
         for included in INCLUDE.findall(header.read_text(encoding="utf-8")):
             upwards = included.startswith("fusile/") and included.split("/")[1] not in allowed
-            if upwards or included.startswith(PRIVATE_LIBRARIES):
+            foreign = name.parts[0] in MATCHER and not MATCHER_NEEDS.fullmatch(included)
+            if upwards or foreign or ".." in included or included.startswith(PRIVATE_LIBRARIES):
                 found.append(f"{name}: it may not include {included}")
     return found
 

@@ -1,7 +1,8 @@
 """Runs clang-tidy, with Clang's warnings as errors, on every source file and header.
 
 Most of clang-tidy's time goes into the headers that all files share, so the files of a folder are
-joined and checked as one. Names in their anonymous namespaces must therefore differ.
+joined and checked as one. Names in their anonymous namespaces must therefore differ. Each unit
+starts from the largest of its headers, which check_headers.py must have precompiled.
 """
 
 import argparse
@@ -17,10 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from check_headers import CLANG_FLAGS, CLANG_VERSION, ROOT, largest_header_in, precompiled
+
 STANDS_ALONE = re.compile(r"\bint main\(|_MAIN\b|foreach_target\.h")
-CLANG_FLAGS = ["-std=c++20", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion"]
-CLANG_FLAGS += ["-Wno-sign-conversion", "-Wno-missing-field-initializers", "-Werror"]
 
 
 @dataclass
@@ -73,7 +73,11 @@ def check(build: Path, name: str, unit: Unit) -> bool:
         source.parent.mkdir(exist_ok=True)
         source.write_text("".join(f'#include "{file}"\n' for file in unit.files), encoding="utf-8")
     flags = [word for flag in unit.flags for word in flag]
-    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source)]
+    # The checks of macros and includes see only what is parsed afresh.
+    if name != "include" and (base := largest_header_in(unit.files)):
+        flags += ["-include-pch", str(precompiled(build, base))]
+    config = f"--config-file={ROOT / '.clang-tidy'}"
+    command = [f"clang-tidy-{CLANG_VERSION}", "--quiet", config, str(source)]
     start = time.monotonic()
     done = subprocess.run(
         [*command, "--", *CLANG_FLAGS, *flags],
