@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from tidy import ROOT, sources_of
+from check_headers import ROOT
+from tidy import sources_of
 
 EXAMPLES = ROOT / "examples"
 TUTORIAL = ROOT / "docs" / "tutorial.md"
