@@ -20,7 +20,8 @@ INCLUDE = ROOT / "include"
 CLANG_VERSION = 22
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
 WARNINGS += ["-Wno-sign-conversion", "-Wno-missing-field-initializers"]
-CLANG_FLAGS = ["-std=c++20", *WARNINGS]
+# The macros of doctest and Google Benchmark use __COUNTER__.
+CLANG_FLAGS = ["-std=c++20", *WARNINGS, "-Wno-c2y-extensions"]
 # About what one of the system's headers costs to parse, in bytes of ours.
 SYSTEM_HEADER_WEIGHT = 20_000
 
