@@ -118,6 +118,20 @@ TEST_CASE("the verifier finds cycles and stale types") {
   }
 }
 
+TEST_CASE("a name is taken for as long as an input bears it") {
+  Graph graph;
+  const TensorType type{DType::float32, {2}};
+  const auto refusal = [&](std::string_view name) {
+    return failure(ErrorKind::bad_graph, [&] { graph.add_input(name, type); });
+  };
+  graph.rename(graph.add_input("a", type), "b");
+  CHECK(refusal("b") == "two inputs are named b");
+  graph.freeze_input(graph.add_input("a", type), Tensor(DType::float32, {2}));
+  graph.add_input("a", type);
+  CHECK(refusal("a") == "two inputs are named a");
+  CHECK(graph.inputs().size() == 2);
+}
+
 TEST_CASE("a replacement inherits names and origins") {
   Graph graph = two_sums();
   const std::vector<NodeId> old = graph.sorted_nodes();

@@ -35,9 +35,11 @@ struct Bindings {
 
 /// The input called `name`. Throws, listing the inputs, if there is none.
 [[nodiscard]] inline ValueId find_input(const Graph& graph, std::string_view name) {
-  std::vector<std::string> names;
   for (const ValueId input : graph.inputs()) {
     if (graph.name(input) == name) return input;
+  }
+  std::vector<std::string> names;
+  for (const ValueId input : graph.inputs()) {
     if (graph.fallback(input) == nullptr) names.push_back(detail::printable(graph.name(input)));
   }
   detail::fail(ErrorKind::bad_argument, "there is no input ", detail::printable(name),
@@ -141,7 +143,8 @@ inline void check_dim_names(const Graph& graph, const DimValues& dims) {
       graph.freeze_input(input, *given);
     }
   }
-  for (const ValueId input : std::vector(graph.inputs().begin(), graph.inputs().end())) {
+  // Backwards, since the last input is the quickest to take off the list.
+  for (const ValueId input : std::vector(graph.inputs().rbegin(), graph.inputs().rend())) {
     bool given = find_tensor(bindings.inputs, graph.name(input)) != nullptr;
     for (const auto& shape : bindings.shapes) given = given || shape.first == graph.name(input);
     if (!given && graph.fallback(input) != nullptr)

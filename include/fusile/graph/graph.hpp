@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -148,9 +149,7 @@ class Graph {
 
   // Editing. None of these checks for cycles, or infers types again unless it says so.
 
-  void rename(ValueId value, std::string_view name) {
-    sources_[index_of(value)].name = add_name(name);
-  }
+  void rename(ValueId value, std::string_view name) { set_name(value, add_name(name)); }
   void rename(NodeId node, std::string_view name) {
     details_[index_of(node)].name = add_name(name);
   }
@@ -225,6 +224,7 @@ class Graph {
   }
 
   std::uint32_t add_name(std::string_view name);
+  void set_name(ValueId value, std::uint32_t name);
   std::uint32_t add_type(const TensorType& type);
   ValueId add_value(NodeId producer, std::uint32_t type, ValueSource source);
   std::uint32_t add_use(Use use, ValueId value);
@@ -240,6 +240,8 @@ class Graph {
   detail::RoomyVector<ValueId> operands_;
   detail::RoomyVector<Link> links_;
   std::vector<ValueId> inputs_;
+  /// Of every name that an input has had, so that a new one need not be compared with them all.
+  std::unordered_set<std::size_t> input_name_hashes_;
   std::vector<Output> outputs_;
   std::vector<const OpInfo*> ops_;
   std::vector<std::shared_ptr<const Attributes>> attributes_{std::make_shared<const Attributes>()};

@@ -6,9 +6,10 @@
 namespace fusile {
 
 inline ValueId Graph::add_input(std::string_view name, const TensorType& type) {
-  for (const ValueId input : inputs_) {
-    if (this->name(input) == name) {
-      detail::fail(ErrorKind::bad_graph, "two inputs are named ", detail::printable(name));
+  if (!input_name_hashes_.insert(std::hash<std::string_view>()(name)).second) {
+    for (const ValueId input : inputs_) {
+      if (this->name(input) == name)
+        detail::fail(ErrorKind::bad_graph, "two inputs are named ", detail::printable(name));
     }
   }
   const std::uint32_t type_id = add_type(type);
@@ -165,7 +166,7 @@ inline void Graph::redirect(Use use, ValueId value) {
 inline void Graph::replace_all_uses(ValueId from, ValueId to) {
   if (from == to) return;
   while (at(from).first_use != nowhere) relink(at(from).first_use, to);
-  if (source(to).name == 0) sources_[index_of(to)].name = source(from).name;
+  if (source(to).name == 0) set_name(to, source(from).name);
 }
 
 inline void Graph::erase(NodeId node) {
@@ -188,7 +189,11 @@ inline void Graph::freeze_input(ValueId input, Constant constant) {
   ValueSource& frozen = sources_[index_of(input)];
   frozen.kind = Kind::constant;
   frozen.payload = keep(constants_, std::move(constant));
-  std::erase(inputs_, input);
+  for (auto place = inputs_.end(); place != inputs_.begin();) {
+    if (*--place != input) continue;
+    inputs_.erase(place);
+    break;
+  }
 }
 
 inline void Graph::substitute(const DimValues& values) {
@@ -237,6 +242,11 @@ inline std::uint32_t Graph::add_name(std::string_view name) {
   if (name.empty()) return 0;
   names_.emplace_back(std::string(name));  // NOLINT(*-use-emplace): `name` may view `names_`.
   return static_cast<std::uint32_t>(names_.size() - 1);
+}
+
+inline void Graph::set_name(ValueId value, std::uint32_t name) {
+  if (is_input(value)) input_name_hashes_.insert(std::hash<std::string_view>()(names_[name]));
+  sources_[index_of(value)].name = name;
 }
 
 inline std::uint32_t Graph::add_type(const TensorType& type) {

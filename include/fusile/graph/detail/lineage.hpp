@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <unordered_set>
 #include <vector>
 
 #include "fusile/graph/detail/roomy_vector.hpp"
@@ -21,19 +22,15 @@ class Lineage {
 
   /// Each member once, in the order of merging.
   [[nodiscard]] std::vector<std::uint32_t> members(std::uint32_t set) const {
+    if (set == none) return {};
+    if (entries_[set].right == none) return {entries_[set].left};
     std::vector<std::uint32_t> found;
-    std::vector<bool> seen;
+    std::unordered_set<std::uint32_t> seen;
     for (std::vector<std::uint32_t> pending{set}; !pending.empty();) {
       const std::uint32_t next = pending.back();
       pending.pop_back();
-      if (next == none) continue;
+      if (!seen.insert(next).second) continue;
       const Entry& entry = entries_[next];
-      if (next != set) {
-        // Sets only refer to earlier ones.
-        seen.resize(set);
-        if (seen[next]) continue;
-        seen[next] = true;
-      }
       if (entry.right == none) {
         found.push_back(entry.left);
       } else {

@@ -69,10 +69,13 @@ class Order {
     }
     pending_.assign(members.begin(), members.end());
     Node found = no<Node>();
-    while (!pending_.empty() && found == no<Node>()) {
+    for (std::size_t steps = 0, patience = 16; !pending_.empty() && found == no<Node>();) {
       const Node node = pending_.back();
       pending_.pop_back();
       const bool outside = (*this)[node].visit == seen;
+      // Much may feed members that lie far apart, while little follows them.
+      if (outside && ++steps == patience && never_return(members, inside, seen, patience *= 2))
+        break;
       for_each_producer(*graph_, node, [&](Node producer) {
         NodeState& state = (*this)[producer];
         if (state.visit == inside) {
@@ -101,6 +104,32 @@ class Order {
   }
 
  private:
+  /// Whether `steps` suffice to see that no path leaves `members` and comes back. They bear the
+  /// mark `inside`, and some nodes that feed them bear `feeding`; both marks stay.
+  [[gnu::noinline]] bool never_return(const Stack<Node>& members, std::uint32_t inside,
+                                      std::uint32_t feeding, std::size_t steps) {
+    const std::uint32_t reached = begin_traversal();
+    std::uint32_t highest = 0;
+    for (const Node member : members) highest = std::max(highest, (*this)[member].rank);
+    bool returns = false;
+    std::vector<Node> ahead(members.begin(), members.end());
+    for (steps += members.size(); !ahead.empty() && !returns && steps > 0; --steps) {
+      const Node node = ahead.back();
+      ahead.pop_back();
+      const bool outside = (*this)[node].visit == reached;
+      for_each_consumer(*graph_, node, [&](Node reader) {
+        NodeState& state = (*this)[reader];
+        if (state.visit == inside || state.visit == feeding) {
+          returns = returns || outside || state.visit == feeding;
+        } else if (state.visit != reached && state.rank <= highest) {
+          state.visit = reached;
+          ahead.push_back(reader);
+        }
+      });
+    }
+    return ahead.empty() && !returns;
+  }
+
   const G* graph_ = nullptr;
   std::conditional_t<DenseNodes<G>, std::vector<NodeState>, std::unordered_map<Node, NodeState>>
       states_;
