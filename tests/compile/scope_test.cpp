@@ -64,6 +64,14 @@ TEST_CASE("convolutions take epilogues, and keep what others read") {
         }) == "ConvTranspose+Mul");
 }
 
+TEST_CASE("a kernel is named after its convolution, whatever that has absorbed") {
+  ExampleBuilder b;
+  const ValueId x = b.op("Relu", {b.batch_norm(b.conv(b.data({1, 4, 6, 6}), 4, 3))});
+  const Program program = plan(b.finish("layer", {x}));
+  REQUIRE(program.tasks().size() == 1);
+  CHECK(program.tasks().front().name == "Conv_0");
+}
+
 TEST_CASE("compressed weights are dequantised in the product's kernel") {
   ExampleBuilder b;
   const ValueId weights = b.op("DequantizeLinear", {b.weights({64, 48}, -100, 100, DType::int8),

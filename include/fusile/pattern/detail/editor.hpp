@@ -199,8 +199,21 @@ class Editor {
           graph_->inherit(heir, graph_->producer(match.outputs[at]));
         }
       }
-      for (const Node node : made_) inherit_all(node);
+      for (const Node node : made_) {
+        if constexpr (built_in) name_after_product(match, node);
+        inherit_all(node);
+      }
     }
+  }
+
+  /// A convolution or a product that has absorbed what follows it is still known by its own name.
+  void name_after_product(const Bindings<G>& match, Node made) {
+    const auto is_product = [&](Node node) {
+      return graph_->op(node).op_class == OpClass::contraction;
+    };
+    if (!is_product(made) || !graph_->name(made).empty()) return;
+    const Node* product = std::find_if(match.members.begin(), match.members.end(), is_product);
+    if (product != match.members.end()) graph_->rename(made, graph_->name(*product));
   }
 
   /// Erases whatever in `work_` nothing reads, and then whatever only that read.
