@@ -1,6 +1,8 @@
 #include "chips.hpp"
 #include "failure.hpp"
+#include "fusile/backend/cpu/executor.hpp"
 #include "fusile/hardware/ascend.hpp"
+#include "fusile/hardware/cpu.hpp"
 #include "fusile/tiling/tilers.hpp"
 
 namespace fusile {
@@ -94,6 +96,17 @@ TEST_CASE("a long sum is shared among cores only where they can add atomically")
   CHECK(plain.tasks()[0].block_count() == 1);
   CHECK(to_string(plain).find("ReduceMean.update") != std::string::npos);
   check_simulates(example, plain);
+}
+
+TEST_CASE("a reduction over three axes keeps its temporaries within a cache") {
+  ExampleBuilder b;
+  const ValueId centred = b.op("Sub", {b.data({16, 16, 16, 16}), b.data({1, 16, 1, 1})});
+  const Example example =
+      b.finish("variance", {b.reduce("ReduceMean", b.op("Mul", {centred, centred}), {0, 2, 3})});
+  const Program program = plan<hardware::Cpu>(example, {.ub_size = 64_KiB});
+  CHECK(program.summary().kernels == 1);
+  CHECK(program.summary().ub_peak_bytes <= 64_KiB);
+  CHECK(mismatch(example, cpu::Executor(program).run(example.inputs)) == "");
 }
 
 TEST_CASE("a gather moves only the rows that it reads") {

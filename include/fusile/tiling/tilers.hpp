@@ -26,10 +26,21 @@ constexpr std::optional<Tiling> tile_vectors(const TilingProblem& given, const T
   for (const auto& operand : problem.operands) {
     narrowest = std::min(narrowest, operand.element_size);
   }
+  const std::int64_t vector = target.ub_alignment / narrowest;
   for (auto axis = problem.order.rbegin(); axis != problem.order.rend(); ++axis) {
     if (problem.axes[*axis].extent == 1) continue;
-    detail::prefer_multiples(problem.axes[*axis], target.ub_alignment / narrowest);
+    detail::prefer_multiples(problem.axes[*axis], vector);
     if (!problem.axes[*axis].reduction) break;
+  }
+  if (target.cached && !fits(problem, smallest_tiling(problem, target), target)) {
+    // Whole vectors along several reduced axes can outgrow a cache. Only rows need them.
+    problem = given;
+    for (const auto& operand : problem.operands) {
+      const auto row = std::find_if(operand.axes.rbegin(), operand.axes.rend(),
+                                    [](const auto& axis) { return axis.extent > 1; });
+      if (row != operand.axes.rend() && detail::is_window(row->access))
+        detail::prefer_multiples(problem.axes[row->access.axis], vector);
+    }
   }
   return search_tiling(problem, target);
 }
