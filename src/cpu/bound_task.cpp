@@ -8,7 +8,7 @@ namespace fusile::cpu::detail {
 
 using fusile::detail::RunMemory;
 
-BoundTask::BoundTask(const Task& task, std::span<const Weight> weights, const Microkernels& kernels)
+BoundTask::BoundTask(const Task& task, const WeightsByTensor& weights, const Microkernels& kernels)
     : task_(task),
       program_(task.kernel->program),
       bindings_(program_.buffers.size()),
@@ -52,7 +52,7 @@ void BoundTask::bind_transfers() {
   }
 }
 
-void BoundTask::bind_step(std::size_t at, std::span<const Weight> weights,
+void BoundTask::bind_step(std::size_t at, const WeightsByTensor& weights,
                           const Microkernels& kernels) {
   const auto* step = std::get_if<Step>(&program_.body[at]);
   // A routine tells the first and last parts of a reduction by where they lie.
@@ -107,17 +107,15 @@ void BoundTask::bind_step(std::size_t at, std::span<const Weight> weights,
   packing_step_ = at;
 }
 
-const Weight* BoundTask::weight_in(std::size_t buffer, std::span<const Weight> weights) const {
+const Weight* BoundTask::weight_in(std::size_t buffer, const WeightsByTensor& weights) const {
   if (!bindings_[buffer].argument) return nullptr;
   const Argument& argument = task_.arguments[*bindings_[buffer].argument];
   if (argument.address.region != Region::weight) return nullptr;
-  const auto weight = std::find_if(weights.begin(), weights.end(), [&](const Weight& known) {
-    return known.tensor == argument.tensor;
-  });
+  const auto weight = weights.find(argument.tensor);
   const Extents& whole = program_.buffers[buffer].whole;
-  const bool all_of_it = weight != weights.end() && weight->constant.extents() == whole &&
+  const bool all_of_it = weight != weights.end() && weight->second->constant.extents() == whole &&
                          argument.strides == dense_strides(whole);
-  return all_of_it ? &*weight : nullptr;
+  return all_of_it ? weight->second : nullptr;
 }
 
 void BoundTask::absorb_epilogue(std::size_t at, const Routine::Needs& needs) {
@@ -215,7 +213,7 @@ void BoundTask::find_single_map() {
   if (count != task_.arguments.size() + 1 || count < 3 || task_.block_count() != 1 ||
       copies_size_ != 0)
     return;
-  const BoundStep& step = steps_[count - 2];
+  BoundStep& step = steps_[count - 2];
   const std::optional<Map> map = step.routine != nullptr ? step.routine->as_map() : std::nullopt;
   if (!map || !bindings_[step.output].is_view) return;
   SingleMap single{*map, {}, &task_.arguments[*bindings_[step.output].argument]};
@@ -234,7 +232,12 @@ void BoundTask::find_single_map() {
     single.operands.at(index) = &operand;
     single.map.operands[index].repeats = repeats;
   }
-  single_map_ = single;
+  single.routine = std::move(step.routine);
+  single_map_ = std::move(single);
+  // Nothing reads these again, and a program may hold a million such tasks.
+  bindings_ = std::vector<Binding>();
+  steps_ = std::vector<BoundStep>();
+  absorbed_ = std::vector<bool>();
 }
 
 void BoundTask::run_single_map(const RunMemory& memory, const Microkernels& kernels) const {
@@ -258,6 +261,7 @@ const Routine* BoundTask::packer_of(std::size_t argument) const {
 }
 
 bool BoundTask::only_copies(std::size_t argument) const {
+  if (single_map_) return false;
   return std::all_of(bindings_.begin(), bindings_.end(), [&](const Binding& binding) {
     return binding.only_copied || binding.argument != argument;
   });

@@ -2,18 +2,21 @@
 
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "routine.hpp"
 
 namespace fusile::cpu::detail {
 
+using WeightsByTensor = std::unordered_map<std::size_t, const Weight*>;
+
 /// A task's tile program, bound to routines. A transfer becomes a view of its argument wherever
 /// the routines can work on that in place, and a residual and a clamp move into the microkernel.
 class BoundTask {
  public:
   /// `task` must outlive it.
-  BoundTask(const Task& task, std::span<const Weight> weights, const Microkernels& kernels);
+  BoundTask(const Task& task, const WeightsByTensor& weights, const Microkernels& kernels);
 
   /// The routine that wants the argument packed, if one does; at most one argument has one.
   [[nodiscard]] const Routine* packer_of(std::size_t argument) const;
@@ -50,12 +53,13 @@ class BoundTask {
     Map map;
     std::array<const Argument*, 3> operands{};
     const Argument* result = nullptr;
+    std::unique_ptr<Routine> routine;  ///< It holds the numbers that the map points to.
   };
 
   void bind_transfers();
-  void bind_step(std::size_t at, std::span<const Weight> weights, const Microkernels& kernels);
+  void bind_step(std::size_t at, const WeightsByTensor& weights, const Microkernels& kernels);
   /// The weight that a buffer takes its tiles from, if it is all of one, as it is stored.
-  [[nodiscard]] const Weight* weight_in(std::size_t buffer, std::span<const Weight> weights) const;
+  [[nodiscard]] const Weight* weight_in(std::size_t buffer, const WeightsByTensor& weights) const;
   void absorb_epilogue(std::size_t at, const Routine::Needs& needs);
   void require_contiguous(std::size_t buffer, std::optional<int> axis);
   [[nodiscard]] bool is_contiguous(std::size_t buffer, int axis) const;

@@ -32,11 +32,13 @@ const Microkernels& choose_microkernels(std::string_view name) {
 /// Null for a host task.
 std::vector<std::unique_ptr<BoundTask>> bind_tasks(const Program& program,
                                                    const Microkernels& kernels) {
+  detail::WeightsByTensor weights(program.weights().size());
+  for (const Weight& weight : program.weights()) weights.emplace(weight.tensor, &weight);
   std::vector<std::unique_ptr<BoundTask>> tasks;
   tasks.reserve(program.tasks().size());
   for (const Task& task : program.tasks()) {
     tasks.push_back(runs_on_cores(task.kernel->kind)
-                        ? std::make_unique<BoundTask>(task, program.weights(), kernels)
+                        ? std::make_unique<BoundTask>(task, weights, kernels)
                         : nullptr);
   }
   return tasks;
