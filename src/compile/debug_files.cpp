@@ -83,7 +83,7 @@ void DebugFiles::write_groups(const Graph& graph, std::span<const Group> groups)
   if (compilation_->options.debug_level < 3) return;
   std::string text;
   for (const Group& group : groups) {
-    text += join_text(group.body.kind, " kernel", group.pattern.empty() ? "" : " by ",
+    text += join_text(group.body->kind, " kernel", group.pattern.empty() ? "" : " by ",
                       printable(group.pattern), '\n');
     for (const NodeId node : group.members) {
       text += join_text("  ", graph.op(node).key.name, " : ", graph.type(graph.result(node)),

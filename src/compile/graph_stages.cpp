@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "fusile/compile/detail/spelling.hpp"
+#include "fusile/emit/tasks.hpp"
 #include "fusile/graph/fold.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/legalize/precision.hpp"
@@ -23,13 +24,6 @@ void check_operator_types(const Graph& graph, std::span<const std::string> types
     if (std::find(known.begin(), known.end(), type) != known.end()) continue;
     fail(ErrorKind::bad_argument, "there is no operator type ", printable(type),
          "; the nearest is ", nearest_name(type, known));
-  }
-}
-
-void add_missing(std::vector<std::string>& names, const std::vector<std::string>& more) {
-  const std::ptrdiff_t known = std::ssize(names);
-  for (const std::string& name : more) {
-    if (std::count(names.begin(), names.begin() + known, name) == 0) names.push_back(name);
   }
 }
 
@@ -122,7 +116,8 @@ Draft compact_stage(Draft draft) {
                                        old.result_count(node), old.name(node));
     for (std::size_t index = 0; index < old.result_count(node); ++index)
       moved[index_of(old.result(node, index))] = graph.result(copy, index);
-    add_missing(origins[std::string(old.name(node))], old.origins(node));
+    std::vector<std::string>& names = origins[std::string(old.name(node))];
+    for (std::string& name : old.origins(node)) names.push_back(std::move(name));
   }
   for (std::size_t index = 0; index < old.output_count(); ++index)
     graph.add_output(old.output_name(index), move(old.output(index)));
@@ -131,8 +126,11 @@ Draft compact_stage(Draft draft) {
 }
 
 void restore_origins(Task& task, const Origins& origins) {
-  for (const std::string& name : std::exchange(task.origins, {}))
-    add_missing(task.origins, origins.at(name));
+  for (const std::string& name : std::exchange(task.origins, {})) {
+    const std::vector<std::string>& more = origins.at(name);
+    task.origins.insert(task.origins.end(), more.begin(), more.end());
+  }
+  drop_repeats(task.origins);
 }
 
 Graph legalize_stage(Graph graph, const Compilation& compilation) {

@@ -10,6 +10,7 @@
 #include "fusile/fusion/stride.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/memory/placement.hpp"
+#include "fusile/tiling/body_cache.hpp"
 #include "operator_names.hpp"
 #include "stages.hpp"
 #include "tuner.hpp"
@@ -27,10 +28,11 @@ Target planned_target(const Compilation& compilation) {
 }
 
 Schedule order_stage(const Graph& graph, std::span<const Layout> layouts, std::vector<Group> groups,
-                     bool training) {
+                     const Target& target, bool training) {
+  KernelMaker maker(target);
   std::vector<std::vector<std::size_t>> dependencies;
-  Schedule schedule = assign_storage(graph, layouts, std::move(groups), dependencies);
-  order_kernels(schedule, dependencies, training);
+  Schedule schedule = assign_storage(graph, layouts, std::move(groups), maker, dependencies);
+  order_kernels(schedule, dependencies, training, maker);
   return schedule;
 }
 
@@ -53,16 +55,17 @@ void stride_stage(Schedule& schedule, const Graph& graph,
   const std::vector<SlicedRun> runs = choose_slices(schedule, regions, tiler.target());
   if (runs.empty()) return;
   std::vector<Launch> launches = std::move(schedule.launches);
+  std::vector<Task> tasks = std::move(schedule.tasks);
   // The runs were chosen on an estimate; this is the real figure.
   if (tile_stage(schedule, graph, tiler, runs) >= unsliced) {
     schedule.launches = std::move(launches);
+    schedule.tasks = std::move(tasks);
     return;
   }
   for (const SlicedRun& run : runs) ++counts[first_count + regions[run.first].pattern].applied;
 }
 
-Program emit_stage(Schedule schedule, const Draft& draft, Program::Parts parts) {
-  emit_tasks(schedule, draft.graph, parts);
+Program emit_stage(const Draft& draft, Program::Parts parts) {
   if (draft.origins != nullptr) {
     for (Task& task : parts.tasks) restore_origins(task, *draft.origins);
   }
@@ -133,17 +136,17 @@ std::optional<Grouping> regroup(const Graph& graph, const Grouping& earlier, Ker
   const Target& target = tiler.target();
   Grouping grouping{.counts = earlier.counts};
   grouping.groups.reserve(earlier.groups.size());
+  BodyCache bodies(target);
   for (const Group& group : earlier.groups) {
-    std::optional<KernelBody> body = fused_body(graph, group.members, target);
-    if (runs_on_cores(group.body.kind) != body.has_value()) return std::nullopt;
+    const SharedBody body = bodies.fused(graph, group.members);
+    if (runs_on_cores(group.body->kind) != (body != nullptr)) return std::nullopt;
 
     if (group.members.size() > 1 && target.accepts_scope != nullptr &&
         !target.accepts_scope(graph, group.members))
       return std::nullopt;
-    if (body && !target.cached && tiler.tile(*body) == nullptr) return std::nullopt;
+    if (body && !target.cached && tiler.tile(body, group.members) == nullptr) return std::nullopt;
     grouping.groups.push_back(
-        {group.members, group.pattern,
-         body ? std::move(*body) : untiled_body(graph, group.members.front(), target)});
+        {group.members, group.pattern, body ? body : bodies.untiled(graph, group.members.front())});
   }
   return grouping;
 }
@@ -157,16 +160,19 @@ Program schedule_stages(const Draft& draft, Grouping grouping, std::span<const L
   std::vector<PatternCount> counts = draft.counts;
   counts.insert(counts.end(), grouping.counts.begin(), grouping.counts.end());
 
-  Schedule schedule = order_stage(graph, layouts, std::move(grouping.groups), options.training);
+  Schedule schedule =
+      order_stage(graph, layouts, std::move(grouping.groups), tiler.target(), options.training);
   const Bytes traffic = tile_stage(schedule, graph, tiler);
   const Bytes floor = traffic_floor(schedule);
   if (tiler.target().l2_size > 0 && thorough)
     stride_stage(schedule, graph, compilation.patterns, tiler, traffic, counts);
-  Program::Parts parts = place_storage(schedule, compilation.target,
-                                       thorough ? PackingOptions{} : PackingOptions{.steps = 0});
+  Program::Parts parts{.target = compilation.target,
+                       .summary = describe_tasks(schedule, graph, compilation.target)};
+  place_storage(std::move(schedule), thorough ? PackingOptions{} : PackingOptions{.steps = 0},
+                parts);
   parts.summary.dram_floor_bytes = floor;
   parts.summary.patterns = std::move(counts);
-  return emit_stage(std::move(schedule), draft, std::move(parts));
+  return emit_stage(draft, std::move(parts));
 }
 
 }  // namespace

@@ -94,7 +94,7 @@ class ChipFitter {
       body_.buffers[buffer].memory = memory;
     } else {
       buffer = twin_of(buffer, memory);
-      body_.transfers.insert(load, {buffer, false, load->value});
+      body_.transfers.insert(load, {buffer, false, load->member, load->index});
     }
     return true;
   }

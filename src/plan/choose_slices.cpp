@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <unordered_map>
 
 #include "fusile/fusion/stride.hpp"
 
@@ -26,7 +27,7 @@ struct KernelProfile {
 
 double work_of(const ScheduledKernel& kernel, const Target& target) {
   double cycles = 0;
-  for (const auto& operand : row_major_problem(kernel.group.body, target).operands) {
+  for (const auto& operand : row_major_problem(kernel.body(), target).operands) {
     double elements = 1;
     for (const auto& axis : operand.axes) elements *= static_cast<double>(axis.extent);
     cycles += elements * operand.compute_cycles;
@@ -41,15 +42,15 @@ std::vector<KernelProfile> profile_kernels(const Schedule& schedule, const Targe
     Stripes stripes;
   };
   std::vector<KernelProfile> profiles(schedule.kernels.size());
-  std::vector<std::vector<Touch>> touches(schedule.storages.size());
+  std::unordered_map<std::size_t, std::vector<Touch>> touches;  // Of the tensors that are live.
   std::vector<std::size_t> last_user(schedule.storages.size());
   for (std::size_t index = 0; index < profiles.size(); ++index) {
-    for (const Argument& argument : schedule.kernels[index].arguments)
-      last_user[argument.tensor] = index;
+    for (const auto& place : schedule.kernels[index].places) last_user[place.tensor] = index;
   }
   for (std::size_t index = 0; index < profiles.size(); ++index) {
     const ScheduledKernel& kernel = schedule.kernels[index];
-    const KernelBody& body = kernel.group.body;
+    const KernelBody& body = kernel.body();
+    const std::vector<Argument> arguments = kernel.arguments();
     KernelProfile& profile = profiles[index];
     const bool tiled =
         runs_on_cores(body.kind) && !body.axes.empty() && !body.axes[batch_loop].reduction;
@@ -58,8 +59,8 @@ std::vector<KernelProfile> profile_kernels(const Schedule& schedule, const Targe
     const bool has_rows = has_samples && body.axes.size() > row_loop + 1 &&
                           body.axes[row_loop].divisible && !body.axes[row_loop + 1].reduction;
     profile.earliest = {has_samples ? 0 : index + 1, has_rows ? 0 : index + 1};
-    for (std::size_t position = 0; position < kernel.arguments.size(); ++position) {
-      const Argument& argument = kernel.arguments[position];
+    for (std::size_t position = 0; position < arguments.size(); ++position) {
+      const Argument& argument = arguments[position];
       const Storage& storage = schedule.storages[argument.tensor];
       const Stripes stripes = has_samples ? stripes_of(schedule, kernel, position) : Stripes{};
       const auto bytes = static_cast<double>(
@@ -97,10 +98,13 @@ std::vector<KernelProfile> profile_kernels(const Schedule& schedule, const Targe
         }
         const bool dies = last_user[argument.tensor] == index;
         if (!target.cached && dies &&
-            can_write_over(body, kernel.arguments, kernel.arguments.size() - 1, position))
+            can_write_over(body, arguments, arguments.size() - 1, position))
           profile.live -= size;
       }
       earlier.push_back({index, argument.written, stripes});
+    }
+    for (const Argument& argument : arguments) {
+      if (last_user[argument.tensor] == index) touches.erase(argument.tensor);
     }
   }
   return profiles;

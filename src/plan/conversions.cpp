@@ -17,9 +17,9 @@ std::vector<const Buffer*> liked_layouts(const Graph& graph, std::span<const Gro
   std::vector<const Buffer*> liked(graph.value_limit());
   bool any = false;
   for (const Group& group : groups) {
-    for (const KernelBody::Transfer& transfer : group.body.transfers) {
-      const Buffer& buffer = group.body.buffers[transfer.buffer];
-      const Buffer*& choice = liked[index_of(transfer.value)];
+    for (const KernelBody::Transfer& transfer : group.body->transfers) {
+      const Buffer& buffer = group.body->buffers[transfer.buffer];
+      const Buffer*& choice = liked[index_of(transfer.value(graph, group.members))];
       if (!buffer.layout.empty() && (transfer.written || choice == nullptr)) choice = &buffer;
       any = any || choice != nullptr;
     }

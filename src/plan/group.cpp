@@ -8,6 +8,7 @@
 #include "fusile/fusion/stride.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/pattern/scopes.hpp"
+#include "fusile/tiling/body_cache.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -26,29 +27,54 @@ double argument_bytes(const KernelBody& body) {
 bool suits_scalar_cpu(const OpInfo& op, const Target& target) {
   const bool light = op.op_class == OpClass::movement || op.op_class == OpClass::gather ||
                      op.op_class == OpClass::opaque ||
+                     (op.op_class == OpClass::elementwise && op.max_operands() == any_number) ||
                      (op.op_class == OpClass::reduction && op.reducer.update == nullptr);
   return target.scalar_cpu && light;
 }
+
+/// The stretches of an order that groups span, as a Fenwick tree of their ends by their starts.
+class Stretches {
+ public:
+  explicit Stretches(std::size_t size) : ends_(size) {}
+
+  void add(std::size_t first, std::size_t last) {
+    for (; first < ends_.size() && ends_[first] < last; first |= first + 1) ends_[first] = last;
+  }
+
+  /// The first position, from `position` on, past which no stretch goes on.
+  [[nodiscard]] std::size_t gap_from(std::size_t position) const {
+    std::size_t end = position;
+    do {
+      position = end;
+      for (std::size_t count = position + 1; count > 0; count &= count - 1)
+        end = std::max(end, ends_[count - 1]);
+    } while (end > position);
+    return end;
+  }
+
+ private:
+  std::vector<std::size_t> ends_;
+};
 
 class Grouper {
  public:
   Grouper(const Graph& graph, KernelTiler& tiler)
       : graph_(graph),
         tiler_(tiler),
+        bodies_(tiler.target()),
         order_(graph.sorted_nodes()),
         nodes_(graph.node_limit()),
-        straddled_(order_.size()) {
+        stretches_(order_.size()) {
+    groups_.reserve(order_.size());
     for (std::size_t position = 0; position < order_.size(); ++position) {
       const NodeId node = order_[position];
-      state(node).position = straddled_[position] = position;
+      state(node).position = position;
       if (is_virtual(graph, node)) continue;
-      std::optional<KernelBody> body = fused_body(graph, {&node, 1}, tiler.target());
-      if (body && suits_scalar_cpu(graph.op(node), tiler.target()) &&
-          !can_fit(*body, tiler.target()))
+      SharedBody body = bodies_.fused(graph, {&node, 1});
+      if (body && suits_scalar_cpu(graph.op(node), tiler.target()) && !bodies_.fits(*body))
         body.reset();
       state(node).group = groups_.size();
-      groups_.push_back(
-          {{node}, {}, body ? std::move(*body) : untiled_body(graph, node, tiler.target())});
+      groups_.push_back({{node}, {}, body ? std::move(body) : bodies_.untiled(graph, node)});
     }
     cycles_.resize(groups_.size());
   }
@@ -92,6 +118,7 @@ class Grouper {
 
   std::vector<Group> finish() {
     std::erase_if(groups_, [](const Group& group) { return group.members.empty(); });
+    groups_.shrink_to_fit();
     return std::move(groups_);
   }
 
@@ -109,8 +136,8 @@ class Grouper {
   /// An elementwise node that an anchor has claimed is taken; the anchor itself can take more.
   bool is_free(NodeId node) {
     if (state(node).group == no_group) return false;
-    const KernelBody& body = groups_[state(node).group].body;
-    return runs_on_cores(body.kind) && (!body.anchor || body.anchor_node == node);
+    const auto& [members, pattern, body] = groups_[state(node).group];
+    return runs_on_cores(body->kind) && (!body->anchor || members[body->root] == node);
   }
 
   std::vector<std::size_t> groups_of(std::span<const NodeId> members) {
@@ -125,8 +152,7 @@ class Grouper {
   /// Whether a path leaves `members` and comes back, with each other group counted as one node.
   bool closes_cycle(std::span<const NodeId> members) {
     // A path can only turn back inside a group, so nothing past the groups that overlap matters.
-    std::size_t limit = state(members.back()).position;
-    while (straddled_[limit] > limit) limit = straddled_[limit];
+    const std::size_t limit = stretches_.gap_from(state(members.back()).position);
     const std::size_t inside = ++visits_;
     const std::size_t outside = ++visits_;
     for (const NodeId node : members) state(node).visit = inside;
@@ -153,56 +179,53 @@ class Grouper {
 
   double cycles_of(std::size_t group) {
     if (!cycles_[group]) {
-      const auto answer = tiler_.tile(groups_[group].body);
+      const auto answer = tiler_.tile(groups_[group].body, groups_[group].members);
       cycles_[group] = answer ? answer->cycles : 1e300;
     }
     return *cycles_[group];
   }
 
   bool merge(const std::vector<std::size_t>& parts, std::string_view pattern) {
+    const Target& target = tiler_.target();
     std::vector<NodeId> members;
     for (const std::size_t part : parts) {
       members.insert(members.end(), groups_[part].members.begin(), groups_[part].members.end());
+      if (std::cmp_greater(members.size(), target.scope_members)) return false;
     }
     std::sort(members.begin(), members.end(),
               [&](NodeId a, NodeId b) { return state(a).position < state(b).position; });
-    const Target& target = tiler_.target();
-    if (std::cmp_greater(members.size(), target.scope_members) || closes_cycle(members))
-      return false;
-    std::optional<KernelBody> body = fused_body(graph_, members, target);
+    if (closes_cycle(members)) return false;
+    SharedBody body = bodies_.fused(graph_, members);
     if (body && members.size() > 1 && target.accepts_scope != nullptr &&
         !target.accepts_scope(graph_, members))
       return false;
-    const auto answer = body ? tiler_.tile(*body) : nullptr;
+    const auto answer = body ? tiler_.tile(body, members) : nullptr;
     if (!answer) return false;
     // Whether L2 will hold what passes between kernels is not known yet, so it costs as if not.
     double apart = -argument_bytes(*body);
-    for (const std::size_t part : parts) apart += argument_bytes(groups_[part].body);
+    for (const std::size_t part : parts) apart += argument_bytes(*groups_[part].body);
     apart /= target.rates.dram_bytes * target.cores;
     for (auto part = parts.begin(); part != parts.end() && apart < answer->cycles; ++part)
       apart += cycles_of(*part);
     if (apart < answer->cycles) return false;
 
-    const std::size_t last = state(members.back()).position;
-    for (std::size_t position = state(members.front()).position; position < last; ++position) {
-      straddled_[position] = std::max(straddled_[position], last);
-    }
+    stretches_.add(state(members.front()).position, state(members.back()).position);
     // The anchor's scope keeps its name as it grows.
-    std::string name = groups_[state(body->anchor_node).group].pattern;
+    std::string name = groups_[state(members[body->root]).group].pattern;
     if (name.empty() || !body->anchor) name = pattern;
     for (const std::size_t part : parts) groups_[part] = {};
     for (const NodeId node : members) state(node).group = parts.front();
-    groups_[parts.front()] = {std::move(members), std::move(name), std::move(*body)};
+    groups_[parts.front()] = {std::move(members), std::move(name), std::move(body)};
     cycles_[parts.front()] = answer->cycles;
     return true;
   }
 
   const Graph& graph_;
   KernelTiler& tiler_;
+  BodyCache bodies_;
   std::vector<NodeId> order_;
   std::vector<NodeState> nodes_;
-  /// For each position, the last of any group that spans it.
-  std::vector<std::size_t> straddled_;
+  Stretches stretches_;
   std::vector<Group> groups_;
   std::vector<std::optional<double>> cycles_;
   std::size_t visits_ = 0;
@@ -211,11 +234,12 @@ class Grouper {
 }  // namespace
 
 Graph decompose_for(Graph graph, const Target& target) {
+  BodyCache bodies(target);
   const NodeTest runs = [&](const Graph& current, NodeId node) {
     if (is_virtual(current, node) || is_in_library(current, node, target)) return true;
     if (target.cached) return is_supported(current, node, target);
-    const std::optional<KernelBody> body = fused_body(current, {&node, 1}, target);
-    return body && can_fit(*body, target);
+    const SharedBody body = bodies.fused(current, {&node, 1});
+    return body && bodies.fits(*body);
   };
   return decompose_for(compose_integer_steps(std::move(graph), runs), runs);
 }

@@ -30,7 +30,7 @@ void reuse_in_place(Schedule& schedule) {
   std::vector<std::size_t> first(count, schedule.launches.size());
   std::vector<std::size_t> last(count);
   for (std::size_t now = 0; now < schedule.launches.size(); ++now) {
-    for (const Argument& argument : schedule.launches[now].task.arguments) {
+    for (const Argument& argument : schedule.tasks[now].arguments) {
       first[argument.tensor] = std::min(first[argument.tensor], now);
       last[argument.tensor] = now;
     }
@@ -38,8 +38,8 @@ void reuse_in_place(Schedule& schedule) {
   std::vector<std::size_t> renamed(count);
   std::iota(renamed.begin(), renamed.end(), 0);
   for (std::size_t now = 0; now < schedule.launches.size(); ++now) {
-    std::vector<Argument>& arguments = schedule.launches[now].task.arguments;
-    const KernelBody& body = schedule.kernels[schedule.launches[now].kernel].group.body;
+    std::vector<Argument>& arguments = schedule.tasks[now].arguments;
+    const KernelBody& body = schedule.kernels[schedule.launches[now].kernel].body();
     for (Argument& argument : arguments) argument.tensor = renamed[argument.tensor];
     for (std::size_t out = 0; out < arguments.size(); ++out) {
       const std::size_t made = arguments[out].tensor;

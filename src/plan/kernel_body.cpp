@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
 #include <utility>
 
 #include "fusile/legalize/legalize.hpp"
@@ -69,7 +70,7 @@ class BodyBuilder {
         body_.kind = kind_around(graph_.op(node));
       }
     }
-    body_.anchor_node = members_[root_];
+    body_.root = root_;
     return true;
   }
 
@@ -126,6 +127,7 @@ class BodyBuilder {
         std::find(access.begin(), access.end(), AxisAccess::indexed()) != access.end();
     body_.buffers.push_back({graph_.type(value).dtype, extents_of(graph_, value), std::move(access),
                              indexed ? Memory::global : Memory::ub});
+    buffers_of_[value].push_back(values_.size());
     values_.push_back(value);
     return body_.buffers.size() - 1;
   }
@@ -133,8 +135,7 @@ class BodyBuilder {
   /// A value made in the scope has one buffer; one from outside has one for each way it is read.
   std::optional<std::size_t> buffer_for(ValueId value, const Access& access) {
     const bool internal = is_member(graph_.producer(value));
-    for (std::size_t buffer = 0; buffer < values_.size(); ++buffer) {
-      if (values_[buffer] != value) continue;
+    for (const std::size_t buffer : buffers_of_[value]) {
       if (body_.buffers[buffer].access == access) return buffer;
       if (internal) return std::nullopt;
     }
@@ -147,9 +148,9 @@ class BodyBuilder {
     const NodeId node = members_[index];
     const Extents extents = extents_of(graph_, graph_.result(node));
     Access access = identity_;
-    const auto demanded = std::find(values_.begin(), values_.end(), graph_.result(node));
-    if (demanded != values_.end() && index != root_) {
-      access = body_.buffers[demanded - values_.begin()].access;
+    const auto demanded = buffers_of_.find(graph_.result(node));
+    if (demanded != buffers_of_.end() && index != root_) {
+      access = body_.buffers[demanded->second.front()].access;
     } else if (extents != extents_) {
       return false;
     }
@@ -198,19 +199,28 @@ class BodyBuilder {
   }
 
   bool add_transfers() {
-    for (std::size_t buffer = values_.size(); buffer-- > 0;) {
-      if (!is_member(graph_.producer(values_[buffer])))
-        body_.transfers.push_back({buffer, false, values_[buffer]});
+    std::vector<KernelBody::Transfer> loads(values_.size());
+    for (std::size_t member = 0; member < members_.size(); ++member) {
+      const std::vector<std::size_t>& inputs = body_.steps[member].inputs;
+      for (std::size_t index = 0; index < inputs.size(); ++index) {
+        if (inputs[index] != no_buffer)
+          loads[inputs[index]] = {inputs[index], false, member, index};
+      }
     }
-    for (const Step& step : body_.steps) {
+    for (std::size_t buffer = values_.size(); buffer-- > 0;) {
+      if (!is_member(graph_.producer(values_[buffer]))) body_.transfers.push_back(loads[buffer]);
+    }
+    for (std::size_t member = 0; member < members_.size(); ++member) {
+      const Step& step = body_.steps[member];
       const bool full_size = body_.buffers[step.outputs.front()].access == identity_;
-      for (const std::size_t buffer : step.outputs) {
+      for (std::size_t index = 0; index < step.outputs.size(); ++index) {
+        const std::size_t buffer = step.outputs[index];
         bool escapes = false;
         for (const Use use : graph_.uses(values_[buffer]))
           escapes = escapes || !is_member(use.node);
         if (!escapes) continue;
         if (!is_made_once(body_.buffers[buffer], full_size)) return false;
-        body_.transfers.push_back({buffer, true, values_[buffer]});
+        body_.transfers.push_back({buffer, true, member, index});
       }
     }
     return true;
@@ -286,6 +296,7 @@ class BodyBuilder {
   Extents extents_;
   Access identity_;
   std::vector<ValueId> values_;  ///< Of each buffer.
+  std::unordered_map<ValueId, SmallVector<std::size_t, 1>> buffers_of_;
   KernelBody body_;
 };
 
@@ -324,21 +335,22 @@ KernelBody untiled_body(const Graph& graph, NodeId node, const Target& target) {
   } else {
     body.fallback_reason = why_untiled(graph, node, target);
   }
-  body.anchor_node = node;
   Step& step = body.steps.emplace_back(Step{&graph.op(node), graph.attributes(node)});
-  const auto add = [&](ValueId value, bool written) {
+  const auto add = [&](std::size_t index, bool written) {
+    const KernelBody::Transfer transfer{body.buffers.size(), written, 0, index};
+    const ValueId value = transfer.value(graph, {&node, 1});
     if (value == ValueId::none) return no_buffer;
     const Extents extents = extents_of(graph, value);
     body.rooms.push_back(body.buffers.size());
-    body.transfers.push_back({body.buffers.size(), written, value});
+    body.transfers.push_back(transfer);
     body.buffers.push_back(
         {graph.type(value).dtype, extents, Access(extents.size()), Memory::global});
     return body.buffers.size() - 1;
   };
-  for (const ValueId operand : graph.operands(node)) step.inputs.push_back(add(operand, false));
-  for (std::size_t index = 0; index < graph.result_count(node); ++index) {
-    step.outputs.push_back(add(graph.result(node, index), true));
-  }
+  for (std::size_t index = 0; index < graph.operand_count(node); ++index)
+    step.inputs.push_back(add(index, false));
+  for (std::size_t index = 0; index < graph.result_count(node); ++index)
+    step.outputs.push_back(add(index, true));
   return body;
 }
 

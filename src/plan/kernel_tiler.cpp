@@ -1,10 +1,11 @@
 #include "fusile/tiling/kernel_tiler.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <tuple>
 
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/tiling/tilers.hpp"
+#include "memo_key.hpp"
 
 namespace fusile {
 namespace {
@@ -56,10 +57,7 @@ namespace {
 
 std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
   std::string key(op != nullptr ? op->key.name : "");
-  const auto add = [&](auto... numbers) {
-    const std::array<std::int64_t, sizeof...(numbers)> words{static_cast<std::int64_t>(numbers)...};
-    key.append(reinterpret_cast<const char*>(words.data()), sizeof words);
-  };
+  const auto add = [&](auto... numbers) { add_to_key(key, numbers...); };
   add(problem.axes.size(), problem.summable);
   for (std::size_t index = 0; index < problem.axes.size(); ++index) {
     const auto& axis = problem.axes[index];
@@ -67,13 +65,33 @@ std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
   }
   for (const auto& operand : problem.operands) {
     add(operand.axes.size(), operand.element_size, operand.role, operand.memory,
-        operand.reuses_room, std::bit_cast<std::int64_t>(operand.compute_cycles));
+        operand.reuses_room, operand.compute_cycles);
     for (const auto& [extent, access, block] : operand.axes) {
       add(extent, block, is_window(access) ? access.axis : -1, access.stride, access.extent,
           access.divisor);
     }
   }
   return key;
+}
+
+TilingProblem posed_problem(const KernelBody& body, const Extents& extents,
+                            std::span<const Layout> layouts, const Target& target) {
+  TilingProblem problem = problem_of(body, extents, layouts, target);
+  // Only what the anchor itself makes can be added up; whether its operator sums is the tiler's to
+  // know.
+  problem.summable = body.anchor == body.steps.size() - 1 &&
+                     body.buffers[body.transfers.back().buffer].dtype == DType::float32 &&
+                     std::count_if(body.transfers.begin(), body.transfers.end(),
+                                   [](const auto& transfer) { return transfer.written; }) == 1;
+  return problem;
+}
+
+bool same_result(const TilingResult& a, const TilingResult& b) {
+  const auto fields = [](const TilingResult& result) {
+    return std::tie(result.tiling.loops, result.tiling.order, result.tiling.double_buffered,
+                    result.workspaces, result.key, result.zero_outputs);
+  };
+  return fields(a) == fields(b) && std::ranges::equal(a.data.bytes(), b.data.bytes());
 }
 
 /// What is wrong with a user's answer, or nothing.
@@ -135,9 +153,8 @@ bool can_fit(const KernelBody& body, const Target& target) {
   return fits(problem, smallest_tiling(problem, target), target);
 }
 
-std::optional<TilingResult> KernelTiler::ask(const TilerFunction& tiler, const KernelBody& body,
+std::optional<TilingResult> KernelTiler::ask(const TilerFunction& tiler, NodeId node,
                                              const TilingProblem& problem) const {
-  const NodeId node = body.anchor_node;
   const OpInfo& op = graph_->op(node);
   const auto describe = [&](ValueId value) {
     const Layout& layout = layouts_[index_of(value)];
@@ -173,32 +190,45 @@ std::optional<TilingResult> KernelTiler::ask(const TilerFunction& tiler, const K
 }
 
 std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(
-    const KernelBody& body, const Extents& extents, std::span<const Layout> argument_layouts) {
-  TilingProblem problem = problem_of(body, extents, argument_layouts, *target_);
-  const OpInfo* op = body.anchor_node == NodeId::none ? nullptr : &graph_->op(body.anchor_node);
-  // Only what the anchor itself makes can be added up; whether its operator sums is the tiler's to
-  // know.
-  problem.summable = body.anchor == body.steps.size() - 1 &&
-                     body.buffers[body.transfers.back().buffer].dtype == DType::float32 &&
-                     std::count_if(body.transfers.begin(), body.transfers.end(),
-                                   [](const auto& transfer) { return transfer.written; }) == 1;
+    const SharedBody& body, std::span<const NodeId> members, const Extents& extents,
+    std::span<const Layout> argument_layouts) {
+  key_.clear();
+  add_to_key(key_, body.get());
+  add_list_to_key(key_, extents);
+  for (const Layout& layout : argument_layouts) add_list_to_key(key_, layout);
+  Question& question = questions_[key_];
+  std::shared_ptr<const Answer>& last = question.last_answer;
+  const OpInfo* op = members.empty() ? nullptr : &graph_->op(members[body->root]);
+  const TilerFunction* tiler = op != nullptr ? tilers_->find(*op) : nullptr;
+  if (std::exchange(question.body, body) != nullptr && tiler == nullptr) return last;
+
+  TilingProblem fresh;
+  if (!last) fresh = posed_problem(*body, extents, argument_layouts, *target_);
+  const TilingProblem& problem = last ? last->problem : fresh;
   const auto answer = [&](std::optional<TilingResult> result) -> std::shared_ptr<const Answer> {
     if (!result) return nullptr;
     const double cycles = estimate_cycles(problem, result->tiling, *target_);
-    return std::make_shared<const Answer>(Answer{std::move(problem), std::move(*result), cycles});
+    if (last) fresh = problem;
+    return std::make_shared<const Answer>(Answer{std::move(fresh), std::move(*result), cycles});
   };
-  if (const TilerFunction* tiler = op != nullptr ? tilers_->find(*op) : nullptr)
-    return answer(ask(*tiler, body, problem));
+  if (tiler != nullptr) {
+    // It sees the node's constants, and so is asked about each node.
+    std::optional<TilingResult> result = ask(*tiler, members[body->root], problem);
+    if (!last || !result || !same_result(*result, last->result)) last = answer(std::move(result));
+    return last;
+  }
   const auto [known, is_new] = answers_.try_emplace(memo_key(problem, op));
   if (is_new) known->second = answer(builtin_result(problem, op, *target_));
-  return known->second;
+  return last = known->second;
 }
 
-std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(const KernelBody& body) {
+std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(const SharedBody& body,
+                                                             std::span<const NodeId> members) {
   std::vector<Layout> layouts;
-  layouts.reserve(body.transfers.size());
-  for (const auto& transfer : body.transfers) layouts.push_back(layouts_[index_of(transfer.value)]);
-  return tile(body, body.all().extents, layouts);
+  layouts.reserve(body->transfers.size());
+  for (const auto& transfer : body->transfers)
+    layouts.push_back(layouts_[index_of(transfer.value(*graph_, members))]);
+  return tile(body, members, body->all().extents, layouts);
 }
 
 std::string KernelTiler::explain_misfit(const KernelBody& body) const {

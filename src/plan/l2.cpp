@@ -22,28 +22,6 @@ struct TensorUse {
   double saving = 0;      ///< The off-chip bytes that holding it would save.
 };
 
-std::vector<TensorUse> uses_of(const Schedule& schedule, const Launch& launch) {
-  const KernelBody& body = schedule.kernels[launch.kernel].group.body;
-  std::vector<TensorUse> uses;
-  for (std::size_t index = 0; index < launch.task.arguments.size(); ++index) {
-    const Argument& argument = launch.task.arguments[index];
-    const Span span = argument.span();
-    if (span.size == 0) continue;
-    auto use = std::find_if(uses.begin(), uses.end(), [&](const TensorUse& other) {
-      return other.tensor == argument.tensor;
-    });
-    if (use == uses.end()) use = uses.insert(use, {argument.tensor, span});
-    const Bytes end = std::max(use->span.end(), span.end());
-    use->span.start.offset = std::min(use->span.start.offset, span.start.offset);
-    use->span.size = end - use->span.start.offset;
-    use->traffic += launch.traffic[index];
-    (argument.written ? use->written : use->read) = true;
-    use->in_place =
-        use->in_place || body.buffers[body.transfers[index].buffer].memory == Memory::global;
-  }
-  return uses;
-}
-
 /// Visits the launches in order. A result stays in L2 until its last reader, unless something
 /// that saves more needs its pages; only then is it written back.
 class L2Planner {
@@ -51,30 +29,35 @@ class L2Planner {
   L2Planner(Schedule& schedule, const Target& target)
       : schedule_(schedule),
         target_(target),
+        use_of_(schedule.storages.size()),
         readers_(schedule.storages.size()),
         started_(schedule.storages.size()),
         free_pages_(target.l2_size > 0 ? target.l2_pages : 0) {
     std::iota(free_pages_.rbegin(), free_pages_.rend(), 0);
-    uses_.resize(schedule.launches.size());
-    for (std::size_t index = uses_.size(); index-- > 0;) {
-      uses_[index] = uses_of(schedule, schedule.launches[index]);
-      schedule.launches[index].task.dram_bytes = 0;
-      for (const TensorUse& use : uses_[index]) {
-        if (use.read) readers_[use.tensor].push_back(index);
+    for (std::size_t index = schedule.tasks.size(); index-- > 0;) {
+      task(index).dram_bytes = 0;
+      for (const Argument& argument : task(index).arguments) {
+        if (argument.written || argument.span().size == 0) continue;
+        auto& readers = readers_[argument.tensor];
+        if (readers.empty() || readers.back() != index) readers.push_back(index);
       }
     }
   }
 
   void plan() {
-    for (now_ = 0; now_ < uses_.size(); ++now_) {
-      for (TensorUse& use : uses_[now_]) prepare(use);
-      ranges::sort(uses_[now_], std::less(),
+    for (now_ = 0; now_ < schedule_.tasks.size(); ++now_) {
+      list_uses();
+      for (TensorUse& use : uses_) prepare(use);
+      ranges::sort(uses_, std::less(),
                    [](const TensorUse& use) { return std::pair(-use.saving, use.tensor); });
-      for (const TensorUse& use : uses_[now_]) serve(use);
+      for (std::size_t index = 0; index < uses_.size(); ++index)
+        use_of_[uses_[index].tensor] = index;
+      for (const TensorUse& use : uses_) serve(use);
+      const bool has_entries = runs_on_cores(task(now_).kernel->kind) && !target_.cached;
+      if (has_entries) task(now_).l2.reserve(residents_.size());
       for (Resident& resident : residents_) {
         resident.entry.reads_left = static_cast<int>(readers_[resident.entry.tensor].size());
-        if (runs_on_cores(task(now_).kernel->kind) && !target_.cached)
-          task(now_).l2.push_back(resident.entry);
+        if (has_entries) task(now_).l2.push_back(resident.entry);
         resident.entry.preload = false;
       }
       for (std::size_t index = residents_.size(); index-- > 0;) {
@@ -89,7 +72,34 @@ class L2Planner {
     std::optional<std::size_t> dirtied_by;
   };
 
-  Task& task(std::size_t launch) { return schedule_.launches[launch].task; }
+  Task& task(std::size_t launch) { return schedule_.tasks[launch]; }
+
+  [[nodiscard]] bool is_used_now(std::size_t tensor) const {
+    return use_of_[tensor] < uses_.size() && uses_[use_of_[tensor]].tensor == tensor;
+  }
+
+  void list_uses() {
+    const Launch& launch = schedule_.launches[now_];
+    const KernelBody& body = schedule_.kernels[launch.kernel].body();
+    uses_.clear();
+    for (std::size_t index = 0; index < body.transfers.size(); ++index) {
+      const Argument& argument = task(now_).arguments[index];
+      const Span span = argument.span();
+      if (span.size == 0) continue;
+      if (!is_used_now(argument.tensor)) {
+        use_of_[argument.tensor] = uses_.size();
+        uses_.push_back({argument.tensor, span});
+      }
+      TensorUse& use = uses_[use_of_[argument.tensor]];
+      const Bytes end = std::max(use.span.end(), span.end());
+      use.span.start.offset = std::min(use.span.start.offset, span.start.offset);
+      use.span.size = end - use.span.start.offset;
+      use.traffic += launch.traffic[index];
+      (argument.written ? use.written : use.read) = true;
+      use.in_place =
+          use.in_place || body.buffers[body.transfers[index].buffer].memory == Memory::global;
+    }
+  }
 
   Resident* find(std::size_t tensor) {
     const auto found =
@@ -113,7 +123,7 @@ class L2Planner {
   }
 
   void prepare(TensorUse& use) {
-    std::vector<std::size_t>& readers = readers_[use.tensor];
+    auto& readers = readers_[use.tensor];
     if (!readers.empty() && readers.back() == now_) readers.pop_back();
     const Storage& storage = schedule_.storages[use.tensor];
     const bool may_write = storage.region == Region::data;
@@ -152,8 +162,7 @@ class L2Planner {
   bool make_room(std::size_t pages, double saving) {
     std::vector<const Resident*> idle;
     for (const Resident& resident : residents_) {
-      const auto is_it = [&](const TensorUse& use) { return use.tensor == resident.entry.tensor; };
-      if (std::none_of(uses_[now_].begin(), uses_[now_].end(), is_it)) idle.push_back(&resident);
+      if (!is_used_now(resident.entry.tensor)) idle.push_back(&resident);
     }
     // The cheapest pages go first when pages are short, the cheapest tensors when only slots are.
     const bool per_page = free_pages_.size() < pages;
@@ -201,9 +210,10 @@ class L2Planner {
 
   Schedule& schedule_;
   const Target& target_;
-  std::vector<std::vector<TensorUse>> uses_;
-  std::vector<std::vector<std::size_t>>
-      readers_;                ///< The launches yet to read each tensor, the next one last.
+  std::vector<TensorUse> uses_;      ///< Of the launch at hand.
+  std::vector<std::size_t> use_of_;  ///< Each tensor's place among those, if it has one.
+  /// The launches yet to read each tensor, the next one last.
+  std::vector<SmallVector<std::size_t, 1>> readers_;
   std::vector<bool> started_;  ///< Whether any of each tensor is written yet.
   std::vector<int> free_pages_;
   std::vector<Resident> residents_;
@@ -215,7 +225,7 @@ class L2Planner {
 Bytes plan_l2(Schedule& schedule, const Target& target) {
   L2Planner(schedule, target).plan();
   Bytes total = 0;
-  for (const Launch& launch : schedule.launches) total += launch.task.dram_bytes;
+  for (const Task& task : schedule.tasks) total += task.dram_bytes;
   return total;
 }
 

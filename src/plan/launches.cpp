@@ -29,6 +29,18 @@ void restrict_to(Box& range, std::size_t loop, const Hull& hull) {
   range.extents[loop] = hull.end - hull.begin;
 }
 
+/// The task for the part `range` of a kernel, with its arguments narrowed to match.
+Task task_of(const ScheduledKernel& kernel, const Box& range) {
+  const KernelBody& body = kernel.body();
+  Task task{.origin = range.origin};
+  task.arguments.reserve(kernel.places.size());
+  for (std::size_t index = 0; index < kernel.places.size(); ++index) {
+    task.arguments.push_back(
+        kernel.argument(index).narrowed(body.buffers[body.transfers[index].buffer].box(range)));
+  }
+  return task;
+}
+
 class RunSlicer {
  public:
   RunSlicer(Schedule& schedule, const SlicedRun& run, std::span<const Hull> users)
@@ -36,16 +48,17 @@ class RunSlicer {
 
   void slice() {
     const std::size_t first_launch = schedule_.launches.size();
-    const std::int64_t samples = schedule_.kernels[run_.first].group.body.axes[batch_loop].extent;
+    const std::int64_t samples = schedule_.kernels[run_.first].body().axes[batch_loop].extent;
     const std::int64_t groups = run_.by_rows ? samples : run_.parts;
     for (std::int64_t group = 0; group < groups; ++group) {
       for (std::int64_t band = 0; band < (run_.by_rows ? run_.parts : 1); ++band)
         add_slice(share_of(samples, group, groups), band);
     }
-    const std::span launches = std::span(schedule_.launches).subspan(first_launch);
     std::vector<int> counts(run_.last + 1 - run_.first);
-    for (Launch& launch : launches) launch.task.slice = counts[launch.kernel - run_.first]++;
-    for (Launch& launch : launches) launch.task.slices = counts[launch.kernel - run_.first];
+    for (std::size_t index = first_launch; index < schedule_.tasks.size(); ++index)
+      schedule_.tasks[index].slice = counts[schedule_.launches[index].kernel - run_.first]++;
+    for (std::size_t index = first_launch; index < schedule_.tasks.size(); ++index)
+      schedule_.tasks[index].slices = counts[schedule_.launches[index].kernel - run_.first];
   }
 
  private:
@@ -57,55 +70,54 @@ class RunSlicer {
 
   /// Goes backwards, so that each kernel makes just the rows that later ones need, halos included.
   void add_slice(const Hull& samples, std::int64_t band) {
-    std::vector<Launch> launches;
+    const std::ptrdiff_t first_launch = std::ssize(schedule_.launches);
     std::map<std::size_t, Hull> rows_needed;
     for (std::size_t index = run_.last + 1; index-- > run_.first;) {
       const ScheduledKernel& kernel = schedule_.kernels[index];
-      Box range = kernel.group.body.all();
+      Box range = kernel.body().all();
       restrict_to(range, batch_loop, samples);
       if (run_.by_rows) {
         Hull rows;
-        for (const Argument& argument : kernel.arguments) {
-          if (!argument.written) continue;
-          rows.cover(rows_needed[argument.tensor]);
-          if (!is_internal(argument.tensor))
-            rows.cover(share_of(range.extents[row_loop], band, run_.parts));
+        for (std::size_t position = 0; position < kernel.places.size(); ++position) {
+          if (!(*kernel.views)[position].written) continue;
+          const std::size_t tensor = kernel.places[position].tensor;
+          rows.cover(rows_needed[tensor]);
+          if (!is_internal(tensor)) rows.cover(share_of(range.extents[row_loop], band, run_.parts));
         }
         if (rows.empty()) continue;
         restrict_to(range, row_loop, rows);
       }
-      const Launch& launch = launches.emplace_back(launch_of(schedule_, index, range));
-      for (std::size_t position = 0; run_.by_rows && position < kernel.arguments.size();
-           ++position) {
-        const Argument& argument = launch.task.arguments[position];
+      schedule_.launches.push_back({index, {range.extents.begin(), range.extents.end()}});
+      const Task& task = schedule_.tasks.emplace_back(task_of(kernel, range));
+      for (std::size_t position = 0; run_.by_rows && position < task.arguments.size(); ++position) {
+        const Argument& argument = task.arguments[position];
         const Stripes stripes = stripes_of(schedule_, kernel, position);
         if (argument.written || stripes.rows == 0) continue;
         const std::int64_t first = argument.box.origin[stripes.row_axis];
         rows_needed[argument.tensor].cover({first, first + argument.box.extents[stripes.row_axis]});
       }
     }
-    std::reverse(launches.begin(), launches.end());
-    localize(launches);
-    for (Launch& launch : launches) schedule_.launches.push_back(std::move(launch));
+    std::reverse(schedule_.launches.begin() + first_launch, schedule_.launches.end());
+    std::reverse(schedule_.tasks.begin() + first_launch, schedule_.tasks.end());
+    localize(std::span(schedule_.tasks).subspan(first_launch));
   }
 
   /// Moves what lives only inside the run to storages as small as this slice of it.
-  void localize(std::vector<Launch>& launches) {
-    std::map<std::size_t, Hull> touched;
-    for (const Launch& launch : launches) {
-      for (const Argument& argument : launch.task.arguments) {
-        if (is_internal(argument.tensor))
-          touched[argument.tensor].cover({argument.span().start.offset, argument.span().end()});
+  void localize(std::span<Task> tasks) {
+    std::map<std::size_t, std::vector<Argument*>> touched;
+    for (Task& task : tasks) {
+      for (Argument& argument : task.arguments) {
+        if (is_internal(argument.tensor)) touched[argument.tensor].push_back(&argument);
       }
     }
-    for (const auto& [tensor, bytes] : touched) {
-      for (Launch& launch : launches) {
-        for (Argument& argument : launch.task.arguments) {
-          if (argument.tensor != tensor) continue;
-          argument.tensor = schedule_.storages.size();
-          argument.address.offset =
-              argument.span().size == 0 ? 0 : argument.address.offset - bytes.begin;
-        }
+    for (const auto& [tensor, arguments] : touched) {
+      Hull bytes;
+      for (const Argument* argument : arguments)
+        bytes.cover({argument->span().start.offset, argument->span().end()});
+      for (Argument* argument : arguments) {
+        argument->tensor = schedule_.storages.size();
+        argument->address.offset =
+            argument->span().size == 0 ? 0 : argument->address.offset - bytes.begin;
       }
       schedule_.storages.push_back(
           {.size = bytes.empty() ? 0 : bytes.end - bytes.begin, .pinned = true});
@@ -123,10 +135,10 @@ void bundle_weights(Schedule& schedule, std::size_t first, const Target& target)
   std::map<std::size_t, Bytes> offsets;
   std::vector<std::pair<Bytes, Constant>> members;
   Bytes size = 0;
-  for (Launch& launch : std::span(schedule.launches).subspan(first)) {
-    const KernelBody& body = schedule.kernels[launch.kernel].group.body;
-    for (std::size_t index = 0; index < launch.task.arguments.size(); ++index) {
-      Argument& argument = launch.task.arguments[index];
+  for (std::size_t launch = first; launch < schedule.launches.size(); ++launch) {
+    const KernelBody& body = schedule.kernels[schedule.launches[launch].kernel].body();
+    for (std::size_t index = 0; index < body.transfers.size(); ++index) {
+      Argument& argument = schedule.tasks[launch].arguments[index];
       const Storage& storage = schedule.storages[argument.tensor];
       if (!storage.constant || body.buffers[body.transfers[index].buffer].memory == Memory::global)
         continue;
@@ -158,10 +170,11 @@ void bundle_weights(Schedule& schedule, std::size_t first, const Target& target)
 }  // namespace
 
 Stripes stripes_of(const Schedule& schedule, const ScheduledKernel& kernel, std::size_t argument) {
-  const KernelBody& body = kernel.group.body;
+  const KernelBody& body = kernel.body();
   const Buffer& buffer = body.buffers[body.transfers[argument].buffer];
-  const Argument& view = kernel.arguments[argument];
-  const std::int64_t elements = schedule.storages[view.tensor].size / size_of(view.dtype);
+  const Argument& view = (*kernel.views)[argument];
+  const std::int64_t elements =
+      schedule.storages[kernel.places[argument].tensor].size / size_of(view.dtype);
   const std::int64_t samples = body.axes[batch_loop].extent;
   // An axis whose steps span the whole storage is outermost in it, whatever views lie between.
   Stripes stripes{.samples = samples == 1 ? 1 : 0};
@@ -181,27 +194,17 @@ Stripes stripes_of(const Schedule& schedule, const ScheduledKernel& kernel, std:
   return stripes.samples > 0 ? stripes : Stripes{};
 }
 
-Launch launch_of(const Schedule& schedule, std::size_t kernel, const Box& range) {
-  const ScheduledKernel& whole = schedule.kernels[kernel];
-  const KernelBody& body = whole.group.body;
-  Launch launch{kernel, range};
-  launch.task.origin = range.origin;
-  launch.task.arguments.reserve(whole.arguments.size());
-  for (std::size_t index = 0; index < whole.arguments.size(); ++index) {
-    launch.task.arguments.push_back(
-        whole.arguments[index].narrowed(body.buffers[body.transfers[index].buffer].box(range)));
-  }
-  return launch;
-}
-
 void make_launches(Schedule& schedule, std::span<const SlicedRun> runs, const Target& target) {
   std::vector<Hull> users(schedule.storages.size());
   for (std::size_t index = 0; index < schedule.kernels.size(); ++index) {
     const auto position = static_cast<std::int64_t>(index);
-    for (const Argument& argument : schedule.kernels[index].arguments)
-      users[argument.tensor].cover({position, position + 1});
+    for (const auto& place : schedule.kernels[index].places)
+      users[place.tensor].cover({position, position + 1});
   }
   schedule.launches.clear();
+  schedule.tasks.clear();
+  schedule.launches.reserve(schedule.kernels.size());
+  schedule.tasks.reserve(schedule.kernels.size());
   for (std::size_t index = 0; index < schedule.kernels.size(); ++index) {
     if (!runs.empty() && runs.front().first == index) {
       const std::size_t first_launch = schedule.launches.size();
@@ -211,8 +214,9 @@ void make_launches(Schedule& schedule, std::span<const SlicedRun> runs, const Ta
       index = runs.front().last;
       runs = runs.subspan(1);
     } else {
-      schedule.launches.push_back(
-          launch_of(schedule, index, schedule.kernels[index].group.body.all()));
+      const ScheduledKernel& kernel = schedule.kernels[index];
+      schedule.launches.push_back({index});
+      schedule.tasks.push_back(task_of(kernel, kernel.body().all()));
     }
   }
 }

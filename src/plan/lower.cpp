@@ -50,6 +50,7 @@ class Lowering {
     for (std::size_t axis = 0; axis < body.axes.size(); ++axis) {
       shared_ = shared_ || (body.axes[axis].reduction && tiling.loops[axis].blocks() > 1);
     }
+    for (const auto& transfer : body.transfers) first_store_ += transfer.written ? 0 : 1;
   }
 
   void write() {
@@ -124,9 +125,8 @@ class Lowering {
   /// Sends on what has just been put in `buffers`: to other memories, and off the core.
   void write_stores(const std::vector<std::size_t>& buffers) {
     for (const std::size_t buffer : buffers) {
-      for (std::size_t argument = 0; argument < body_.transfers.size(); ++argument) {
-        const auto& transfer = body_.transfers[argument];
-        if (transfer.written && transfer.buffer == buffer)
+      for (std::size_t argument = first_store_; argument < body_.transfers.size(); ++argument) {
+        if (body_.transfers[argument].buffer == buffer)
           program_.body.emplace_back(Store{argument, buffer, shared_});
       }
       for (const Move& move : body_.moves) {
@@ -141,6 +141,7 @@ class Lowering {
   const Tiling& tiling_;
   TileProgram& program_;
   std::vector<bool> follows_;
+  std::size_t first_store_ = 0;
   bool shared_ = false;  ///< Several cores each add up a part of the reduction.
 };
 

@@ -1,5 +1,7 @@
 // The order of kernels, and the variables that it lets them update in place.
 #include <algorithm>
+#include <iterator>
+#include <map>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -15,15 +17,15 @@ struct Variable {
 };
 
 std::vector<Variable> find_variables(const Schedule& schedule) {
+  std::multimap<std::string_view, std::size_t> outputs;
+  for (const Port& port : schedule.outputs) outputs.emplace(port.name, outputs.size());
   std::vector<Variable> variables;
   for (std::size_t input = 0; input < schedule.inputs.size(); ++input) {
     const Port& old = schedule.inputs[input];
-    for (std::size_t output = 0; output < schedule.outputs.size(); ++output) {
-      const Port& updated = schedule.outputs[output];
-      if (updated.name != "new_" + old.name || updated.dtype != old.dtype ||
-          updated.extents != old.extents)
-        continue;
-      variables.push_back({input, output});
+    for (auto [output, end] = outputs.equal_range("new_" + old.name); output != end; ++output) {
+      const Port& updated = schedule.outputs[output->second];
+      if (updated.dtype != old.dtype || updated.extents != old.extents) continue;
+      variables.push_back({input, output->second});
       break;
     }
   }
@@ -49,11 +51,11 @@ class ListScheduler {
         live_(schedule.storages.size()),
         replaces_(schedule.storages.size()) {
     for (std::size_t kernel = 0; kernel < schedule.kernels.size(); ++kernel) {
-      for (const Argument& argument : schedule.kernels[kernel].arguments) {
-        if (uses(kernel, argument.tensor)) continue;
-        tensors_[kernel].push_back(argument.tensor);
-        ++users_left_[argument.tensor];
-      }
+      auto& tensors = tensors_[kernel];
+      for (const auto& place : schedule.kernels[kernel].places) tensors.push_back(place.tensor);
+      std::sort(tensors.begin(), tensors.end());
+      tensors.erase(std::unique(tensors.begin(), tensors.end()), tensors.end());
+      for (const std::size_t tensor : tensors) ++users_left_[tensor];
       waiting_[kernel] = dependencies[kernel].size();
       for (const std::size_t earlier : dependencies[kernel]) unblocks_[earlier].push_back(kernel);
       if (waiting_[kernel] == 0) ready_.insert(kernel);
@@ -85,8 +87,7 @@ class ListScheduler {
 
  private:
   [[nodiscard]] bool uses(std::size_t kernel, std::size_t tensor) const {
-    return std::find(tensors_[kernel].begin(), tensors_[kernel].end(), tensor) !=
-           tensors_[kernel].end();
+    return std::binary_search(tensors_[kernel].begin(), tensors_[kernel].end(), tensor);
   }
 
   [[nodiscard]] std::pair<Bytes, Bytes> effect(std::size_t kernel) const {
@@ -123,9 +124,9 @@ class ListScheduler {
   }
 
   const Schedule& schedule_;
-  std::vector<std::vector<std::size_t>> tensors_;
+  std::vector<SmallVector<std::size_t, 3>> tensors_;  ///< Of each kernel, sorted.
   std::vector<std::size_t> waiting_;
-  std::vector<std::vector<std::size_t>> unblocks_;
+  std::vector<SmallVector<std::size_t, 1>> unblocks_;
   std::vector<std::size_t> users_left_;
   std::vector<bool> live_;
   std::vector<std::optional<std::size_t>> replaces_;
@@ -134,25 +135,31 @@ class ListScheduler {
 
 bool updates_tile_by_tile(const ScheduledKernel& kernel, std::size_t old, std::size_t updated) {
   const auto position = [&](std::size_t tensor) {
-    const auto found =
-        std::find_if(kernel.arguments.begin(), kernel.arguments.end(),
-                     [&](const Argument& argument) { return argument.tensor == tensor; });
-    return static_cast<std::size_t>(found - kernel.arguments.begin());
+    const auto found = std::find_if(kernel.places.begin(), kernel.places.end(),
+                                    [&](const auto& place) { return place.tensor == tensor; });
+    return static_cast<std::size_t>(found - kernel.places.begin());
   };
   // Whether cores share a reduction, and so zero the result first, is not known yet.
-  const KernelBody& body = kernel.group.body;
+  const KernelBody& body = kernel.body();
   return body.anchor != body.steps.size() - 1 &&
-         can_write_over(body, kernel.arguments, position(updated), position(old));
+         can_write_over(body, kernel.arguments(), position(updated), position(old));
 }
 
-bool can_overwrite(const Schedule& schedule, std::size_t old, std::size_t updated) {
+/// `users` lists the kernels that use each tensor, in order.
+bool can_overwrite(const Schedule& schedule, std::span<const std::vector<std::size_t>> users,
+                   std::size_t old, std::size_t updated) {
+  std::vector<std::size_t> either;
+  std::set_union(users[old].begin(), users[old].end(), users[updated].begin(), users[updated].end(),
+                 std::back_inserter(either));
   bool overwritten = false;
-  for (const ScheduledKernel& kernel : schedule.kernels) {
+  for (const std::size_t user : either) {
+    const ScheduledKernel& kernel = schedule.kernels[user];
     bool reads = false;
     bool writes = false;
-    for (const Argument& argument : kernel.arguments) {
-      reads = reads || argument.tensor == old;
-      writes = writes || (argument.tensor == updated && argument.written);
+    for (std::size_t index = 0; index < kernel.places.size(); ++index) {
+      const std::size_t tensor = kernel.places[index].tensor;
+      reads = reads || tensor == old;
+      writes = writes || (tensor == updated && (*kernel.views)[index].written);
     }
     if (reads && (overwritten || (writes && !updates_tile_by_tile(kernel, old, updated))))
       return false;
@@ -161,14 +168,20 @@ bool can_overwrite(const Schedule& schedule, std::size_t old, std::size_t update
   return true;
 }
 
-void keep_variables(Schedule& schedule, std::span<const Variable> variables) {
-  std::vector<ScheduledKernel> copies;
+void keep_variables(Schedule& schedule, std::span<const Variable> variables, KernelMaker& maker) {
+  std::vector<std::vector<std::size_t>> users(schedule.storages.size());
+  for (std::size_t kernel = 0; kernel < schedule.kernels.size(); ++kernel) {
+    for (const auto& place : schedule.kernels[kernel].places) {
+      std::vector<std::size_t>& list = users[place.tensor];
+      if (list.empty() || list.back() != kernel) list.push_back(kernel);
+    }
+  }
   for (const Variable& variable : variables) {
     const Port& input = schedule.inputs[variable.input];
     Port& output = schedule.outputs[variable.output];
     const Storage updated{Region::variable, 0, input.size(), std::nullopt, input.tensor};
     schedule.storages[input.tensor] = {Region::variable, 0, input.size()};
-    if (can_overwrite(schedule, input.tensor, output.tensor)) {
+    if (can_overwrite(schedule, users, input.tensor, output.tensor)) {
       schedule.storages[output.tensor] = updated;
       continue;
     }
@@ -178,17 +191,15 @@ void keep_variables(Schedule& schedule, std::span<const Variable> variables) {
     const Argument from{output.tensor, {}, output.dtype, {{0}, extents}, {1}};
     Argument to = from;
     to.tensor = output.tensor = schedule.storages.size();
-    to.written = true;
     schedule.storages.push_back(updated);
-    copies.push_back({{{}, {}, copy_body(output.dtype, extents)}, {from, to}});
+    schedule.kernels.push_back(maker.copy(from, to, NodeId::none));
   }
-  for (ScheduledKernel& copy : copies) schedule.kernels.push_back(std::move(copy));
 }
 
 }  // namespace
 
 void order_kernels(Schedule& schedule, std::span<const std::vector<std::size_t>> dependencies,
-                   bool variables) {
+                   bool variables, KernelMaker& maker) {
   const std::vector<Variable> found =
       variables ? find_variables(schedule) : std::vector<Variable>();
   ListScheduler scheduler(schedule, dependencies, found);
@@ -200,7 +211,7 @@ void order_kernels(Schedule& schedule, std::span<const std::vector<std::size_t>>
     kernels.push_back(std::move(schedule.kernels[kernel]));
   }
   schedule.kernels = std::move(kernels);
-  keep_variables(schedule, found);
+  if (!found.empty()) keep_variables(schedule, found, maker);
 }
 
 }  // namespace fusile::detail

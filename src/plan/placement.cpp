@@ -17,7 +17,7 @@ std::vector<Allocation> lifetimes(const Schedule& schedule, const Target& target
       life = {life.upper == 0 ? now : life.lower, now + 1,
               round_up(schedule.storages[tensor].size, target.dram_alignment)};
     };
-    for (const Argument& argument : launch.task.arguments) touch(argument.tensor);
+    for (const Argument& argument : schedule.tasks[now].arguments) touch(argument.tensor);
     for (const std::size_t workspace : launch.workspaces) touch(workspace);
     ++now;
   }
@@ -56,10 +56,13 @@ std::vector<Bytes> choose_offsets(const Schedule& schedule, const Target& target
 
 }  // namespace
 
-Program::Parts place_storage(Schedule& schedule, const Target& target,
-                             const PackingOptions& packing) {
-  Program::Parts parts{target, schedule.inputs, schedule.outputs};
-  const std::vector<Bytes> offsets = choose_offsets(schedule, target, packing, parts);
+void place_storage(Schedule schedule, const PackingOptions& packing, Program::Parts& parts) {
+  // Packing can use their memory.
+  schedule.kernels = std::vector<ScheduledKernel>();
+  const std::vector<Bytes> offsets = choose_offsets(schedule, parts.target, packing, parts);
+  parts.inputs = std::move(schedule.inputs);
+  parts.outputs = std::move(schedule.outputs);
+  parts.tasks = std::move(schedule.tasks);
   const auto relocate = [&](Address& address, std::size_t tensor) {
     address = {schedule.storages[tensor].region, schedule.storages[tensor].index,
                address.offset + offsets[tensor]};
@@ -67,15 +70,15 @@ Program::Parts place_storage(Schedule& schedule, const Target& target,
   for (auto* ports : {&parts.inputs, &parts.outputs}) {
     for (Port& port : *ports) relocate(port.address, port.tensor);
   }
-  for (Launch& launch : schedule.launches) {
-    for (Argument& argument : launch.task.arguments) relocate(argument.address, argument.tensor);
-    for (L2Entry& entry : launch.task.l2) relocate(entry.mirror.start, entry.tensor);
+  for (std::size_t index = 0; const Launch& launch : schedule.launches) {
+    Task& task = parts.tasks[index++];
+    for (Argument& argument : task.arguments) relocate(argument.address, argument.tensor);
+    for (L2Entry& entry : task.l2) relocate(entry.mirror.start, entry.tensor);
     for (const std::size_t workspace : launch.workspaces) {
-      launch.task.workspaces.push_back(
+      task.workspaces.push_back(
           {{Region::data, 0, offsets[workspace]}, schedule.storages[workspace].size});
     }
   }
-  return parts;
 }
 
 }  // namespace fusile::detail

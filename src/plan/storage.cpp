@@ -15,10 +15,11 @@ namespace {
 /// not suit gets a converted copy, which all such kernels share.
 class StorageAssigner {
  public:
-  StorageAssigner(const Graph& graph, std::span<const Layout> layouts,
+  StorageAssigner(const Graph& graph, std::span<const Layout> layouts, KernelMaker& maker,
                   std::vector<std::vector<std::size_t>>& dependencies)
       : graph_(graph),
         layouts_(layouts),
+        maker_(maker),
         dependencies_(dependencies),
         homes_(graph.value_limit()),
         conversions_(graph.value_limit()),
@@ -27,6 +28,7 @@ class StorageAssigner {
   Schedule assign(std::vector<Group> groups) {
     const std::vector<NodeId> order = graph_.sorted_nodes();
     liked_ = liked_layouts(graph_, groups);
+    schedule_.kernels.reserve(groups.size());
     place_ports();
     for (auto node = order.rbegin(); node != order.rend(); ++node) {
       if (is_virtual(graph_, *node)) ask_backwards(*node);
@@ -35,12 +37,12 @@ class StorageAssigner {
     std::vector<Group*> ending_at(graph_.node_limit());
     for (Group& group : groups) {
       ending_at[index_of(group.members.back())] = &group;
-      for (const auto& transfer : group.body.transfers) {
+      for (const auto& transfer : group.body->transfers) {
         if (!transfer.written) continue;
-        const Buffer& buffer = group.body.buffers[transfer.buffer];
-        if (!home(transfer.value))
-          home(transfer.value) = fresh(transfer.value, buffer.memory != Memory::global);
-        if (!suits(*home(transfer.value), buffer)) add_conversion(transfer.value, buffer);
+        const Buffer& buffer = group.body->buffers[transfer.buffer];
+        const ValueId value = transfer.value(graph_, group.members);
+        if (!home(value)) home(value) = fresh(value, buffer.memory != Memory::global);
+        if (!suits(*home(value), buffer)) add_conversion(value, buffer);
       }
     }
     for (const NodeId node : order) {
@@ -170,7 +172,9 @@ class StorageAssigner {
           op_name(use.node) != "Transpose")
         continue;
       const Extents& permutation = graph_.attributes(use.node).integers("perm");
-      candidates.emplace_back(permutation.begin(), permutation.end());
+      const Layout layout(permutation.begin(), permutation.end());
+      if (std::find(candidates.begin(), candidates.end(), layout) == candidates.end())
+        candidates.push_back(layout);
     }
     for (const Layout& layout : candidates) {
       Argument trial = best;
@@ -256,12 +260,11 @@ class StorageAssigner {
   }
 
   /// Makes `to` hold what `from` does, which is made of `source`; `result` is read from `to`.
-  void copy(ValueId source, const Argument& from, Argument to, NodeId node, ValueId result) {
+  void copy(ValueId source, const Argument& from, const Argument& to, NodeId node, ValueId result) {
     if (same_place(from, to)) {
       if (result != ValueId::none) writers_[index_of(result)].values.push_back(source);
       return;
     }
-    to.written = true;
     // When `source` is `result` itself, this copy waits only for the one before it.
     reads_.push_back(source == result
                          ? Writers{std::exchange(writers_[index_of(result)].kernels, {})}
@@ -270,36 +273,40 @@ class StorageAssigner {
       writers_[index_of(result)].kernels.push_back(schedule_.kernels.size());
     const bool lays_out = to.address.region == Region::output &&
                           (result == ValueId::none || op_name(node) != "Concat");
-    schedule_.kernels.push_back(
-        {{{}, {}, copy_body(to.dtype, to.box.extents)}, {from, to}, node, lays_out});
+    schedule_.kernels.emplace_back(maker_.copy(from, to, node)).lays_out_port = lays_out;
   }
 
   void add_kernel(Group group) {
-    ScheduledKernel kernel{std::move(group)};
-    kernel.node =
-        kernel.group.body.anchor ? kernel.group.body.anchor_node : kernel.group.members.front();
-    const auto& transfers = kernel.group.body.transfers;
-    const auto makes_something = [&](const auto& transfer) {
-      return transfer.written && element_count(graph_.type(transfer.value).shape) != 0;
+    const KernelBody& body = *group.body;
+    const auto value_of = [&](const auto& transfer) {
+      return transfer.value(graph_, group.members);
     };
-    if (std::none_of(transfers.begin(), transfers.end(), makes_something)) return;
-    std::vector<Place> places;
-    places.reserve(transfers.size());
-    for (const auto& transfer : transfers)
-      places.push_back(place_for(transfer.value, kernel.group.body.buffers[transfer.buffer]));
+    const auto makes_something = [&](const auto& transfer) {
+      return transfer.written && element_count(graph_.type(value_of(transfer)).shape) != 0;
+    };
+    if (std::none_of(body.transfers.begin(), body.transfers.end(), makes_something)) return;
+    std::vector<Argument> arguments;
+    arguments.reserve(body.transfers.size());
+    SmallVector<ValueId, 6> ids;
+    for (const auto& transfer : body.transfers) {
+      Place place = place_for(value_of(transfer), body.buffers[transfer.buffer]);
+      arguments.push_back(std::move(place.view));
+      ids.push_back(place.id);
+    }
     Writers& reads = reads_.emplace_back();
     std::vector<std::pair<Place, ValueId>> converted;
-    for (std::size_t index = 0; index < transfers.size(); ++index) {
-      const Place& place = places[index];
-      kernel.arguments.emplace_back(place.view).written = transfers[index].written;
-      if (!transfers[index].written) {
-        reads.values.push_back(place.id);
+    for (std::size_t index = 0; index < ids.size(); ++index) {
+      if (!body.transfers[index].written) {
+        reads.values.push_back(ids[index]);
         continue;
       }
-      writers_[index_of(place.id)].kernels.push_back(schedule_.kernels.size());
-      if (place.id != transfers[index].value) converted.emplace_back(place, transfers[index].value);
+      writers_[index_of(ids[index])].kernels.push_back(schedule_.kernels.size());
+      if (const ValueId value = value_of(body.transfers[index]); ids[index] != value)
+        converted.emplace_back(Place{arguments[index], ids[index]}, value);
+      arguments[index].written = true;
     }
-    schedule_.kernels.push_back(std::move(kernel));
+    const NodeId node = group.members[body.anchor.value_or(0)];
+    schedule_.kernels.push_back(maker_.make(std::move(group), arguments, node));
     for (const auto& [place, value] : converted)
       copy(place.id, place.view, *home(value), graph_.producer(value), value);
   }
@@ -327,6 +334,7 @@ class StorageAssigner {
 
   const Graph& graph_;
   std::span<const Layout> layouts_;
+  KernelMaker& maker_;
   std::vector<std::vector<std::size_t>>& dependencies_;
   std::vector<std::optional<Argument>> homes_;
   std::vector<const Buffer*> liked_;
@@ -340,9 +348,9 @@ class StorageAssigner {
 }  // namespace
 
 Schedule assign_storage(const Graph& graph, std::span<const Layout> layouts,
-                        std::vector<Group> groups,
+                        std::vector<Group> groups, KernelMaker& maker,
                         std::vector<std::vector<std::size_t>>& dependencies) {
-  return StorageAssigner(graph, layouts, dependencies).assign(std::move(groups));
+  return StorageAssigner(graph, layouts, maker, dependencies).assign(std::move(groups));
 }
 
 }  // namespace fusile::detail

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "fusile/emit/tasks.hpp"
 
@@ -7,6 +8,9 @@ namespace fusile::detail {
 namespace {
 
 constexpr std::size_t most_streams = 3;
+/// A task waits for what lies this far back on another stream in any case, since comparing it with
+/// all of that would be quadratic.
+constexpr std::ptrdiff_t longest_lead = 1024;
 
 /// For each stream, one past the last task known to have finished.
 using Clock = std::array<std::size_t, most_streams>;
@@ -41,17 +45,30 @@ void assign_streams(Program::Parts& parts) {
   std::vector<std::vector<MemoryAccess>> accesses;
   std::vector<Clock> finished(tasks.size());
   std::array<Clock, most_streams> known{};
+  std::array<std::vector<std::size_t>, most_streams> queues;
+  std::vector<std::size_t> running;
   for (std::size_t index = 0; index < tasks.size(); ++index) {
     accesses.push_back(tasks[index].off_chip_accesses());
     Clock& clock = known[tasks[index].stream];
     clock[tasks[index].stream] = index + 1;
     // Latest first: waiting for a task also covers all that it waited for.
-    const auto horizon = [&] {
-      return *std::min_element(clock.begin(), clock.begin() + parts.stream_count);
-    };
-    for (std::size_t after = index; after > horizon(); --after) {
-      const std::size_t earlier = after - 1;
-      if (earlier < clock[tasks[earlier].stream] || !conflicts(accesses[earlier], accesses[index]))
+    running.clear();
+    for (std::size_t stream = 0; stream < most_streams; ++stream) {
+      const std::vector<std::size_t>& queue = queues[stream];
+      const std::ptrdiff_t before = std::ssize(running);
+      for (auto task = queue.rbegin(); task != queue.rend() && *task >= clock[stream] &&
+                                       std::ssize(running) - before < longest_lead;
+           ++task)
+        running.push_back(*task);
+      std::inplace_merge(running.begin(), running.begin() + before, running.end(), std::greater());
+    }
+    queues[tasks[index].stream].push_back(index);
+    for (const std::size_t earlier : running) {
+      const std::vector<std::size_t>& queue = queues[tasks[earlier].stream];
+      const bool too_old =
+          std::ssize(queue) >= longest_lead && earlier == queue.end()[-longest_lead];
+      if (earlier < clock[tasks[earlier].stream] ||
+          !(too_old || conflicts(accesses[earlier], accesses[index])))
         continue;
       if (!tasks[earlier].signal) tasks[earlier].signal = parts.event_count++;
       tasks[index].waits.push_back(*tasks[earlier].signal);

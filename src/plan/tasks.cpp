@@ -7,7 +7,10 @@
 #include <cctype>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
+
+#include "memo_key.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -77,72 +80,130 @@ Bytes ub_bytes(const TileProgram& program, const Target& target) {
   Bytes most = tiler.target().ub_size;
   for (const ScheduledKernel& kernel : schedule.kernels) {
     const Bytes needed =
-        runs_on_cores(kernel.group.body.kind) ? least_ub(kernel.group.body, tiler.target()) : 0;
+        runs_on_cores(kernel.body().kind) ? least_ub(kernel.body(), tiler.target()) : 0;
     if (needed > most) worst = &kernel;
     most = std::max(most, needed);
   }
-  throw Error(ErrorKind::does_not_fit, tiler.explain_misfit(worst->group.body),
+  throw Error(ErrorKind::does_not_fit, tiler.explain_misfit(worst->body()),
               printable(name_of(*worst, graph)));
 }
+
+/// Gives tasks their kernels, and lowers each just once.
+class LaunchTiler {
+ public:
+  LaunchTiler(Schedule& schedule, const Graph& graph, KernelTiler& tiler)
+      : schedule_(schedule), graph_(graph), tiler_(tiler), target_(tiler.target()) {}
+
+  void tile(Launch& launch, Task& task) {
+    const ScheduledKernel& scheduled = schedule_.kernels[launch.kernel];
+    const KernelBody& body = scheduled.body();
+    Lowered& lowered = recall(scheduled, launch, task);
+    if (runs_on_cores(body.kind)) {
+      const Extents extents = launch.slice.empty()
+                                  ? body.all().extents
+                                  : Extents(launch.slice.begin(), launch.slice.end());
+      const auto answer =
+          tiler_.tile(scheduled.group.body, scheduled.group.members, extents, lowered.layouts);
+      if (!answer) refuse(schedule_, scheduled, graph_, tiler_);
+      if (std::exchange(lowered.answer, answer) != answer)
+        lowered.kernel = share(tiled_kernel(body, lowered, task), launch);
+      task.estimated_cycles = answer->cycles;
+      for (Argument& argument : task.arguments)
+        argument.zeroed = argument.written && answer->result.zero_outputs;
+      for (const Bytes size : answer->result.workspaces) {
+        launch.workspaces.push_back(schedule_.storages.size());
+        schedule_.storages.push_back({.size = size});
+      }
+    } else if (!lowered.kernel) {
+      // With no axes there is nothing to tile, and lowering gives the loads, the step and the
+      // stores.
+      lowered.kernel = share({body.kind, {}, lower(body, {}, {}, {}, target_)}, launch);
+    }
+    task.kernel = lowered.kernel;
+    const std::vector<Bytes> traffic = transfer_bytes(task.kernel->program, task.origin);
+    launch.traffic.assign(traffic.begin(), traffic.end());
+    for (std::size_t index = 0; index < launch.traffic.size(); ++index) {
+      const Argument& argument = task.arguments[index];
+      if (argument.zeroed)
+        launch.traffic[index] += element_count(argument.box.extents) * size_of(argument.dtype);
+    }
+  }
+
+ private:
+  /// What the last launch of the same body, views and extents came to.
+  struct Lowered {
+    std::vector<Layout> layouts;
+    std::shared_ptr<const KernelTiler::Answer> answer;
+    std::shared_ptr<const Kernel> kernel;
+  };
+
+  Lowered& recall(const ScheduledKernel& scheduled, const Launch& launch, const Task& task) {
+    key_.clear();
+    add_to_key(key_, scheduled.group.body.get(), scheduled.views.get());
+    add_list_to_key(key_, launch.slice);
+    if (limits_descriptors(target_.dma)) add_list_to_key(key_, task.origin);
+    const auto [known, is_new] = lowered_.try_emplace(key_);
+    if (!is_new) return known->second;
+    known->second.layouts.reserve(scheduled.views->size());
+    for (const Argument& view : *scheduled.views)
+      known->second.layouts.push_back(layout_of(view.box.extents, view.strides));
+    return known->second;
+  }
+
+  [[nodiscard]] Kernel tiled_kernel(const KernelBody& body, const Lowered& lowered,
+                                    const Task& task) const {
+    const TilingResult& result = lowered.answer->result;
+    Kernel kernel{body.kind,
+                  {},
+                  lower(body, lowered.answer->problem, result.tiling, lowered.layouts, target_),
+                  result.key,
+                  result.data};
+    limit_descriptors(kernel.program, task, target_.dma);
+    if (target_.double_buffering && !target_.cached) add_waits(kernel.program);
+    return kernel;
+  }
+
+  std::shared_ptr<const Kernel> share(Kernel kernel, const Launch& launch) {
+    kernel.signature = signature_of(kernel, schedule_.kernels[launch.kernel].body(), launch.kernel);
+    std::shared_ptr<const Kernel>& shared = by_signature_[kernel.signature];
+    if (shared == nullptr) shared = std::make_shared<const Kernel>(std::move(kernel));
+    return shared;
+  }
+
+  Schedule& schedule_;
+  const Graph& graph_;
+  KernelTiler& tiler_;
+  const Target& target_;
+  std::unordered_map<std::string, Lowered> lowered_;
+  std::unordered_map<std::string, std::shared_ptr<const Kernel>> by_signature_;
+  std::string key_;
+};
 
 }  // namespace
 
 void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
-  const Target& target = tiler.target();
-  std::unordered_map<std::string, std::shared_ptr<const Kernel>> kernels;
-  for (ScheduledKernel& scheduled : schedule.kernels) {
-    // Copies are made without regard to the chip, and any chip has a way through UB.
-    if (scheduled.group.body.steps.empty()) fit_to_chip(scheduled.group.body, target);
+  LaunchTiler launches(schedule, graph, tiler);
+  for (std::size_t index = 0; index < schedule.launches.size(); ++index)
+    launches.tile(schedule.launches[index], schedule.tasks[index]);
+}
+
+void drop_repeats(std::vector<std::string>& names) {
+  if (names.size() < 2) return;
+  std::unordered_set<std::string_view> seen(names.size());
+  std::vector<std::string> firsts;
+  firsts.reserve(names.size());
+  for (const std::string& name : names) {
+    if (seen.insert(name).second) firsts.push_back(name);
   }
-  for (Launch& launch : schedule.launches) {
-    const ScheduledKernel& scheduled = schedule.kernels[launch.kernel];
-    const KernelBody& body = scheduled.group.body;
-    Kernel kernel;
-    if (runs_on_cores(body.kind)) {
-      std::vector<Layout> layouts;
-      layouts.reserve(scheduled.arguments.size());
-      for (const Argument& argument : scheduled.arguments)
-        layouts.push_back(layout_of(argument.box.extents, argument.strides));
-      const auto answer = tiler.tile(body, launch.range.extents, layouts);
-      if (!answer) refuse(schedule, scheduled, graph, tiler);
-      const TilingResult& result = answer->result;
-      kernel = {body.kind,
-                {},
-                lower(body, answer->problem, result.tiling, layouts, target),
-                result.key,
-                result.data};
-      limit_descriptors(kernel.program, launch.task, target.dma);
-      if (target.double_buffering && !target.cached) add_waits(kernel.program);
-      launch.task.estimated_cycles = answer->cycles;
-      for (Argument& argument : launch.task.arguments)
-        argument.zeroed = argument.written && result.zero_outputs;
-      for (const Bytes size : result.workspaces) {
-        launch.workspaces.push_back(schedule.storages.size());
-        schedule.storages.push_back({.size = size});
-      }
-    } else {
-      // With no axes there is nothing to tile, and lowering gives the loads, the step and the
-      // stores.
-      kernel = {body.kind, {}, lower(body, {}, {}, {}, target)};
-    }
-    launch.traffic = transfer_bytes(kernel.program, launch.range.origin);
-    for (std::size_t index = 0; index < launch.traffic.size(); ++index) {
-      const Argument& argument = launch.task.arguments[index];
-      if (argument.zeroed)
-        launch.traffic[index] += element_count(argument.box.extents) * size_of(argument.dtype);
-    }
-    kernel.signature = signature_of(kernel, body, launch.kernel);
-    std::shared_ptr<const Kernel>& shared = kernels[kernel.signature];
-    if (shared == nullptr) shared = std::make_shared<const Kernel>(std::move(kernel));
-    launch.task.kernel = shared;
-  }
+  names = std::move(firsts);
 }
 
 Bytes traffic_floor(const Schedule& schedule) {
   std::vector<Bytes> moved(schedule.storages.size());
-  for (const Launch& launch : schedule.launches) {
+  for (std::size_t now = 0; const Launch& launch : schedule.launches) {
+    const Task& task = schedule.tasks[now++];
     for (std::size_t index = 0; index < launch.traffic.size(); ++index)
-      moved[launch.task.arguments[index].tensor] += launch.traffic[index];
+      moved[task.arguments[index].tensor] += launch.traffic[index];
   }
   Bytes floor = 0;
   for (std::size_t tensor = 0; tensor < moved.size(); ++tensor) {
@@ -152,26 +213,23 @@ Bytes traffic_floor(const Schedule& schedule) {
   return floor;
 }
 
-void emit_tasks(Schedule& schedule, const Graph& graph, Program::Parts& parts) {
-  const Target& target = parts.target;
-  Summary& summary = parts.summary;
+Summary describe_tasks(Schedule& schedule, const Graph& graph, const Target& target) {
+  Summary summary{.tasks = schedule.tasks.size()};
   std::size_t table_size = 0;
-  parts.tasks.reserve(schedule.launches.size());
-  for (Launch& launch : schedule.launches) {
+  std::unordered_set<const Kernel*> measured;
+  for (std::size_t index = 0; const Launch& launch : schedule.launches) {
     const ScheduledKernel& kernel = schedule.kernels[launch.kernel];
-    Task& task = parts.tasks.emplace_back(std::move(launch.task));
+    Task& task = schedule.tasks[index++];
     task.name = name_of(kernel, graph);
     task.pattern = kernel.group.pattern;
-    task.fallback_reason = kernel.group.body.fallback_reason;
+    task.fallback_reason = kernel.body().fallback_reason;
     if (kernel.group.members.empty() && kernel.node != NodeId::none)
       task.origins = graph.origins(kernel.node);
     for (const NodeId member : kernel.group.members) {
-      for (std::string& origin : graph.origins(member)) {
-        if (std::find(task.origins.begin(), task.origins.end(), origin) == task.origins.end())
-          task.origins.push_back(std::move(origin));
-      }
+      for (std::string& origin : graph.origins(member)) task.origins.push_back(std::move(origin));
     }
-    if (const std::size_t count = task.arguments.size() + task.workspaces.size();
+    drop_repeats(task.origins);
+    if (const std::size_t count = task.arguments.size() + launch.workspaces.size();
         std::cmp_greater(count, target.inline_arguments)) {
       task.argument_table_index = std::exchange(table_size, table_size + count);
     }
@@ -182,14 +240,17 @@ void emit_tasks(Schedule& schedule, const Graph& graph, Program::Parts& parts) {
                                                               (target.rates.dram_bytes * movers)));
     summary.estimated_cycles += task.estimated_cycles;
     summary.dram_bytes += task.dram_bytes;
-    summary.ub_peak_bytes = std::max(summary.ub_peak_bytes, ub_bytes(task.kernel->program, target));
+    if (measured.insert(task.kernel.get()).second) {
+      summary.ub_peak_bytes =
+          std::max(summary.ub_peak_bytes, ub_bytes(task.kernel->program, target));
+    }
     if (task.slice > 0 || kernel.lays_out_port) continue;
     ++summary.kernels;
     summary.host_kernels += task.kernel->kind == KernelKind::host ? 1 : 0;
     summary.scalar_kernels += task.kernel->kind == KernelKind::scalar ? 1 : 0;
     summary.sliced_kernels += task.slices > 1 ? 1 : 0;
   }
-  summary.tasks = parts.tasks.size();
+  return summary;
 }
 
 }  // namespace fusile::detail

@@ -99,7 +99,7 @@ class WaitWriter {
 }  // namespace
 
 void limit_descriptors(TileProgram& program, const Task& task, const Dma& dma) {
-  if (dma == Dma{.descriptor_cycles = dma.descriptor_cycles}) return;
+  if (!limits_descriptors(dma)) return;
   const auto limit = [&](auto* transfer) {
     if (transfer == nullptr) return;
     const Buffer& buffer = program.buffers[transfer->buffer];

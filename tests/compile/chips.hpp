@@ -33,6 +33,19 @@ struct RichChip : TinyChip {
   static constexpr bool scalar_cpu = true;
 };
 
+/// It has no index map, so it cannot be tiled.
+struct Reverse {
+  static constexpr std::string_view domain = "test";
+  static constexpr std::string_view name = "Reverse";
+  static constexpr std::array operands{operand("x")};
+
+  static TensorTypes infer(const Signature& node) { return {node.type(0)}; }
+  static void evaluate(const Call& call) {
+    std::vector<double> values = read<double>(call.input(0));
+    std::reverse(values.begin(), values.end());
+    write(call.output(), values);
+  }
+};
 template <Hardware Chip = TinyChip>
 Program plan(const Example& example, CompileOptions options = {}) {
   options.bindings.inputs = example.inputs;

@@ -34,19 +34,6 @@ auto last_of(TileProgram& program) {
          1;
 }
 
-/// It has no index map, so it cannot be tiled.
-struct Reverse {
-  static constexpr std::string_view domain = "test";
-  static constexpr std::string_view name = "Reverse";
-  static constexpr std::array operands{operand("x")};
-
-  static TensorTypes infer(const Signature& node) { return {node.type(0)}; }
-  static void evaluate(const Call& call) {
-    std::vector<double> values = read<double>(call.input(0));
-    std::reverse(values.begin(), values.end());
-    write(call.output(), values);
-  }
-};
 Example with_untiled_kernel() {
   ExampleBuilder b;
   const ValueId y = b.op("Softmax", {b.data({6, 6})});

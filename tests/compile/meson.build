@@ -1,6 +1,7 @@
 test('compile', executable(
   'test_compile',
   'differential_test.cpp', 'fault_test.cpp', 'schedule_test.cpp', 'scope_test.cpp', 'tiling_test.cpp',
+  'scale_test.cpp',
   dependencies: [test_dep, test_support_dep, resnet_dep, compile_dep],
   override_options: test_options + ['unity=on', 'unity_size=8'], build_by_default: false,
 ), timeout: 300)

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "fusile/fusion/schedule.hpp"
 #include "fusile/tiling/kernel_tiler.hpp"
 
@@ -11,8 +14,11 @@ void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler);
 /// Inputs, outputs and weights moved once; of a gathered table, only what is gathered.
 [[nodiscard]] Bytes traffic_floor(const Schedule& schedule);
 
-/// Moves the launches' tasks into `parts`, names them, and sums the plan up.
-void emit_tasks(Schedule& schedule, const Graph& graph, Program::Parts& parts);
+/// Keeps the first of each name.
+void drop_repeats(std::vector<std::string>& names);
+
+/// Names the tasks, estimates their time, and sums them up.
+[[nodiscard]] Summary describe_tasks(Schedule& schedule, const Graph& graph, const Target& target);
 
 /// Gives the cores, the device's CPU and the host a stream each, and adds an event wherever tasks
 /// on two streams touch the same bytes and no other event orders them already.

@@ -14,7 +14,7 @@ namespace fusile::detail {
 struct Group {
   std::vector<NodeId> members;  ///< Producers first.
   std::string pattern;          ///< Empty for a node on its own.
-  KernelBody body;
+  SharedBody body;
 };
 
 /// Replaces each node that the target lacks or has no room for, if it can run what takes its place.

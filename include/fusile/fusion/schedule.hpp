@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "fusile/fusion/group.hpp"
@@ -25,18 +28,45 @@ struct Storage {
 };
 
 struct ScheduledKernel {
+  struct Place {
+    std::size_t tensor = 0;
+    Bytes offset = 0;
+  };
+
   Group group;
-  std::vector<Argument> arguments;  ///< One for each of the body's transfers.
-  NodeId node = NodeId::none;       ///< What it is named after.
-  bool lays_out_port = false;       ///< It only converts an input or output of the graph.
+  /// Its arguments, one for each of the body's transfers, are in two parts: all but their tensors
+  /// and addresses, which many kernels share, and those.
+  std::shared_ptr<const std::vector<Argument>> views;
+  SmallVector<Place, 3> places;
+  NodeId node = NodeId::none;  ///< What it is named after.
+  bool lays_out_port = false;  ///< It only converts an input or output of the graph.
+
+  [[nodiscard]] const KernelBody& body() const { return *group.body; }
+  [[nodiscard]] Argument argument(std::size_t index) const;
+  [[nodiscard]] std::vector<Argument> arguments() const;
+};
+
+/// Makes kernels that share whatever they have in common.
+class KernelMaker {
+ public:
+  /// `target` must outlive it.
+  explicit KernelMaker(const Target& target) : target_(&target) {}
+
+  ScheduledKernel make(Group group, std::span<const Argument> arguments, NodeId node);
+  ScheduledKernel copy(const Argument& from, const Argument& to, NodeId node);
+
+ private:
+  const Target* target_;
+  std::unordered_map<std::string, std::shared_ptr<const std::vector<Argument>>> views_;
+  std::unordered_map<std::string, SharedBody> copies_;
+  std::string key_;
 };
 
 /// One run of a kernel, over all of its axes or a slice of them.
 struct Launch {
   std::size_t kernel = 0;
-  Box range;
-  Task task;
-  std::vector<Bytes> traffic;  ///< What the transfers of each argument move.
+  std::vector<std::int64_t> slice;  ///< Its extents from the task's origin; empty if it is all.
+  SmallVector<Bytes, 2> traffic;    ///< What the transfers of each argument move.
   std::vector<std::size_t> workspaces;
 };
 
@@ -44,6 +74,7 @@ struct Schedule {
   std::vector<Storage> storages;
   std::vector<ScheduledKernel> kernels;  ///< In running order.
   std::vector<Launch> launches;
+  std::vector<Task> tasks;  ///< One for each launch.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
 };
@@ -51,13 +82,13 @@ struct Schedule {
 /// Gives each value a place in some storage, such that reshapes, transposes, slices, splits and
 /// concatenations need no kernel where strides can do their work, and adds copies where not.
 [[nodiscard]] Schedule assign_storage(const Graph& graph, std::span<const Layout> layouts,
-                                      std::vector<Group> groups,
+                                      std::vector<Group> groups, KernelMaker& maker,
                                       std::vector<std::vector<std::size_t>>& dependencies);
 
 /// Orders the kernels for a low peak of memory. With `variables`, each input `X` that has an output
 /// `new_X` of its type is updated in place.
 void order_kernels(Schedule& schedule, std::span<const std::vector<std::size_t>> dependencies,
-                   bool variables);
+                   bool variables, KernelMaker& maker);
 
 /// Whether a kernel that is given `arguments` could write argument `out` over argument `in`: each
 /// tile reads just the elements that it then writes, and nothing else of that tensor.
@@ -66,8 +97,5 @@ void order_kernels(Schedule& schedule, std::span<const std::vector<std::size_t>>
 
 /// Lets each result take the storage of an operand that dies in the same launch, where it can.
 void reuse_in_place(Schedule& schedule);
-
-/// A launch of the part `range` of a kernel, with its arguments narrowed to match.
-[[nodiscard]] Launch launch_of(const Schedule& schedule, std::size_t kernel, const Box& range);
 
 }  // namespace fusile::detail

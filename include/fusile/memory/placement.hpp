@@ -9,8 +9,8 @@ namespace fusile::detail {
 /// it returns. With no L2, every transfer goes off chip.
 Bytes plan_l2(Schedule& schedule, const Target& target);
 
-/// Gives each storage its offset, and makes all addresses relative to their region.
-[[nodiscard]] Program::Parts place_storage(Schedule& schedule, const Target& target,
-                                           const PackingOptions& packing = {});
+/// Gives each storage its offset, and moves the ports and tasks into `parts`, with all addresses
+/// relative to their region.
+void place_storage(Schedule schedule, const PackingOptions& packing, Program::Parts& parts);
 
 }  // namespace fusile::detail

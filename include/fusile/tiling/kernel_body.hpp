@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,12 +24,19 @@ namespace fusile::detail {
   return op.op_class == OpClass::contraction || scores_keys(op);
 }
 
-/// A kernel before it is tiled: its axes, and its steps on buffers that follow them.
+/// A kernel before it is tiled: its axes, and its steps on buffers that follow them. It names no
+/// node or value, but only positions among a scope's members, so that like scopes can share it.
 struct KernelBody {
   struct Transfer {
     std::size_t buffer = 0;
     bool written = false;
-    ValueId value = ValueId::none;  ///< None in a copy.
+    std::size_t member = 0;
+    std::size_t index = 0;  ///< Among that member's results if it is written, else its operands.
+
+    /// @pre the body is not a copy
+    [[nodiscard]] ValueId value(const Graph& graph, std::span<const NodeId> members) const {
+      return written ? graph.result(members[member], index) : graph.operand(members[member], index);
+    }
   };
 
   KernelKind kind = KernelKind::vector;
@@ -45,7 +53,7 @@ struct KernelBody {
   std::vector<Move> moves;
   /// The step that decides the axes: the one that is not elementwise, if there is one.
   std::optional<std::size_t> anchor;
-  NodeId anchor_node = NodeId::none;
+  std::size_t root = 0;  ///< The anchor, or else the step with the largest result.
   std::string fallback_reason;
 
   [[nodiscard]] Box all() const {
@@ -57,6 +65,8 @@ struct KernelBody {
   /// For each step, whether it reads the anchor's results, however indirectly.
   [[nodiscard]] std::vector<bool> follows_anchor() const;
 };
+
+using SharedBody = std::shared_ptr<const KernelBody>;
 
 /// One kernel for `members`, given producers first, if their index maps line up.
 [[nodiscard]] std::optional<KernelBody> fused_body(const Graph& graph,
@@ -89,6 +99,10 @@ bool fit_to_chip(KernelBody& body, const Target& target);
 [[nodiscard]] TileProgram lower(const KernelBody& body, const TilingProblem& problem,
                                 const Tiling& tiling, std::span<const Layout> layouts,
                                 const Target& target);
+
+[[nodiscard]] inline bool limits_descriptors(const Dma& dma) {
+  return dma != Dma{.descriptor_cycles = dma.descriptor_cycles};
+}
 
 /// Cuts each transfer of a task into descriptors that the DMA engine can take.
 void limit_descriptors(TileProgram& program, const Task& task, const Dma& dma);

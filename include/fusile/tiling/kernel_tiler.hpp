@@ -26,11 +26,13 @@ class KernelTiler {
               const TilerRegistry& tilers)
       : graph_(&graph), layouts_(layouts), target_(&target), tilers_(&tilers) {}
 
-  /// Null if no tiles fit.
-  std::shared_ptr<const Answer> tile(const KernelBody& body, const Extents& extents,
+  /// Null if no tiles fit. `members` are the nodes that the body stands for. To the same question,
+  /// the same result comes back as the same object.
+  std::shared_ptr<const Answer> tile(const SharedBody& body, std::span<const NodeId> members,
+                                     const Extents& extents,
                                      std::span<const Layout> argument_layouts);
   /// All of the kernel, with each argument in its value's layout.
-  std::shared_ptr<const Answer> tile(const KernelBody& body);
+  std::shared_ptr<const Answer> tile(const SharedBody& body, std::span<const NodeId> members);
 
   /// Why the body does not fit: its buffers at their smallest, and the size that would do.
   [[nodiscard]] std::string explain_misfit(const KernelBody& body) const;
@@ -38,14 +40,21 @@ class KernelTiler {
   [[nodiscard]] const Target& target() const { return *target_; }
 
  private:
-  [[nodiscard]] std::optional<TilingResult> ask(const TilerFunction& tiler, const KernelBody& body,
+  struct Question {
+    SharedBody body;  ///< Held, so that no other takes its address.
+    std::shared_ptr<const Answer> last_answer;
+  };
+
+  [[nodiscard]] std::optional<TilingResult> ask(const TilerFunction& tiler, NodeId node,
                                                 const TilingProblem& problem) const;
 
   const Graph* graph_;
   std::span<const Layout> layouts_;
   const Target* target_;
   const TilerRegistry* tilers_;
-  std::unordered_map<std::string, std::shared_ptr<const Answer>> answers_;
+  std::unordered_map<std::string, std::shared_ptr<const Answer>> answers_;  ///< By problem.
+  std::unordered_map<std::string, Question> questions_;
+  std::string key_;
 };
 
 /// The UB that the body's smallest tiles need.
