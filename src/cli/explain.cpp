@@ -101,9 +101,14 @@ Table narrow_to_node(Story& story, const Patterns& patterns, std::string_view pa
                      const std::string& name) {
   const NodeId node = find_node(story.graph, name);
   const std::string heir = node == NodeId::none ? name : story.graph.label(node);
+  // A rule is listed under its root, whose name the heir need not bear.
+  std::vector<std::string> aliases{name, heir};
+  if (node != NodeId::none && patterns.find(pattern)->kind == pattern::PatternKind::rule) {
+    for (std::string& origin : story.graph.origins(node)) aliases.push_back(std::move(origin));
+  }
   std::erase_if(story.applied, [&](const std::vector<std::string>& names) {
-    return std::none_of(names.begin(), names.end(),
-                        [&](const std::string& known) { return known == name || known == heir; });
+    return std::find_first_of(names.begin(), names.end(), aliases.begin(), aliases.end()) ==
+           names.end();
   });
   if (!story.applied.empty()) return {};
   if (node == NodeId::none) return {{name, "it was folded or dropped before the pattern's turn"}};

@@ -296,6 +296,8 @@ TEST_CASE_FIXTURE(WithModel, "fuse writes a model of fewer nodes that gives the 
 
 TEST_CASE_FIXTURE(WithModel, "explain says where a pattern applied, or why it did not") {
   CHECK(json_of({"explain", path, "matmul_bias"}).at("applied") == Json{"sum"});
+  CHECK(json_of({"explain", path, "matmul_bias", "--node", "product"}).at("applied") ==
+        Json{"sum"});
   const std::string shared = folder.write("shared.onnx", dense_layer({"y", "p"}));
   const Json report = json_of({"explain", shared, "matmul_bias"});
   CHECK(report.at("applied").empty());
