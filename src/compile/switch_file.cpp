@@ -28,7 +28,7 @@ std::vector<FusionSwitch> read_switch_lines(std::string_view text, const std::st
   std::vector<FusionSwitch> switches;
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = stripped(text.substr(0, std::min(end, text.find('#'))));
+    const std::string_view line = stripped(text.substr(0, text.find_first_of("#\r\n")));
     text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
     if (line.empty()) continue;
     std::string place = join_text(file, ", line ", number);
@@ -93,6 +93,7 @@ class JsonSwitches final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   bool entry(std::string_view state) {
+    if (keys_.empty()) fail(ErrorKind::bad_file, file_, ": the JSON must be an object");
     if (keys_.size() != depth)
       fail(ErrorKind::bad_file, file_, ": ", quoted_value(keys_.back()), " must hold an object");
     const bool in_graph = folded_name(keys_[1]) == folded_name(sections[0]);
@@ -111,12 +112,16 @@ class JsonSwitches final : public nlohmann::json_sax<nlohmann::json> {
 
 std::vector<FusionSwitch> read_switch_file(const std::filesystem::path& path) {
   const InputFile input(path);
+  if (!input.contents().empty() && !input.foreign_format().empty()) {
+    fail_file(path, "not a fusion switch file but ", input.foreign_format());
+  }
   std::string text;
   try {
     text = without_utf16(input.contents());
   } catch (const Error& error) {
     fail_file(path, error.what());
   }
+  if (text.find('\0') != std::string::npos) fail_file(path, "is not text; save it in UTF-8");
   // These come with pasted or joined text: no-break and zero-width spaces, and byte-order marks.
   for (const std::string_view blank : {"\xC2\xA0", "\xE2\x80\x8B", "\xEF\xBB\xBF"}) {
     for (std::size_t at = text.find(blank); at != std::string::npos; at = text.find(blank, at))

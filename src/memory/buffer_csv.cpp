@@ -57,6 +57,9 @@ Table find_table(std::string_view text) {
   if (text.starts_with("PK\x03\x04") || text.find('\0') != std::string_view::npos) {
     detail::fail(ErrorKind::bad_file, "is not text; save it as CSV, in UTF-8");
   }
+  if (text.starts_with("version https://git-lfs")) {
+    detail::fail(ErrorKind::bad_file, "is a Git LFS pointer; fetch the file with `git lfs pull`");
+  }
   constexpr int most_title_rows = 100;
   std::optional<Table> best;
   std::size_t most = 0;

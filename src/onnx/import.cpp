@@ -1,10 +1,12 @@
 #include "import.hpp"
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 #include <utility>
 
 #include "fusile/graph/fold.hpp"
+#include "fusile/ops/detail/interpreter.hpp"
 #include "names.hpp"
 #include "opsets.hpp"
 
@@ -12,14 +14,7 @@ namespace fusile::detail {
 namespace {
 
 /// A node's attributes, with references to those of the enclosing function resolved.
-using Arguments = std::vector<std::pair<std::string_view, const AttributeMessage*>>;
-
-const AttributeMessage* find_argument(const Arguments& arguments, std::string_view name) {
-  for (const auto& [key, value] : arguments) {
-    if (key == name) return value;
-  }
-  return nullptr;
-}
+using Arguments = std::map<std::string_view, const AttributeMessage*>;
 
 /// Where nodes go, and what their names mean: a graph, or one call of a function.
 struct NameScope {
@@ -71,10 +66,10 @@ bool is_shape_sized(const TensorType& type) {
 class Importer {
  public:
   Importer(const ModelMessage& model, const Callees& callees, TensorReader& tensors)
-      : model_(model), callees_(callees), tensors_(tensors) {
+      : model_(model), callees_(callees), tensors_(tensors), names_(model.graph.nodes.size()) {
     // The first node to have a name keeps it, whatever is made up for the others.
     for (const NodeMessage& node : model.graph.nodes) {
-      if (!node.name.empty() && names_.reserve(std::string(node.name))) keepers_.insert(&node);
+      keeps_name_.push_back(!node.name.empty() && names_.reserve(std::string(node.name)));
     }
   }
 
@@ -85,6 +80,15 @@ class Importer {
   }
 
  private:
+  /// Functions, and bodies whose shapes take rounds to settle, are read more than once.
+  void count_expansion(std::size_t bytes) {
+    const std::size_t most = 8_MiB + (256 * model_.encoded_size);
+    expanded_size_ += bytes;
+    if (expanded_size_ <= most) return;
+    fail(ErrorKind::bad_file, "functions and nested graphs expand to more than ",
+         size_text(static_cast<Bytes>(most)), " of nodes");
+  }
+
   /// Returns the outputs. `scope` has the inputs already.
   std::vector<ValueId> import_graph(const GraphMessage& graph, NameScope& scope) {
     std::unordered_set<std::string_view> inputs;
@@ -111,7 +115,8 @@ class Importer {
     scope.values.reserve(scope.values.size() + nodes.size());
     for (const NodeMessage* node : in_dependency_order(nodes)) {
       const std::string name =
-          keepers_.contains(node) ? std::string(node->name)
+          &nodes == &model_.graph.nodes && keeps_name_[node - nodes.data()]
+              ? std::string(node->name)
           : node->name.empty()
               ? names_.take(join_text(scope.prefix, node->op, '_', node - nodes.data()))
               : names_.take(join_text(scope.prefix, node->name));
@@ -132,6 +137,7 @@ class Importer {
 
   std::vector<ValueId> import_node(const NodeMessage& node, const std::string& name,
                                    NameScope& scope) {
+    count_expansion(node.encoded_size);
     Arguments arguments;
     for (const AttributeMessage& attribute : node.attributes) {
       const AttributeMessage* value = &attribute;
@@ -140,9 +146,12 @@ class Importer {
           fail(ErrorKind::bad_graph, "attribute ", printable(attribute.name),
                " refers to a function's attribute outside any function");
         }
-        value = find_argument(*scope.arguments, attribute.reference);
+        const auto found = scope.arguments->find(attribute.reference);
+        if (found == scope.arguments->end()) continue;
+        value = found->second;
+        count_expansion(value->encoded_size);
       }
-      if (value != nullptr) arguments.emplace_back(attribute.name, value);
+      arguments[attribute.name] = value;
     }
     NodeForm form{node.op, {}, {}, node.outputs.size()};
     for (const std::string_view input : node.inputs) form.operands.push_back(scope.find(input));
@@ -177,7 +186,11 @@ class Importer {
     std::vector<ValueId> results;
     bool small = true;
     for (std::size_t index = 0; index < form.result_count; ++index) {
-      small = is_shape_sized(graph.type(results.emplace_back(graph.result(node, index)))) && small;
+      const TensorType& type = graph.type(results.emplace_back(graph.result(node, index)));
+      if (type.rank() > most_axes) {
+        fail(ErrorKind::unsupported, "its result has more than ", most_axes, " axes");
+      }
+      small = small && is_shape_sized(type);
     }
     if (small && op->op_class != OpClass::control && try_fold(graph, node)) {
       // Folding has added one value for each result.
@@ -207,7 +220,7 @@ class Importer {
 
   Tensor constant_of(const Arguments& arguments) {
     if (arguments.size() != 1) fail(ErrorKind::bad_graph, "Constant must have exactly one value");
-    const auto& [name, value] = arguments.front();
+    const auto& [name, value] = *arguments.begin();
     if (name == "value_float") return {DType::float32, {}, std::vector{value->real}};
     if (name == "value_floats") return {DType::float32, {std::ssize(value->reals)}, value->reals};
     if (name == "value_int") return {DType::int64, {}, std::vector{value->integer}};
@@ -223,8 +236,10 @@ class Importer {
       fail(ErrorKind::bad_graph, "function ", printable(function.name), " takes ",
            function.inputs.size(), " inputs, not ", operands.size());
     }
+    count_expansion(function.inputs.size() + function.outputs.size() + function.defaults.size() +
+                    function.opsets.size());
     for (const AttributeMessage& fallback : function.defaults) {
-      arguments.emplace_back(fallback.name, &fallback);
+      arguments.emplace(fallback.name, &fallback);
     }
     auto opset = version_of(function.opsets, "");
     if (!opset) opset = version_of(model_.opsets, "");
@@ -269,10 +284,7 @@ class Importer {
       fail(ErrorKind::bad_graph, "its graph must have ", parameters.size(), " inputs, not ",
            body.inputs.size());
     }
-    imported_body_nodes_ += body.nodes.size();
-    if (imported_body_nodes_ > most_inlined_nodes) {
-      fail(ErrorKind::bad_file, "nested graphs take more than ", most_inlined_nodes, " nodes");
-    }
+    count_expansion(node.encoded_size);
     const auto closed = std::make_shared<Graph>();
     NameScope scope = outer.nested(*closed);
     for (std::size_t index = 0; index < parameters.size(); ++index) {
@@ -380,9 +392,10 @@ class Importer {
   const Callees& callees_;
   TensorReader& tensors_;
   UniqueNames names_;
-  std::unordered_set<const NodeMessage*> keepers_;
+  std::vector<bool> keeps_name_;  ///< For each node of the main graph.
   std::size_t nested_symbols_ = 0;
-  std::size_t imported_body_nodes_ = 0;
+  std::size_t expanded_size_ = 0;
+  WorkLimit limit_;  ///< One for all of the model's Ifs and Loops.
 };
 
 }  // namespace

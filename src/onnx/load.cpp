@@ -51,7 +51,11 @@ TensorType input_type(const ValueMessage& input, std::optional<std::size_t> rank
   }
   const auto axes = input.shape ? *input.shape : std::vector<ValueMessage::Axis>(*rank);
   if (axes.size() > most_axes) fail(ErrorKind::bad_graph, subject, " has too many axes");
+  Bytes size = size_of(type.dtype);
   for (const auto& [extent, symbol] : axes) {
+    if (__builtin_mul_overflow(size, std::max<std::int64_t>(extent, 1), &size)) {
+      fail(ErrorKind::bad_graph, subject, " has a size that overflows 64 bits");
+    }
     if (extent < -1) fail(ErrorKind::bad_graph, subject, " has the negative extent ", extent);
     type.shape.push_back(extent >= 0 ? Dim(extent)
                          : is_nameless(symbol)
@@ -90,14 +94,15 @@ ValuesByName add_inputs(const ModelMessage& model, const Bindings* bindings, Ten
 }
 
 Attributes metadata_of(const ModelMessage& model, const Graph& graph) {
-  Attributes facts{{"nodes", model.graph.nodes.size()}, {"ir_version", model.ir_version}};
+  std::vector<Attributes::Entry> facts{{"nodes", model.graph.nodes.size()},
+                                       {"ir_version", model.ir_version}};
   const auto note = [&](std::string_view key, std::string_view text) {
-    if (!text.empty()) facts.set(key, std::string(text));
+    if (!text.empty()) facts.emplace_back(key, std::string(text));
   };
   for (const auto& [domain, version] : model.opsets) {
-    facts.set(domain.empty() ? "opset" : join_text("opset.", domain), version);
+    facts.emplace_back(domain.empty() ? "opset" : join_text("opset.", domain), version);
   }
-  if (model.model_version != 0) facts.set("model_version", model.model_version);
+  if (model.model_version != 0) facts.emplace_back("model_version", model.model_version);
   note("producer_name", model.producer_name);
   note("producer_version", model.producer_version);
   note("domain", model.domain);
@@ -105,10 +110,10 @@ Attributes metadata_of(const ModelMessage& model, const Graph& graph) {
   note("graph_name", model.graph.name);
   note("graph_doc_string", model.graph.doc_string);
   for (const auto& [key, text] : model.properties) {
-    facts.set(join_text("property.", key), std::string(text));
+    facts.emplace_back(join_text("property.", key), std::string(text));
   }
   for (const auto& [key, text] : model.graph.properties) {
-    facts.set(join_text("graph_property.", key), std::string(text));
+    facts.emplace_back(join_text("graph_property.", key), std::string(text));
   }
   for (const ValueMessage& input : model.graph.inputs) {
     note(join_text("doc_string.", input.name), input.doc_string);
@@ -125,7 +130,7 @@ Attributes metadata_of(const ModelMessage& model, const Graph& graph) {
       note(join_text("output_dim.", axis, '.', output.name), symbol);
     }
   }
-  return facts;
+  return Attributes::from(std::move(facts));
 }
 
 Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet& ops) {

@@ -174,6 +174,7 @@ AttributeMessage parse_attribute(std::string_view message, int depth) {
   namespace f = field::attribute;
   using Type = AttributeMessage::Type;
   AttributeMessage attribute;
+  attribute.encoded_size = message.size();
   // The oldest files leave the type out; the value's field then tells it.
   Type implied = Type::undefined;
   for (Fields in(message); in.next();) {
@@ -221,6 +222,7 @@ AttributeMessage parse_attribute(std::string_view message, int depth) {
 NodeMessage parse_node(std::string_view message, int depth) {
   namespace f = field::node;
   NodeMessage node;
+  node.encoded_size = message.size();
   for (Fields in(message); in.next();) {
     switch (in.number()) {
       case f::input: node.inputs.push_back(in.text()); break;
@@ -281,6 +283,7 @@ FunctionMessage parse_function(std::string_view message) {
 std::optional<ModelMessage> parse_model_fields(std::string_view message) {
   namespace f = field::model;
   ModelMessage model;
+  model.encoded_size = message.size();
   bool has_graph = false;
   for (Fields in(message); in.next();) {
     switch (in.number()) {

@@ -63,6 +63,7 @@ struct AttributeMessage {
   std::vector<std::int64_t> integers;
   std::unique_ptr<TensorMessage> tensor;
   std::unique_ptr<GraphMessage> graph;
+  std::size_t encoded_size = 0;
 };
 
 struct NodeMessage {
@@ -73,6 +74,7 @@ struct NodeMessage {
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
   std::vector<AttributeMessage> attributes;
+  std::size_t encoded_size = 0;
 };
 
 struct GraphMessage {
@@ -119,6 +121,7 @@ struct ModelMessage {
   GraphMessage graph;
   std::vector<FunctionMessage> functions;
   Entries properties;
+  std::size_t encoded_size = 0;
 };
 
 /// These two throw `bad_file`, saying what the file is if they can tell.

@@ -11,6 +11,9 @@ namespace fusile::detail {
 /// Hands out each name once.
 class UniqueNames {
  public:
+  UniqueNames() = default;
+  explicit UniqueNames(std::size_t expected) : repeats_(expected) {}
+
   /// False if the name was taken already.
   bool reserve(std::string name) { return repeats_.try_emplace(std::move(name), 1).second; }
 

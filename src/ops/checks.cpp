@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusile/graph/detail/fold_budget.hpp"
 #include "fusile/ops/detail/elementwise.hpp"
 #include "fusile/ops/detail/folding.hpp"
 #include "fusile/ops/dtype_codes.hpp"
@@ -257,6 +258,8 @@ Shape reduced_shape(const Shape& shape, const Axes& axes, bool keeps_axes) {
   }
   return reduced;
 }
+
+double size_for_work(const Shape& shape) { return padded_size(shape); }
 
 Axes axis_range(std::size_t first, std::size_t end) {
   Axes axes;

@@ -1,6 +1,7 @@
 #include "fusile/ops/detail/interpreter.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <new>
 #include <optional>
 #include <stdexcept>
@@ -12,6 +13,20 @@
 
 namespace fusile::detail {
 namespace {
+
+/// What it takes to interpret a node, and to infer one again, whatever their sizes.
+constexpr double work_of_running = 1024;
+constexpr double work_of_inferring = 64;
+
+struct WorkMeter {
+  std::optional<double> most;
+  double spent = 0;
+};
+
+WorkMeter& work_meter() {
+  thread_local WorkMeter meter;
+  return meter;
+}
 
 class Interpreter {
  public:
@@ -28,6 +43,7 @@ class Interpreter {
     std::vector<Tensor> outputs(graph_.output_count());
     for (std::size_t index = 0; index < outputs.size(); ++index) {
       outputs[index] = take(graph_.output(index));
+      WorkLimit::charge(work_of_inferring + static_cast<double>(outputs[index].size()));
     }
     return outputs;
   }
@@ -64,7 +80,7 @@ class Interpreter {
   }
 
   [[nodiscard]] Tensor materialize(ValueId value) const {
-    if (const Constant* constant = graph_.constant(value)) return constant->evaluate();
+    if (const Constant* constant = graph_.constant(value)) return WorkLimit::evaluate(*constant);
     kit::Integers numbers;
     for (const Dim& dim : *graph_.dims(value)) numbers.push_back(substitute(dim, dims_).value());
     return {graph_.type(value).dtype, to_extents(graph_.type(value).shape), numbers};
@@ -99,8 +115,13 @@ class Interpreter {
       if (is_static(type.shape)) continue;
       fail(ErrorKind::unsupported, "even its operands' values leave its shape open: ", type);
     }
-    std::vector<Tensor> results =
-        evaluate(op, operands, attributes, {inferred.data(), inferred.size()});
+    const Signature signature{facts, attributes, inferred.size()};
+    const kit::Results result_types{inferred.data(), inferred.size()};
+    // A body charges for itself as it runs.
+    const bool adds_work = op.work != nullptr && op.op_class != OpClass::control;
+    WorkLimit::charge(work_of_running + elements_touched(op, signature, result_types) +
+                      (adds_work ? op.work(signature, result_types) : 0));
+    std::vector<Tensor> results = evaluate(op, operands, attributes, result_types);
     for (std::size_t index = 0; index < results.size(); ++index) {
       const std::size_t id = index_of(graph_.result(node, index));
       if (readers_[id] != 0) values_[id] = std::move(results[index]);
@@ -131,12 +152,18 @@ TensorTypes bound_output_types(const Graph& body, std::span<const OperandFacts> 
     const OperandFacts& facts = inputs[index];
     if (facts.constant != nullptr && facts.constant->size() <= Constant::small_size) {
       bindings.inputs.push_back({name, facts.constant->evaluate()});
-    } else if (is_settled(*facts.type)) {
+    } else if (is_settled(*facts.type) && *facts.type != body.type(body.inputs()[index])) {
       bindings.shapes.emplace_back(name, to_extents(facts.type->shape));
     }
   }
+  // Binding and folding each infer the bodies within this one, so the work can double at each
+  // level.
+  const bool binds = !bindings.inputs.empty() || !bindings.shapes.empty();
+  const WorkLimit limit;
   try {
-    return output_types(fold_constants(bind_inputs(body, bindings)));
+    WorkLimit::charge(work_of_running +
+                      (work_of_inferring * static_cast<double>(body.value_limit())));
+    return output_types(fold_constants(binds ? bind_inputs(body, bindings) : body));
   } catch (const Error&) {
     return declared;  // A body need only suit the shapes with which it really runs.
   }
@@ -154,8 +181,38 @@ Dim outer_dim(const Dim& dim, const Graph& body, std::span<const OperandFacts> i
 
 }  // namespace
 
+WorkLimit::WorkLimit() : WorkLimit(most_trial_work) {}
+
+WorkLimit::WorkLimit(double most) : outermost_(!work_meter().most) {
+  if (outermost_) work_meter() = {most};
+  spent_before_ = work_meter().spent;
+}
+
+WorkLimit::~WorkLimit() {
+  if (outermost_) work_meter() = {};
+}
+
+double WorkLimit::spent() const { return work_meter().spent - spent_before_; }
+
+void WorkLimit::charge(double work) {
+  WorkMeter& meter = work_meter();
+  meter.spent += work;
+  if (!meter.most || meter.spent <= *meter.most) return;
+  fail(ErrorKind::unsupported,
+       "finding the shapes of an If or a Loop on constants takes more than ",
+       static_cast<std::int64_t>(*meter.most), " units of work; store its results instead");
+}
+
+Tensor WorkLimit::evaluate(const Constant& constant) {
+  if (constant.tensor() == nullptr) charge(constant.work() + static_cast<double>(constant.size()));
+  return constant.evaluate();
+}
+
 std::vector<Tensor> interpret(const Graph& graph, std::vector<Tensor> inputs,
                               const DimValues& dims) {
+  // A real run takes as long as it takes.
+  const WorkLimit none(HUGE_VAL);
+  WorkLimit::charge(work_of_running + static_cast<double>(graph.value_limit()));
   return Interpreter(graph, dims).run(std::move(inputs));
 }
 

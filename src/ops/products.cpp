@@ -101,6 +101,23 @@ std::array<Access, 2> matmul_accesses(const Shape& a, const Shape& b, std::size_
   return {left, right};
 }
 
+double product_work(const Signature& node, std::size_t w, const Shape& result) {
+  const Shape& x = node.shape(0);
+  if (!node.attributes.contains("kernel_shape")) {
+    // Multiply-adds run several at a time.
+    constexpr double per_term = 0.125;
+    const bool turned =
+        node.attributes.contains("transA") && node.attributes.integer("transA") != 0;
+    return per_term * size_for_work(result) * size_for_work({turned ? x.front() : x.back()});
+  }
+  const auto positions = [](const Shape& shape) {
+    return size_for_work(shape) / size_for_work({shape[1]});
+  };
+  const double taps = size_for_work(to_shape(node.attributes.integers("kernel_shape")));
+  return (size_for_work(node.shape(w)) * std::max(positions(x), positions(result))) +
+         (step_work * taps);
+}
+
 void add_into(const MutableTensorView& total, const TensorView& more) {
   const auto add = [&]<class T>(T) {
     std::vector<T> sums = read<T>(total);

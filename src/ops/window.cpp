@@ -5,6 +5,9 @@
 namespace fusile::detail::kit {
 namespace {
 
+/// Below it, no product of two overflows.
+constexpr std::int64_t too_large = std::int64_t{1} << 31U;
+
 /// The filters of one group that a result tile holds, and the channels of the input that they read.
 struct GroupPart {
   std::int64_t first_filter;  ///< In the result tile.
@@ -31,14 +34,13 @@ std::vector<GroupPart> group_parts(const Call& call) {
 
 void complete_list(Attributes& attributes, std::string_view name, std::size_t length,
                    std::int64_t least) {
-  constexpr std::int64_t most = std::int64_t{1} << 31U;  // So that no product of two overflows.
   if (!attributes.contains(name) && name != "kernel_shape") {
     attributes.set(name, Extents(length, least));
   }
   const Extents& values = attributes.integers(name);
   require(values.size() == length, {name, " must have ", length, " elements, not ", values});
   for (const std::int64_t value : values) {
-    require(value >= least && value < most, {name, " cannot be ", values});
+    require(value >= least && value < too_large, {name, " cannot be ", values});
   }
 }
 
@@ -81,7 +83,10 @@ Window::Window(const Attributes& attributes)
       strides(attributes.integers("strides")),
       dilations(attributes.integers("dilations")),
       pads(attributes.integers("pads")),
-      attributes_(attributes) {}
+      attributes_(attributes) {
+  // Those that come of `auto_pad` or `output_shape` have not been checked yet.
+  for (const std::int64_t pad : pads) require(pad < too_large, {"pads cannot be ", pads});
+}
 
 std::int64_t Window::reach(std::size_t axis) const {
   return ((kernel[axis] - 1) * dilations[axis]) + 1;

@@ -11,7 +11,6 @@
 namespace fusile::detail {
 namespace {
 
-constexpr std::size_t highest_rank = 64;
 /// Backends keep tables that are indexed by tensor, page and block.
 constexpr std::int64_t longest_table = std::int64_t{1} << 22U;
 
@@ -119,9 +118,10 @@ class ProgramChecker {
       const std::int64_t stride = argument.strides[axis];
       // A blocked tensor's span is from its first element to its last only if blocks do not
       // overlap.
-      const std::int64_t least = argument.blocks.empty() ? -INT64_MAX : block > 1 ? volume : 0;
-      insist(stride >= least &&
-                 in_range(checked_mul(std::max<std::int64_t>(steps, 0), stride), -largest_size),
+      const std::int64_t least = argument.blocks.empty() ? -largest_size : block > 1 ? volume : 0;
+      // Backends turn a stride into bytes even where they never step by it.
+      insist(in_range(checked_mul(std::max<std::int64_t>(steps, 0), stride), -largest_size) &&
+                 in_range(stride, least),
              "an argument cannot have the strides ", argument.strides);
     }
     check_span(argument.span(), argument.tensor, argument.written);

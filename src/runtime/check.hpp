@@ -21,6 +21,8 @@ void check_kernel(const Task& task, const Target& target, std::span<const Weight
 void check_step(const Step& step, const Task& task, const Target& target,
                 std::span<const std::optional<Constant>> constants);
 
+inline constexpr std::size_t highest_rank = 64;
+
 /// No size, offset or position is larger, so sums of a few cannot overflow.
 inline constexpr std::int64_t largest_size = std::int64_t{1} << 48U;
 

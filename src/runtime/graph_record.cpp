@@ -1,6 +1,7 @@
 // Graphs, which a program holds as the bodies of If and Loop.
 #include <algorithm>
 
+#include "check.hpp"
 #include "records.hpp"
 
 namespace fusile::detail::wire {
@@ -114,8 +115,10 @@ std::shared_ptr<const Graph> Stored<std::shared_ptr<const Graph>>::load(Loading&
       operands.push_back(number == no_value ? ValueId::none : entry_of(values, number, "value"));
     const NodeId added = graph.add_node(*node.op, operands, std::move(node.attributes),
                                         node.result_count, node.name);
-    for (std::size_t index = 0; index < node.result_count; ++index)
+    for (std::size_t index = 0; index < node.result_count; ++index) {
       values.push_back(graph.result(added, index));
+      insist(graph.type(values.back()).rank() <= highest_rank, "a value has too many axes");
+    }
   }
   for (const auto& [name, number] : record.outputs)
     graph.add_output(name, entry_of(values, number, "value"));

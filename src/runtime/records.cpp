@@ -199,13 +199,14 @@ Attributes Stored<Attributes>::load(Loading& /*loading*/, Record record) {
   const auto items_of = [](auto& list) {
     return list ? std::optional(std::move(list->items)) : std::nullopt;
   };
-  Attributes attributes;
+  std::vector<Attributes::Entry> entries;
+  entries.reserve(record.items.size());
   for (auto& [name, integer, real, text, integers, reals, tensor, graph] : record.items) {
-    attributes.set(name, only_choice<Attribute>(
-                             "an attribute", integer, real, std::optional<std::string>(text),
-                             items_of(integers), items_of(reals), tensor, graph));
+    entries.emplace_back(name, only_choice<Attribute>(
+                                   "an attribute", integer, real, std::optional<std::string>(text),
+                                   items_of(integers), items_of(reals), tensor, graph));
   }
-  return attributes;
+  return Attributes::from(std::move(entries));
 }
 
 }  // namespace wire

@@ -80,6 +80,7 @@ TEST_CASE("adding offsets changes nothing else") {
 TEST_CASE("a bad table is refused with its line, its value and the fix") {
   CHECK(refusal_of("") == "has no header; start it with the line id,lower,upper,size");
   CHECK(refusal_of("PK\x03\x04") == "is not text; save it as CSV, in UTF-8");
+  CHECK(refusal_of("version https://git-lfs.github.com/spec/v1\n").starts_with("is a Git LFS"));
   CHECK(refusal_of("id;lower;end;size") ==
         "line 1: no column is named upper; the header needs id,lower,upper,size");
   CHECK(refusal_of("lower,upper,size,Size") == "line 1: two columns are named size; rename one");

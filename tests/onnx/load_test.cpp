@@ -204,6 +204,12 @@ TEST_CASE("a graph that breaks ONNX's rules is refused with the cause") {
   CHECK(has(refusal(ErrorKind::bad_file, adding(tensor("w", float32, {-2}))), "negative extent"));
   CHECK(has(refusal(ErrorKind::bad_file, adding(tensor("w", float32, {1LL << 40, 0, 1LL << 40}))),
             "overflows"));
+  const auto with_input = [](const List& axes) {
+    return refusal(ErrorKind::bad_graph, model(graph({value("x", axes)}, {}, {"x"})));
+  };
+  CHECK(with_input({"-2"}) == "input x has the negative extent -2");
+  CHECK(with_input({"4294967296", "n", "4294967296"}) ==
+        "input x has a size that overflows 64 bits");
   CHECK(has(refusal(ErrorKind::bad_file, adding(floats("w", {1LL << 40}, {1}))), "but it has 4"));
 }
 
@@ -221,6 +227,7 @@ TEST_CASE("another kind of file is named as what it is") {
   CHECK(
       has(cause("version https://git-lfs.github.com/spec/v1\noid sha256:0\n"), "Git LFS pointer"));
   CHECK(has(cause("PK\x03\x04 archive/data.pkl"), "PyTorch checkpoint"));
+  CHECK(has(cause("\x80\x02\x8a\x0a\x6c\xfc\x9c"), "PyTorch checkpoint"));
   CHECK(has(cause(raw(Numbers{2}) + "{\"w\":{}}"), "safetensors"));
   CHECK(has(cause("some notes\n"), "not an ONNX model"));
   CHECK(has(cause(floats("w", {2}, {1, 2})), "not an ONNX model"));

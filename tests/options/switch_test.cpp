@@ -70,6 +70,9 @@ TEST_CASE("a switch file's mistakes are named") {
   CHECK(switch_refusal(R"({"Switch":{"UBFusoin":{}}})").ends_with("the nearest is UBFusion"));
   CHECK(switch_refusal(R"({"Switch":["silu"]})") == ": 'Switch' must hold an object");
   CHECK(switch_refusal("{\"Switch\":\n{").starts_with(": JSON parse error at line 2"));
+  CHECK(switch_refusal("version https://git-lfs.github.com/spec/v1")
+            .starts_with(": not a fusion switch file but a Git LFS pointer"));
+  CHECK(switch_refusal(std::string("s\0i\0", 4)) == ": is not text; save it in UTF-8");
   CHECK(switch_refusal("\xFF\xFEs") == ": the UTF-16 text is cut short");
 }
 

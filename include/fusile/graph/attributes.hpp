@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -53,9 +55,19 @@ class Attributes {
     for (const auto& [name, value] : entries) set(name, value);
   }
 
+  /// As `set` of each entry in turn, but quick however many there are.
+  static Attributes from(std::vector<Entry> entries) {
+    std::vector<std::pair<std::string_view, Entry*>> order;
+    order.reserve(entries.size());
+    for (Entry& entry : entries) order.emplace_back(entry.first, &entry);
+    std::sort(order.begin(), order.end());
+    Attributes sorted;
+    for (const auto& [name, entry] : order) sorted.set(name, std::move(entry->second));
+    return sorted;
+  }
+
   [[gnu::noinline]] void set(std::string_view name, Attribute value) {
-    auto place = entries_.begin();
-    while (place != entries_.end() && place->first < name) ++place;
+    const auto place = entries_.begin() + place_of(name);
     if (place != entries_.end() && place->first == name) {
       place->second = std::move(value);
     } else {
@@ -68,6 +80,12 @@ class Attributes {
   }
 
   [[nodiscard]] const Attribute* find(std::string_view name) const {
+    // Among a node's few, comparing lengths first beats halving.
+    constexpr std::size_t few = 16;
+    if (entries_.size() > few) {
+      const auto place = entries_.begin() + place_of(name);
+      return place != entries_.end() && place->first == name ? &place->second : nullptr;
+    }
     for (const Entry& entry : entries_) {
       if (entry.first == name) return &entry.second;
     }
@@ -103,6 +121,12 @@ class Attributes {
   friend bool operator==(const Attributes&, const Attributes&) = default;
 
  private:
+  /// Where `name` is, or belongs.
+  [[nodiscard, gnu::noinline]] std::ptrdiff_t place_of(std::string_view name) const {
+    const auto precedes = [&](const Entry& entry) { return entry.first < name; };
+    return std::partition_point(entries_.begin(), entries_.end(), precedes) - entries_.begin();
+  }
+
   template <AttributeKind Kind, std::size_t Index = static_cast<std::size_t>(Kind)>
   [[nodiscard]] const std::variant_alternative_t<Index, Attribute::Value>& get(
       std::string_view name) const {

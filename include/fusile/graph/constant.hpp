@@ -20,17 +20,19 @@ class Constant {
   Constant(Tensor tensor) : state_(std::make_shared<const State>(std::move(tensor))) {}
 
   /// `recipe` runs on each `evaluate`, perhaps from several threads. `steps` counts it and the
-  /// recipes that it calls.
+  /// recipes that it calls, and `work` the elements that they compute rather than fetch.
   template <std::invocable Recipe>
-  static Constant lazy(DType dtype, Extents extents, Recipe recipe, int steps = 1) {
+  static Constant lazy(DType dtype, Extents extents, Recipe recipe, int steps = 1,
+                       double work = 0) {
     struct Lazy final : State {
-      Lazy(Tensor header, Recipe make, int count)
-          : State(std::move(header), count), recipe(std::move(make)) {}
+      Lazy(Tensor header, Recipe make, int count, double cost)
+          : State(std::move(header), count, cost), recipe(std::move(make)) {}
       [[nodiscard]] Tensor make() const override { return recipe(); }
       Recipe recipe;
     };
     Tensor header = Tensor::borrow(dtype, std::move(extents), nullptr);
-    return Constant(std::make_shared<const Lazy>(std::move(header), std::move(recipe), steps));
+    return Constant(
+        std::make_shared<const Lazy>(std::move(header), std::move(recipe), steps, work));
   }
 
   [[nodiscard]] DType dtype() const { return state_->tensor.dtype(); }
@@ -40,6 +42,8 @@ class Constant {
 
   /// How many recipes `evaluate` runs; 0 when the elements are at hand.
   [[nodiscard]] int steps() const { return state_->steps; }
+  /// Roughly how many elements each `evaluate` computes.
+  [[nodiscard]] double work() const { return state_->work; }
   /// The elements if they are at hand, else null. Never allocates.
   [[nodiscard]] const Tensor* tensor() const { return steps() == 0 ? &state_->tensor : nullptr; }
 
@@ -56,12 +60,14 @@ class Constant {
 
  private:
   struct State {
-    explicit State(Tensor elements, int count = 0) : tensor(std::move(elements)), steps(count) {}
+    explicit State(Tensor elements, int count = 0, double cost = 0)
+        : tensor(std::move(elements)), steps(count), work(cost) {}
     virtual ~State() = default;
     [[nodiscard]] virtual Tensor make() const { return tensor; }
 
     Tensor tensor;  ///< Of a recipe, only the type and extents.
     int steps;
+    double work;
   };
 
   explicit Constant(std::shared_ptr<const State> state) : state_(std::move(state)) {}

@@ -23,7 +23,8 @@ struct DimAlgebra;
 /// The extent of one axis: a number, or an expression over symbols such as `batch * 12`.
 ///
 /// Expressions are polynomials in a canonical form, so `a == b` means that the two are equal
-/// whatever the symbols stand for, and `a != b` only that this is not known.
+/// whatever the symbols stand for, and `a != b` only that this is not known. One that grows too
+/// long becomes `unknown()`, until its symbols are bound.
 class Dim {
  public:
   Dim(std::int64_t value = 0) : value_(value) {}
@@ -78,6 +79,11 @@ struct DimPolynomial {
 };
 
 struct DimAlgebra {
+  // An expression that doubles with each node is of no use to anyone.
+  static constexpr std::size_t most_terms = 256;
+  static constexpr std::size_t longest_call = 512;
+  static constexpr std::size_t longest_text = 8192;
+
   static const DimPolynomial* polynomial(const Dim& dim) { return dim.expression_.get(); }
 
   static std::vector<DimTerm> terms(const Dim& dim) {
@@ -120,6 +126,8 @@ struct DimAlgebra {
       }
       result.text += term.key;
     }
+    if (result.terms.size() > most_terms || result.text.size() > longest_text)
+      return Dim::unknown();
     return wrap(std::move(result));
   }
 
@@ -132,8 +140,11 @@ struct DimAlgebra {
 
   [[gnu::noinline]] static Dim product(const Dim& a, const Dim& b) {
     if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+    const std::vector<DimTerm> lefts = terms(a);
+    if (!b.is_static() && lefts.size() * b.expression_->terms.size() > most_terms)
+      return Dim::unknown();
     std::vector<DimTerm> all;
-    for (const DimTerm& left : terms(a)) {
+    for (const DimTerm& left : lefts) {
       for (DimTerm& term : terms(b)) {
         term.coefficient = checked_mul(term.coefficient, left.coefficient);
         for (const auto& atom : left.factors) multiply(term, atom);
@@ -149,14 +160,12 @@ struct DimAlgebra {
 
   [[gnu::noinline]] static Dim call(DimAtom::Kind kind, std::string_view function, const Dim& a,
                                     const Dim& b) {
-    // An expression that doubles with each node is of no use to anyone.
-    constexpr std::size_t longest_text = 512;
     if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
     const bool swapped = kind != DimAtom::Kind::floor_div && to_string(b) < to_string(a);
     const Dim& left = swapped ? b : a;
     const Dim& right = swapped ? a : b;
     std::string text = join_text(function, '(', left, ',', right, ')');
-    if (text.size() > longest_text) return Dim::unknown();
+    if (text.size() > longest_call) return Dim::unknown();
     return of({kind, {}, std::move(text), left, right});
   }
 
@@ -209,9 +218,16 @@ struct DimAlgebra {
 }  // namespace detail
 
 inline Dim Dim::symbol(std::string name) {
+  // The text is the symbol's identity, and goes into messages.
+  std::string text;
+  for (const char letter : name) {
+    if (letter == '\'' || letter == '\\') text += '\\';
+    text += letter;
+  }
+  text = detail::printable(text);
   const bool plain = !name.empty() && name.find_first_of("0123456789") != 0 &&
-                     name.find_first_of("+-*(),'") == std::string::npos;
-  std::string text = plain ? name : '\'' + name + '\'';
+                     text.find_first_of("+-*(),'") == std::string::npos;
+  if (!plain) text = '\'' + text + '\'';
   return detail::DimAlgebra::of(
       {detail::DimAtom::Kind::symbol, std::move(name), std::move(text), {}, {}});
 }

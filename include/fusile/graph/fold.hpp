@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
+#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "fusile/graph/detail/fold_budget.hpp"
 #include "fusile/graph/graph.hpp"
 
 namespace fusile {
@@ -31,6 +34,19 @@ struct FoldedNode {
   }
 };
 
+/// A recipe for a small result, which keeps it: shape rules and guards ask again and again.
+inline auto remembering(auto recipe) {
+  struct Memory {
+    std::mutex mutex;
+    Tensor tensor;
+  };
+  return [recipe, memory = std::make_shared<Memory>()] {
+    const std::scoped_lock lock(memory->mutex);
+    if (memory->tensor.dtype() == DType::none) memory->tensor = recipe();
+    return memory->tensor;
+  };
+}
+
 inline bool fold_shape_arithmetic(Graph& graph, NodeId node) {
   const TensorType& type = graph.type(graph.result(node));
   if (graph.op(node).fold_dims == nullptr || graph.result_count(node) != 1 ||
@@ -38,6 +54,11 @@ inline bool fold_shape_arithmetic(Graph& graph, NodeId node) {
       element_count(type.shape).value() > Constant::small_size) {
     return false;
   }
+  // A symbolic element costs far more than a number.
+  constexpr double per_element = 8;
+  const double work = per_element * padded_size(type.shape);
+  FoldBudget budget(graph);
+  if (!budget.allows(work)) return false;
   const auto facts = graph.facts(graph.operands(node));
   std::optional<Dims> dims =
       graph.op(node).fold_dims({{facts.data(), facts.size()}, graph.attributes(node)});
@@ -49,11 +70,26 @@ inline bool fold_shape_arithmetic(Graph& graph, NodeId node) {
     if (to_string(dim).find('?') != std::string::npos) return false;
   }
   if (numbers.size() != dims->size() && type.rank() > 1) return false;
+  budget.spend(work);
   graph.replace_all_uses(graph.result(node), numbers.size() == dims->size()
                                                  ? graph.add_constant(Tensor(
                                                        type.dtype, to_extents(type.shape), numbers))
                                                  : graph.add_dims(type, std::move(*dims)));
   return true;
+}
+
+/// What evaluating the node once takes, but for its operands' recipes.
+inline double work_of_folding(const Graph& graph, NodeId node, std::span<const TensorType> types,
+                              FoldBudget& budget) {
+  const OpInfo& op = graph.op(node);
+  // Only running it tells, so an attempt that fails has its price too.
+  const bool is_trial = op.op_class == OpClass::control;
+  if (is_trial && !budget.allows(most_trial_work)) return HUGE_VAL;
+  const auto facts = graph.facts(graph.operands(node));
+  const Signature signature{{facts.data(), facts.size()}, graph.attributes(node), types.size()};
+  const double more = op.work == nullptr ? 0 : op.work(signature, types);
+  if (is_trial && more > most_trial_work) budget.spend(most_trial_work);
+  return elements_touched(op, signature, types) + more;
 }
 
 inline bool fold_constant_operands(Graph& graph, NodeId node) {
@@ -63,30 +99,44 @@ inline bool fold_constant_operands(Graph& graph, NodeId node) {
   }
   FoldedNode folded{&graph.op(node), {}, graph.attributes(node), {}, graph.label(node)};
   int steps = 1;
+  double work = 0;
+  double paid = 0;  // A recipe's price covers one evaluation, which goes to its last reader.
   bool small = true;
   for (const ValueId operand : graph.operands(node)) {
     folded.operands.emplace_back();
     if (operand == ValueId::none) continue;
     const Constant& constant = folded.operands.back().emplace(*graph.constant(operand));
     steps += constant.steps();
+    work += constant.work();
+    if (graph.use_count(operand) == 1) paid += constant.work();
     small = small && constant.size() <= Constant::small_size;
   }
+  // To measure a large constant is not to compute it.
+  if (!small && fold_shape_arithmetic(graph, node)) return true;
   for (std::size_t index = 0; index < graph.result_count(node); ++index) {
     const TensorType& type = folded.types.emplace_back(graph.type(graph.result(node, index)));
     if (!is_static(type.shape)) return false;
     small = small && element_count(type.shape).value() <= Constant::small_size;
   }
-  const std::vector<Tensor> results =
-      small || steps > longest_recipe ? folded.run() : std::vector<Tensor>();
+  FoldBudget budget(graph);
+  work += work_of_folding(graph, node, folded.types, budget);
+  const bool at_once = small || steps > longest_recipe;
+  const double runs = at_once ? 1 : static_cast<double>(folded.types.size());
+  if (!budget.spend((work * runs) - paid)) return false;
+
+  const std::vector<Tensor> results = at_once ? folded.run() : std::vector<Tensor>();
   const auto shared = std::make_shared<const FoldedNode>(std::move(folded));
-  for (std::size_t index = 0; index < shared->types.size(); ++index) {
-    const TensorType& type = shared->types[index];
+  const auto result = [&](std::size_t index) -> Constant {
+    if (at_once) return results[index];
+    const DType dtype = shared->types[index].dtype;
+    const Extents extents = to_extents(shared->types[index].shape);
     const auto recipe = [shared, index] { return shared->run()[index]; };
-    graph.replace_all_uses(
-        graph.result(node, index),
-        graph.add_constant(results.empty()
-                               ? Constant::lazy(type.dtype, to_extents(type.shape), recipe, steps)
-                               : Constant(results[index])));
+    return element_count(extents) <= Constant::small_size
+               ? Constant::lazy(dtype, extents, remembering(recipe), steps)
+               : Constant::lazy(dtype, extents, recipe, steps, work);
+  };
+  for (std::size_t index = 0; index < shared->types.size(); ++index) {
+    graph.replace_all_uses(graph.result(node, index), graph.add_constant(result(index)));
   }
   return true;
 }
@@ -94,7 +144,8 @@ inline bool fold_constant_operands(Graph& graph, NodeId node) {
 }  // namespace detail
 
 /// Replaces `node` by its results, if they are known before the graph runs. Large ones become
-/// recipes, and shape arithmetic folds even while dimensions are unbound.
+/// recipes, and shape arithmetic folds even while dimensions are unbound. A node stays once the
+/// graph has computed far more than the constants that it was given; docs/files.md has the limit.
 inline bool try_fold(Graph& graph, NodeId node) {
   if (!detail::fold_constant_operands(graph, node) && !detail::fold_shape_arithmetic(graph, node)) {
     return false;

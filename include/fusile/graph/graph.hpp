@@ -17,6 +17,9 @@
 #include "fusile/graph/op_info.hpp"
 
 namespace fusile {
+namespace detail {
+class FoldBudget;
+}
 
 /// A dataflow graph of operators on tensors, in which every value always has a checked type.
 ///
@@ -168,6 +171,8 @@ class Graph {
   void reinfer(NodeId node);
 
  private:
+  friend class detail::FoldBudget;
+
   static constexpr std::uint32_t nowhere = 0xffffffff;
   enum class Kind : std::uint8_t { result, input, constant, dims };
 
@@ -251,6 +256,8 @@ class Graph {
   detail::TypeTable types_;
   detail::Lineage lineage_;
   Attributes metadata_;
+  double fold_balance_ = 0;
+  std::size_t fold_counted_ = 0;
   std::size_t live_nodes_ = 0;
   std::size_t unknown_dims_ = 0;
   bool in_order_ = true;  ///< No node is known to read a later one.

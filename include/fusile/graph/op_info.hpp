@@ -123,6 +123,9 @@ struct OpInfo : OpSchema {
                                        std::span<const TensorType> results) = nullptr;
   /// The elements of the only result, where shapes and `Signature::dims` are enough to know them.
   std::optional<Dims> (*fold_dims)(const Signature&) = nullptr;
+  /// Roughly how many elements' worth of work `evaluate` does, where that can far outgrow its
+  /// operands and results. Needs static shapes. Folding leaves a node that would take too long.
+  double (*work)(const Signature&, std::span<const TensorType> results) = nullptr;
   /// Builds the same results from simpler operators.
   void (*decompose)(Expansion&) = nullptr;
   Reducer reducer;
@@ -146,6 +149,7 @@ constexpr OpInfo erase_operator() {
   if constexpr (requires { Op::normalize; }) info.normalize = Op::normalize;
   if constexpr (requires { Op::index_map; }) info.index_map = Op::index_map;
   if constexpr (requires { Op::fold_dims; }) info.fold_dims = Op::fold_dims;
+  if constexpr (requires { Op::work; }) info.work = Op::work;
   if constexpr (requires { Op::decompose; }) info.decompose = Op::decompose;
   if constexpr (requires { Op::update; })
     info.reducer = {Op::init, Op::update, Op::merge, Op::finish};

@@ -111,6 +111,12 @@ struct Attention : kit::Builtin {
     return map;
   }
 
+  static double work(const Signature& node, kit::Results /*results*/) {
+    const fusile::Shape v = kit::unpacked_shape(node, 2, "kv_num_heads");
+    return kit::attention_work(kit::unpacked_shape(node, 0, "q_num_heads"),
+                               node.has(past_key) ? v[2] + node.shape(past_key)[2] : v[2], v[3]);
+  }
+
   static void evaluate(const Call& call) {
     const InputTile q = kit::unpacked(call.input(0), call.attributes, "q_num_heads");
     const InputTile k = kit::unpacked(call.input(1), call.attributes, "kv_num_heads");

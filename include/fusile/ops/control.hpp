@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "fusile/ops/detail/checks.hpp"
 #include "fusile/ops/detail/interpreter.hpp"
@@ -20,10 +21,13 @@ inline std::vector<Tensor> tensors_of(const Call& call) {
 
 /// The operands, if all that are present are constants.
 inline std::optional<std::vector<Tensor>> tensors_of(const Signature& node) {
-  std::vector<Tensor> tensors;
   for (const OperandFacts& facts : node.operands) {
     if (facts.type != nullptr && facts.constant == nullptr) return std::nullopt;
-    tensors.push_back(facts.type == nullptr ? Tensor() : facts.constant->evaluate());
+  }
+  std::vector<Tensor> tensors;
+  tensors.reserve(node.operands.size());
+  for (const OperandFacts& facts : node.operands) {
+    tensors.push_back(facts.type == nullptr ? Tensor() : WorkLimit::evaluate(*facts.constant));
   }
   return tensors;
 }
@@ -39,11 +43,25 @@ struct Control : Builtin {
     TensorTypes types = Op::expected_types(node);
     const auto is_open = [](const TensorType& type) { return !is_static(type.shape); };
     if (std::none_of(types.begin(), types.end(), is_open)) return types;
+    const WorkLimit limit;
     if (const auto given = tensors_of(node)) {
       types.clear();
       for (const Tensor& result : Op::run(*given, node.attributes)) types.push_back(result.type());
     }
     return types;
+  }
+
+  /// Found by running the node, so without bound unless that ends soon and well.
+  static double work(const Signature& node, Results /*results*/) {
+    const WorkLimit limit;
+    try {
+      const auto given = tensors_of(node);
+      if (!given) return HUGE_VAL;
+      Op::run(*given, node.attributes);
+    } catch (const Error&) {
+      return HUGE_VAL;
+    }
+    return limit.spent();
   }
 
   static void evaluate(const Call& call) {
@@ -189,8 +207,8 @@ struct Loop : kit::Control<Loop> {
       next = body.operand(body.producer(next), 0);
     }
     const Constant* fixed = body.constant(next);
-    const bool stays =
-        next == body.inputs()[1] || (fixed != nullptr && kit::is_true(fixed->evaluate()));
+    const bool stays = next == body.inputs()[1] ||
+                       (fixed != nullptr && fixed->size() == 1 && kit::is_true(fixed->evaluate()));
     const auto limit = node.dims(0);
     const auto first = kit::known_integers(node, 1);
     if (!stays || !limit || !first) return Dim::unknown();

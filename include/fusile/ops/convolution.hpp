@@ -128,7 +128,7 @@ struct ConvTranspose : kit::Convolution<ConvTranspose> {
       const std::int64_t total = std::max<std::int64_t>(excess, 0);
       pads[axis] = given.text("auto_pad") == "SAME_UPPER" ? total / 2 : total - (total / 2);
       pads[axis + extra.size()] = total - pads[axis];
-      extra[axis] += total - excess;
+      extra[axis] = (Dim(extra[axis]) + total - excess).value();
     }
     given.set("pads", pads);
     given.set("output_padding", extra);

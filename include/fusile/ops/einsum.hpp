@@ -80,19 +80,15 @@ struct Einsum : kit::Builtin {
 
   static TensorTypes infer(const Signature& node) {
     const kit::Equation equation = equation_of(node);
-    const std::string labels = equation.labels();
-    fusile::Shape extents(labels.size(), 1);
-    for (std::size_t index = 0; index < equation.inputs.size(); ++index) {
-      const std::string& term = equation.inputs[index];
-      const fusile::Shape& shape = node.shape(index);
-      for (std::size_t axis = 0; axis < term.size(); ++axis) {
-        kit::unify(shape[axis], shape[term.find(term[axis])], "the extents of a diagonal");
-        Dim& extent = extents[labels.find(term[axis])];
-        extent = broadcast(extent, shape[axis]);
-      }
-    }
+    fusile::Shape extents = extents_of_labels(node, equation);
     extents.erase(extents.begin(), extents.end() - std::ssize(equation.output));
     return {{kit::common_type(node, kit::Types::numbers), extents}};
+  }
+
+  static double work(const Signature& node, kit::Results results) {
+    const double result = kit::size_for_work(results[0].shape);
+    const double terms = kit::size_for_work(extents_of_labels(node, equation_of(node))) / result;
+    return terms * (result + kit::step_work) * static_cast<double>(node.operands.size());
   }
 
   static kit::MaybeMap index_map(const Signature& node, kit::Results /*results*/) {
@@ -117,6 +113,21 @@ struct Einsum : kit::Builtin {
     kit::Axes ranks;
     for (const OperandFacts& facts : node.operands) ranks.push_back(facts.type->rank());
     return {node.attributes.text("equation"), ranks};
+  }
+
+  static fusile::Shape extents_of_labels(const Signature& node, const kit::Equation& equation) {
+    const std::string labels = equation.labels();
+    fusile::Shape extents(labels.size(), 1);
+    for (std::size_t index = 0; index < equation.inputs.size(); ++index) {
+      const std::string& term = equation.inputs[index];
+      const fusile::Shape& shape = node.shape(index);
+      for (std::size_t axis = 0; axis < term.size(); ++axis) {
+        kit::unify(shape[axis], shape[term.find(term[axis])], "the extents of a diagonal");
+        Dim& extent = extents[labels.find(term[axis])];
+        extent = broadcast(extent, shape[axis]);
+      }
+    }
+    return extents;
   }
 
   /// For each position on the summed labels, adds the product of the operands' slices there.

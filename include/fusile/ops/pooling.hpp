@@ -26,6 +26,11 @@ struct Pool : Builtin {
     return map;
   }
 
+  static double work(const Signature& node, Results results) {
+    return size_for_work(to_shape(node.attributes.integers("kernel_shape"))) *
+           (size_for_work(results[0].shape) + step_work);
+  }
+
   /// Calls `visit(to, from)` with the flat positions, in their tiles, of each result and each
   /// element of its window, the latter in row-major order. Padding is left out.
   static void for_each_tap(const Call& call, const auto& visit) {

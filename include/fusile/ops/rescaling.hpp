@@ -48,6 +48,11 @@ struct LRN : kit::Builtin {
     return map;
   }
 
+  static double work(const Signature& node, kit::Results /*results*/) {
+    const Dim neighbours = min(node.shape(0)[1], node.attributes.integer("size"));
+    return kit::size_for_work(node.shape(0)) * kit::size_for_work({neighbours});
+  }
+
   static void evaluate(const Call& call) {
     const std::int64_t size = call.attributes.integer("size");
     const double alpha = call.attributes.real("alpha") / static_cast<double>(size);

@@ -194,6 +194,16 @@ struct Resize : kit::Builtin {
     return map;
   }
 
+  /// The axes are resampled one at a time, so some may have grown before others shrink.
+  static double work(const Signature& node, kit::Results results) {
+    fusile::Shape largest = node.shape(0);
+    for (std::size_t axis = 0; axis < largest.size(); ++axis) {
+      largest[axis] = max(largest[axis], results[0].shape[axis]);
+    }
+    constexpr double taps = 16;
+    return taps * kit::size_for_work(largest);
+  }
+
   static void evaluate(const Call& call) {
     const InputTile& x = call.input(0);
     const OutputTile& y = call.output();

@@ -23,6 +23,9 @@ struct RegionPool : Builtin {
     return map;
   }
 
+  /// The regions decide it, so shapes give no bound.
+  static double work(const Signature& /*node*/, Results /*results*/) { return HUGE_VAL; }
+
   /// `Op::pool` appends the bins of one region, given one channel of its image.
   static void evaluate(const Call& call) {
     const InputTile& x = call.input(0);
@@ -217,6 +220,11 @@ struct GridSample : kit::Builtin {
     map.inputs[1].erase(map.inputs[1].begin() + 1);
     map.inputs[1].push_back(AxisAccess::whole());
     return map;
+  }
+
+  static double work(const Signature& /*node*/, kit::Results results) {
+    const double taps = std::pow(4, results[0].rank() - 2);
+    return (taps + kit::step_work) * kit::size_for_work(results[0].shape);
   }
 
   static void evaluate(const Call& call) {

@@ -16,8 +16,14 @@ inline Integers nonzero_positions(const TensorView& view) {
 }
 
 inline Dim nonzero_count(const Signature& node, std::size_t operand) {
-  const std::optional<Tensor> tensor = node.tensor(operand);
-  return tensor ? Dim(std::ssize(nonzero_positions(tensor->view()))) : Dim::unknown();
+  const Constant* constant = node.operands[operand].constant;
+  if (constant == nullptr) return Dim::unknown();
+  // Every inference of the node runs the recipe again.
+  constexpr double most_work = 0x1p24;
+  require_supported(constant->work() <= most_work,
+                    {"its shape depends on a computed constant, ", node.type(operand),
+                     ", that takes too long to fold; store that constant instead"});
+  return std::ssize(nonzero_positions(constant->evaluate().view()));
 }
 
 }  // namespace fusile::detail::kit

@@ -147,6 +147,12 @@ struct Pad : kit::Builtin {
       const Dim& after = all[axis + shape.size()];
       const Dim kept = shape[axis] + min(all[axis], 0) + min(after, 0);
       shape[axis] = shape[axis] + all[axis] + after;
+      for (const Dim& pad : {all[axis], after}) {
+        // Or evaluation's sums of them could overflow, even where they cancel.
+        constexpr std::int64_t most = INT64_MAX / 4;
+        kit::require(!pad.is_static() || (pad.value() >= -most && pad.value() <= most),
+                     {"a pad cannot be ", pad});
+      }
       kit::require(constant || !kept.is_static() || kept.value() > 0 || shape[axis] == 0,
                    {"axis ", axis, " has no elements to pad with"});
     }

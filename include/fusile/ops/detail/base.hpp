@@ -38,6 +38,11 @@ IndexMap whole_operands(const Signature& node);
 /// Every operand is broadcast against the first result, and all results have its shape.
 IndexMap broadcast_operands(const Signature& node, Results results);
 
+/// For `work`: the elements of a static shape, with an empty axis as 1.
+double size_for_work(const Shape& shape);
+/// For `work`: what a step of an outer loop costs, however short the loop within it.
+inline constexpr double step_work = 64;
+
 /// `first`, `first + 1`, ..., `end - 1`.
 Axes axis_range(std::size_t first, std::size_t end);
 [[nodiscard]] bool contains(const Axes& axes, std::size_t axis);

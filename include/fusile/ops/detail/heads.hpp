@@ -18,6 +18,12 @@ inline Shape unpacked_shape(const Signature& node, std::size_t operand, std::str
   return {shape[0], count, shape[1], divide_exactly(shape[2], count, "the packed width")};
 }
 
+/// The `work` of queries `q` over `keys` values of `width`, all with their heads apart.
+inline double attention_work(const Shape& q, const Dim& keys, const Dim& width) {
+  return (size_for_work(q) + size_for_work({q[0], q[1], q[2], width})) *
+         (size_for_work({keys}) + step_work);
+}
+
 /// A tile with its heads apart. @pre a packed tile holds whole heads
 template <class View>
 BasicTile<View> unpacked(const BasicTile<View>& tile, const Attributes& given,

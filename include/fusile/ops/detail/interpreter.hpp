@@ -6,6 +6,29 @@
 
 namespace fusile::detail {
 
+/// While one lives, this thread's nested graphs may take only so much work, as `FoldBudget` counts
+/// it. Bodies call one another through their operators, which carry no state, so the count is the
+/// thread's. A limit within another changes nothing.
+class WorkLimit {
+ public:
+  /// By default `most_trial_work`.
+  WorkLimit();
+  explicit WorkLimit(double most);
+  WorkLimit(const WorkLimit&) = delete;
+  WorkLimit& operator=(const WorkLimit&) = delete;
+  ~WorkLimit();
+
+  [[nodiscard]] double spent() const;
+  /// Throws `unsupported` once the limit is passed.
+  static void charge(double work);
+  /// Charges for the elements too.
+  static Tensor evaluate(const Constant& constant);
+
+ private:
+  bool outermost_;
+  double spent_before_;
+};
+
 /// Evaluates the nodes that the outputs depend on, one by one, inferring each result's shape from
 /// the actual operands. `inputs` has one tensor for each input of the graph, and `dims` the numbers
 /// for the symbols in their shapes.

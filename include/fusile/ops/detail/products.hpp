@@ -20,6 +20,9 @@ template <class T>
 std::vector<T> matmul(const std::vector<T>& a, Extents a_extents, const std::vector<T>& b,
                       Extents b_extents);
 
+/// The `work` of a matrix product or a convolution of operands 0 and `w`.
+double product_work(const Signature& node, std::size_t w, const Shape& result);
+
 /// Adds in the wide type of `total`; integers wrap.
 void add_into(const MutableTensorView& total, const TensorView& more);
 
@@ -29,6 +32,13 @@ template <class Op>
 struct SumOfProducts : Builtin {
   static constexpr OpClass op_class = OpClass::contraction;
 
+  static double work(const Signature& node, Results results) {
+    if constexpr (requires { Op::at.w; }) {
+      return product_work(node, Op::at.w, results[0].shape);
+    } else {
+      return product_work(node, 1, results[0].shape);
+    }
+  }
   static void evaluate(const Call& call) {
     Op::finish(call, dense_view(Op::sums(call), call.output().extents));
   }
