@@ -42,6 +42,7 @@ void reuse_in_place(Schedule& schedule) {
     const KernelBody& body = schedule.kernels[schedule.launches[now].kernel].body();
     for (Argument& argument : arguments) argument.tensor = renamed[argument.tensor];
     for (std::size_t out = 0; out < arguments.size(); ++out) {
+      if (!arguments[out].written) continue;
       const std::size_t made = arguments[out].tensor;
       for (std::size_t in = 0; in < out && first[made] == now && renamed[made] == made; ++in) {
         const std::size_t dying = arguments[in].tensor;
