@@ -31,9 +31,16 @@ class ProgramChecker {
   }
 
  private:
+  /// Backends put these into their messages as they are.
+  static void check_name(std::string_view name) {
+    insist(printable(name) == name, "the target cannot have the name ", printable(name));
+  }
+
   void check_sizes() const {
     const Target& target = parts_.target;
     const MatrixBlock& block = target.matrix_block;
+    check_name(target.name);
+    for (const Memory memory : core_memories) check_name(target.name_of(memory));
     for (const Bytes size : {parts_.data_size, parts_.weight_size, parts_.variable_size,
                              target.l2_size, target.ub_alignment, target.dram_alignment})
       insist(in_range(size, 0), "a region cannot have the size or alignment ", size);
