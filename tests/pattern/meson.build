@@ -1,6 +1,7 @@
 test('pattern', executable(
   'test_pattern',
-  'operators.cpp', 'oracle.cpp', 'property_test.cpp', 'rewrite_test.cpp', 'scope_test.cpp',
+  'operators.cpp', 'oracle.cpp', 'oracle_values.cpp', 'property_test.cpp', 'rewrite_test.cpp',
+  'scope_property_test.cpp', 'scope_test.cpp',
   dependencies: test_dep, build_by_default: false,
   # As one unit, the engine is compiled once.
   override_options: test_options + ['unity=on', 'unity_size=8'],

@@ -1,12 +1,11 @@
 #include "oracle.hpp"
 
-#include <cmath>
 #include <map>
-#include <numeric>
 #include <sstream>
 #include <vector>
 
 #include "fusile/graph/dump.hpp"
+#include "oracle_values.hpp"
 
 namespace fusile::test {
 namespace {
@@ -47,22 +46,6 @@ Words split(std::string_view text, char separator) {
   return words;
 }
 
-/// `elements` after their axes, of extents `from`, are put in the order `axes`; -1 is a new axis.
-std::vector<int> moved(const std::vector<int>& elements, const Extents& from, const Extents& axes,
-                       const Extents& to) {
-  std::vector<int> result;
-  Extents index(to.size(), 0);
-  do {
-    std::int64_t offset = 0;
-    for (std::size_t axis = 0; axis < to.size(); ++axis) {
-      if (axes[axis] >= 0 && from[axes[axis]] != 1)
-        offset += index[axis] * dense_strides(from)[axes[axis]];
-    }
-    result.push_back(elements[offset]);
-  } while (next_index(index, to));
-  return result;
-}
-
 struct State {
   Solution solution;
   std::map<std::string, std::string> names;
@@ -70,21 +53,6 @@ struct State {
   ValueId prev = ValueId::none;
 };
 using States = std::vector<State>;
-
-struct Place {
-  ValueId value = ValueId::none;
-  NodeId reader = NodeId::none;
-  const Attribute* attribute = nullptr;
-  std::int64_t result = 0;
-  bool shared = false;
-  bool described = false;
-  Words prefixes;
-
-  [[nodiscard]] Place at(ValueId other, NodeId node) const {
-    return {other, node, nullptr, 0, shared, false, prefixes};
-  }
-  [[nodiscard]] bool absent() const { return value == ValueId::none && attribute == nullptr; }
-};
 
 class Oracle {
  public:
@@ -231,8 +199,9 @@ class Oracle {
       case Kind::shaped:
         return match_dims(split(head.text, ','), to_extents(graph_->type(place.value).shape), place,
                           states);
-      case Kind::ints_of: return match_dims(split(head.text, ','), integers(place), place, states);
-      default: return only_if(satisfies(head, place), states);
+      case Kind::ints_of:
+        return match_dims(split(head.text, ','), integers(*graph_, place), place, states);
+      default: return only_if(satisfies(*graph_, head, place), states);
     }
   }
 
@@ -247,51 +216,6 @@ class Oracle {
       if (!described && !place.shared) state.inputs.push_back(place.value);
     }
     return bind(place, name, join_text('%', index_of(place.value)), states);
-  }
-
-  [[nodiscard]] std::vector<double> numbers(const Place& place) const {
-    if (place.attribute == nullptr) {
-      const Constant* constant = graph_->constant(place.value);
-      return constant == nullptr ? std::vector<double>() : constant->evaluate().values<double>();
-    }
-    const auto& value = place.attribute->value();
-    if (const auto* list = std::get_if<Extents>(&value)) return {list->begin(), list->end()};
-    if (const auto* real = std::get_if<double>(&value)) return {*real};
-    return {static_cast<double>(std::get<std::int64_t>(value))};
-  }
-
-  [[nodiscard]] Extents integers(const Place& place) const {
-    Extents values;
-    for (const double number : numbers(place)) values.push_back(static_cast<std::int64_t>(number));
-    return values;
-  }
-
-  [[nodiscard]] bool satisfies(const detail::matching::Head& head, const Place& place) const {
-    const auto rank = [&](ValueId value) {
-      return static_cast<std::int64_t>(graph_->type(value).rank());
-    };
-    switch (head.kind) {
-      case Kind::constant: return graph_->constant(place.value) != nullptr;
-      case Kind::value_test: return graph_->is_input(place.value);
-      case Kind::rank: return rank(place.value) >= head.low && rank(place.value) <= head.high;
-      case Kind::dtype:
-        return (head.low & (1 << static_cast<int>(graph_->type(place.value).dtype))) != 0;
-      case Kind::text: return *place.attribute == Attribute(std::string(head.text));
-      case Kind::ints:
-        return integers(place) == Extents(head.integers.begin(), head.integers.end());
-      case Kind::axis: {
-        const std::int64_t axes = rank(graph_->operand(place.reader, 0));
-        const std::int64_t given = integers(place)[0];
-        return head.low >= -axes && head.low < axes &&
-               (given < 0 ? given + axes : given) == (head.low + axes) % axes;
-      }
-      default: break;
-    }
-    const std::vector<double> values = numbers(place);
-    bool near = head.kind == Kind::scalar ? values.size() == 1 : !values.empty();
-    for (const double value : values)
-      near = near && std::abs(value - head.number) <= head.tolerance * std::abs(head.number);
-    return near;
   }
 
   /// Items are `_`, a leading `...`, a digit, a name, or `digit*name`.
@@ -415,19 +339,6 @@ class Oracle {
     return found;
   }
 
-  /// Which of `from`'s elements each of `to`'s is.
-  [[nodiscard]] std::vector<int> elements_of(ValueId from, ValueId to) const {
-    const Extents extents = to_extents(graph_->type(to).shape);
-    std::vector<int> elements(element_count(extents));
-    std::iota(elements.begin(), elements.end(), 0);
-    if (from == to) return elements;
-    const NodeId node = graph_->producer(to);
-    elements = elements_of(from, graph_->operand(node, 0));
-    if (graph_->op(node).key.name == "Reshape") return elements;
-    return moved(elements, to_extents(graph_->type(graph_->operand(node, 0)).shape),
-                 graph_->attributes(node).integers("perm"), extents);
-  }
-
   States match_rearranged(const Syntax& syntax, const Place& place, States states) {
     States found;
     for (ValueId source = place.value;;) {
@@ -443,34 +354,13 @@ class Oracle {
     }
   }
 
-  /// The effect's names are `a`, `b` and `c`, in that order on the left.
   [[nodiscard]] States with_effect(std::string_view effect, ValueId source, const Place& place,
                                    const States& states) const {
     States found;
     Extents index(3, 0);
     do {
       const Extents sizes{index[0] + 1, index[1] + 1, index[2] + 1};
-      std::array<Extents, 2> shapes;
-      Extents order;
-      Extents ordered;
-      std::size_t side = 0;
-      bool grouped = false;
-      for (const char letter : effect) {
-        side += letter == '>' ? 1 : 0;
-        if (letter == '(' || (letter >= 'a' && !grouped)) shapes[side].push_back(1);
-        grouped = letter == '(' || (grouped && letter != ')');
-        if (letter < 'a') continue;
-        shapes[side].back() *= sizes[letter - 'a'];
-        if (side == 0) continue;
-        order.push_back(letter - 'a');
-        ordered.push_back(sizes[letter - 'a']);
-      }
-      if (to_shape(shapes[0]) != graph_->type(source).shape ||
-          to_shape(shapes[1]) != graph_->type(place.value).shape ||
-          moved(elements_of(source, source), sizes, order, ordered) !=
-              elements_of(source, place.value)) {
-        continue;
-      }
+      if (!has_effect(*graph_, source, place.value, effect, sizes)) continue;
       append(found, match_dims({"a", "b", "c"}, sizes, place, states));
     } while (next_index(index, {6, 6, 6}));
     return found;

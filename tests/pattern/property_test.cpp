@@ -1,15 +1,13 @@
 #include <doctest/doctest.h>
 
 #include <cstdlib>
-#include <map>
 #include <new>
 #include <tuple>
 
 #include "fusile/graph/dump.hpp"
-#include "fusile/graph/op_set.hpp"
 #include "fusile/pattern/captures.hpp"
 #include "fusile/pattern/rewrite.hpp"
-#include "fusile/pattern/scopes.hpp"
+#include "image_graph.hpp"
 #include "operators.hpp"
 #include "oracle.hpp"
 
@@ -27,8 +25,6 @@ void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(me
 
 namespace fusile::test {
 namespace {
-
-namespace engine = detail::matching;
 
 // The oracle knows these two predicates by heart.
 struct IsUnary {
@@ -97,111 +93,6 @@ static_assert(engine::CompiledSet<FewProbes>::tree.leaf_count <= engine::most_le
 static_assert(engine::CompiledSet<Probes>::tree.leaf_count > engine::most_leaves_as_code);
 
 const auto& probes = engine::CompiledSet<Probes>::for_matching<Graph>;
-
-/// Mostly in the image of one pattern, so that it matches and nearly matches often.
-class RandomGraph {
- public:
-  RandomGraph(const engine::Syntax& pattern, std::uint64_t seed) : random_(seed) {
-    ops_.add<toy::Add, toy::Mul, toy::Sub, toy::Relu, toy::Sigmoid, toy::MatMul, toy::Neg,
-             toy::Conv, toy::Softmax, toy::Sum, toy::Multi, toy::Reshape, toy::Transpose>();
-    values_ = {b_.input("a", {2, 6}), b_.input("b", {2, 6})};
-    for (int tries = 0; tries < 4 && b_.graph().node_count() < 9; ++tries) imitate(pattern);
-    for (const ValueId value : values_) {
-      if (random_.chance(b_.graph().use_count(value) == 0 ? 0.6 : 0.05)) b_.output("y", value);
-    }
-  }
-
-  Graph take() { return b_.finish(); }
-
- private:
-  ValueId leaf(bool constant) {
-    if (!constant && random_.chance(0.85)) {
-      return values_[random_.bits() % (random_.chance(0.6) ? 2 : values_.size())];
-    }
-    if (random_.chance(0.3)) return b_.weights({6});
-    return b_.scalar(random_.pick(std::array{0.5, 0.502, 0.6, 1.0}));
-  }
-
-  ValueId imitate(const engine::Syntax& syntax) {
-    if (syntax.head->kind != engine::Kind::capture || syntax.head->text.empty())
-      return build(syntax);
-    const auto [named, added] = names_.try_emplace(syntax.head->text);
-    if (added || random_.chance(syntax.child_count == 0 ? 0.3 : 0.6)) named->second = build(syntax);
-    return named->second;
-  }
-
-  ValueId build(const engine::Syntax& syntax) {
-    using enum engine::Kind;
-    const engine::Kind kind = syntax.head->kind;
-    std::vector<ValueId> parts;
-    for (std::size_t at = 0; at < syntax.child_count; ++at) {
-      if (!is_attribute(syntax.children[at]->head->kind))
-        parts.push_back(imitate(*syntax.children[at]));
-      if (kind == chain) prev_ = parts.back();
-    }
-    if (kind == prev) return prev_;
-    if (kind == repeat && random_.chance(0.6)) {
-      prev_ = parts.back();
-      return imitate(syntax);
-    }
-    for (int steps = 0; kind == rearranged && steps < 3; ++steps) {
-      if (steps < 2 || random_.chance(0.3))
-        parts[0] = add(*ops_.find("", steps == 1 ? "Transpose" : "Reshape"), {parts[0]});
-    }
-    if (!is_node(kind)) {
-      if (parts.empty() || random_.chance(0.05)) return leaf(kind == constant || kind == scalar);
-      return kind == one_of ? random_.pick(parts) : kind == chain ? parts.back() : parts.front();
-    }
-    const OpInfo* known = random_.chance(0.93) ? ops_.find("", syntax.head->word) : nullptr;
-    if (syntax.head->word == "contraction") known = ops_.find("", "MatMul");
-    if (parts.empty() && prev_ != ValueId::none) parts.push_back(prev_);
-    return add(known == nullptr ? *random_.pick(ops_.all()) : *known, parts);
-  }
-
-  ValueId add(const OpInfo& op, std::vector<ValueId> operands) {
-    if (random_.chance(0.15) && !operands.empty()) operands.pop_back();
-    while (operands.size() < op.min_operands() || random_.chance(0.2))
-      operands.push_back(leaf(false));
-    operands.resize(std::min(operands.size(), op.max_operands()));
-    if (op.commutative && random_.chance(0.5)) std::swap(operands[0], operands[1]);
-    const Shape shape = b_.type(operands[0]).shape;
-    Attributes attributes;
-    for (const AttributeSpec& spec : op.attributes) {
-      if (spec.name == "perm") attributes.set("perm", permutation(shape.size()));
-      if (!spec.has_default || random_.chance(spec.kind == AttributeKind::integer ? 0.4 : 0.8))
-        continue;
-      attributes.set(spec.name, spec.kind == AttributeKind::text
-                                    ? Attribute("full")
-                                    : Attribute(random_.integer(0, 1)));
-    }
-    if (op.key.name == "Reshape") {
-      const std::vector<Shape> shapes{{2, 2, 3}, {2, 3, 2}, {2, 2, 3}, {6, 2}, {2, 6}};
-      operands[1] = b_.integers(element_count(shape) == 12 ? random_.pick(shapes) : shape);
-    }
-    try {
-      const auto results = b_.add(op, operands, attributes, op.max_results == 1 ? 1 : 2);
-      values_.insert(values_.end(), results.begin(), results.end());
-      return random_.pick(results);
-    } catch (const Error&) {
-      return operands[0];
-    }
-  }
-
-  Extents permutation(std::size_t rank) {
-    Extents order;
-    for (std::size_t axis = 0; axis < rank; ++axis)
-      order.push_back(static_cast<std::int64_t>(axis));
-    if (rank > 1) std::swap(order[1], order[random_.chance(0.7) ? 0 : rank - 1]);
-    return order;
-  }
-
-  Random random_;
-  OpSet ops_;
-  GraphBuilder b_;
-  std::vector<ValueId> values_;
-  std::map<std::string_view, ValueId> names_;
-  ValueId prev_ = ValueId::none;
-};
 
 Solution solution_of(const engine::Bindings<Graph>& found, engine::Index capture_count) {
   Solution solution{{found.members.begin(), found.members.end()},
@@ -299,7 +190,7 @@ TEST_CASE("the search and the tree agree with brute force, and neither allocates
   static const PatternList<Graph> list = Probes{};
   std::vector<std::size_t> total(probes.size());
   for (std::uint64_t seed = 0; seed < 24 * probes.size(); ++seed) {
-    Graph graph = RandomGraph(*probes[seed % probes.size()].pattern->match, seed).take();
+    Graph graph = ImageGraph(*probes[seed % probes.size()].pattern->match, seed).take();
     std::vector<std::size_t> found(probes.size());
     compare_with_oracle(graph, found);
     // Each probe declines, so the driver has to try every rule that its tree lets through.
@@ -312,77 +203,6 @@ TEST_CASE("the search and the tree agree with brute force, and neither allocates
   for (std::size_t rule = 0; rule < probes.size(); ++rule) {
     CHECK_MESSAGE(total[rule] >= 2, std::string(probes[rule].pattern->name));
   }
-}
-
-namespace {
-
-struct Paths : Scope<"paths"> {
-  using match = Chain<Contraction, Repeat<Elementwise, 1, 3>>;
-};
-struct Grown : Scope<"grown"> {
-  using match = Chain<Contraction, Region<Elementwise>>;
-};
-
-/// Whether each member but the first is elementwise, and reads the one before or else any before.
-bool is_linked(const Graph& graph, const std::set<NodeId>& members, bool as_path) {
-  for (auto node = std::next(members.begin()); node != members.end(); ++node) {
-    bool linked = false;
-    for (const ValueId operand : graph.operands(*node)) {
-      const NodeId producer = graph.producer(operand);
-      linked = linked || (as_path ? producer == *std::prev(node) : members.contains(producer));
-    }
-    if (!linked || graph.op(*node).op_class != OpClass::elementwise) return false;
-  }
-  return !has_detour(graph, members);
-}
-
-void compare_scopes(const Graph& graph, NodeId anchor, NodeId taken, std::size_t& offered) {
-  static const PatternList<Graph> list = PatternSet<Paths, Grown>{};
-  std::array<std::set<std::set<NodeId>>, 2> offers;
-  std::array<std::size_t, 2> last_size{99, 99};
-  ScopeFinder(graph, list)
-      .offer(
-          anchor, [&](NodeId node) { return node != taken; },
-          [&](const PatternInfo& pattern, std::span<const NodeId> members) {
-            const std::size_t which = pattern.name == "grown" ? 1 : 0;
-            CHECK(members.size() <= std::exchange(last_size[which], members.size()));
-            CHECK(offers[which].emplace(members.begin(), members.end()).second);
-            ++offered;
-            return false;
-          });
-  std::set<std::set<NodeId>> paths;
-  std::set<NodeId> largest{anchor};
-  for (std::size_t subset = 1; subset < (1U << (graph.node_limit() - index_of(anchor) - 1));
-       ++subset) {
-    std::set<NodeId> members{anchor};
-    for (std::size_t bit = 0; (subset >> bit) != 0; ++bit) {
-      if (((subset >> bit) & 1U) != 0)
-        members.insert(static_cast<NodeId>(index_of(anchor) + 1 + bit));
-    }
-    if (members.contains(taken) || !is_linked(graph, members, false)) continue;
-    if (members.size() <= 4 && is_linked(graph, members, true)) paths.insert(members);
-    if (members.size() > largest.size()) largest = members;
-  }
-  CHECK((offers[0] == paths));
-  std::set<std::set<NodeId>> prefixes;
-  for (; largest.size() > 1; largest.erase(*largest.rbegin())) prefixes.insert(largest);
-  CHECK((offers[1] == prefixes));
-}
-
-}  // namespace
-
-TEST_CASE("scopes are just the subsets of nodes that brute force finds") {
-  std::size_t offered = 0;
-  for (std::uint64_t seed = 0; seed < 60; ++seed) {
-    const Graph graph = RandomGraph(engine::syntax_of<Paths::match>, seed).take();
-    for (const NodeId node : graph.sorted_nodes()) {
-      if (graph.op(node).op_class != OpClass::contraction ||
-          graph.node_limit() > index_of(node) + 11)
-        continue;
-      compare_scopes(graph, node, static_cast<NodeId>(seed % 16), offered);
-    }
-  }
-  CHECK(offered > 100);
 }
 
 TEST_CASE("captures can be copied out, each with the type that its place gives it") {

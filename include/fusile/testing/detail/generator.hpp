@@ -9,21 +9,9 @@
 #include "fusile/graph/builder.hpp"
 #include "fusile/graph/op_set.hpp"
 #include "fusile/testing/detail/leaves.hpp"
+#include "fusile/testing/detail/rearranger.hpp"
 
 namespace fusile::detail::checking {
-
-/// What every symbolic dimension stands for when a generated graph runs.
-inline constexpr std::int64_t symbolic_extent = 5;
-
-inline Extents concrete(const Shape& shape) {
-  Extents extents;
-  for (const Dim& dim : shape) {
-    DimValues values;
-    for (std::string& name : dim.symbols()) values.emplace_back(std::move(name), symbolic_extent);
-    extents.push_back(substitute(dim, values).value());
-  }
-  return extents;
-}
 
 /// Builds one random graph in a pattern's image, producers first. At each node it guesses leaves
 /// and attributes until the operator accepts them; it throws an `Error` if it gets stuck.
@@ -60,8 +48,6 @@ class Generator {
     ValueId value = ValueId::none;
     Wish wish;
   };
-
-  [[noreturn]] static void stuck() { fail(ErrorKind::bad_argument, "no example was found"); }
 
   void output(ValueId value) {
     builder_.output(join_text("output", builder_.graph().output_count()), value);
@@ -172,82 +158,18 @@ class Generator {
     return values_[slot];
   }
 
-  // Rearrangements.
-
-  ValueId add(std::string_view name, const std::vector<ValueId>& operands,
-              Attributes attributes = {}) {
-    const OpInfo* op = operators_->find("", name);
-    if (op == nullptr) stuck();
-    return builder_.add(*op, operands, std::move(attributes)).front();
-  }
-
-  ValueId resized(std::string_view name, ValueId value, const Extents& extents) {
-    if (concrete(builder_.type(value).shape) == extents) return value;
-    return add(name, {value, builder_.integers(to_shape(extents))});
-  }
-
-  Extents side_extents(Index side) {
-    Extents extents;
-    for (Index axis = first_child(side); axis < terms_[side].end; axis = terms_[axis].end) {
-      extents.push_back(leaves_.size_of_name(axis));
-    }
-    return extents;
-  }
-
   ValueId build_rearranged(Index index) {
+    Rearranger rearranger(terms_, *operators_, builder_, leaves_, *random_);
     const Index left = terms_[index + 1].end;
-    if (left == terms_[index].end) return scrambled(build(first_child(index)));
+    if (left == terms_[index].end) return rearranger.scrambled(build(first_child(index)));
     const Operand source = plan(first_child(index));
     ValueId value = source.value;
     if (value == ValueId::none) {
-      value = commit(source.wish, {DType::float32, side_extents(left)});
+      value = commit(source.wish, {DType::float32, rearranger.side_extents(left)});
     } else {
-      fit_names(left, concrete(builder_.type(value).shape));
+      rearranger.fit_names(left, concrete(builder_.type(value).shape));
     }
-    // Split into one axis for each name, permute, broadcast, and merge.
-    const Index right = terms_[left].end;
-    std::vector<Index> names;
-    Extents split;
-    Extents repeated;
-    Extents permutation;
-    for (Index name = left; name < terms_[right].end; ++name) {
-      if (terms_[name].kind != Kind::dim_name) continue;
-      const auto place = std::find(names.begin(), names.end(), terms_[name].slot) - names.begin();
-      if (place == static_cast<std::int64_t>(names.size())) {
-        names.push_back(terms_[name].slot);
-        split.push_back(name < right ? leaves_.size_of_name(name) : 1);
-      }
-      if (name < right) continue;
-      permutation.push_back(place);
-      repeated.push_back(leaves_.size_of_name(name));
-    }
-    value = add("Transpose", {resized("Reshape", value, split)}, {{"perm", permutation}});
-    return resized("Reshape", resized("Expand", value, repeated), side_extents(right));
-  }
-
-  void fit_names(Index side, const Extents& extents) {
-    Index axis = first_child(side);
-    for (std::int64_t rest : extents) {
-      if (axis == terms_[side].end) stuck();
-      for (Index name = first_child(axis); name < terms_[axis].end; ++name) {
-        std::int64_t& size = leaves_.sizes[terms_[name].slot];
-        if (size == 0) size = name + 1 == terms_[axis].end ? rest : 2 - (rest % 2);
-        if (size == 0 || rest % size != 0) stuck();
-        rest /= size;
-      }
-      axis = terms_[axis].end;
-    }
-  }
-
-  ValueId scrambled(ValueId value) {
-    Guesses guess(*random_);
-    for (auto steps = random_->integer(1, 4); steps > 0; --steps) {
-      const Extents extents = concrete(builder_.type(value).shape);
-      const Extents order = guess.shuffled(static_cast<std::int64_t>(extents.size()));
-      value = random_->chance(0.5) ? add("Transpose", {value}, {{"perm", order}})
-                                   : resized("Reshape", value, guess.reshaped(extents));
-    }
-    return value;
+    return rearranger.rearranged(value, left);
   }
 
   // Nodes.

@@ -18,6 +18,21 @@ using matching::Kind;
 using matching::nothing;
 using matching::Term;
 
+[[noreturn]] inline void stuck() { fail(ErrorKind::bad_argument, "no example was found"); }
+
+/// What every symbolic dimension stands for when a generated graph runs.
+inline constexpr std::int64_t symbolic_extent = 5;
+
+inline Extents concrete(const Shape& shape) {
+  Extents extents;
+  for (const Dim& dim : shape) {
+    DimValues values;
+    for (std::string& name : dim.symbols()) values.emplace_back(std::move(name), symbolic_extent);
+    extents.push_back(substitute(dim, values).value());
+  }
+  return extents;
+}
+
 /// An input, a constant or an attribute, as far as the pattern describes it.
 struct Wish {
   bool absent = false;
