@@ -7,23 +7,29 @@ namespace fusile::cpu::detail {
 namespace {
 
 /// A matrix within one head.
-template <class Float>
+template <class T>
 struct Head {
-  Float* data;
+  T* data;
   Index row_step;
   Index column_step;
 
   Head(const auto& view, Index sample, Index head)
-      : data(floats(view) + (sample * view.strides[0]) + (head * view.strides[1])),
+      : data(reinterpret_cast<T*>(view.data) + (sample * view.strides[0]) +
+             (head * view.strides[1])),
         row_step(view.strides[2]),
         column_step(view.strides[3]) {}
 
-  [[nodiscard]] Float* row(Index index) const { return data + (index * row_step); }
+  [[nodiscard]] T* row(Index index) const { return data + (index * row_step); }
 };
 
 void scale_row(float* row, Index count, float factor, const Microkernels& kernels) {
   const std::array<const float*, 1> only{row};
   kernels.blend(only, &factor, row, count);
+}
+
+/// Zeroes the `count` scores whose flags, which lie `step` apart, are false.
+void select_scores(float* scores, const std::uint8_t* keep, Index step, Index count) {
+  for (Index key = 0; key < count; ++key) scores[key] = keep[key * step] != 0 ? scores[key] : 0;
 }
 
 class Attention final : public Routine {
@@ -38,9 +44,13 @@ class Attention final : public Routine {
   void run(const StepCall& call, Worker& worker) const override {
     const OutputTile& y = call.output;
     const Index keys = call.inputs[1].extents[2];
-    const TensorView mask =
-        call.has(3) ? call.inputs[3].broadcast_to({y.extents[0], y.extents[1], y.extents[2], keys})
-                    : TensorView{nullptr, DType::float32, {}, Extents(4, 0)};
+    const auto over_scores = [&](std::size_t operand) {
+      return call.has(operand) ? call.inputs[operand].broadcast_to(
+                                     {y.extents[0], y.extents[1], y.extents[2], keys})
+                               : TensorView{nullptr, DType::none, {}, Extents(4, 0)};
+    };
+    const TensorView mask = over_scores(3);
+    const TensorView keep = over_scores(4);
     const Index part = fusile::detail::round_up(even_part(keys, most_keys), score_granule);
     for (Index sample = 0; sample < y.extents[0]; ++sample) {
       for (Index head = 0; head < y.extents[1]; ++head) {
@@ -49,6 +59,7 @@ class Attention final : public Routine {
                           {call.inputs[1], sample, key_head},
                           {call.inputs[2], sample, key_head},
                           {mask, sample, head},
+                          {keep, sample, head},
                           {y, sample, head}};
         float* state = room(worker.staging[1], 2 * y.extents[2]);
         std::fill_n(state, y.extents[2], -infinity);
@@ -74,6 +85,7 @@ class Attention final : public Routine {
     Head<const float> k;
     Head<const float> v;
     Head<const float> mask;
+    Head<const std::uint8_t> keep;
     Head<float> y;
   };
 
@@ -111,6 +123,10 @@ class Attention final : public Routine {
       multiply(scoring, key_panels, keys, 0, fusile::detail::round_up(count, kernels.lanes),
                kernels);
       for (Index row = start; row < start + rows; ++row) {
+        if (const auto& keep = heads.keep; keep.data != nullptr) {
+          select_scores(score_rows[row - start], keep.row(row) + (first * keep.column_step),
+                        keep.column_step, count);
+        }
         const float fading = kernels.weigh_scores(
             {score_rows[row - start],
              heads.mask.data != nullptr ? heads.mask.row(row) + first : nullptr, scale_, count,
@@ -132,8 +148,8 @@ class Attention final : public Routine {
 }  // namespace
 
 std::unique_ptr<Routine> attention_routine(const Operation& operation) {
-  if (operation.name != "ScaledAttention" || operation.extents(1)[1] == 0 ||
-      operation.attributes.real("softcap") != 0)
+  if (operation.name != "ScaledAttention" || operation.node.dtype(0) != DType::float32 ||
+      operation.extents(1)[1] == 0 || operation.attributes.real("softcap") != 0)
     return nullptr;
   const bool mask_spans_keys =
       !operation.has(3) ||

@@ -96,11 +96,11 @@ std::unique_ptr<detail::Routine> detail::routine_for(const OpInfo& op, const Sig
   }
   const Operation operation{
       op.key.name, node.attributes, node, {operands.data(), operands.size()}, first_access};
-  for (const auto make : {window_routine, convolution_routine, matmul_routine, attention_routine,
-                          elementwise_routine, row_routine}) {
+  for (const auto make :
+       {window_routine, convolution_routine, matmul_routine, elementwise_routine, row_routine}) {
     if (auto routine = all_floats ? make(operation) : nullptr) return routine;
   }
-  for (const auto make : {gather_routine, integer_routine, typed_routine}) {
+  for (const auto make : {attention_routine, gather_routine, integer_routine, typed_routine}) {
     if (auto routine = make(operation)) return routine;
   }
   return nullptr;

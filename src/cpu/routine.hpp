@@ -185,10 +185,11 @@ struct Operation {
 std::unique_ptr<Routine> convolution_routine(const Operation& operation);
 std::unique_ptr<Routine> window_routine(const Operation& operation);
 std::unique_ptr<Routine> matmul_routine(const Operation& operation);
-std::unique_ptr<Routine> attention_routine(const Operation& operation);
+
 std::unique_ptr<Routine> elementwise_routine(const Operation& operation);
 std::unique_ptr<Routine> row_routine(const Operation& operation);
 // Those above are asked only about float32 tensors, and these about any.
+std::unique_ptr<Routine> attention_routine(const Operation& operation);
 std::unique_ptr<Routine> gather_routine(const Operation& operation);
 std::unique_ptr<Routine> integer_routine(const Operation& operation);
 std::unique_ptr<Routine> typed_routine(const Operation& operation);

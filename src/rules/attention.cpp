@@ -31,29 +31,6 @@ Shape matrices(const Shape& shape) { return without_leading_ones(first_axes(shap
 
 bool is_view(const Graph& graph, NodeId node) { return graph.op(node).op_class == OpClass::view; }
 
-/// A Where that replaces some scores by a number.
-struct Selection {
-  ValueId condition;
-  bool fills_where_true;
-  double fill;
-
-  Selection(const Graph& graph, NodeId where)
-      : condition(graph.operand(where, 0)),
-        fills_where_true(graph.constant(graph.operand(where, 1)) != nullptr),
-        fill(*scalar_value(graph, graph.operand(where, fills_where_true ? 1 : 2))) {}
-
-  /// What to add to a score for the same weights, if anything will do.
-  [[nodiscard]] std::optional<double> addend(DType dtype, bool is_only_mask) const {
-    // No score survives being added to this.
-    constexpr double absorbing = -1e30;
-    // Beside any score, this weighs nothing; a row of it weighs evenly, as one of `absorbing` does.
-    constexpr double negligible = -1e8;
-    if (fill <= absorbing) return fill;
-    if (fill <= negligible && is_only_mask && dtype != DType::float16) return absorbing;
-    return std::nullopt;
-  }
-};
-
 /// The whole factor from the product of `q` and `keys` to the masked scores, and the cap.
 struct Scaling {
   double scale = 1;
@@ -78,31 +55,50 @@ ValueId mask_for_view(NodeBuilder& b, ValueId mask, const Shape& from, const Sha
                   joined(first_axes(to, 2), matrix));
 }
 
-/// One addend that does to the scores what all the maskings do; none if there are no masks.
-ValueId combined_mask(NodeBuilder& b, const AttentionParts& parts) {
+/// What does to the scores what all the maskings do. Each is none if it is not needed.
+struct Masks {
+  ValueId addend = ValueId::none;
+  ValueId keep = ValueId::none;
+
+  /// For a Where that replaces some scores by a number.
+  void select(NodeBuilder& b, NodeId where) {
+    const Graph& graph = b.graph();
+    const ValueId condition = graph.operand(where, 0);
+    const bool fills_where_true = graph.constant(graph.operand(where, 1)) != nullptr;
+    const ValueId number = graph.operand(where, fills_where_true ? 1 : 2);
+    const DType dtype = graph.type(number).dtype;
+    const ValueId fill = b.scalar(*scalar_value(graph, number), dtype);
+    const ValueId kept = fills_where_true ? b.add<op::Not>({condition}) : condition;
+    addend = b.add<op::Where>({kept, addend == ValueId::none ? b.scalar(0, dtype) : addend, fill});
+    keep = keep == ValueId::none ? kept : b.add<op::And>({keep, kept});
+  }
+
+  void view(NodeBuilder& b, const Shape& from, const Shape& to) {
+    addend = mask_for_view(b, addend, from, to);
+    keep = mask_for_view(b, keep, from, to);
+  }
+};
+
+Masks combined_masks(NodeBuilder& b, const AttentionParts& parts) {
   const Graph& graph = b.graph();
-  const TensorType& product = graph.type(parts.product);
   ValueId scores = parts.capped != ValueId::none ? parts.capped
                    : parts.scalings.empty()      ? parts.product
                                                  : parts.scalings.back();
-  ValueId mask = ValueId::none;
+  Masks masks;
   for (const ValueId step : parts.maskings) {
     const NodeId node = graph.producer(step);
     if (graph.is<op::Add>(node)) {
       const ValueId term = graph.operand(node, graph.operand(node, 0) == scores ? 1 : 0);
-      mask = mask == ValueId::none ? term : b.add<op::Add>({mask, term});
+      masks.addend = masks.addend == ValueId::none ? term : b.add<op::Add>({masks.addend, term});
     } else if (graph.is<op::Where>(node)) {
-      const Selection selection(graph, node);
-      const ValueId kept = mask == ValueId::none ? b.scalar(0, product.dtype) : mask;
-      const ValueId fill = b.scalar(*selection.addend(product.dtype, true), product.dtype);
-      mask = selection.fills_where_true ? b.add<op::Where>({selection.condition, fill, kept})
-                                        : b.add<op::Where>({selection.condition, kept, fill});
+      masks.select(b, node);
     } else {
-      mask = mask_for_view(b, mask, graph.type(scores).shape, graph.type(step).shape);
+      masks.view(b, graph.type(scores).shape, graph.type(step).shape);
     }
     scores = step;
   }
-  return mask_for_view(b, mask, graph.type(scores).shape, product.shape);
+  masks.view(b, graph.type(scores).shape, graph.type(parts.product).shape);
+  return masks;
 }
 
 /// `value` with rank 4: all its axes before the last three, broadcast to `batch`, become one.
@@ -112,6 +108,14 @@ ValueId with_one_batch_axis(NodeBuilder& b, ValueId value, const Shape& batch) {
     value = expanded(b, value, joined(batch, heads));
   }
   return reshaped(b, value, joined({element_count(batch)}, heads));
+}
+
+/// Likewise for a mask, which may have fewer axes, or be none.
+ValueId mask_for_batch(NodeBuilder& b, ValueId mask, const Shape& batch) {
+  if (mask == ValueId::none || b.type(mask).rank() <= (batch.size() > 1 ? 3U : 4U)) return mask;
+  const Shape& shape = b.type(mask).shape;
+  return element_count(first_axes(shape, 3)) == 1 ? reshaped(b, mask, last_axes(shape, 3))
+                                                  : with_one_batch_axis(b, mask, batch);
 }
 
 /// Whether the maskings, and the view after the softmax, regroup the matrices of scores at most.
@@ -163,16 +167,6 @@ bool AttentionParts::fit(const Graph& graph) const {
     return false;
   }
 
-  std::size_t masks = 0;
-  for (const ValueId step : maskings) {
-    masks += is_view(graph, graph.producer(step)) ? 0 : 1;
-  }
-  for (const ValueId step : maskings) {
-    const NodeId node = graph.producer(step);
-    if (graph.is<op::Where>(node) && !Selection(graph, node).addend(scores.dtype, masks == 1)) {
-      return false;
-    }
-  }
   const Scaling scaling(graph, *this);
   return scaling.scale > 0 && std::isfinite(scaling.scale) && scaling.cap >= 0;
 }
@@ -180,17 +174,13 @@ bool AttentionParts::fit(const Graph& graph) const {
 ValueId AttentionParts::build(NodeBuilder& b) const {
   const Graph& graph = b.graph();
   const Shape batch = first_axes(graph.type(product).shape, 3);
-  ValueId mask = combined_mask(b, *this);
-  if (mask != ValueId::none && b.type(mask).rank() > (batch.size() > 1 ? 3U : 4U)) {
-    const Shape& shape = b.type(mask).shape;
-    mask = element_count(first_axes(shape, 3)) == 1 ? reshaped(b, mask, last_axes(shape, 3))
-                                                    : with_one_batch_axis(b, mask, batch);
-  }
+  const Masks masks = combined_masks(b, *this);
   const Scaling scaling(graph, *this);
   const ValueId y = b.add<op::ScaledAttention>(
       {with_one_batch_axis(b, q, batch),
        transposed(b, with_one_batch_axis(b, keys, batch), {0, 1, 3, 2}),
-       with_one_batch_axis(b, v, batch), mask},
+       with_one_batch_axis(b, v, batch), mask_for_batch(b, masks.addend, batch),
+       mask_for_batch(b, masks.keep, batch)},
       {{"scale", scaling.scale}, {"softcap", scaling.cap}, {"zero_nan_rows", zeroes_nans}});
   return reshaped(b, y, graph.type(graph.result(root)).shape);
 }

@@ -113,8 +113,13 @@ TEST_CASE("attention") {
     const ValueId k = b.transpose(b.data({2, sizes[1], key_heads, sizes[2]}), {0, 2, 1, 3});
     const ValueId v = b.data({2, key_heads, sizes[1], sizes[3]});
     const ValueId mask = dice.coin() ? b.data({2, 1, sizes[0], sizes[1]}) : ValueId::none;
+    Random random(seed);
+    const Extents flags{sizes[0], dice.coin() ? sizes[1] : 1};
+    const Tensor kept(DType::boolean, flags,
+                      random_tensor(random, DType::int8, flags, 0, 3).values<int>());
+    const ValueId keep = dice.coin() ? b.data(kept) : ValueId::none;
     check_kernels(b.finish(detail::join_text("attention ", sizes),
-                           {b.op("ScaledAttention", {q, k, v, mask}, {{"scale", 0.2}})}));
+                           {b.op("ScaledAttention", {q, k, v, mask, keep}, {{"scale", 0.2}})}));
   }
 }
 
@@ -132,6 +137,19 @@ TEST_CASE("attention takes many keys in parts") {
                              b.data(Tensor(DType::float32, {5, keys}, mask))};
   check_kernels(b.finish("many keys", {b.op("ScaledAttention", operands, {{"scale", 2.0}}),
                                        b.op("ScaledAttention", operands, {{"zero_nan_rows", 1}})}));
+}
+
+TEST_CASE("attention passes over a NaN key that it is told not to keep") {
+  constexpr std::int64_t keys = 300;
+  ExampleBuilder b;
+  std::vector<double> k(keys * 8, 0.25);
+  k.back() = not_a_number;
+  std::vector<int> keep(keys, 1);
+  keep.back() = 0;
+  const std::vector operands{
+      b.data({1, 1, 5, 8}), b.data(Tensor(DType::float32, {1, 1, keys, 8}, k)),
+      b.data({1, 1, keys, 3}), ValueId::none, b.data(Tensor(DType::boolean, {keys}, keep))};
+  check_kernels(b.finish("unkept NaN", {b.op("ScaledAttention", operands)}));
 }
 
 TEST_CASE("attention over rows that are wholly masked") {

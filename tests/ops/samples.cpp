@@ -111,6 +111,7 @@ Attention f[n,S,12] f[n,T,6] f[n,T,4] b[4,1,T] _ _ i[n]~0:6 q_num_heads=4 kv_num
 Attention f[n,2,S,d] f[n,1,T,d] f[n,1,T,e] _ f[n,1,p,d] f[n,1,p,e] right_window_size=1 *4
 Attention f[n,2,S,d] f[n,1,T,d] f[n,1,T,e] b[T] qk_matmul_output_mode=3 *4
 ScaledAttention f[n,6,S,d] f[n,g,T,d] f[n,g,T,e] f[n,1,S,T] scale=0.5
+ScaledAttention f[n,2,S,d] f[n,2,T,d] f[n,2,T,e] f[T] b[S,T]
 RotaryEmbedding f[n,h,S,8] f[5,3] f[5,3] i[n,S]~0:5 rotary_embedding_dim=6
 RotaryEmbedding f[n,S,8] f[n,S,2] f[n,S,2] num_heads=2 interleaved=1
 Rotary f[n,h,S,4] f[S,4] f[S,4]

@@ -50,17 +50,34 @@ TEST_CASE("fully masked rows give what the unfused graph gives") {
   }
 }
 
-TEST_CASE("a fill that scores could rival is no mask") {
+TEST_CASE("a fill that scores could rival counts for what it is") {
   ExampleBuilder b;
   const ValueId selected = b.op("Where", {left_padded(b), b.scalar(-3), plain_scores(b)});
-  CHECK(fused(b, {attend(b, selected)}) == "Div MatMul MatMul Softmax Transpose Where");
+  CHECK(fused(b, {attend(b, selected)}) == "Not ScaledAttention Where");
+}
+
+TEST_CASE("a selection hides scores that are NaN or infinite") {
+  ExampleBuilder b;
+  for (const double unwritten : {std::nan(""), HUGE_VAL}) {
+    // As in a cache whose last key is not yet written.
+    std::vector<double> keys(12, 0.5);
+    keys[2] = -1;
+    keys.back() = unwritten;
+    const ValueId scores = product_with_keys(
+        b, b.data({2, 2, 3, 4}),
+        b.op("Mul", {b.data({2, 2, 3, 4}), b.data(Tensor(DType::float32, {3, 4}, keys))}));
+    const ValueId written = b.data(Tensor(DType::boolean, {3}, std::vector{1, 1, 0}));
+    const ValueId once = b.op("Where", {written, scores, b.scalar(lowest_float)});
+    CHECK(fused(b, {attend(b, b.op("Where", {left_padded(b), once, b.scalar(-1e4)}))}) ==
+          "And Mul ScaledAttention Where Where");
+  }
 }
 
 TEST_CASE("biases, selections, a cap and views of the scores join the attention") {
   ExampleBuilder b;
   const ValueId biased = b.op("Add", {b.weights({2, 3, 3}), plain_scores(b)});
   CHECK(fused(b, {attend(b, b.op("Where", {left_padded(b), b.scalar(lowest_float), biased}))}) ==
-        "ScaledAttention Where");
+        "Not ScaledAttention Where");
 
   CHECK(fused(b, {attend(b, b.with("Mul", b.op("Tanh", {plain_scores(b)}), 1.5))}) ==
         "ScaledAttention");

@@ -15,7 +15,9 @@ namespace fusile::op {
 
 /// softmax(scale * q @ k' + mask) @ v, of q[B, H, S, D], k[B, G, T, D], v[B, G, T, E] and a mask
 /// that broadcasts to [B, H, S, T]. Head `h` reads head `h / (H / G)` of the keys and values.
-/// A `softcap` other than 0 turns each scaled score `s` into `softcap * tanh(s / softcap)`.
+/// A `softcap` other than 0 turns each scaled score `s` into `softcap * tanh(s / softcap)`. Where
+/// the boolean `keep`, which broadcasts as the mask does, is false, the score becomes 0 before the
+/// mask is added, even if it was NaN or infinite.
 ///
 /// A masked score is rounded to the element type, so a row that is all masked by the lowest number
 /// weighs its values evenly. A row of minus infinity weighs them by NaN or, with `zero_nan_rows`,
@@ -24,7 +26,7 @@ struct ScaledAttention : kit::Builtin {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "ScaledAttention";
   static constexpr std::array operands{operand("q"), operand("k"), operand("v"),
-                                       operand("mask").optional()};
+                                       operand("mask").optional(), operand("keep").optional()};
   static constexpr std::array attributes{attribute("scale", 1.0), attribute("softcap", 0.0),
                                          attribute("zero_nan_rows", 0)};
   static constexpr OpClass op_class = OpClass::attention;
@@ -36,12 +38,14 @@ struct ScaledAttention : kit::Builtin {
     const Dim& width = node.shape(2)[3];
     kit::require_shape(node, 1, {q[0], k[1], k[2], q[3]});
     kit::require_shape(node, 2, {q[0], k[1], k[2], width});
-    kit::require_broadcasts_to(node, 3, {q[0], q[1], q[2], k[2]});
+    for (const std::size_t operand : {3, 4})
+      kit::require_broadcasts_to(node, operand, {q[0], q[1], q[2], k[2]});
+    kit::require_type(node, 4, DType::boolean);
     if (k[1].is_static() && k[1] != q[1]) {
       kit::require(k[1] != 0, {"there are no key heads"});
       kit::divide_exactly(q[1], k[1].value(), "the query heads");
     }
-    return {{kit::common_type(node, kit::Types::floats), {q[0], q[1], q[2], width}}};
+    return {{kit::common_type(node, kit::Types::floats, 0, 4), {q[0], q[1], q[2], width}}};
   }
 
   static kit::MaybeMap index_map(const Signature& node, kit::Results /*results*/) {
@@ -52,8 +56,9 @@ struct ScaledAttention : kit::Builtin {
     IndexMap map{{{same(0), same(1), same(2), whole},
                   {same(0), head, whole, whole},
                   {same(0), head, whole, same(3)}}};
-    if (node.has(3)) {
-      Access& mask = map.inputs.emplace_back(broadcast_access(node.shape(3), 4));
+    for (std::size_t operand = 3; operand < node.operands.size(); ++operand) {
+      Access& mask = map.inputs.emplace_back(
+          node.has(operand) ? broadcast_access(node.shape(operand), 4) : Access());
       if (!mask.empty()) mask.back() = whole;
     }
     return map;
@@ -81,6 +86,7 @@ struct ScaledAttention : kit::Builtin {
       for (double& score : scores) {
         score = cap == 0 ? score * scale : cap * std::tanh(score * scale / cap);
       }
+      if (call.has(4)) select(scores, matrix(call.input(4).broadcast_to(all_scores), at[1]));
       if (call.has(3)) add_mask(scores, matrix(call.input(3).broadcast_to(all_scores), at[1]));
       weigh(scores, static_cast<std::size_t>(all_scores[3]), call.attributes);
       write(matrix(static_cast<const MutableTensorView&>(y), at[1]),
@@ -99,6 +105,7 @@ struct ScaledAttention : kit::Builtin {
     if (const double cap = b.attributes().real("softcap"); cap != 0) {
       scores = b.add<Mul>({b.add<Tanh>({b.add<Div>({scores, number(cap)})}), number(cap)});
     }
+    if (b.has(4)) scores = b.add<Where>({b.operand(4), scores, number(0)});
     ValueId weights = b.add<Softmax>({b.has(3) ? b.add<Add>({scores, b.operand(3)}) : scores});
     if (b.attributes().integer("zero_nan_rows") != 0) {
       weights = b.add<Where>({b.add<IsNaN>({weights}), number(0), weights});
@@ -109,6 +116,11 @@ struct ScaledAttention : kit::Builtin {
  private:
   static Dim group_size(const Dim& heads, const Dim& key_heads) {
     return heads == key_heads || heads == 0 ? 1 : floor_div(heads, key_heads);
+  }
+
+  static void select(kit::Reals& scores, const TensorView& keep) {
+    const kit::Reals kept = read<double>(keep);
+    for (std::size_t i = 0; i < scores.size(); ++i) scores[i] = kept[i] != 0 ? scores[i] : 0;
   }
 
   static void add_mask(kit::Reals& scores, const TensorView& mask) {

@@ -55,7 +55,7 @@ struct OnnxAttention : Idiom<"onnx_attention"> {
 /// Keys that were scaled before they were transposed.
 struct AttentionKeyScale : Idiom<"attention_key_scale"> {
   using match = As<"y", ScaledAttention<Any<"q">, As<"scaled", Scaled<Any<"k", Rank<4>>>>, Any<"v">,
-                                        Optional<Any<"mask">>, AnyAttrs>>;
+                                        Optional<Any<"mask">>, Optional<Any<"keep">>, AnyAttrs>>;
 
   static double scale(const auto& m) {
     return m["y"_c].attributes().real("scale") * kit::factor_of(m.graph(), m["scaled"_c]);
@@ -65,7 +65,9 @@ struct AttentionKeyScale : Idiom<"attention_key_scale"> {
     Attributes attributes = m["y"_c].attributes();
     attributes.set("scale", scale(m));
     return b.add<op::ScaledAttention>(
-        {m["q"_c], m["k"_c], m["v"_c], kit::value_or_none(m["mask"_c])}, std::move(attributes));
+        {m["q"_c], m["k"_c], m["v"_c], kit::value_or_none(m["mask"_c]),
+         kit::value_or_none(m["keep"_c])},
+        std::move(attributes));
   }
 };
 
@@ -75,18 +77,18 @@ struct GroupedQueryAttention : Idiom<"grouped_query_attention"> {
                      Rearranged<"b g 1 t d -> b (g r) t d", Any<"k">>>;
   using Values = OneOf<Rearranged<"b g t e -> b (g r) t e", Any<"v">>,
                        Rearranged<"b g 1 t e -> b (g r) t e", Any<"v">>>;
-  using match =
-      As<"y",
-         ScaledAttention<Any<"q">, Shared<Keys>, Shared<Values>, Optional<Any<"mask">>, AnyAttrs>>;
+  using match = As<"y", ScaledAttention<Any<"q">, Shared<Keys>, Shared<Values>,
+                                        Optional<Any<"mask">>, Optional<Any<"keep">>, AnyAttrs>>;
 
   static bool when(const auto& m) { return m["r"_c] != 1 && kit::can_state({m["b"_c], m["t"_c]}); }
   static ValueId rewrite(const auto& m, NodeBuilder& b) {
     const auto heads = [&](ValueId value, const Dim& width) {
       return kit::reshaped(b, value, {m["b"_c], m["g"_c], m["t"_c], width});
     };
-    return b.add<op::ScaledAttention>({m["q"_c], heads(m["k"_c], m["d"_c]),
-                                       heads(m["v"_c], m["e"_c]), kit::value_or_none(m["mask"_c])},
-                                      m["y"_c].attributes());
+    return b.add<op::ScaledAttention>(
+        {m["q"_c], heads(m["k"_c], m["d"_c]), heads(m["v"_c], m["e"_c]),
+         kit::value_or_none(m["mask"_c]), kit::value_or_none(m["keep"_c])},
+        m["y"_c].attributes());
   }
 };
 
