@@ -3,8 +3,7 @@
  * - Releases only add functions and constants. No struct ever changes.
  * - A function that can fail returns a status, and leaves a message for fusile_last_error.
  * - No pointer may be null unless its function says so, or it is to an array of no elements.
- * - Each handle has a destroy function, which takes null too. Handles may be destroyed in any
- * order.
+ * - Each handle has a destroy function, which takes null too. They may be called in any order.
  * - Threads may share a handle as long as none changes it. A session changes when it runs.
  */
 #ifndef FUSILE_H
@@ -148,14 +147,12 @@ void fusile_session_destroy(fusile_session* session);
 fusile_status fusile_session_output_types(fusile_session* session, const fusile_tensor* inputs,
                                           size_t input_count, fusile_tensor* outputs,
                                           size_t output_count);
-/* A variable's data may be null: as an input it keeps its value, and as an output it is not copied.
- */
+/* A variable's data may be null: as an input it keeps its value; as an output it is not copied. */
 fusile_status fusile_session_run(fusile_session* session, const fusile_tensor* inputs,
                                  size_t input_count, const fusile_tensor* outputs,
                                  size_t output_count);
 
-/* A stream runs single operators in order. After a failure it drops them, until a wait reports it.
- */
+/* A stream runs single operators in order. After a failure it drops them until a wait. */
 
 fusile_status fusile_stream_create(fusile_stream** stream);
 /* It waits first. */

@@ -86,9 +86,13 @@ std::optional<CacheKey> cache_key(const Graph& graph, const Compilation& compila
   key.add_code(target.supports);
   key.add_code(target.accepts_scope);
   key.add_code(target.estimate_cycles);
-  for (const pattern::PatternInfo& info : compilation.patterns.patterns())
-    key.add_code(info.description);
   bool has_users_code = chip != nullptr || !compilation.options.tilers.empty();
+  const pattern::PatternList<Graph> builtin = default_patterns(compilation.options);
+  for (const pattern::PatternInfo& info : compilation.patterns.patterns()) {
+    key.add_code(info.description);
+    const pattern::PatternInfo* known = builtin.find(info.name);
+    has_users_code = has_users_code || known == nullptr || known->description != info.description;
+  }
   for (const OpInfo* op : source.operators) {
     add_operator(key, *op);
     has_users_code = has_users_code || op != builtin_ops().find(op->key.domain, op->key.name);
@@ -97,10 +101,7 @@ std::optional<CacheKey> cache_key(const Graph& graph, const Compilation& compila
   if (!key.all_located()) return std::nullopt;
 
   CacheKey found{{}, std::move(source.operators)};
-  for (const std::uint64_t half : digest_of(key.text())) {
-    for (unsigned shift = 64; shift > 0; shift -= 4)
-      found.digits += "0123456789abcdef"[(half >> (shift - 4)) & 15U];
-  }
+  for (const std::uint64_t half : digest_of(key.text())) found.digits += hexadecimal(half);
   return found;
 }
 

@@ -61,8 +61,8 @@ Exit patterns_verb(const Arguments& arguments) {
     entries.emplace_back(Json::Object{{"name", name}, {"kind", kind}, {"text", text}});
     table.push_back({std::string(name), std::string(kind), text});
   };
-  const pattern::PatternList<Graph> inference = builtin_patterns(false);
-  const pattern::PatternList<Graph> all = builtin_patterns(true);
+  const pattern::PatternList<Graph> inference = builtin_patterns();
+  const pattern::PatternList<Graph> all = builtin_training_patterns();
   for (const pattern::PatternInfo& info : all.patterns()) {
     add(info.name, to_string(info.kind),
         (inference.find(info.name) == nullptr ? "with --training: " : "") + to_string(info));

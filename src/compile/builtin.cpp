@@ -26,8 +26,10 @@ constexpr auto shipped =
 
 }  // namespace
 
-pattern::PatternList<Graph> builtin_patterns(bool training) {
-  return (training ? builtin_training_rules() : builtin_rules()) + fusion::Patterns{};
+pattern::PatternList<Graph> builtin_patterns() { return builtin_rules() + fusion::Patterns{}; }
+
+pattern::PatternList<Graph> builtin_training_patterns() {
+  return builtin_training_rules() + fusion::Patterns{};
 }
 
 std::vector<Target> builtin_targets() {
@@ -39,9 +41,15 @@ std::vector<Target> builtin_targets() {
 
 detail::Compilation detail::builtin_compilation(std::string_view target,
                                                 const CompileOptions& options) {
+  return builtin_compilation(target, default_patterns(options), options);
+}
+
+detail::Compilation detail::builtin_compilation(std::string_view target,
+                                                const pattern::PatternList<Graph>& patterns,
+                                                const CompileOptions& options) {
   std::vector<std::string_view> names;
   for (const ShippedTarget& known : shipped) {
-    if (known.name == target) return known.prepare(builtin_patterns(options.training), options);
+    if (known.name == target) return known.prepare(patterns, options);
     names.push_back(known.name);
   }
   detail::fail(ErrorKind::bad_argument, "there is no target ", detail::printable(target),

@@ -20,7 +20,7 @@ enum class Tolerance : std::uint8_t {
 };
 
 Tolerance tolerance_of(const OpInfo& op) {
-  if (!is_builtin_operator(op) || op.op_class == OpClass::control ||
+  if (!op.key.in_builtin_domain() || op.op_class == OpClass::control ||
       op.key.name.starts_with("QLinear") ||
       is_named(op, {"AdamUpdate", "BitCast", "Cast", "CastLike", "DequantizeLinear",
                     "DynamicQuantizeLinear", "GridSample", "MaxRoiPool", "MomentumUpdate", "OneHot",

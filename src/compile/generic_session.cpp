@@ -67,7 +67,7 @@ Session& GenericSession::prepare(const Bindings& bindings) {
   return session;
 }
 
-std::vector<NamedTensor> GenericSession::run(std::span<const NamedTensor> inputs) {
+std::vector<NamedTensor> GenericSession::run(NamedTensors inputs) {
   State& state = *state_;
   Bindings bindings{.inputs = {inputs.begin(), inputs.end()}};
   for (const NamedTensor& variable : state.variables) {

@@ -72,8 +72,7 @@ Draft rewrite_stage(const Graph& source, const Compilation& compilation, const D
     if (!draft.graph.is_input(find_input(source, name)))
       draft.fixed_inputs.push_back({name, tensor});
   }
-  for (const auto& [name, matched, applied] : rewritten.statistics)
-    draft.counts.push_back({std::string(name), matched, applied});
+  draft.counts = std::move(rewritten.statistics);
   const Attributes& metadata = source.metadata();
   draft.source_nodes = metadata.contains("nodes")
                            ? static_cast<std::size_t>(metadata.integer("nodes"))

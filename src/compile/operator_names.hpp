@@ -15,10 +15,6 @@ namespace fusile::detail {
   return std::find(names.begin(), names.end(), op.key.name) != names.end();
 }
 
-[[nodiscard]] inline bool is_builtin_operator(const OpSchema& op) {
-  return op.key.domain.empty() || op.key.domain == "fusile";
-}
-
 /// Whether a user's list of `types` names the operator, or one that the rules turn into it.
 [[nodiscard]] inline bool is_listed(const OpSchema& op, std::span<const std::string> types) {
   return std::any_of(types.begin(), types.end(), [&](const std::string& type) {

@@ -133,7 +133,7 @@ void BoundTask::absorb_epilogue(std::size_t at, const Routine::Needs& needs) {
     const auto* step = std::get_if<Step>(&program_.body[next]);
     if (step == nullptr || step->phase == Step::Phase::finish) continue;
     if (bindings_[bound.output].readers != 1 || bindings_[bound.output].stored) return;
-    if (!is_built_in(*step->op)) return;
+    if (!step->op->key.in_builtin_domain()) return;
     const std::string_view name = step->op->key.name;
     const auto& inputs = step->inputs;
     if (needs.takes_clamp && (name == "Relu" || name == "Clip") && inputs[0] == bound.output &&

@@ -153,7 +153,7 @@ Executor Executor::clone() const {
   return Executor(std::make_unique<State>(program(), state_->options, state_->prepared));
 }
 
-std::vector<NamedTensor> Executor::run(std::span<const NamedTensor> inputs) {
+std::vector<NamedTensor> Executor::run(NamedTensors inputs) {
   state_->memory.begin(inputs);
   state_->run_tasks();
   return state_->memory.finish();

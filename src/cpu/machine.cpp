@@ -83,7 +83,7 @@ bool supports(const OpInfo& op, const Signature& node) {
 
 std::unique_ptr<detail::Routine> detail::routine_for(const OpInfo& op, const Signature& node,
                                                      const Access& first_access) {
-  if (!is_built_in(op)) {
+  if (!op.key.in_builtin_domain()) {
     const bool in_one_go = op.index_map != nullptr && op.reducer.update == nullptr;
     return in_one_go ? std::make_unique<UsersRoutine>(op, node.attributes) : nullptr;
   }

@@ -76,10 +76,6 @@ inline const float* floats(const TensorView& view) {
 }
 inline float* floats(const MutableTensorView& view) { return reinterpret_cast<float*>(view.data); }
 
-inline bool is_built_in(const OpInfo& op) {
-  return op.key.domain.empty() || op.key.domain == "fusile";
-}
-
 inline bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
 
 inline ByteCode byte_code(DType dtype, std::uint8_t zero_point) {

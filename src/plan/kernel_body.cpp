@@ -16,7 +16,7 @@ using Kind = AxisAccess::Kind;
 constexpr std::size_t most_axes = 64;
 
 KernelKind kind_around(const OpInfo& op) {
-  if (!op.key.domain.empty() && op.key.domain != "fusile") return KernelKind::custom;
+  if (!op.key.in_builtin_domain()) return KernelKind::custom;
   const bool multiplies = multiplies_matrices(op);
   return multiplies ? KernelKind::matrix : KernelKind::vector;
 }

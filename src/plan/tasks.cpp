@@ -34,10 +34,7 @@ std::string signature_of(const Kernel& kernel, const KernelBody& body, std::size
       signature += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '_';
     signature += '_';
   }
-  const std::uint64_t hash = XXH64(content.data(), content.size(), 0);
-  for (unsigned shift = 64; shift > 0; shift -= 4)
-    signature += "0123456789abcdef"[(hash >> (shift - 4)) & 15U];
-  return signature;
+  return signature + hexadecimal(XXH64(content.data(), content.size(), 0));
 }
 
 std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {

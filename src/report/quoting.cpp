@@ -30,19 +30,14 @@ std::size_t shown_length(std::string_view text) {
   return valid && !steers_lines ? length : 0;
 }
 
-std::string hex_byte(char letter) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  const auto code = static_cast<unsigned char>(letter);
-  return {digits[code / 16U], digits[code % 16U]};
-}
-
 }  // namespace
 
 std::string readable(std::string_view name) {
   std::string text;
   while (!name.empty()) {
     const std::size_t length = shown_length(name);
-    text += length == 0 ? "\\x" + hex_byte(name.front()) : std::string(name.substr(0, length));
+    text += length == 0 ? "\\x" + hexadecimal(static_cast<unsigned char>(name.front()))
+                        : std::string(name.substr(0, length));
     name.remove_prefix(length == 0 ? 1 : length);
   }
   return text;
@@ -66,7 +61,7 @@ std::string dot_line(std::string_view name) {
 JsonText::JsonText(std::string_view name) : text_(1, '"') {
   for (const char letter : readable(name)) {
     if (letter == '<' || letter == '>' || letter == '&') {
-      text_ += "\\u00" + hex_byte(letter);
+      text_ += "\\u00" + hexadecimal(static_cast<unsigned char>(letter));
       continue;
     }
     if (letter == '"' || letter == '\\') text_ += '\\';

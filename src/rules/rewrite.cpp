@@ -54,8 +54,8 @@ pattern::PatternList<Graph> builtin_training_rules() {
 
 Rewritten rewrite(Graph graph, pattern::PatternList<Graph> patterns,
                   const RewriteSettings& settings) {
-  Pass repeats{{common_subexpressions_pass}, merge_common_subexpressions};
-  Pass dead_code{{dead_code_pass}, erase_dead_nodes};
+  Pass repeats{{std::string(common_subexpressions_pass)}, merge_common_subexpressions};
+  Pass dead_code{{std::string(dead_code_pass)}, erase_dead_nodes};
   for (const std::string& name : settings.disabled) {
     if (name == repeats.count.name) {
       repeats.enabled = false;

@@ -38,7 +38,7 @@ bool detail::is_host_cpu(const Target& target) {
 Session::Session(const Program& program, cpu::ExecutorOptions options)
     : program_(program), backend_(backend_for(program, std::move(options))) {}
 
-std::vector<NamedTensor> Session::run(std::span<const NamedTensor> inputs) {
+std::vector<NamedTensor> Session::run(NamedTensors inputs) {
   return std::visit([&](auto& backend) { return backend.run(inputs); }, backend_);
 }
 

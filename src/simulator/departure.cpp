@@ -172,8 +172,7 @@ class DepartureFinder {
 }  // namespace
 }  // namespace detail
 
-std::optional<Departure> first_departure(const Program& program,
-                                         std::span<const NamedTensor> inputs,
+std::optional<Departure> first_departure(const Program& program, NamedTensors inputs,
                                          const OwnKernels& kernels,
                                          const reference::Tolerance& tolerance) {
   return detail::DepartureFinder(program, kernels, tolerance).find(inputs);

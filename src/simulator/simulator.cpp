@@ -106,7 +106,7 @@ Simulator::Simulator(Simulator&&) noexcept = default;
 Simulator& Simulator::operator=(Simulator&&) noexcept = default;
 Simulator::~Simulator() = default;
 
-std::vector<NamedTensor> Simulator::run(std::span<const NamedTensor> inputs) {
+std::vector<NamedTensor> Simulator::run(NamedTensors inputs) {
   return state_->chip.run(inputs,
                           [&](std::size_t index, const Task& task) { state_->run(index, task); });
 }

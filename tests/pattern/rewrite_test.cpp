@@ -208,8 +208,14 @@ TEST_CASE("lists join by priority, which holds across the whole graph") {
   CHECK(expressions(graph) == "Softmax(Neg(a))");
   CHECK(failure(ErrorKind::bad_argument, [&] { rules.disable("erly"); }) ==
         "no pattern is named erly");
-  CHECK(failure(ErrorKind::bad_argument, [&] { rules += Tidying{}; }) ==
-        "two patterns are named mul_add");
+}
+
+TEST_CASE("a pattern that is joined later replaces one of its name") {
+  const PatternList<Graph> joined =
+      rule<Relu<X>, Neg<X>> + Tidying{} + rule<Sigmoid<X>, Softmax<X>>;
+  CHECK(joined.patterns().size() == 3);
+  CHECK(after(joined, "Relu(Sigmoid(Neg(Neg(a))))") == "Relu(Softmax(a))");
+  CHECK(after(joined + joined, "Relu(Sigmoid(Neg(Neg(a))))") == "Relu(Softmax(a))");
 }
 
 TEST_CASE("a rule gets another go when a second reader goes away") {

@@ -50,7 +50,17 @@ template <Hardware Chip>
                              tilers_of<Chip>, executor, ops);
 }
 
-/// For a shipped target, with the built-in patterns.
+/// For a shipped target.
+[[nodiscard]] inline CachedProgram compile_cached(std::string_view target, const Graph& graph,
+                                                  const pattern::PatternList<Graph>& patterns,
+                                                  const CompileOptions& options,
+                                                  const cpu::ExecutorOptions& executor = {},
+                                                  const OpSet& ops = builtin_ops()) {
+  return detail::plan_cached(graph, detail::builtin_compilation(target, patterns, options), nullptr,
+                             executor, ops);
+}
+
+/// With the built-in patterns.
 [[nodiscard]] CachedProgram compile_cached(std::string_view target, const Graph& graph,
                                            const CompileOptions& options,
                                            const cpu::ExecutorOptions& executor = {},

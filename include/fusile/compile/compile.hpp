@@ -52,7 +52,7 @@ template <Hardware Chip, pattern::SetOfPatterns Set>
 /// With the built-in patterns.
 template <Hardware Chip>
 [[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {}) {
-  return compile<Chip>(graph, builtin_patterns(options.training), options);
+  return compile<Chip>(graph, detail::default_patterns(options), options);
 }
 
 /// For a target that is made at run time. It has no specialisations of `Tiler`.
@@ -66,6 +66,13 @@ template <Hardware Chip>
 /// For one of those, by name, with the built-in patterns.
 [[nodiscard]] Program compile(std::string_view target, const Graph& graph,
                               const CompileOptions& options = {});
+
+/// With your own.
+[[nodiscard]] inline Program compile(std::string_view target, const Graph& graph,
+                                     const pattern::PatternList<Graph>& patterns,
+                                     const CompileOptions& options = {}) {
+  return detail::plan(graph, detail::builtin_compilation(target, patterns, options));
+}
 
 struct FusedScope {
   std::string pattern;

@@ -74,7 +74,7 @@ template <Hardware Chip>
 template <Hardware Chip>
 [[nodiscard]] GenericProgram compile_generic(const Graph& graph, const ShapeRanges& ranges,
                                              const CompileOptions& options = {}) {
-  return compile_generic<Chip>(graph, builtin_patterns(options.training), ranges, options);
+  return compile_generic<Chip>(graph, detail::default_patterns(options), ranges, options);
 }
 
 /// For a shipped target, by name.
@@ -82,6 +82,13 @@ template <Hardware Chip>
                                                     const ShapeRanges& ranges,
                                                     const CompileOptions& options = {}) {
   return {graph, ranges, detail::builtin_compilation(target, options)};
+}
+
+[[nodiscard]] inline GenericProgram compile_generic(std::string_view target, const Graph& graph,
+                                                    const pattern::PatternList<Graph>& patterns,
+                                                    const ShapeRanges& ranges,
+                                                    const CompileOptions& options = {}) {
+  return {graph, ranges, detail::builtin_compilation(target, patterns, options)};
 }
 
 namespace detail {

@@ -23,7 +23,7 @@ class GenericSession {
 
   /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last
   /// `run`, whatever the shapes were then.
-  std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
+  std::vector<NamedTensor> run(NamedTensors inputs);
 
   /// Makes those shapes ready ahead of their first run. The session, which has variables of its
   /// own, lasts until other shapes are asked for.

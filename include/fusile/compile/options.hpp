@@ -99,6 +99,8 @@ void set_option(CompileOptions& options, std::string_view name, std::string_view
 [[nodiscard]] std::string get_option(const CompileOptions& options, std::string_view name);
 
 /// The built-in rules, scopes and strides, compiled once. Extend them with `+`.
-[[nodiscard]] pattern::PatternList<Graph> builtin_patterns(bool training = false);
+[[nodiscard]] pattern::PatternList<Graph> builtin_patterns();
+/// Those, and the rules for backward passes and optimisers.
+[[nodiscard]] pattern::PatternList<Graph> builtin_training_patterns();
 
 }  // namespace fusile

@@ -32,7 +32,15 @@ struct Compilation {
   TilerRegistry tilers;
 };
 
-/// For a shipped target, with the built-in patterns.
+[[nodiscard]] inline pattern::PatternList<Graph> default_patterns(const CompileOptions& options) {
+  return options.training ? builtin_training_patterns() : builtin_patterns();
+}
+
+/// For a shipped target.
+[[nodiscard]] Compilation builtin_compilation(std::string_view target,
+                                              const pattern::PatternList<Graph>& patterns,
+                                              const CompileOptions& options);
+/// With the built-in patterns.
 [[nodiscard]] Compilation builtin_compilation(std::string_view target,
                                               const CompileOptions& options);
 

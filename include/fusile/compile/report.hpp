@@ -46,12 +46,18 @@ template <Hardware Chip, pattern::SetOfPatterns Set>
 
 template <Hardware Chip>
 [[nodiscard]] Report make_report(const Graph& graph, const CompileOptions& options = {}) {
-  return make_report<Chip>(graph, builtin_patterns(options.training), options);
+  return make_report<Chip>(graph, detail::default_patterns(options), options);
 }
 
 [[nodiscard]] Report make_report(const Target& target, const Graph& graph,
                                  const pattern::PatternList<Graph>& patterns,
                                  const CompileOptions& options = {});
+
+[[nodiscard]] inline Report make_report(std::string_view target, const Graph& graph,
+                                        const pattern::PatternList<Graph>& patterns,
+                                        const CompileOptions& options = {}) {
+  return {graph, detail::builtin_compilation(target, patterns, options)};
+}
 
 [[nodiscard]] Report make_report(std::string_view target, const Graph& graph,
                                  const CompileOptions& options = {});

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,6 +15,15 @@ namespace fusile {
 struct NamedTensor {
   std::string name;
   Tensor tensor;
+};
+
+/// The inputs of one call: a vector, an array or a span of them, or braces, as in `run({{"x",
+/// x}})`.
+struct NamedTensors : std::span<const NamedTensor> {
+  using span::span;
+  NamedTensors(std::span<const NamedTensor> tensors) : span(tensors) {}
+  NamedTensors(std::initializer_list<NamedTensor> tensors)
+      : span(tensors.begin(), tensors.size()) {}
 };
 
 /// What the caller knows of a graph's inputs.

@@ -96,6 +96,10 @@ struct OpKey {
   std::string_view name;
   int version = 1;
 
+  /// Whether it is in ONNX's domain or fusile's. Give an operator of your own another.
+  [[nodiscard]] constexpr bool in_builtin_domain() const {
+    return domain.empty() || domain == "fusile";
+  }
   friend constexpr bool operator==(const OpKey&, const OpKey&) = default;
 };
 

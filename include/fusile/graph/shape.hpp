@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
+#include <iterator>
 #include <string>
 
 #include "fusile/graph/dim.hpp"
@@ -13,7 +15,15 @@ namespace fusile {
 using Extents = SmallVector<std::int64_t, 6>;
 
 /// One possibly symbolic extent per axis.
-using Shape = SmallVector<Dim, 4>;
+struct Shape : SmallVector<Dim, 4> {
+  // There is no constructor from a rank alone, which Clang 19 would pick for `Shape{3}` in a
+  // template.
+  Shape() = default;
+  Shape(std::initializer_list<Dim> dims) : small_vector(dims) {}
+  Shape(std::size_t rank, const Dim& each) : small_vector(rank, each) {}
+  template <std::input_iterator Iterator>
+  Shape(Iterator first, Iterator last) : small_vector(first, last) {}
+};
 
 inline std::int64_t element_count(const Extents& extents) {
   std::int64_t count = 1;

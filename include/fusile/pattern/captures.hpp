@@ -33,6 +33,9 @@ consteval auto name_at() {
 template <class P, std::size_t Place>
 using NameAt = pattern::CaptureName<name_at<P, visible_slots<P>.first[Place]>()>;
 
+template <class P>
+using PlacesOf = std::make_index_sequence<visible_slots<P>.second>;
+
 template <class P, class G, std::size_t... Places>
 auto capture_map([[maybe_unused]] const pattern::Match<P, G>& match,
                  std::index_sequence<Places...> /*places*/) {
@@ -49,10 +52,8 @@ namespace fusile::pattern {
 /// keys are `hana::type_c<CaptureName<"name">>`.
 template <PatternDefinition P, MatchableGraph G>
 struct Captures {
-  using Places = std::make_index_sequence<detail::matching::visible_slots<P>.second>;
-
   explicit Captures(const Match<P, G>& match)
-      : map(detail::matching::capture_map(match, Places{})) {}
+      : map(detail::matching::capture_map(match, detail::matching::PlacesOf<P>{})) {}
 
   template <FixedString Name>
   [[nodiscard]] const auto& operator[](CaptureName<Name> /*name*/) const {
@@ -60,7 +61,8 @@ struct Captures {
     return boost::hana::at_key(map, boost::hana::type_c<CaptureName<Name>>);
   }
 
-  decltype(detail::matching::capture_map(std::declval<Match<P, G>>(), Places{})) map;
+  decltype(detail::matching::capture_map(std::declval<Match<P, G>>(),
+                                         detail::matching::PlacesOf<P>{})) map;
 };
 
 /// The first way in which the rule `P` matches at `node`. For many nodes, keep a `Matcher`.

@@ -11,6 +11,7 @@
 #include "fusile/pattern/detail/set.hpp"
 #include "fusile/pattern/kinds.hpp"
 #include "fusile/pattern/net_effect.hpp"
+#include "fusile/pattern/statistics.hpp"
 #include "fusile/pattern/vocabulary.hpp"
 
 // All that is needed to define patterns and sets. The code that runs them is in other headers.
@@ -45,17 +46,6 @@ struct PatternInfo {
   const detail::matching::Description* description = nullptr;
 };
 
-/// How often a pattern matched, and how often a match was then applied or accepted.
-struct PatternCount {
-  std::string_view name;
-  std::size_t matched = 0;
-  std::size_t applied = 0;
-
-  friend bool operator==(const PatternCount&, const PatternCount&) = default;
-};
-
-using Statistics = std::vector<PatternCount>;
-
 }  // namespace fusile::pattern
 
 namespace fusile::detail::matching {
@@ -77,7 +67,8 @@ struct Part {
   std::span<const std::uint64_t> operators;
   std::span<const Leaf> leaves;
   Index* (*shortlist)(const G&, const Index* answers, typename G::Node, Shortlist);
-  std::vector<Index> places;  ///< Where in the list each of the set's patterns is.
+  /// Where in the list each of the set's patterns is; `nothing` once it has been replaced.
+  std::vector<Index> places;
 };
 
 template <class Set, MatchableGraph G>
@@ -92,7 +83,8 @@ struct ListAccess;
 namespace fusile::pattern {
 
 /// Sets as a run-time value, for graphs of one type. Each set compiles in its own file, and lists
-/// are joined with `+`; patterns then go by priority, and equals in the order of joining.
+/// are joined with `+`; patterns then go by priority, and equals in the order of joining. One on
+/// the right replaces any of its name on the left, so a later built-in cannot clash with yours.
 template <MatchableGraph G>
 class PatternList {
  public:
@@ -105,7 +97,6 @@ class PatternList {
           {Compiled::operators, Compiled::leaves, detail::matching::run_tree<Set, G>, {}});
   }
 
-  /// Throws, and changes nothing, if a name is in both.
   PatternList& operator+=(const PatternList& other) { return *this = *this + other; }
 
   [[nodiscard]] friend PatternList operator+(const PatternList& first, const PatternList& second) {
@@ -142,11 +133,6 @@ class PatternList {
   }
 
   static PatternList join(const PatternList& first, const PatternList& second) {
-    for (const PatternInfo& info : second.infos_) {
-      if (first.find(info.name) != nullptr) {
-        detail::fail(ErrorKind::bad_argument, "two patterns are named ", info.name);
-      }
-    }
     PatternList joined;
     std::array<std::vector<Index>, 2> moved;
     while (moved[0].size() < first.infos_.size() || moved[1].size() < second.infos_.size()) {
@@ -156,13 +142,19 @@ class PatternList {
            second.infos_[moved[1].size()].priority > first.infos_[moved[0].size()].priority);
       const PatternList& source = later ? second : first;
       std::vector<Index>& places = moved[later ? 1 : 0];
+      if (!later && second.find(source.infos_[places.size()].name) != nullptr) {
+        places.push_back(detail::matching::nothing);
+        continue;
+      }
       joined.infos_.push_back(source.infos_[places.size()]);
       joined.entries_.push_back(source.entries_[places.size()]);
       places.push_back(static_cast<Index>(joined.infos_.size() - 1));
     }
     for (const std::size_t side : {0U, 1U}) {
       for (const auto& part : (side == 0 ? first : second).parts_) {
-        for (Index& place : joined.parts_.emplace_back(part).places) place = moved[side][place];
+        for (Index& place : joined.parts_.emplace_back(part).places) {
+          if (place != detail::matching::nothing) place = moved[side][place];
+        }
       }
     }
     return joined;

@@ -23,7 +23,8 @@ class ScopeFinder {
       : patterns_(std::move(patterns)),
         order_(graph, graph.sorted_nodes()),
         search_(graph, order_) {
-    for (const PatternInfo& info : patterns_.patterns()) counts_.push_back({info.name});
+    for (const PatternInfo& info : patterns_.patterns())
+      counts_.push_back({std::string(info.name)});
   }
   ScopeFinder(const ScopeFinder&) = delete;
   ScopeFinder& operator=(const ScopeFinder&) = delete;

@@ -45,7 +45,7 @@ struct SupportedOperator {
   std::string_view domain;  ///< Empty for any built-in operator.
 
   [[nodiscard]] constexpr bool names(const OpKey& key) const {
-    return key.name == name && (key.domain == domain || (domain.empty() && key.domain == "fusile"));
+    return key.name == name && (domain.empty() ? key.in_builtin_domain() : key.domain == domain);
   }
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "fusile/graph/constant.hpp"
+#include "fusile/pattern/statistics.hpp"
 #include "fusile/program/task.hpp"
 
 namespace fusile {
@@ -35,12 +36,6 @@ struct Weight {
 struct FixedInput {
   std::string name;
   Tensor tensor;
-};
-
-struct PatternCount {
-  std::string name;
-  std::size_t matched = 0;
-  std::size_t applied = 0;
 };
 
 /// A plan in figures.
@@ -92,36 +87,50 @@ struct BaseAddresses {
   }
 };
 
+namespace detail {
+
+struct ProgramParts {
+  Target target;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<FixedInput> fixed_inputs;
+  std::vector<Weight> weights;
+  std::vector<Task> tasks;
+  Bytes data_size = 0;
+  Bytes weight_size = 0;
+  Bytes variable_size = 0;
+  int stream_count = 1;
+  int event_count = 0;
+  Summary summary;
+  /// Keeps alive what the target views, in a program that was read from a file.
+  std::shared_ptr<const void> owner;
+};
+
+}  // namespace detail
+
 /// Tiled, placed tasks: all that a backend sees. It is immutable, and cheap to copy.
 class Program {
  public:
-  struct Parts {
-    Target target;
-    std::vector<Port> inputs;
-    std::vector<Port> outputs;
-    std::vector<FixedInput> fixed_inputs;
-    std::vector<Weight> weights;
-    std::vector<Task> tasks;
-    Bytes data_size = 0;
-    Bytes weight_size = 0;
-    Bytes variable_size = 0;
-    int stream_count = 1;
-    int event_count = 0;
-    Summary summary;
-    /// Keeps alive what the target views, in a program that was read from a file.
-    std::shared_ptr<const void> owner;
-  };
+  explicit Program(detail::ProgramParts parts)
+      : parts_(std::make_shared<const detail::ProgramParts>(std::move(parts))) {}
 
-  explicit Program(Parts parts) : parts_(std::make_shared<const Parts>(std::move(parts))) {}
-
-  [[nodiscard]] const Parts& parts() const { return *parts_; }
+  [[nodiscard]] const detail::ProgramParts& parts() const { return *parts_; }
   [[nodiscard]] const Target& target() const { return parts_->target; }
   [[nodiscard]] std::span<const Port> inputs() const { return parts_->inputs; }
   [[nodiscard]] std::span<const Port> outputs() const { return parts_->outputs; }
   [[nodiscard]] std::span<const Weight> weights() const { return parts_->weights; }
+  [[nodiscard]] std::span<const FixedInput> fixed_inputs() const { return parts_->fixed_inputs; }
   /// In an order in which one stream could run them all.
   [[nodiscard]] std::span<const Task> tasks() const { return parts_->tasks; }
   [[nodiscard]] const Summary& summary() const { return parts_->summary; }
+
+  /// How large the loader must make each region.
+  [[nodiscard]] Bytes data_size() const { return parts_->data_size; }
+  [[nodiscard]] Bytes weight_size() const { return parts_->weight_size; }
+  [[nodiscard]] Bytes variable_size() const { return parts_->variable_size; }
+  /// Tasks' streams and events are numbered below these.
+  [[nodiscard]] int stream_count() const { return parts_->stream_count; }
+  [[nodiscard]] int event_count() const { return parts_->event_count; }
 
   /// The addresses of the tasks that have an `argument_table_index`, for the loader to upload.
   [[nodiscard]] std::vector<std::uint64_t> argument_table(const BaseAddresses& bases) const {
@@ -134,7 +143,7 @@ class Program {
   }
 
  private:
-  std::shared_ptr<const Parts> parts_;
+  std::shared_ptr<const detail::ProgramParts> parts_;
 };
 
 /// A readable listing, for people: nothing reads it back.

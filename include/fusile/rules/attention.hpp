@@ -3,7 +3,7 @@
 #include "fusile/rules/detail/attention_parts.hpp"
 
 // Attention and rotary position embeddings.
-namespace fusile::rules {
+namespace fusile::rules::detail {
 
 template <class X>
 using Scaled = OneOf<Mul<X, Number<>>, Div<X, Number<>>>;
@@ -128,7 +128,14 @@ struct FuseRotaryHalves : Idiom<"rotary_halves"> {
   static bool when(const auto& m) { return FuseRotary::when(m); }
 };
 
-struct AttentionRules : PatternSet<FuseAttention, OnnxAttention, AttentionKeyScale,
-                                   GroupedQueryAttention, FuseRotary, FuseRotaryHalves> {};
+}  // namespace fusile::rules::detail
+
+namespace fusile::rules {
+
+using detail::FuseAttention, detail::OnnxAttention, detail::AttentionKeyScale,
+    detail::GroupedQueryAttention, detail::FuseRotary, detail::FuseRotaryHalves;
+
+struct AttentionRules : pattern::PatternSet<FuseAttention, OnnxAttention, AttentionKeyScale,
+                                            GroupedQueryAttention, FuseRotary, FuseRotaryHalves> {};
 
 }  // namespace fusile::rules

@@ -20,7 +20,7 @@ ValueId clamped(NodeBuilder& b, ValueId value, Bounds bounds);
 
 }  // namespace fusile::detail::rule_kit
 
-namespace fusile::rules {
+namespace fusile::rules::detail {
 
 /// A constant as models round it: some write only six digits.
 template <double Value>
@@ -113,7 +113,14 @@ struct FuseMulAdd : Leftover<"mul_add"> {
   using replace = MulAdd<Any<"a">, Any<"b">, Any<"c">>;
 };
 
-struct ElementwiseRules : PatternSet<GeluErf, GeluTanh, FuseSwish, FuseHardSwish, FuseMish,
-                                     MergeClips, FuseSwiGlu, SquareSum, FuseMulAdd> {};
+}  // namespace fusile::rules::detail
+
+namespace fusile::rules {
+
+using detail::GeluErf, detail::GeluTanh, detail::FuseSwish, detail::FuseHardSwish, detail::FuseMish,
+    detail::MergeClips, detail::FuseSwiGlu, detail::SquareSum, detail::FuseMulAdd;
+
+struct ElementwiseRules : pattern::PatternSet<GeluErf, GeluTanh, FuseSwish, FuseHardSwish, FuseMish,
+                                              MergeClips, FuseSwiGlu, SquareSum, FuseMulAdd> {};
 
 }  // namespace fusile::rules

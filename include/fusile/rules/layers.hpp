@@ -15,7 +15,7 @@ ValueId as_matrix_product(NodeBuilder& b, NodeId einsum);
 
 }  // namespace fusile::detail::rule_kit
 
-namespace fusile::rules {
+namespace fusile::rules::detail {
 
 using FrozenConv = As<"layer", OneOf<WithConstants<op::Conv>, WithConstants<op::ConvTranspose>>>;
 using FrozenLinear = As<"layer", WithConstants<op::Linear>>;
@@ -204,9 +204,20 @@ struct BatchNormMulAdd : Leftover<"batchnorm_mul_add"> {
   }
 };
 
-struct LayerRules : PatternSet<ConvBatchNorm, ConvBias, ConvScaleShift, MatMulBias, MatMulLinear,
-                               GemmLinear, GemmBias, GemmTranspose, EinsumMatMul, LinearBatchNorm,
-                               LinearScaleShift, LinearViews, ScaleShiftTranspose, PadConv,
-                               PadAveragePool, SiblingLinears, BatchNormMulAdd> {};
+}  // namespace fusile::rules::detail
+
+namespace fusile::rules {
+
+using detail::ConvBatchNorm, detail::ConvBias, detail::ConvScaleShift, detail::MatMulBias,
+    detail::MatMulLinear, detail::GemmLinear, detail::GemmBias, detail::GemmTranspose,
+    detail::EinsumMatMul, detail::LinearBatchNorm, detail::LinearScaleShift, detail::LinearViews,
+    detail::ScaleShiftTranspose, detail::PadConv, detail::PadAveragePool, detail::SiblingLinears,
+    detail::BatchNormMulAdd;
+
+struct LayerRules
+    : pattern::PatternSet<ConvBatchNorm, ConvBias, ConvScaleShift, MatMulBias, MatMulLinear,
+                          GemmLinear, GemmBias, GemmTranspose, EinsumMatMul, LinearBatchNorm,
+                          LinearScaleShift, LinearViews, ScaleShiftTranspose, PadConv,
+                          PadAveragePool, SiblingLinears, BatchNormMulAdd> {};
 
 }  // namespace fusile::rules

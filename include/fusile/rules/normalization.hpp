@@ -22,7 +22,7 @@ ValueId fitted_to_norm(NodeBuilder& b, ValueId value, ValueId norm);
 
 }  // namespace fusile::detail::rule_kit
 
-namespace fusile::rules {
+namespace fusile::rules::detail {
 
 /// X / sqrt(mean(X^2) + epsilon), where `Name` is the capture that `X` binds.
 template <class X, FixedString Name>
@@ -149,7 +149,15 @@ struct NormCasts : Idiom<"norm_casts"> {
   }
 };
 
-struct NormalizationRules : PatternSet<FuseLayerNorm, FuseRmsNorm, NormScale, NormBias,
-                                       NormScaleShift, FuseGroupNorm, FuseSoftmax, NormCasts> {};
+}  // namespace fusile::rules::detail
+
+namespace fusile::rules {
+
+using detail::FuseLayerNorm, detail::FuseRmsNorm, detail::NormScale, detail::NormBias,
+    detail::NormScaleShift, detail::FuseGroupNorm, detail::FuseSoftmax, detail::NormCasts;
+
+struct NormalizationRules
+    : pattern::PatternSet<FuseLayerNorm, FuseRmsNorm, NormScale, NormBias, NormScaleShift,
+                          FuseGroupNorm, FuseSoftmax, NormCasts> {};
 
 }  // namespace fusile::rules

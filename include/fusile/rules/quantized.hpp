@@ -28,7 +28,7 @@ ValueId requantized_form(NodeBuilder& b, const QuantizedLayer& layer);
 
 }  // namespace fusile::detail::rule_kit
 
-namespace fusile::rules {
+namespace fusile::rules::detail {
 
 /// After the idioms, and before Gemm and MatMul become Linear.
 template <FixedString Name>
@@ -126,7 +126,15 @@ struct QuantizedMovement : Quantizing<"quantized_movement"> {
   }
 };
 
-struct QuantizedRules : PatternSet<QuantizedClamp, QuantizedRoundTrip, QuantizedMovement,
-                                   QuantizedConv, QuantizedMatMul, IntegerConv, IntegerMatMul> {};
+}  // namespace fusile::rules::detail
+
+namespace fusile::rules {
+
+using detail::QuantizedClamp, detail::QuantizedRoundTrip, detail::QuantizedMovement,
+    detail::QuantizedConv, detail::QuantizedMatMul, detail::IntegerConv, detail::IntegerMatMul;
+
+struct QuantizedRules
+    : pattern::PatternSet<QuantizedClamp, QuantizedRoundTrip, QuantizedMovement, QuantizedConv,
+                          QuantizedMatMul, IntegerConv, IntegerMatMul> {};
 
 }  // namespace fusile::rules

@@ -29,7 +29,7 @@ struct Rewritten {
 /// Folds constants, drops dead and repeated nodes, and applies the rules among `patterns`, until
 /// nothing changes. Dimensions may be symbolic. Large weights are not read: new ones are recipes.
 [[nodiscard]] Rewritten rewrite(Graph graph, pattern::PatternList<Graph> patterns,
-                                const RewriteSettings& settings);
+                                const RewriteSettings& settings = {});
 
 /// Makes nodes that repeat an earlier one's work give way to it, and returns how many did.
 std::size_t merge_common_subexpressions(Graph& graph);

@@ -4,7 +4,7 @@
 #include "fusile/rules/detail/view_algebra.hpp"
 
 // Nodes that do nothing, and chains of views that one or two nodes can stand for.
-namespace fusile::rules {
+namespace fusile::rules::detail {
 
 /// A node that hands on its operand: Identity, and views, casts and copies that change nothing.
 struct DropIdentity : Tidying<"identity"> {
@@ -124,8 +124,17 @@ struct GatherAsSlice : Tidying<"gather_as_slice"> {
   }
 };
 
-struct SimplificationRules : PatternSet<DropIdentity, DropDropout, DropUnitFactor, CastRoundTrip,
-                                        SplitConcat, MergeViews, MergeTransposes, TransposeAsView,
-                                        TransposeBeforeView, TileAsExpand, GatherAsSlice> {};
+}  // namespace fusile::rules::detail
+
+namespace fusile::rules {
+
+using detail::DropIdentity, detail::DropDropout, detail::DropUnitFactor, detail::CastRoundTrip,
+    detail::SplitConcat, detail::MergeViews, detail::MergeTransposes, detail::TransposeAsView,
+    detail::TransposeBeforeView, detail::TileAsExpand, detail::GatherAsSlice;
+
+struct SimplificationRules
+    : pattern::PatternSet<DropIdentity, DropDropout, DropUnitFactor, CastRoundTrip, SplitConcat,
+                          MergeViews, MergeTransposes, TransposeAsView, TransposeBeforeView,
+                          TileAsExpand, GatherAsSlice> {};
 
 }  // namespace fusile::rules

@@ -34,7 +34,7 @@ class Coefficients {
 
 }  // namespace fusile::detail::rule_kit
 
-namespace fusile::rules {
+namespace fusile::rules::detail {
 
 /// Before the idioms, which would take parts of these.
 template <FixedString Name>
@@ -229,8 +229,16 @@ struct FuseAdam : Training<"adam_update"> {
   }
 };
 
-struct TrainingRules
-    : PatternSet<SplitBatchNorm, BatchStatistics, BatchUpdate, LayerNormWithStatistics, ReluMask,
-                 FuseSoftmaxGradient, FuseLogSoftmaxGradient, FuseAdam, FuseMomentum> {};
+}  // namespace fusile::rules::detail
+
+namespace fusile::rules {
+
+using detail::SplitBatchNorm, detail::BatchStatistics, detail::BatchUpdate,
+    detail::LayerNormWithStatistics, detail::ReluMask, detail::FuseSoftmaxGradient,
+    detail::FuseLogSoftmaxGradient, detail::FuseAdam, detail::FuseMomentum;
+
+struct TrainingRules : pattern::PatternSet<SplitBatchNorm, BatchStatistics, BatchUpdate,
+                                           LayerNormWithStatistics, ReluMask, FuseSoftmaxGradient,
+                                           FuseLogSoftmaxGradient, FuseAdam, FuseMomentum> {};
 
 }  // namespace fusile::rules

@@ -18,7 +18,7 @@ class Session {
   explicit Session(const Program& program, cpu::ExecutorOptions options = {});
 
   /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last run.
-  std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
+  std::vector<NamedTensor> run(NamedTensors inputs);
   /// On dense row-major buffers, in the order of the program's inputs and outputs. A variable's
   /// may be null.
   void run_into(std::span<const void* const> inputs, std::span<void* const> outputs);

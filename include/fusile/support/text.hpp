@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <concepts>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -43,16 +44,23 @@ template <class... Parts>
   return text;
 }
 
+/// With two digits for each byte of the type.
+[[nodiscard]] std::string hexadecimal(std::unsigned_integral auto value) {
+  std::string digits;
+  for (std::size_t shift = 8 * sizeof(value); shift > 0; shift -= 4)
+    digits += "0123456789abcdef"[(value >> (shift - 4)) & 15U];
+  return digits;
+}
+
 /// `name` with its control characters escaped, so that a message stays on one line.
 [[nodiscard]] inline std::string printable(std::string_view name) {
-  constexpr std::string_view hex = "0123456789abcdef";
   std::string text;
   for (const char letter : name) {
     const auto code = static_cast<unsigned char>(letter);
     if (code >= 0x20 && code != 0x7f) {
       text += letter;
     } else {
-      text += {'\\', 'x', hex[code / 16U], hex[code % 16U]};
+      text += "\\x" + hexadecimal(code);
     }
   }
   return text;

@@ -15,6 +15,7 @@
 // benchmark reports `per_node`, in seconds, and how many `matches` or `rewrites` there were.
 namespace fusile::testing {
 
+/// Sets the counter `per_node`, for a benchmark of your own.
 inline void report_per_node(benchmark::State& state, std::size_t nodes) {
   state.counters["per_node"] = {
       static_cast<double>(nodes),

@@ -36,7 +36,7 @@ class Executor {
   [[nodiscard]] Executor clone() const;
 
   /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last run.
-  std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
+  std::vector<NamedTensor> run(NamedTensors inputs);
 
   /// Runs on the caller's buffers, one for each of the program's inputs and outputs, in order.
   /// Each is dense, row-major and aligned to its elements, and an output overlaps no other buffer.

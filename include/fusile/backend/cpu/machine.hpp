@@ -19,14 +19,16 @@ struct Machine {
 
 [[nodiscard]] Machine detect_machine();
 
-/// The bit of a kernel's tiling key that forbids methods which trade rounding error for speed.
-inline constexpr std::uint64_t high_precision_key = 4;
-
 /// The instruction sets that were compiled and that this machine has, the best first.
 [[nodiscard]] std::vector<std::string_view> instruction_sets();
 
 /// Whether there is a tuned kernel for the node, or it is a user's operator with an index map and
 /// no `reducer`. The rest run as host tasks.
 [[nodiscard]] bool supports(const OpInfo& op, const Signature& node);
+
+namespace detail {
+/// The bit of a kernel's tiling key that forbids methods which trade rounding error for speed.
+inline constexpr std::uint64_t high_precision_key = 4;
+}  // namespace detail
 
 }  // namespace fusile::cpu

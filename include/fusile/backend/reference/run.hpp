@@ -11,8 +11,7 @@ namespace fusile::reference {
 
 /// Runs `graph` as it stands, with each operator's plain arithmetic. Inputs are matched by name,
 /// and those with a fallback may be left out. Shapes may be symbolic, or depend on the data.
-[[nodiscard]] inline std::vector<NamedTensor> run(const Graph& graph,
-                                                  std::span<const NamedTensor> inputs) {
+[[nodiscard]] inline std::vector<NamedTensor> run(const Graph& graph, NamedTensors inputs) {
   Bindings bindings{.inputs = {inputs.begin(), inputs.end()}};
   (void)solve_dims(graph, bindings);
   std::vector<Tensor> ordered;

@@ -59,8 +59,7 @@ struct Departure {
 /// is for floats; integers must be equal. Writing outside a task's results is a departure too.
 ///
 /// Throws if the program calls none of the kernels.
-[[nodiscard]] std::optional<Departure> first_departure(const Program& program,
-                                                       std::span<const NamedTensor> inputs,
+[[nodiscard]] std::optional<Departure> first_departure(const Program& program, NamedTensors inputs,
                                                        const OwnKernels& kernels,
                                                        const reference::Tolerance& tolerance = {});
 

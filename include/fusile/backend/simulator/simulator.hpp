@@ -24,7 +24,7 @@ class Simulator {
   ~Simulator();
 
   /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last run.
-  std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
+  std::vector<NamedTensor> run(NamedTensors inputs);
 
   /// The bytes that the last run moved on or off the chip, counted at each transfer. Those that
   /// an own kernel of a whole task reads are not seen.

@@ -92,14 +92,15 @@ class Driver {
         height_ = std::max<std::size_t>(height_, info.description->program->height);
       }
       sweeps.push_back(runs ? static_cast<std::uint32_t>(waiting_.size()) : 0);
-      rules_.push_back({&ListAccess::entry(*list_, rules_.size()), {info.name}});
+      rules_.push_back({&ListAccess::entry(*list_, rules_.size()), {std::string(info.name)}});
     }
     for (const Part<G>& part : ListAccess::parts(*list_)) {
       walkers_.push_back({&part, Answers(part.operators), static_cast<Index>(candidates_.size())});
       for (const Leaf& leaf : part.leaves) {
-        const std::uint32_t rule = leaf.variant == nullptr ? 0 : part.places[leaf.rule];
+        const bool listed = leaf.variant != nullptr && part.places[leaf.rule] != nothing;
+        const std::uint32_t rule = listed ? part.places[leaf.rule] : 0;
         candidates_.push_back({(rule << 16U) | static_cast<Index>(candidates_.size()),
-                               leaf.variant == nullptr ? 0 : sweeps[rule], leaf.variant});
+                               listed ? sweeps[rule] : 0, leaf.variant});
       }
     }
     if (candidates_.size() > nothing) fail(ErrorKind::unsupported, "there are too many rules");

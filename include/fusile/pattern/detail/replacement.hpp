@@ -144,7 +144,7 @@ class Replacement {
 
   [[nodiscard]] std::optional<Shape> integers_of(Index index) const {
     const Term& term = terms_[index];
-    if (term.kind == Kind::axis) return Shape(1, Dim(term.low));
+    if (term.kind == Kind::axis) return Shape{term.low};
     Shape integers(term.head->integers.begin(), term.head->integers.end());
     for (Index item = first_child(index); item < term.end; item = terms_[item].end) {
       const std::optional<Dim> dim = evaluate_dim(*bindings_, item);

@@ -3,7 +3,7 @@
 #include "fusile/rules/detail/common.hpp"
 #include "fusile/rules/detail/weights.hpp"
 
-namespace fusile::rules {
+namespace fusile::rules::detail {
 
 template <class X>
 using FrozenBatchNorm =
@@ -29,4 +29,4 @@ struct Absorbing : Folding<Name> {
 template <class O>
 using WithConstants = Op<O, Any<>, Const<"", Floating>, Optional<Const<>>, AnyAttrs>;
 
-}  // namespace fusile::rules
+}  // namespace fusile::rules::detail

@@ -58,10 +58,10 @@ struct Parameter {
 
 }  // namespace fusile::detail::rule_kit
 
-namespace fusile::rules {
+namespace fusile::rules::detail {
 
 using namespace pattern;
-namespace kit = detail::rule_kit;
+namespace kit = fusile::detail::rule_kit;
 
 /// A constant of one element.
 template <FixedString Name = "">
@@ -78,4 +78,4 @@ using Viewed = OfClass<OpClass::view, X, Rest<>, AnyAttrs>;
 template <class X>
 using Permuted = Transpose<X, Attr<"perm">>;
 
-}  // namespace fusile::rules
+}  // namespace fusile::rules::detail
