@@ -1,6 +1,7 @@
 #include "fusile/program/detail/demands.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include "fusile/program/detail/layout_names.hpp"
 
@@ -65,7 +66,18 @@ std::string missing_capability(const OpSchema& op, const DataTypes& dtypes, cons
   const auto lacks = [&](const auto&... what) {
     return join_text(target.name, " has no ", op.key.name, what...);
   };
-  if (!lists({})) return lacks();
+  if (!lists({})) {
+    const auto same_letter = [](unsigned char a, unsigned char b) {
+      return std::tolower(a) == std::tolower(b);
+    };
+    for (const SupportedOperator& listed : target.operators) {
+      const std::string_view name = op.key.name;
+      if (listed.name != name &&
+          std::equal(name.begin(), name.end(), listed.name.begin(), listed.name.end(), same_letter))
+        return lacks(", but lists ", listed.name);
+    }
+    return lacks();
+  }
   for (const DType dtype : dtypes) {
     if (!target.dtypes.contains(dtype) || !lists({dtype})) return lacks(" for ", dtype);
   }

@@ -1,8 +1,10 @@
-#include "fusile/pattern/explain.hpp"
+
 
 #include <algorithm>
 #include <set>
 
+#include "../compile/misses.hpp"
+#include "../compile/stages.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/compile/detail/spelling.hpp"
 #include "fusile/rules/rewrite.hpp"
@@ -24,6 +26,7 @@ struct Story {
   std::vector<std::vector<std::string>> applied;
   /// Why a node that matches may still be left out.
   std::string_view refusal;
+  std::vector<detail::RefusedScope> refused_scopes;
   /// The shapes that were made up, for inputs that had none.
   std::vector<std::string> assumed;
 };
@@ -59,7 +62,8 @@ Story story_of_plan(detail::Compilation chosen, const LoadedModel& model,
     story.assumed.push_back(join_text(graph.name(input), " as ", graph.type(input).shape));
   }
   if (info.kind == pattern::PatternKind::scope) {
-    story.refusal = "it matches, but another scope took the nodes, or this one does not fit or pay";
+    story.refusal = "it matches, but another scope took the nodes, or they are not on the cores";
+    story.refused_scopes = detail::refused_scopes(story.graph, chosen);
     for (const FusedScope& scope : find_scopes(story.graph, patterns, chosen.target)) {
       if (scope.pattern != info.name) continue;
       std::vector<std::string>& names = story.applied.emplace_back();
@@ -112,9 +116,14 @@ Table narrow_to_node(Story& story, const Patterns& patterns, std::string_view pa
   });
   if (!story.applied.empty()) return {};
   if (node == NodeId::none) return {{name, "it was folded or dropped before the pattern's turn"}};
-  const auto found = pattern::explain(story.graph, patterns, pattern, node);
+  auto found = pattern::explain(story.graph, patterns, pattern, node);
+  if (found.matched) found.reason = story.refusal;
+  for (const detail::RefusedScope& scope : story.refused_scopes) {
+    if (scope.pattern == pattern && scope.anchor == node)
+      found.reason = join_text("it matches, but ", scope.reason);
+  }
   return {{name, join_text(heir == name ? "" : join_text("it became part of ", heir, "; "),
-                           found.matched ? story.refusal : std::string_view(found.reason))}};
+                           found.reason)}};
 }
 
 /// Rows of a node and its reason, the nearest first.
@@ -122,7 +131,7 @@ Table misses_of(const Story& story, const Patterns& patterns, std::string_view p
   std::set<std::string_view> taken;
   for (const auto& names : story.applied) taken.insert(names.begin(), names.end());
   Table misses;
-  for (const auto& miss : pattern::nearest_misses(story.graph, patterns, pattern)) {
+  for (const auto& miss : detail::misses_of(story.graph, patterns, pattern, story.refused_scopes)) {
     const std::string name = story.graph.label(miss.node);
     if (!taken.contains(name)) misses.push_back({name, miss.reason});
   }

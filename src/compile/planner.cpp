@@ -184,6 +184,14 @@ Grouping group_stage(const Graph& graph, const Compilation& compilation) {
   return grouping;
 }
 
+std::vector<RefusedScope> refused_scopes(const Graph& graph, const Compilation& compilation) {
+  Tiles tiles(graph, compilation);
+  std::vector<PatternCount> counts;
+  std::vector<RefusedScope> refused;
+  (void)group_nodes(graph, compilation.patterns, tiles.tiler, counts, &refused);
+  return refused;
+}
+
 Program plan_shapes(Draft draft, const Compilation& compilation, const DebugFiles& debug,
                     const Grouping* earlier) {
   draft.graph = legalize_stage(std::move(draft.graph), compilation);

@@ -52,6 +52,10 @@ struct Grouping {
 
 [[nodiscard]] Grouping group_stage(const Graph& graph, const Compilation& compilation);
 
+/// The scopes that `group_stage` turns down.
+[[nodiscard]] std::vector<RefusedScope> refused_scopes(const Graph& graph,
+                                                       const Compilation& compilation);
+
 /// The second half: legalizes, groups, tiles, places and emits. It groups as `earlier` did, if that
 /// is given and suits the shapes.
 [[nodiscard]] Program plan_shapes(Draft draft, const Compilation& compilation,

@@ -80,21 +80,23 @@ class Grouper {
   }
 
   void apply(pattern::ScopeFinder<Graph>& finder, const pattern::PatternInfo& pattern,
-             PatternCount& count) {
+             PatternCount& count, std::vector<RefusedScope>* refused) {
     for (const NodeId anchor : order_) {
       if (!is_free(anchor) || groups_[state(anchor).group].pattern == pattern.name) continue;
-      bool matched = false;
-      finder.offer(
+      std::optional<Refusal> longest;
+      const bool accepted = finder.offer(
           pattern, anchor, [&](NodeId node) { return is_free(node); },
           [&](const pattern::PatternInfo&, std::span<const NodeId> members) {
             const std::vector<std::size_t> parts = groups_of(members);
             if (parts.size() == 1 && !groups_[parts.front()].pattern.empty()) return true;
-            matched = true;
-            const bool merged = merge(parts, pattern.name);
-            count.applied += merged ? 1 : 0;
-            return merged;
+            const Refusal refusal = merge(parts, pattern.name);
+            if (!longest) longest = refusal;
+            count.applied += refusal.empty() ? 1 : 0;
+            return refusal.empty();
           });
-      count.matched += matched ? 1 : 0;
+      count.matched += longest ? 1 : 0;
+      if (longest && !accepted && refused != nullptr)
+        refused->push_back({pattern.name, anchor, *longest});
     }
   }
 
@@ -123,6 +125,9 @@ class Grouper {
   }
 
  private:
+  /// Why groups stay apart; empty if they have merged.
+  using Refusal = std::string_view;
+
   static constexpr std::size_t no_group = static_cast<std::size_t>(-1);
 
   struct NodeState {
@@ -185,29 +190,33 @@ class Grouper {
     return *cycles_[group];
   }
 
-  bool merge(const std::vector<std::size_t>& parts, std::string_view pattern) {
+  Refusal merge(const std::vector<std::size_t>& parts, std::string_view pattern) {
     const Target& target = tiler_.target();
     std::vector<NodeId> members;
     for (const std::size_t part : parts) {
       members.insert(members.end(), groups_[part].members.begin(), groups_[part].members.end());
-      if (std::cmp_greater(members.size(), target.scope_members)) return false;
+      if (std::cmp_greater(members.size(), target.scope_members))
+        return "it has more nodes than the chip's scope_members";
     }
     std::sort(members.begin(), members.end(),
               [&](NodeId a, NodeId b) { return state(a).position < state(b).position; });
-    if (closes_cycle(members)) return false;
+    if (closes_cycle(members)) return "it would close a cycle through another kernel";
     SharedBody body = bodies_.fused(graph_, members);
-    if (body && members.size() > 1 && target.accepts_scope != nullptr &&
+    if (!body) {
+      return "no kernel of this chip can hold its nodes, of which all but one must be elementwise";
+    }
+    if (members.size() > 1 && target.accepts_scope != nullptr &&
         !target.accepts_scope(graph_, members))
-      return false;
-    const auto answer = body ? tiler_.tile(body, members) : nullptr;
-    if (!answer) return false;
+      return "the chip's accepts_scope declines it";
+    const auto answer = tiler_.tile(body, members);
+    if (!answer) return "no tiles of it fit";
     // Whether L2 will hold what passes between kernels is not known yet, so it costs as if not.
     double apart = -argument_bytes(*body);
     for (const std::size_t part : parts) apart += argument_bytes(*groups_[part].body);
     apart /= target.rates.dram_bytes * target.cores;
     for (auto part = parts.begin(); part != parts.end() && apart < answer->cycles; ++part)
       apart += cycles_of(*part);
-    if (apart < answer->cycles) return false;
+    if (apart < answer->cycles) return "by the cost model, its parts are quicker apart";
 
     stretches_.add(state(members.front()).position, state(members.back()).position);
     // The anchor's scope keeps its name as it grows.
@@ -217,7 +226,7 @@ class Grouper {
     for (const NodeId node : members) state(node).group = parts.front();
     groups_[parts.front()] = {std::move(members), std::move(name), std::move(body)};
     cycles_[parts.front()] = answer->cycles;
-    return true;
+    return {};
   }
 
   const Graph& graph_;
@@ -245,12 +254,14 @@ Graph decompose_for(Graph graph, const Target& target) {
 }
 
 std::vector<Group> group_nodes(const Graph& graph, const pattern::PatternList<Graph>& patterns,
-                               KernelTiler& tiler, std::vector<PatternCount>& counts) {
+                               KernelTiler& tiler, std::vector<PatternCount>& counts,
+                               std::vector<RefusedScope>* refused) {
   Grouper grouper(graph, tiler);
   pattern::ScopeFinder finder(graph, patterns);
   for (const pattern::PatternInfo& pattern : patterns.patterns()) {
     if (pattern.kind != pattern::PatternKind::scope || !pattern.enabled) continue;
-    grouper.apply(finder, pattern, counts.emplace_back(PatternCount{std::string(pattern.name)}));
+    grouper.apply(finder, pattern, counts.emplace_back(PatternCount{std::string(pattern.name)}),
+                  refused);
   }
   grouper.rejoin_decomposed();
   return grouper.finish();

@@ -10,6 +10,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "fusile/legalize/legalize.hpp"
 #include "memo_key.hpp"
 
 namespace fusile::detail {
@@ -38,9 +39,11 @@ std::string signature_of(const Kernel& kernel, const KernelBody& body, std::size
 }
 
 std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {
-  return kernel.node == NodeId::none       ? "copy"
-         : graph.name(kernel.node).empty() ? graph.label(kernel.node)
-                                           : std::string(graph.name(kernel.node));
+  if (kernel.node == NodeId::none) return "copy";
+  const std::string_view name = graph.name(kernel.node);
+  // A copy of a kernel's result must not look like a second run of that kernel.
+  const bool converts = kernel.group.members.empty() && !is_virtual(graph, kernel.node);
+  return (name.empty() ? graph.label(kernel.node) : std::string(name)) + (converts ? "/copy" : "");
 }
 
 /// In a cache, what is loaded or stored streams through, and a step looks after its own scratch.

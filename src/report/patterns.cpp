@@ -4,11 +4,12 @@
 #include <unordered_set>
 #include <utility>
 
+#include "../compile/misses.hpp"
 #include "../compile/stages.hpp"
 #include "findings.hpp"
 #include "fusile/graph/fold.hpp"
 #include "fusile/legalize/legalize.hpp"
-#include "fusile/pattern/explain.hpp"
+
 #include "fusile/rules/rewrite.hpp"
 
 namespace fusile::detail::reporting {
@@ -60,11 +61,12 @@ std::vector<Site> kernels_made_by(const pattern::PatternInfo& info, const Patter
 }
 
 void add_misses(const Graph& graph, const pattern::PatternList<Graph>& patterns,
-                const Findings& findings, PatternStory& story) {
+                std::span<const RefusedScope> refused, const Findings& findings,
+                PatternStory& story) {
   constexpr std::size_t most_misses = 200;
   std::unordered_set<std::size_t> taken;
   for (const Site& hit : story.hits) taken.insert(hit.nodes.begin(), hit.nodes.end());
-  for (auto& miss : pattern::nearest_misses(graph, patterns, story.count.name)) {
+  for (auto& miss : misses_of(graph, patterns, story.count.name, refused)) {
     const std::string name =
         graph.name(miss.node).empty() ? graph.label(miss.node) : std::string(graph.name(miss.node));
     Indices nodes = findings.find_nodes({name});
@@ -92,6 +94,7 @@ void follow_patterns(const Graph& graph, const Compilation& compilation, Finding
       findings.before[origin].is_view = true;
   }
 
+  const std::vector<RefusedScope> refused = refused_scopes(legal, compilation);
   RuleTurns turns(graph, compilation);
   for (const pattern::PatternInfo& info : compilation.patterns.patterns()) {
     PatternStory story{
@@ -105,7 +108,8 @@ void follow_patterns(const Graph& graph, const Compilation& compilation, Finding
     // The driver goes from the outputs back.
     if (is_rule) std::reverse(story.hits.begin(), story.hits.end());
     if (info.enabled)
-      add_misses(is_rule ? turns.graph_for(info) : legal, compilation.patterns, findings, story);
+      add_misses(is_rule ? turns.graph_for(info) : legal, compilation.patterns, refused, findings,
+                 story);
     findings.patterns.push_back(std::move(story));
   }
   const std::vector<std::string>& disabled = compilation.options.disabled;

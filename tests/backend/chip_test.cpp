@@ -181,6 +181,9 @@ TEST_CASE("what cannot run falls to the host, with its reason") {
   Target target = tiny_target;
   target.operators = matrix_and_vector_steps;
   CHECK(reason(target) == "tiny has no Conv");
+  const auto misspelt = std::to_array<SupportedOperator>({{"conv"}});
+  target.operators = misspelt;
+  CHECK(reason(target) == "tiny has no Conv, but lists conv");
   const auto halves = std::to_array<SupportedOperator>({{"Conv", {DType::float16}}});
   target.operators = halves;
   CHECK(reason(target) == "tiny has no Conv for float32");

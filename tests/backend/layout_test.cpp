@@ -32,6 +32,7 @@ TEST_CASE("elements lie where NC1HWC0 and the fractal layouts put them") {
   const Program program =
       plan<Cube>(b.finish("conv", {b.op("Conv", {b.data({1, 18, 3, 5}), filters})}));
   const Task& conv = program.tasks()[1];
+  CHECK(program.tasks()[2].name == conv.name + "/copy");
   const Argument& result = conv.arguments.back();
   // [N, C1, H, W, C0] = [1, 2, 3, 4, 16]
   CHECK(result.offset_of({0, 17, 2, 3}) == 4 * ((((1 * 3) + 2) * 4 + 3) * 16 + 1));

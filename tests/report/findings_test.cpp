@@ -120,5 +120,24 @@ TEST_CASE("a rule's hits and near misses lead to the model's nodes") {
   CHECK(story_of(Findings::of(off), "matmul_bias").hits.empty());
 }
 
+TEST_CASE("a scope that matches but is refused says why") {
+  GraphBuilder b;
+  const ValueId conv = b.add<op::Conv>({b.input("x", {1, 8, 8, 8}), b.weights({8, 8, 1, 1})});
+  b.output("y", b.add<op::Relu>({conv}));
+  const Graph graph = b.finish();
+  const auto reason_on = [&](const Target& target) {
+    const Report report = make_report(target, graph, builtin_patterns());
+    const PatternStory& story = story_of(Findings::of(report), "conv_elemwise");
+    return story.misses.empty() ? "" : story.misses[0].name + ": " + story.misses[0].reason;
+  };
+  Target target = target_of<hardware::Ascend310>;
+  CHECK(reason_on(target) == "");
+  target.accepts_scope = [](const Graph&, std::span<const NodeId>) { return false; };
+  CHECK(reason_on(target) == "Conv_0: it matches, but the chip's accepts_scope declines it");
+  target.scope_members = 1;
+  CHECK(reason_on(target) ==
+        "Conv_0: it matches, but it has more nodes than the chip's scope_members");
+}
+
 }  // namespace
 }  // namespace fusile::test

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "fusile/pattern/pattern_set.hpp"
@@ -17,6 +18,13 @@ struct Group {
   SharedBody body;
 };
 
+/// A scope that matched, and of which the planner would take no part.
+struct RefusedScope {
+  std::string_view pattern;
+  NodeId anchor;
+  std::string_view reason;  ///< For its longest match.
+};
+
 /// Replaces each node that the target lacks or has no room for, if it can run what takes its place.
 [[nodiscard]] Graph decompose_for(Graph graph, const Target& target);
 
@@ -25,6 +33,7 @@ struct Group {
 /// the graph acyclic and suits the backend; otherwise the pattern offers a smaller one.
 [[nodiscard]] std::vector<Group> group_nodes(const Graph& graph,
                                              const pattern::PatternList<Graph>& patterns,
-                                             KernelTiler& tiler, std::vector<PatternCount>& counts);
+                                             KernelTiler& tiler, std::vector<PatternCount>& counts,
+                                             std::vector<RefusedScope>* refused = nullptr);
 
 }  // namespace fusile::detail

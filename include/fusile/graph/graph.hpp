@@ -113,7 +113,7 @@ class Graph {
     return name(node).empty() ? detail::join_text(op(node).key.name, '#', index_of(node))
                               : detail::printable(name(node));
   }
-  /// The names of the original nodes that this one stands for.
+  /// The names of the original nodes that this one stands for, in the order they were added.
   [[nodiscard]] std::vector<std::string> origins(NodeId node) const;
   /// With the node's attributes and result count, these make its `Signature`.
   [[nodiscard]] SmallVector<OperandFacts, 6> facts(std::span<const ValueId> operands) const;

@@ -131,9 +131,10 @@ inline OpId Graph::intern(const OpInfo& op) {
 
 inline std::vector<std::string> Graph::origins(NodeId node) const {
   std::vector<std::string> found;
-  for (const std::uint32_t name : lineage_.members(details_[index_of(node)].lineage)) {
-    found.push_back(names_[name]);
-  }
+  std::vector<std::uint32_t> members = lineage_.members(details_[index_of(node)].lineage);
+  std::sort(members.begin(), members.end());
+  found.reserve(members.size());
+  for (const std::uint32_t name : members) found.push_back(names_[name]);
   return found;
 }
 
