@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "fusile/graph/builder.hpp"
+#include "fusile/ops/detail/heads.hpp"
 #include "fusile/ops/logic.hpp"
 #include "fusile/ops/math.hpp"
 #include "fusile/ops/matmul.hpp"
@@ -62,6 +63,10 @@ struct ScaledAttention : kit::Builtin {
       if (!mask.empty()) mask.back() = whole;
     }
     return map;
+  }
+
+  static double work(const Signature& node, kit::Results /*results*/) {
+    return kit::attention_work(node.shape(0), node.shape(2)[2], node.shape(2)[3]);
   }
 
   static void evaluate(const Call& call) {
