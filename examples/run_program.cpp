@@ -8,7 +8,7 @@
 
 int main(int count, char** arguments) try {
   if (count != 2) throw fusile::Error(fusile::ErrorKind::bad_argument, "give a program file");
-  fusile::Session session(fusile::open_program(arguments[1]));
+  fusile::Session session(fusile::load_program(arguments[1]));
 
   std::vector<fusile::NamedTensor> inputs;
   for (const fusile::Port& port : session.program().inputs()) {

@@ -6,7 +6,7 @@
 namespace fusile::bench {
 namespace {
 
-class Blocks {
+class AxisBlocks {
  public:
   Graph tile(std::size_t nodes) {
     Random random(1);
@@ -104,6 +104,6 @@ class Blocks {
 
 }  // namespace
 
-Graph tiled_graph(std::size_t nodes) { return Blocks().tile(nodes); }
+Graph tiled_graph(std::size_t nodes) { return AxisBlocks().tile(nodes); }
 
 }  // namespace fusile::bench

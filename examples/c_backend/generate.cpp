@@ -49,7 +49,7 @@ class KernelWriter {
     line("Loop loops[{}];", program.loops.size() + 1);
     line("Tile view, table;");
     for (std::size_t index = program.loops.size(); index-- > 0;) {
-      const Loop& loop = program.loops[index];
+      const TileLoop& loop = program.loops[index];
       line("loops[{0}] = enter(task->origin[{0}], {1}, {2}, {3}, block % {4}), block /= {4};",
            index, loop.extent, loop.block, loop.tile, loop.blocks());
     }
@@ -253,7 +253,8 @@ class KernelWriter {
 };
 
 std::string region_of(const Address& address) {
-  const bool is_port = address.region == Region::input || address.region == Region::output;
+  const bool is_port =
+      address.region == MemoryRegion::input || address.region == MemoryRegion::output;
   return format("{}{}", to_string(address.region), is_port ? format("_{}", address.index) : "");
 }
 
@@ -280,8 +281,8 @@ std::string main_function(const Program& program) {
                    file.empty() ? "NULL" : format("\"{}.bin\"", file), size);
     clean_up += format("  free({});\n", name);
   };
-  allocate("data", "", program.parts().data_size);
-  allocate("weight", "weights", program.parts().weight_size);
+  allocate("data", "", program.data_size());
+  allocate("weight", "weights", program.weight_size());
   for (const Port& port : program.inputs())
     allocate(region_of(port.address), region_of(port.address), port.size());
   for (const Port& port : program.outputs()) allocate(region_of(port.address), "", port.size());

@@ -11,7 +11,7 @@ void write_model() {
   x = b.add<op::Relu>({b.add<op::Conv>({x, b.weights({8, 3, 3, 3})}, {{"strides", {2, 2}}})});
   x = b.add<op::Flatten>({b.add<op::MaxPool>({x}, {{"kernel_shape", {12, 12}}})});
   b.output("y", b.add<op::Add>({b.add<op::MatMul>({x, b.weights({128, 4})}), b.weights({4})}));
-  fusile::onnx::save(b.finish(), "model.onnx");
+  fusile::onnx::save("model.onnx", b.finish());
 }
 
 fusile::Graph static_model() {

@@ -93,7 +93,7 @@ void patterns_page() {
 }
 
 void rules_page() {
-  const auto [graph, statistics] = fusile::rewrite(
+  const auto [graph, statistics] = fusile::optimize(
       fusile::onnx::load("model.onnx"), fusile::builtin_rules(), {.disabled = {"mul_add"}});
   expect(to_string(graph).find("Linear") != std::string::npos);
   expect(are_right(reference::run(graph, model_inputs())));

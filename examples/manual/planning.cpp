@@ -64,7 +64,7 @@ void operators_page() {
   opaque.decompose = nullptr;
   fusile::GraphBuilder b;
   b.output("y", b.add(opaque, {b.input("x", {1, 2, 8}), b.weights({2, 1, 4})})[0]);
-  fusile::onnx::save(b.finish(), "mamba.onnx");
+  fusile::onnx::save("mamba.onnx", b.finish());
 
   fusile::OpSet ops = fusile::builtin_ops();
   ops.add<acme::CausalConv>();

@@ -12,7 +12,7 @@ namespace {
 
 void save_fused() {
   const fusile::Graph graph = fusile::onnx::load("model.onnx");
-  fusile::onnx::save(fusile::rewrite(graph, fusile::builtin_rules(), {}).graph, "fused.onnx");
+  fusile::onnx::save("fused.onnx", fusile::optimize(graph, fusile::builtin_rules(), {}).graph);
 }
 
 fusile::CacheOutcome run_cached(const fusile::Graph& graph) {
@@ -39,7 +39,7 @@ void write_cube_model(const char* plugin) {
   fusile::load_plugin(plugin, extensions);
   fusile::GraphBuilder b;
   b.output("y", b.add(*extensions.ops.find("example", "Cube"), {b.input("x", {2})})[0]);
-  fusile::onnx::save(b.finish(), "cube.onnx");
+  fusile::onnx::save("cube.onnx", b.finish());
 }
 
 }  // namespace
@@ -87,7 +87,7 @@ void deploying_page() {
   fusile::save_program("model.fusile", fusile::compile("cpu", graph));
 
   // Elsewhere:
-  fusile::Session session(fusile::open_program("model.fusile"));
+  fusile::Session session(fusile::load_program("model.fusile"));
   const auto outputs = session.run(inputs);
   expect(are_right(outputs));
 

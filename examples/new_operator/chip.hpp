@@ -40,7 +40,7 @@ inline std::optional<fusile::TilingResult> tile_causal_conv(const fusile::Tiling
   }
 
   // The backend has a variant of its code for each number of taps, and is told the steps.
-  const auto taps = std::get<fusile::TensorDescription>(request.inputs[1]).original_shape[2];
+  const auto taps = std::get<fusile::TensorDescription>(request.inputs[1]).original_extents[2];
   return fusile::TilingResult{.tiling = tiling,
                               .key = static_cast<std::uint64_t>(taps),
                               .data = fusile::TilingData().append(steps)};

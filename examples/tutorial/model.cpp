@@ -11,5 +11,5 @@ int main() {
   const auto x = b.input("x", {1, 8, 64, 64});
   const auto hidden = layer(x, b.scalar(0.25));
   b.output("y", layer(hidden, b.named("slope", b.weights({1}, 0.1, 0.2))));
-  fusile::onnx::save(b.finish(), "model.onnx");
+  fusile::onnx::save("model.onnx", b.finish());
 }

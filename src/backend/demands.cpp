@@ -117,7 +117,7 @@ std::vector<LayoutDemand> layout_demands(const Step& step, std::span<const Buffe
   return demands;
 }
 
-bool lies_as(const Argument& argument, const Layout& layout, const Blocks& blocks) {
+bool lies_as(const Argument& argument, const Layout& layout, const AxisBlocks& blocks) {
   if (argument.blocks != blocks) return false;
   std::int64_t reach = 1;
   for (const AxisBlock& block : blocks) reach *= block.size;

@@ -13,7 +13,7 @@ struct AxisSteps {
   Bytes position = 0;  ///< Within a block, or anywhere if there are none.
   Bytes stride = 0;
 
-  AxisSteps(std::size_t axis, const Extents& strides, const Blocks& blocks, DType dtype)
+  AxisSteps(std::size_t axis, const Extents& strides, const AxisBlocks& blocks, DType dtype)
       : block(block_size(blocks, axis)), stride(strides[axis] * size_of(dtype)) {
     position = block == 1 ? stride : size_of(dtype);
     for (auto inner = blocks.rbegin(); block != 1 && inner->axis != axis; ++inner)
@@ -134,7 +134,7 @@ void for_each_packed_row(const TensorView& view, const Buffer& buffer, const aut
 }  // namespace
 
 SerialAxes choose_serial_axes(const Argument& argument, const Buffer& buffer,
-                              std::span<const TileRange> ranges, const Dma& dma) {
+                              std::span<const TileRange> ranges, const DmaLimits& dma) {
   Extents most;
   for (const TileRange& range : ranges) most.push_back(range.most);
   if (element_count(most) == 0) return {};

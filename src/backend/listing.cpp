@@ -32,7 +32,7 @@ std::string serial_text(const SerialAxes& axes) {
   return axes.empty() ? "" : join_text(", serially along ", axes);
 }
 
-std::string blocks_text(const Blocks& blocks) {
+std::string blocks_text(const AxisBlocks& blocks) {
   std::string text;
   for (const AxisBlock& block : blocks)
     text += join_text(text.empty() ? " in blocks of " : " x ", block.size, " on axis ", block.axis);
@@ -78,7 +78,8 @@ struct InstructionText {
 };
 
 std::string address_text(const Address& address) {
-  const bool is_port = address.region == Region::input || address.region == Region::output;
+  const bool is_port =
+      address.region == MemoryRegion::input || address.region == MemoryRegion::output;
   return join_text(address.region, is_port ? join_text(address.index) : "", '+', address.offset);
 }
 
@@ -114,7 +115,7 @@ std::string task_text(const Task& task) {
 std::string to_string(const TileProgram& program) {
   std::string text;
   for (std::size_t index = 0; index < program.loops.size(); ++index) {
-    const Loop& loop = program.loops[index];
+    const TileLoop& loop = program.loops[index];
     text += join_text("  i", index, ": ", loop.extent, " in blocks of ", loop.block, ", tiles of ",
                       loop.tile, '\n');
   }

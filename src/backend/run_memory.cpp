@@ -70,8 +70,8 @@ std::shared_ptr<std::byte> allocate_pages(Bytes size) {
 
 RunMemory::RunMemory(Program program)
     : program_(std::move(program)),
-      data_(allocate_pages(program_.parts().data_size)),
-      variables_(allocate_pages(program_.parts().variable_size)),
+      data_(allocate_pages(program_.data_size())),
+      variables_(allocate_pages(program_.variable_size())),
       inputs_(program_.inputs().size()),
       outputs_(program_.outputs().size()) {
   for (const Weight& weight : program_.weights())
@@ -104,7 +104,7 @@ void RunMemory::check(std::span<const NamedTensor> inputs) const {
   }
   for (const Port& port : ports) {
     if (find_tensor(inputs, port.name) != nullptr ||
-        (port.address.region == Region::variable && variables_set_))
+        (port.address.region == MemoryRegion::variable && variables_set_))
       continue;
     fail(ErrorKind::bad_argument, "input ", printable(port.name), " is not given");
   }
@@ -128,11 +128,11 @@ void RunMemory::check(std::span<const void* const> inputs, std::span<void* const
   };
   for (std::size_t index = 0; index < ins.size(); ++index) {
     check_start("input ", ins[index], inputs[index],
-                ins[index].address.region == Region::variable && variables_set_);
+                ins[index].address.region == MemoryRegion::variable && variables_set_);
   }
   for (std::size_t index = 0; index < outs.size(); ++index) {
     const Port& port = outs[index];
-    check_start("output ", port, outputs[index], port.address.region == Region::variable);
+    check_start("output ", port, outputs[index], port.address.region == MemoryRegion::variable);
     const Bytes size = port.size();
     const auto keep_from = [&](std::string_view role, const Port& other, const void* start) {
       if (!overlap(outputs[index], size, start, other.size())) return;
@@ -142,9 +142,9 @@ void RunMemory::check(std::span<const void* const> inputs, std::span<void* const
     for (std::size_t other = 0; other < index; ++other)
       keep_from("output ", outs[other], outputs[other]);
     // A variable is copied in before any task runs, and out after the last.
-    if (port.address.region == Region::variable) continue;
+    if (port.address.region == MemoryRegion::variable) continue;
     for (std::size_t other = 0; other < ins.size(); ++other) {
-      if (ins[other].address.region != Region::variable)
+      if (ins[other].address.region != MemoryRegion::variable)
         keep_from("input ", ins[other], inputs[other]);
     }
   }
@@ -155,14 +155,14 @@ void RunMemory::begin(std::span<const NamedTensor> inputs) {
   held_inputs_.assign(inputs_.size(), {});
   held_outputs_.assign(outputs_.size(), {});
   for (const Port& port : program_.outputs()) {
-    if (port.address.region != Region::output) continue;
+    if (port.address.region != MemoryRegion::output) continue;
     Tensor& held = held_outputs_[port.address.index] =
         Tensor::uninitialized(port.dtype, port.extents);
     outputs_[port.address.index] = writable(held.bytes().data());
   }
   for (const Port& port : program_.inputs()) {
     const Tensor* given = find_tensor(inputs, port.name);
-    if (port.address.region == Region::input) {
+    if (port.address.region == MemoryRegion::input) {
       Tensor& held = held_inputs_[port.address.index] = *given;
       if (!is_aligned(held.bytes().data(), port.dtype)) held = Tensor(held.view());
       inputs_[port.address.index] = writable(held.bytes().data());
@@ -178,11 +178,11 @@ void RunMemory::begin(std::span<const void* const> inputs, std::span<void* const
   check(inputs, outputs);
   for (std::size_t index = 0; const Port& port : program_.outputs()) {
     void* given = outputs[index++];
-    if (port.address.region == Region::output) outputs_[port.address.index] = writable(given);
+    if (port.address.region == MemoryRegion::output) outputs_[port.address.index] = writable(given);
   }
   for (std::size_t index = 0; const Port& port : program_.inputs()) {
     const void* given = inputs[index++];
-    if (port.address.region == Region::input) {
+    if (port.address.region == MemoryRegion::input) {
       inputs_[port.address.index] = writable(given);
     } else if (given != nullptr && port.size() != 0) {
       std::memcpy(resolve(port.address, port.tensor), given, port.size());
@@ -196,7 +196,7 @@ std::vector<NamedTensor> RunMemory::finish() {
   outputs.reserve(outputs_.size());
   for (const Port& port : program_.outputs()) {
     outputs.push_back(
-        {port.name, port.address.region == Region::output
+        {port.name, port.address.region == MemoryRegion::output
                         ? std::move(held_outputs_[port.address.index])
                         : Tensor(dense_view(resolve(port.address, port.tensor), port))});
   }
@@ -208,7 +208,7 @@ std::vector<NamedTensor> RunMemory::finish() {
 void RunMemory::finish(std::span<void* const> outputs) {
   for (std::size_t index = 0; const Port& port : program_.outputs()) {
     void* given = outputs[index++];
-    if (port.address.region != Region::output && given != nullptr && port.size() != 0)
+    if (port.address.region != MemoryRegion::output && given != nullptr && port.size() != 0)
       std::memcpy(given, resolve(port.address, port.tensor), port.size());
   }
   variables_set_ = true;
@@ -216,11 +216,11 @@ void RunMemory::finish(std::span<void* const> outputs) {
 
 std::byte* RunMemory::resolve(const Address& address, std::size_t tensor) const {
   switch (address.region) {
-    case Region::data: return data_.get() + address.offset;
-    case Region::variable: return variables_.get() + address.offset;
-    case Region::input: return inputs_[address.index] + address.offset;
-    case Region::output: return outputs_[address.index] + address.offset;
-    case Region::weight: break;
+    case MemoryRegion::data: return data_.get() + address.offset;
+    case MemoryRegion::variable: return variables_.get() + address.offset;
+    case MemoryRegion::input: return inputs_[address.index] + address.offset;
+    case MemoryRegion::output: return outputs_[address.index] + address.offset;
+    case MemoryRegion::weight: break;
   }
   return writable(weights_[tensor].tensor.bytes().data()) +
          (address.offset - weights_[tensor].offset);

@@ -151,7 +151,7 @@ fusile_status fusile_node_set_tensor(fusile_node* node, const char* attribute,
 fusile_status fusile_node_dump(const fusile_context* context, const fusile_node* node,
                                const char* path) {
   return guarded([&] {
-    dump_operator(given(node, "node").description, text(path, "path"),
+    dump_operator(text(path, "path"), given(node, "node").description,
                   given(context, "context").extensions.ops);
   });
 }

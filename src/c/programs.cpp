@@ -36,7 +36,7 @@ struct fusile_session {
 namespace {
 
 fusile_program static_program(const CachedProgram& compiled, cpu::ExecutorOptions executor) {
-  const Program::Parts& parts = compiled.program.parts();
+  const detail::ProgramParts& parts = compiled.program.parts();
   executor.weights = compiled.weights;
   return {compiled.program, std::move(executor), compiled.outcome, std::string(parts.target.name),
           parts.inputs,     parts.outputs};
@@ -149,7 +149,7 @@ fusile_status fusile_program_open(const fusile_context* context, const char* pat
                                   fusile_program** program) {
   return create(program, [&] {
     return static_program(
-        {open_program(text(path, "path"), given(context, "context").extensions.ops)}, {});
+        {load_program(text(path, "path"), given(context, "context").extensions.ops)}, {});
   });
 }
 

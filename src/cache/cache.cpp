@@ -51,7 +51,7 @@ void evict(const fs::path& folder, Bytes limit) {
 
 /// What the entry's weights will take, which is nearly all of it.
 Bytes expected_size(const CacheEntry& entry) {
-  Bytes size = entry.prepared.empty() ? entry.program.parts().weight_size : 0;
+  Bytes size = entry.prepared.empty() ? entry.program.weight_size() : 0;
   for (const cpu::PreparedWeight& prepared : entry.prepared) size += prepared.size;
   return size;
 }
@@ -104,7 +104,7 @@ class CacheVisit {
     try {
       const CacheEntry entry = open_entry(path_, ops, weights_from(graph_, compilation_));
       if (entry.key != key_.digits) fail_file(path_, "belongs to another program");
-      Program::Parts parts = entry.program.parts();
+      detail::ProgramParts parts = entry.program.parts();
       parts.target = compilation_.target;  // It is equal, but has its functions.
       const Program program(std::move(parts));
       if (executor_.weights != nullptr) executor_.weights->add(program, entry.prepared);

@@ -42,8 +42,8 @@ void add_operator(KeyText& key, const OpInfo& op) {
                     op.commutative, ' ', op.foldable));
   const auto& [init, update, merge, finish] = op.reducer;
   [&](auto*... functions) { (key.add_code(functions), ...); }(
-      op.infer, op.evaluate, op.normalize, op.index_map, op.fold_dims, op.decompose, init, update,
-      merge, finish);
+      op.infer, op.evaluate, op.normalize, op.index_map, op.fold_dims, op.work, op.decompose, init,
+      update, merge, finish);
 }
 
 void add_elements(KeyText& key, const std::vector<Constant>& constants) {

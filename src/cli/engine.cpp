@@ -23,7 +23,7 @@ GenericProgram compile_ranges(const Settings& settings, const LoadedModel& model
 
 Job open_program_job(const Arguments& arguments, const Settings& settings) {
   const Stopwatch opening;
-  const Program program = open_program(arguments.model, settings.ops);
+  const Program program = load_program(arguments.model, settings.ops);
   const double opened_ms = opening.milliseconds();
   check_program_flags(arguments, settings, program);
   std::vector<NamedTensor> inputs = read_inputs(arguments, program);

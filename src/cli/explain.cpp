@@ -35,18 +35,18 @@ Story story_of_rule(const detail::Compilation& chosen, const Graph& graph,
                     const pattern::PatternInfo& rule) {
   const Patterns& patterns = chosen.patterns;
   Story story{.refusal = "the rule matches, but is turned off"};
-  RewriteSettings settings{chosen.options.disabled};
-  RewriteSettings observed = settings;
+  OptimizeOptions settings{chosen.options.disabled};
+  OptimizeOptions observed = settings;
   observed.on_applied = [&](std::string_view name, std::string_view root) {
     if (name == rule.name) story.applied.push_back({std::string(root)});
   };
-  (void)rewrite(graph, patterns, observed);
+  (void)optimize(graph, patterns, observed);
   // The driver goes from the outputs back.
   std::reverse(story.applied.begin(), story.applied.end());
   for (const pattern::PatternInfo& later : patterns.patterns()) {
     if (later.priority < rule.priority) settings.disabled.emplace_back(later.name);
   }
-  story.graph = rewrite(graph, patterns, settings).graph;
+  story.graph = optimize(graph, patterns, settings).graph;
   return story;
 }
 
@@ -56,7 +56,7 @@ Story story_of_plan(detail::Compilation chosen, const LoadedModel& model,
   const std::optional<Graph> sized = at_usual_sizes(model.graph);
   if (!sized) require_static_shapes(model.graph);
   const Graph& graph = sized ? *sized : model.graph;
-  Story story{rewrite(graph, patterns, {chosen.options.disabled}).graph};
+  Story story{optimize(graph, patterns, {chosen.options.disabled}).graph};
   for (const ValueId input : graph.inputs()) {
     if (is_static(model.graph.type(input).shape)) continue;
     story.assumed.push_back(join_text(graph.name(input), " as ", graph.type(input).shape));

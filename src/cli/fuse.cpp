@@ -30,9 +30,9 @@ Exit fuse_verb(const Arguments& arguments) {
   const detail::Compilation& chosen = settings.compilation();
   const onnx::Model model = open_model(arguments.model, settings.ops);
   show_progress("fusing");
-  const Rewritten rewritten =
-      rewrite(partly_bound(model, read_bindings(arguments, model), settings.ops), chosen.patterns,
-              {chosen.options.disabled});
+  const Optimized rewritten =
+      optimize(partly_bound(model, read_bindings(arguments, model), settings.ops), chosen.patterns,
+               {chosen.options.disabled});
   std::vector<onnx::NodeGroup> groups;
   const std::optional<Graph> sized = at_usual_sizes(rewritten.graph);
   if (sized) {
@@ -41,7 +41,7 @@ Exit fuse_verb(const Arguments& arguments) {
     }
   }
   show_progress(join_text("writing ", arguments.output));
-  const onnx::Saved saved = onnx::save(rewritten.graph, arguments.output, groups);
+  const onnx::Saved saved = onnx::save(arguments.output, rewritten.graph, groups);
 
   const Attributes& facts = rewritten.graph.metadata();
   if (!sized) print_message("scopes were left out, because some shapes are not known");

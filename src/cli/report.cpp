@@ -105,7 +105,7 @@ Exit report_verb(const Arguments& arguments) {
       detail::fail(ErrorKind::bad_argument, arguments.model,
                    " is a program, which has no graph; give its model, or only --trace");
     }
-    program = open_program(arguments.model, settings.ops);
+    program = load_program(arguments.model, settings.ops);
     check_program_flags(arguments, settings, *program);
     inputs = read_inputs(arguments, *program);
   } else {

@@ -143,7 +143,7 @@ class CpuProductTiling {
 
   /// Cuts the block into ever more tiles along `axis`, until `done` or until it cannot.
   void shrink(std::size_t axis, const auto& done) {
-    Loop& loop = tiling_.loops[axis];
+    TileLoop& loop = tiling_.loops[axis];
     for (std::int64_t parts = ceil_div(loop.block, loop.tile);
          axes_[axis].divisible && loop.tile > granules_[axis] && !done();) {
       parts += 1 + (parts / 8);
@@ -164,7 +164,7 @@ class CpuProductTiling {
   void share() {
     std::vector<std::int64_t> parts(axes_.size(), 1);
     const auto cut = [&](std::size_t axis, std::int64_t count) {
-      Loop& loop = tiling_.loops[axis];
+      TileLoop& loop = tiling_.loops[axis];
       loop.block = loop.tile = part_of(axis, loop.extent, count);
     };
     // Less work than this takes no longer than waking another core does.
@@ -207,7 +207,7 @@ std::optional<TilingResult> tile_cpu_product(const TilingRequest& request, bool 
   const std::size_t rank = result_rank(request.problem);
   if (rank < 2 || !multiplies_matrices(request.op)) return default_tiler(request);
   return TilingResult{.tiling = CpuProductTiling(request, rank, high_precision).choose(),
-                      .key = high_precision ? cpu::high_precision_key : 0};
+                      .key = high_precision ? cpu::detail::high_precision_key : 0};
 }
 
 }  // namespace fusile::detail

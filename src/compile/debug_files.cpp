@@ -48,7 +48,7 @@ std::string tilings(const Program& program) {
   for (const Task& task : program.tasks()) {
     const Kernel& kernel = *task.kernel;
     std::array<Extents, 3> sizes;
-    for (const Loop& loop : kernel.program.loops) {
+    for (const TileLoop& loop : kernel.program.loops) {
       sizes[0].push_back(loop.extent);
       sizes[1].push_back(loop.block);
       sizes[2].push_back(loop.tile);

@@ -16,8 +16,8 @@ std::vector<NamedTensor> variables_in(const Program& program,
                                       std::span<const NamedTensor> outputs) {
   std::vector<NamedTensor> variables;
   for (const Port& input : program.inputs()) {
-    for (std::size_t index = 0; input.address.region == Region::variable && index < outputs.size();
-         ++index) {
+    for (std::size_t index = 0;
+         input.address.region == MemoryRegion::variable && index < outputs.size(); ++index) {
       if (outputs[index].name == "new_" + input.name)
         variables.push_back({input.name, outputs[index].tensor});
     }

@@ -62,7 +62,7 @@ Draft rewrite_stage(const Graph& source, const Compilation& compilation, const D
   check_operator_types(source, options.implementation_operators);
   Graph bound = bind_inputs(source, options.bindings);
   debug.write_graph("0_imported", bound);
-  Rewritten rewritten = rewrite(std::move(bound), compilation.patterns, {options.disabled});
+  Optimized rewritten = optimize(std::move(bound), compilation.patterns, {options.disabled});
   Draft draft{std::move(rewritten.graph)};
   // No kernel can be planned for a result that nothing reads, even with that pass off.
   erase_dead_nodes(draft.graph);

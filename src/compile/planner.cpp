@@ -65,7 +65,7 @@ void stride_stage(Schedule& schedule, const Graph& graph,
   for (const SlicedRun& run : runs) ++counts[first_count + regions[run.first].pattern].applied;
 }
 
-Program emit_stage(const Draft& draft, Program::Parts parts) {
+Program emit_stage(const Draft& draft, detail::ProgramParts parts) {
   if (draft.origins != nullptr) {
     for (Task& task : parts.tasks) restore_origins(task, *draft.origins);
   }
@@ -89,7 +89,7 @@ TilerRegistry tilers_for(const Graph& graph, const Compilation& compilation) {
       TilingProblem ordered = request.problem;
       ordered.summable = false;
       std::optional<TilingResult> result = default_tiler(changed(request, ordered, request.target));
-      if (result) result->key |= cpu::high_precision_key;
+      if (result) result->key |= cpu::detail::high_precision_key;
       return result;
     });
   }
@@ -166,8 +166,8 @@ Program schedule_stages(const Draft& draft, Grouping grouping, std::span<const L
   const Bytes floor = traffic_floor(schedule);
   if (tiler.target().l2_size > 0 && thorough)
     stride_stage(schedule, graph, compilation.patterns, tiler, traffic, counts);
-  Program::Parts parts{.target = compilation.target,
-                       .summary = describe_tasks(schedule, graph, compilation.target)};
+  detail::ProgramParts parts{.target = compilation.target,
+                             .summary = describe_tasks(schedule, graph, compilation.target)};
   place_storage(std::move(schedule), thorough ? PackingOptions{} : PackingOptions{.steps = 0},
                 parts);
   parts.summary.dram_floor_bytes = floor;

@@ -78,7 +78,7 @@ std::uint64_t fingerprint(const TilingRequest& request, const TilingResult& usua
       join_text(target.name, ' ', target.cores, ' ', target.ub_size, ' ', target.l2_size, ' ',
                 target.rates.vector_bytes, ' ', request.op.key.name, ' ', usual.key);
   for (const auto& [name, value] : request.attributes) text += join_text(' ', name, '=', value);
-  for (const Loop& loop : usual.tiling.loops)
+  for (const TileLoop& loop : usual.tiling.loops)
     text += join_text(' ', loop.extent, '/', loop.block, '/', loop.tile);
   for (const auto& operand : request.problem.operands) {
     text += join_text(';', operand.element_size, ' ', static_cast<int>(operand.role));

@@ -29,7 +29,7 @@ void BoundTask::bind_transfers() {
       const bool overwritten =
           !argument.written &&
           std::any_of(task_.arguments.begin(), task_.arguments.end(), [&](const Argument& other) {
-            return other.written && other.address.region == Region::variable &&
+            return other.written && other.address.region == MemoryRegion::variable &&
                    other.span().overlaps(argument.span());
           });
       bindings_[buffer] = {index,
@@ -110,7 +110,7 @@ void BoundTask::bind_step(std::size_t at, const WeightsByTensor& weights,
 const Weight* BoundTask::weight_in(std::size_t buffer, const WeightsByTensor& weights) const {
   if (!bindings_[buffer].argument) return nullptr;
   const Argument& argument = task_.arguments[*bindings_[buffer].argument];
-  if (argument.address.region != Region::weight) return nullptr;
+  if (argument.address.region != MemoryRegion::weight) return nullptr;
   const auto weight = weights.find(argument.tensor);
   const Extents& whole = program_.buffers[buffer].whole;
   const bool all_of_it = weight != weights.end() && weight->second->constant.extents() == whole &&
@@ -185,7 +185,8 @@ void BoundTask::work_in_place() {
       const Buffer& b = program_.buffers[next->output];
       const std::optional<int> axis = step.routine->needs().result_axis;
       // A variable's old value may be read after this step.
-      if (stored.is_view && task_.arguments[*stored.argument].address.region != Region::variable &&
+      if (stored.is_view &&
+          task_.arguments[*stored.argument].address.region != MemoryRegion::variable &&
           a.dtype == b.dtype && a.whole == b.whole && a.access == b.access &&
           (!axis || is_contiguous(next->output, *axis))) {
         made.argument = stored.argument;
@@ -338,7 +339,7 @@ std::size_t BoundTask::run_from(std::size_t at, const RunMemory& memory, Worker&
       run_instruction(at, memory, worker);
       continue;
     }
-    const Loop& loop = program_.loops[head->loop];
+    const TileLoop& loop = program_.loops[head->loop];
     Index& origin = worker.position.origin[head->loop];
     Index& extent = worker.position.extents[head->loop];
     const Index first = origin;
@@ -360,7 +361,7 @@ void BoundTask::run_block(std::int64_t block, const RunMemory& memory, Worker& w
   worker.position.origin = task_.origin;
   worker.position.extents.resize(program_.loops.size());
   for (std::size_t axis = program_.loops.size(); axis-- > 0;) {
-    const Loop& loop = program_.loops[axis];
+    const TileLoop& loop = program_.loops[axis];
     Index start = 0;
     if (block != 0 && loop.block < loop.extent) {
       start = block % loop.blocks() * loop.block;

@@ -169,7 +169,7 @@ std::vector<std::size_t> PreparedWeights::list_forms(
     const BoundTask* bound = tasks[task].get();
     const std::vector<Argument>& arguments = program.tasks()[task].arguments;
     for (std::size_t index = 0; index < arguments.size(); ++index) {
-      if (arguments[index].address.region != Region::weight) continue;
+      if (arguments[index].address.region != MemoryRegion::weight) continue;
       const std::size_t weight = weight_of.at(arguments[index].tensor);
       if (const Routine* packer = bound != nullptr ? bound->packer_of(index) : nullptr) {
         const Index size = packer->packed_size(kernels) + kernels.panel_width;

@@ -83,7 +83,7 @@ Encoder model_up_to_graph(ExportedGraph& exported, const Attributes& facts, int 
 }  // namespace
 }  // namespace detail
 
-onnx::Saved onnx::save(const Graph& graph, const std::filesystem::path& path,
+onnx::Saved onnx::save(const std::filesystem::path& path, const Graph& graph,
                        std::span<const NodeGroup> groups) {
   using namespace detail;
   OutputFile file(path);

@@ -60,8 +60,8 @@ Graph operator_graph(const OperatorDescription& description, const OpSet& ops) {
   return detail::graph_of(detail::find_operator(ops, description.name), description);
 }
 
-std::filesystem::path dump_operator(const OperatorDescription& description,
-                                    const std::filesystem::path& path, const OpSet& ops) {
+std::filesystem::path dump_operator(const std::filesystem::path& path,
+                                    const OperatorDescription& description, const OpSet& ops) {
   if (path.empty()) detail::fail(ErrorKind::bad_argument, "the path to dump to is empty");
   std::string text = to_string(operator_graph(description, ops));
   for (const DimRange& range : description.ranges.dims)

@@ -6,9 +6,9 @@
 #include "fusile/ops/math.hpp"
 
 void fusile::detail::add_elementwise_ops(OpSet& set) {
-  add_erased(set, op::MathOps{});
-  add_erased(set, op::ArithmeticOps{});
-  add_erased(set, op::LogicOps{});
-  add_erased(set, op::ActivationOps{});
-  add_erased(set, op::CastOps{});
+  add_erased(set, kit::MathOps{});
+  add_erased(set, kit::ArithmeticOps{});
+  add_erased(set, kit::LogicOps{});
+  add_erased(set, kit::ActivationOps{});
+  add_erased(set, kit::CastOps{});
 }

@@ -6,9 +6,9 @@
 #include "fusile/ops/training.hpp"
 
 void fusile::detail::add_fused_ops(OpSet& set) {
-  add_erased(set, op::FusedOps{});
-  add_erased(set, op::FusedAttentionOps{});
-  add_erased(set, op::QuantizedOps{});
-  add_erased(set, op::QuantizedVectorOps{});
-  add_erased(set, op::TrainingOps{});
+  add_erased(set, kit::FusedOps{});
+  add_erased(set, kit::FusedAttentionOps{});
+  add_erased(set, kit::QuantizedOps{});
+  add_erased(set, kit::QuantizedVectorOps{});
+  add_erased(set, kit::TrainingOps{});
 }

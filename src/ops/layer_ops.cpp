@@ -9,12 +9,12 @@
 #include "fusile/ops/softmax.hpp"
 
 void fusile::detail::add_layer_ops(OpSet& set) {
-  add_erased(set, op::MatMulOps{});
-  add_erased(set, op::ConvolutionOps{});
-  add_erased(set, op::PoolingOps{});
-  add_erased(set, op::ReductionOps{});
-  add_erased(set, op::SoftmaxOps{});
-  add_erased(set, op::NormalizationOps{});
-  add_erased(set, op::RescalingOps{});
-  add_erased(set, op::QuantizationOps{});
+  add_erased(set, kit::MatMulOps{});
+  add_erased(set, kit::ConvolutionOps{});
+  add_erased(set, kit::PoolingOps{});
+  add_erased(set, kit::ReductionOps{});
+  add_erased(set, kit::SoftmaxOps{});
+  add_erased(set, kit::NormalizationOps{});
+  add_erased(set, kit::RescalingOps{});
+  add_erased(set, kit::QuantizationOps{});
 }

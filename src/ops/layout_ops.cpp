@@ -11,14 +11,14 @@
 #include "fusile/ops/slicing.hpp"
 
 void fusile::detail::add_layout_ops(OpSet& set) {
-  add_erased(set, op::ShapeOps{});
-  add_erased(set, op::MovementOps{});
-  add_erased(set, op::SlicingOps{});
-  add_erased(set, op::GeneratorOps{});
-  add_erased(set, op::GatherOps{});
-  add_erased(set, op::ScatterOps{});
-  add_erased(set, op::BlockOps{});
-  add_erased(set, op::RankingOps{});
-  add_erased(set, op::SelectionOps{});
-  add_erased(set, op::ControlOps{});
+  add_erased(set, kit::ShapeOps{});
+  add_erased(set, kit::MovementOps{});
+  add_erased(set, kit::SlicingOps{});
+  add_erased(set, kit::GeneratorOps{});
+  add_erased(set, kit::GatherOps{});
+  add_erased(set, kit::ScatterOps{});
+  add_erased(set, kit::BlockOps{});
+  add_erased(set, kit::RankingOps{});
+  add_erased(set, kit::SelectionOps{});
+  add_erased(set, kit::ControlOps{});
 }

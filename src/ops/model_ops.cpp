@@ -7,10 +7,10 @@
 #include "fusile/ops/sampling.hpp"
 
 void fusile::detail::add_model_ops(OpSet& set) {
-  add_erased(set, op::AttentionOps{});
-  add_erased(set, op::RotaryOps{});
-  add_erased(set, op::EinsumOps{});
-  add_erased(set, op::ResizeOps{});
-  add_erased(set, op::SamplingOps{});
-  add_erased(set, op::LossOps{});
+  add_erased(set, kit::AttentionOps{});
+  add_erased(set, kit::RotaryOps{});
+  add_erased(set, kit::EinsumOps{});
+  add_erased(set, kit::ResizeOps{});
+  add_erased(set, kit::SamplingOps{});
+  add_erased(set, kit::LossOps{});
 }

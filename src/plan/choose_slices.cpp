@@ -66,10 +66,10 @@ std::vector<KernelProfile> profile_kernels(const Schedule& schedule, const Targe
       const auto bytes = static_cast<double>(
           std::min(storage.size, element_count(argument.box.extents) * size_of(argument.dtype)));
       const bool gathered = body.buffers[body.transfers[position].buffer].memory == Memory::global;
-      if (storage.region == Region::weight && !gathered) profile.weights += bytes;
+      if (storage.region == MemoryRegion::weight && !gathered) profile.weights += bytes;
       // Slices would interleave reads of a variable's old value with writes of its new one.
       if (storage.overwrites) profile.earliest = {index + 1, index + 1};
-      if (storage.region == Region::weight) continue;
+      if (storage.region == MemoryRegion::weight) continue;
       if (stripes.rows > 0) {
         const AxisAccess& along =
             body.buffers[body.transfers[position].buffer].access[stripes.row_axis];
@@ -86,7 +86,7 @@ std::vector<KernelProfile> profile_kernels(const Schedule& schedule, const Targe
         if (!same_samples) profile.earliest[0] = std::max(profile.earliest[0], touch->kernel + 1);
         if (!same_rows) profile.earliest[1] = std::max(profile.earliest[1], touch->kernel + 1);
       }
-      if (storage.region == Region::data) {
+      if (storage.region == MemoryRegion::data) {
         profile.moved += bytes;
         const bool recent = !earlier.empty() && earlier.back().kernel + longest_wait >= index;
         const auto size = static_cast<double>(

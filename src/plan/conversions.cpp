@@ -35,7 +35,7 @@ std::vector<const Buffer*> liked_layouts(const Graph& graph, std::span<const Gro
   return liked;
 }
 
-bool joins_whole_blocks(const Graph& graph, NodeId concat, const Blocks& blocks) {
+bool joins_whole_blocks(const Graph& graph, NodeId concat, const AxisBlocks& blocks) {
   const auto axis = static_cast<std::size_t>(graph.attributes(concat).integer("axis"));
   const auto pieces = graph.operands(concat);
   return std::all_of(pieces.begin(), pieces.end() - 1, [&](ValueId piece) {

@@ -48,8 +48,9 @@ void reuse_in_place(Schedule& schedule) {
         const std::size_t dying = arguments[in].tensor;
         const Storage& old = schedule.storages[dying];
         const Storage& fresh = schedule.storages[made];
-        if (last[dying] != now || old.region != Region::data || fresh.region != Region::data ||
-            old.size != fresh.size || !can_write_over(body, arguments, out, in)) {
+        if (last[dying] != now || old.region != MemoryRegion::data ||
+            fresh.region != MemoryRegion::data || old.size != fresh.size ||
+            !can_write_over(body, arguments, out, in)) {
           continue;
         }
         arguments[out].tensor = renamed[made] = dying;

@@ -37,7 +37,7 @@ std::optional<TilingResult> builtin_result(const TilingProblem& problem, const O
   if (!tiling) return std::nullopt;
   TilingResult result{.tiling = std::move(*tiling)};
   for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
-    const Loop& loop = result.tiling.loops[axis];
+    const TileLoop& loop = result.tiling.loops[axis];
     result.data.append(loop.extent).append(loop.block).append(loop.tile);
     result.zero_outputs =
         result.zero_outputs || (problem.axes[axis].reduction && loop.blocks() > 1);
@@ -109,7 +109,7 @@ std::string flaw_in(const TilingResult& result, const TilingProblem& problem,
   }
   for (std::size_t index = 0; index < problem.axes.size(); ++index) {
     const auto& axis = problem.axes[index];
-    const Loop& loop = tiling.loops[index];
+    const TileLoop& loop = tiling.loops[index];
     if (loop.extent != axis.extent || loop.block > loop.extent || loop.tile > loop.block ||
         loop.tile < 1) {
       return join_text("must keep 1 <= tile <= block <= extent = ", axis.extent, " along axis ",
@@ -161,7 +161,7 @@ std::optional<TilingResult> KernelTiler::ask(const TilerFunction& tiler, NodeId 
     TensorDescription tensor{
         graph_->type(value).dtype, {}, layout, extents_of(*graph_, value), row_major(layout.size()),
         graph_->constant(value)};
-    for (const std::size_t axis : layout) tensor.shape.push_back(tensor.original_shape[axis]);
+    for (const std::size_t axis : layout) tensor.extents.push_back(tensor.original_extents[axis]);
     return tensor;
   };
   std::vector<TilerArgument> inputs(op.operands.size());

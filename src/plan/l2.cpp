@@ -14,7 +14,7 @@ constexpr double pinned_worth = 1e18;
 /// What one launch does with one tensor, over all its arguments.
 struct TensorUse {
   std::size_t tensor = 0;
-  Span span;
+  ByteSpan span;
   Bytes traffic = 0;
   bool read = false;
   bool written = false;
@@ -84,7 +84,7 @@ class L2Planner {
     uses_.clear();
     for (std::size_t index = 0; index < body.transfers.size(); ++index) {
       const Argument& argument = task(now_).arguments[index];
-      const Span span = argument.span();
+      const ByteSpan span = argument.span();
       if (span.size == 0) continue;
       if (!is_used_now(argument.tensor)) {
         use_of_[argument.tensor] = uses_.size();
@@ -126,9 +126,9 @@ class L2Planner {
     auto& readers = readers_[use.tensor];
     if (!readers.empty() && readers.back() == now_) readers.pop_back();
     const Storage& storage = schedule_.storages[use.tensor];
-    const bool may_write = storage.region == Region::data;
+    const bool may_write = storage.region == MemoryRegion::data;
     if (const Resident* resident = find(use.tensor)) {
-      const Span& held = resident->entry.mirror;
+      const ByteSpan& held = resident->entry.mirror;
       const bool covered =
           held.start.offset <= use.span.start.offset && use.span.end() <= held.end();
       if (covered && !use.in_place && (!use.written || may_write)) return;

@@ -63,7 +63,7 @@ class RunSlicer {
 
  private:
   [[nodiscard]] bool is_internal(std::size_t tensor) const {
-    return tensor < users_.size() && schedule_.storages[tensor].region == Region::data &&
+    return tensor < users_.size() && schedule_.storages[tensor].region == MemoryRegion::data &&
            std::cmp_greater_equal(users_[tensor].begin, run_.first) &&
            std::cmp_less_equal(users_[tensor].end, run_.last + 1);
   }
@@ -161,7 +161,7 @@ void bundle_weights(Schedule& schedule, std::size_t first, const Target& target)
     }
     return bundle;
   };
-  schedule.storages.push_back({.region = Region::weight,
+  schedule.storages.push_back({.region = MemoryRegion::weight,
                                .size = size,
                                .constant = Constant::lazy(DType::uint8, {size}, join),
                                .pinned = true});

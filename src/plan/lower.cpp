@@ -58,7 +58,7 @@ class Lowering {
     const bool phased =
         anchor != nullptr && anchor->scratch != no_buffer && !scores_keys(*anchor->op) &&
         std::any_of(tiling_.order.begin(), tiling_.order.end(), [&](std::size_t axis) {
-          const Loop& loop = tiling_.loops[axis];
+          const TileLoop& loop = tiling_.loops[axis];
           return body_.axes[axis].reduction &&
                  (loop.tile < loop.extent || body_.buffers[anchor->scratch].memory == Memory::l0c);
         });
@@ -193,7 +193,7 @@ void lay_out_buffers(std::vector<Buffer>& buffers, const KernelBody& body,
 }
 
 /// The elements of `buffer` along the axes that follow `index`, summed over that loop's tiles.
-std::int64_t elements_along(const Buffer& buffer, std::size_t index, const Loop& loop,
+std::int64_t elements_along(const Buffer& buffer, std::size_t index, const TileLoop& loop,
                             std::int64_t origin) {
   Access access;
   Extents extents;
@@ -222,7 +222,7 @@ Bytes bytes_moved(const TileProgram& program, const Buffer& buffer, const Extent
     if (!is_window(buffer.access[axis])) bytes *= buffer.whole[axis];
   }
   for (std::size_t index = 0; index < program.loops.size(); ++index) {
-    const Loop& loop = program.loops[index];
+    const TileLoop& loop = program.loops[index];
     bytes *= ((axes_followed(buffer) >> index) & 1U) != 0
                  ? elements_along(buffer, index, loop, origin[index])
              : ((open_loops >> index) & 1U) != 0 ? loop.tiles()

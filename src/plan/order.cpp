@@ -95,7 +95,7 @@ class ListScheduler {
     Bytes freed = 0;
     for (const std::size_t tensor : tensors_[kernel]) {
       const Storage& storage = schedule_.storages[tensor];
-      if (storage.region != Region::data) continue;
+      if (storage.region != MemoryRegion::data) continue;
       added += live_[tensor] ? 0 : storage.size;
       freed += users_left_[tensor] == 1 ? storage.size : 0;
     }
@@ -179,14 +179,14 @@ void keep_variables(Schedule& schedule, std::span<const Variable> variables, Ker
   for (const Variable& variable : variables) {
     const Port& input = schedule.inputs[variable.input];
     Port& output = schedule.outputs[variable.output];
-    const Storage updated{Region::variable, 0, input.size(), std::nullopt, input.tensor};
-    schedule.storages[input.tensor] = {Region::variable, 0, input.size()};
+    const Storage updated{MemoryRegion::variable, 0, input.size(), std::nullopt, input.tensor};
+    schedule.storages[input.tensor] = {MemoryRegion::variable, 0, input.size()};
     if (can_overwrite(schedule, users, input.tensor, output.tensor)) {
       schedule.storages[output.tensor] = updated;
       continue;
     }
     // The old value is needed for too long, so the new one waits in the arena until the end.
-    schedule.storages[output.tensor] = {Region::data, 0, input.size()};
+    schedule.storages[output.tensor] = {MemoryRegion::data, 0, input.size()};
     const Extents extents{element_count(output.extents)};
     const Argument from{output.tensor, {}, output.dtype, {{0}, extents}, {1}};
     Argument to = from;

@@ -25,23 +25,23 @@ std::vector<Allocation> lifetimes(const Schedule& schedule, const Target& target
 }
 
 std::vector<Bytes> choose_offsets(const Schedule& schedule, const Target& target,
-                                  const PackingOptions& options, Program::Parts& parts) {
+                                  const PackingOptions& options, ProgramParts& parts) {
   const std::vector<Allocation> lives = lifetimes(schedule, target);
   std::vector<Bytes> offsets(lives.size());
   std::vector<Allocation> arena;
   std::vector<std::size_t> arena_tensors;
   for (std::size_t tensor = 0; tensor < lives.size(); ++tensor) {
     const Storage& storage = schedule.storages[tensor];
-    if (storage.region == Region::data && lives[tensor].upper > 0) {
+    if (storage.region == MemoryRegion::data && lives[tensor].upper > 0) {
       arena.push_back(lives[tensor]);
       arena_tensors.push_back(tensor);
-    } else if (storage.region == Region::weight && lives[tensor].upper > 0) {
+    } else if (storage.region == MemoryRegion::weight && lives[tensor].upper > 0) {
       offsets[tensor] =
           std::exchange(parts.weight_size, checked_add(parts.weight_size, lives[tensor].size));
       parts.weights.push_back({*storage.constant, offsets[tensor], tensor});
     } else if (storage.overwrites) {
       offsets[tensor] = offsets[*storage.overwrites];
-    } else if (storage.region == Region::variable) {
+    } else if (storage.region == MemoryRegion::variable) {
       offsets[tensor] = std::exchange(
           parts.variable_size, parts.variable_size + round_up(storage.size, target.dram_alignment));
     }
@@ -56,7 +56,7 @@ std::vector<Bytes> choose_offsets(const Schedule& schedule, const Target& target
 
 }  // namespace
 
-void place_storage(Schedule schedule, const PackingOptions& packing, Program::Parts& parts) {
+void place_storage(Schedule schedule, const PackingOptions& packing, ProgramParts& parts) {
   // Packing can use their memory.
   schedule.kernels = std::vector<ScheduledKernel>();
   const std::vector<Bytes> offsets = choose_offsets(schedule, parts.target, packing, parts);
@@ -76,7 +76,7 @@ void place_storage(Schedule schedule, const PackingOptions& packing, Program::Pa
     for (L2Entry& entry : task.l2) relocate(entry.mirror.start, entry.tensor);
     for (const std::size_t workspace : launch.workspaces) {
       task.workspaces.push_back(
-          {{Region::data, 0, offsets[workspace]}, schedule.storages[workspace].size});
+          {{MemoryRegion::data, 0, offsets[workspace]}, schedule.storages[workspace].size});
     }
   }
 }

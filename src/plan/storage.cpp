@@ -77,7 +77,7 @@ class StorageAssigner {
   }
 
   Argument allocate(ValueId value, const Layout& layout, Storage storage = {},
-                    const Blocks& blocks = {}) {
+                    const AxisBlocks& blocks = {}) {
     const DType dtype = graph_.type(value).dtype;
     const Extents extents = extents_of(graph_, value);
     storage.size = padded_count(extents, blocks) * size_of(dtype);
@@ -97,7 +97,7 @@ class StorageAssigner {
 
   const Argument& view(ValueId value) {
     if (!home(value))
-      home(value) = allocate_dense(value, {Region::weight, 0, 0, *graph_.constant(value)});
+      home(value) = allocate_dense(value, {MemoryRegion::weight, 0, 0, *graph_.constant(value)});
     return *home(value);
   }
 
@@ -107,7 +107,7 @@ class StorageAssigner {
     const Argument place = buffer.layout.empty()
                                ? allocate(value, layouts_[index_of(value)])
                                : allocate(value, buffer.layout,
-                                          constant != nullptr ? Storage{Region::weight, 0, 0,
+                                          constant != nullptr ? Storage{MemoryRegion::weight, 0, 0,
                                                                         laid_out(*constant, buffer)}
                                                               : Storage(),
                                           buffer.blocks);
@@ -146,12 +146,12 @@ class StorageAssigner {
       return Port{std::string(name), place.dtype, place.box.extents, place.address, place.tensor};
     };
     for (const ValueId input : graph_.inputs()) {
-      home(input) = allocate_dense(input, {Region::input, schedule_.inputs.size()});
+      home(input) = allocate_dense(input, {MemoryRegion::input, schedule_.inputs.size()});
       schedule_.inputs.push_back(port(graph_.name(input), *home(input)));
     }
     for (std::size_t index = 0; index < graph_.output_count(); ++index) {
-      const Argument& place =
-          output_views_.emplace_back(allocate_dense(graph_.output(index), {Region::output, index}));
+      const Argument& place = output_views_.emplace_back(
+          allocate_dense(graph_.output(index), {MemoryRegion::output, index}));
       schedule_.outputs.push_back(port(graph_.output_name(index), place));
       ask(graph_.output(index), place);
     }
@@ -271,7 +271,7 @@ class StorageAssigner {
                          : Writers{{}, {source}});
     if (result != ValueId::none)
       writers_[index_of(result)].kernels.push_back(schedule_.kernels.size());
-    const bool lays_out = to.address.region == Region::output &&
+    const bool lays_out = to.address.region == MemoryRegion::output &&
                           (result == ValueId::none || op_name(node) != "Concat");
     schedule_.kernels.emplace_back(maker_.copy(from, to, node)).lays_out_port = lays_out;
   }

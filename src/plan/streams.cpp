@@ -38,7 +38,7 @@ int number_streams(std::vector<Task>& tasks) {
 
 }  // namespace
 
-void assign_streams(Program::Parts& parts) {
+void assign_streams(ProgramParts& parts) {
   std::vector<Task>& tasks = parts.tasks;
   parts.stream_count = number_streams(tasks);
   if (parts.stream_count == 1) return;

@@ -208,7 +208,7 @@ Bytes traffic_floor(const Schedule& schedule) {
   Bytes floor = 0;
   for (std::size_t tensor = 0; tensor < moved.size(); ++tensor) {
     const Storage& storage = schedule.storages[tensor];
-    if (storage.region != Region::data) floor += std::min(storage.size, moved[tensor]);
+    if (storage.region != MemoryRegion::data) floor += std::min(storage.size, moved[tensor]);
   }
   return floor;
 }

@@ -98,7 +98,7 @@ class WaitWriter {
 
 }  // namespace
 
-void limit_descriptors(TileProgram& program, const Task& task, const Dma& dma) {
+void limit_descriptors(TileProgram& program, const Task& task, const DmaLimits& dma) {
   if (!limits_descriptors(dma)) return;
   const auto limit = [&](auto* transfer) {
     if (transfer == nullptr) return;

@@ -68,7 +68,7 @@ JsonText memory_data(const TileProgram& code, Memory memory, const Target& targe
 JsonText code_data(const Kernel& kernel, const Target& target) {
   const TileProgram& code = kernel.program;
   JsonText loops = JsonText::array();
-  for (const Loop& loop : code.loops)
+  for (const TileLoop& loop : code.loops)
     loops.push(JsonText::array({loop.extent, loop.block, loop.tile}));
   JsonText memories = JsonText::array();
   for (const Memory memory : core_memories) {
@@ -123,11 +123,11 @@ JsonText arena_data(const Program& program) {
   std::map<std::size_t, Tenancy> tensors;
   for (std::size_t now = 0; now < program.tasks().size(); ++now) {
     const Task& task = program.tasks()[now];
-    for (const Span& workspace : task.workspaces)
+    for (const ByteSpan& workspace : task.workspaces)
       list.push(Tenancy{now, now, workspace.start.offset, workspace.end()}.data());
     for (const Argument& argument : task.arguments) {
-      const Span span = argument.span();
-      if (span.start.region != Region::data || span.size == 0) continue;
+      const ByteSpan span = argument.span();
+      if (span.start.region != MemoryRegion::data || span.size == 0) continue;
       Tenancy& held =
           tensors.try_emplace(argument.tensor, Tenancy{now, now, INT64_MAX, 0}).first->second;
       held = {held.first, now, std::min(held.start, span.start.offset),

@@ -23,12 +23,12 @@ class RuleTurns {
 
   const Graph& graph_for(const pattern::PatternInfo& rule) {
     if (priority_ == rule.priority) return graph_;
-    RewriteSettings settings{compilation_.options.disabled};
+    OptimizeOptions settings{compilation_.options.disabled};
     for (const pattern::PatternInfo& later : compilation_.patterns.patterns()) {
       if (later.priority < rule.priority) settings.disabled.emplace_back(later.name);
     }
     priority_ = rule.priority;
-    return graph_ = rewrite(source_, compilation_.patterns, settings).graph;
+    return graph_ = optimize(source_, compilation_.patterns, settings).graph;
   }
 
  private:
@@ -81,13 +81,13 @@ void add_misses(const Graph& graph, const pattern::PatternList<Graph>& patterns,
 
 void follow_patterns(const Graph& graph, const Compilation& compilation, Findings& findings) {
   std::unordered_map<std::string_view, std::vector<Site>> rule_hits;
-  const RewriteSettings observed{compilation.options.disabled,
+  const OptimizeOptions observed{compilation.options.disabled,
                                  [&](std::string_view rule, std::string_view root) {
                                    const std::string name(root);
                                    rule_hits[rule].push_back({name, findings.find_nodes({name})});
                                  }};
   const Graph legal =
-      legal_graph(rewrite(graph, compilation.patterns, observed).graph, compilation);
+      legal_graph(optimize(graph, compilation.patterns, observed).graph, compilation);
   for (const NodeId node : legal.sorted_nodes()) {
     if (!is_virtual(legal, node)) continue;
     for (const std::size_t origin : findings.find_nodes(legal.origins(node)))

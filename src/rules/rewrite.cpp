@@ -52,8 +52,8 @@ pattern::PatternList<Graph> builtin_training_rules() {
   return all;
 }
 
-Rewritten rewrite(Graph graph, pattern::PatternList<Graph> patterns,
-                  const RewriteSettings& settings) {
+Optimized optimize(Graph graph, pattern::PatternList<Graph> patterns,
+                   const OptimizeOptions& settings) {
   Pass repeats{{std::string(common_subexpressions_pass)}, merge_common_subexpressions};
   Pass dead_code{{std::string(dead_code_pass)}, erase_dead_nodes};
   for (const std::string& name : settings.disabled) {

@@ -16,12 +16,12 @@ constexpr std::int64_t longest_table = std::int64_t{1} << 22U;
 
 class ProgramChecker {
  public:
-  explicit ProgramChecker(const Program::Parts& parts) : parts_(parts) {}
+  explicit ProgramChecker(const ProgramParts& parts) : parts_(parts) {}
 
   void check() {
     check_sizes();
-    check_ports(parts_.inputs, Region::input);
-    check_ports(parts_.outputs, Region::output);
+    check_ports(parts_.inputs, MemoryRegion::input);
+    check_ports(parts_.outputs, MemoryRegion::output);
     for (const FixedInput& fixed : parts_.fixed_inputs)
       check_tensor(fixed.tensor.dtype(), fixed.tensor.extents());
     for (const Weight& weight : parts_.weights) check_weight(weight);
@@ -55,12 +55,12 @@ class ProgramChecker {
     check_target(target);
   }
 
-  void check_ports(std::span<const Port> ports, Region own) const {
+  void check_ports(std::span<const Port> ports, MemoryRegion own) const {
     for (std::size_t index = 0; index < ports.size(); ++index) {
       const Port& port = ports[index];
       const Bytes size = check_tensor(port.dtype, port.extents);
       const Bytes offset = port.address.offset;
-      insist(port.address.region == Region::variable
+      insist(port.address.region == MemoryRegion::variable
                  ? in_range(offset, 0, parts_.variable_size - size) &&
                        offset % size_of(port.dtype) == 0
                  : port.address == Address{own, index, 0},
@@ -78,33 +78,33 @@ class ProgramChecker {
   }
 
   /// The bytes that something of `tensor` at `address` may touch.
-  [[nodiscard]] Span room_at(const Address& address, std::size_t tensor) const {
-    if (address.region == Region::data) return {{}, parts_.data_size};
-    if (address.region == Region::variable) return {{}, parts_.variable_size};
-    if (address.region == Region::weight) {
+  [[nodiscard]] ByteSpan room_at(const Address& address, std::size_t tensor) const {
+    if (address.region == MemoryRegion::data) return {{}, parts_.data_size};
+    if (address.region == MemoryRegion::variable) return {{}, parts_.variable_size};
+    if (address.region == MemoryRegion::weight) {
       const auto found = weights_.find(tensor);
       insist(found != weights_.end(), "tensor ", tensor, " is not a weight");
       const Weight& weight = *found->second;
-      return {{Region::weight, 0, weight.offset},
+      return {{MemoryRegion::weight, 0, weight.offset},
               weight.constant.size() * size_of(weight.constant.dtype())};
     }
-    const auto& ports = address.region == Region::input ? parts_.inputs : parts_.outputs;
+    const auto& ports = address.region == MemoryRegion::input ? parts_.inputs : parts_.outputs;
     insist(address.index < ports.size() && ports[address.index].address.region == address.region,
            "there is no ", address.region, ' ', address.index);
     return {{}, ports[address.index].size()};
   }
 
-  void check_span(const Span& span, std::size_t tensor, bool written) const {
-    const Region region = span.start.region;
-    const Span room = room_at(span.start, tensor);
-    insist(region == Region::input || region == Region::output || span.start.index == 0,
+  void check_span(const ByteSpan& span, std::size_t tensor, bool written) const {
+    const MemoryRegion region = span.start.region;
+    const ByteSpan room = room_at(span.start, tensor);
+    insist(region == MemoryRegion::input || region == MemoryRegion::output || span.start.index == 0,
            "there is only one ", region, " region");
     insist(in_range(span.start.offset, -largest_size) && in_range(span.size, 0) &&
                (span.size == 0 ||
                 (span.start.offset >= room.start.offset && span.end() <= room.end())),
            "tensor ", tensor, " reaches outside its place in the ", region, " region");
-    insist(!written || (region != Region::input && region != Region::weight), "it writes to the ",
-           region, " region");
+    insist(!written || (region != MemoryRegion::input && region != MemoryRegion::weight),
+           "it writes to the ", region, " region");
   }
 
   void check_argument(const Argument& argument) const {
@@ -159,12 +159,12 @@ class ProgramChecker {
       insist(*task.argument_table_index == table_size_, "its place in the argument table is wrong");
       table_size_ += task.arguments.size() + task.workspaces.size();
     }
-    const std::vector<Loop>& loops = task.kernel->program.loops;
+    const std::vector<TileLoop>& loops = task.kernel->program.loops;
     insist(loops.size() <= highest_rank && task.origin.size() == loops.size(),
            "its origin does not suit its loops");
     std::int64_t blocks = 1;
     for (std::size_t index = 0; index < loops.size(); ++index) {
-      const Loop& loop = loops[index];
+      const TileLoop& loop = loops[index];
       insist(in_range(loop.extent, 1) && in_range(loop.block, 1, loop.extent) &&
                  in_range(loop.tile, 1, loop.block) && in_range(task.origin[index], 0),
              "loop ", index, " has an impossible size");
@@ -179,19 +179,19 @@ class ProgramChecker {
     std::vector<const Weight*> weights;
     for (const Argument& argument : task.arguments) {
       check_argument(argument);
-      const bool is_weight = argument.address.region == Region::weight;
+      const bool is_weight = argument.address.region == MemoryRegion::weight;
       weights.push_back(is_weight ? weights_.at(argument.tensor) : nullptr);
       if (is_weight) used_weights_.insert(argument.tensor);
     }
-    for (const Span& workspace : task.workspaces) {
-      insist(workspace.start.region == Region::data, "a workspace is not in the data region");
+    for (const ByteSpan& workspace : task.workspaces) {
+      insist(workspace.start.region == MemoryRegion::data, "a workspace is not in the data region");
       check_span(workspace, 0, true);
     }
     check_l2(task);
     check_kernel(task, parts_.target, weights);
   }
 
-  const Program::Parts& parts_;
+  const ProgramParts& parts_;
   std::unordered_map<std::size_t, const Weight*> weights_;
   std::unordered_set<std::size_t> used_weights_;
   std::size_t table_size_ = 0;
@@ -199,7 +199,7 @@ class ProgramChecker {
 
 }  // namespace
 
-Bytes check_tensor(DType dtype, const Extents& extents, const Blocks& blocks) {
+Bytes check_tensor(DType dtype, const Extents& extents, const AxisBlocks& blocks) {
   insist(dtype != DType::none && extents.size() <= highest_rank,
          "a tensor has no type, or too many axes");
   std::uint64_t blocked = 0;

@@ -37,11 +37,11 @@ constexpr bool in_range(std::int64_t value, std::int64_t least, std::int64_t mos
 
 /// Whether the loop has one tile, which starts at 0.
 inline bool never_moves(const Task& task, std::size_t index) {
-  const Loop& loop = task.kernel->program.loops[index];
+  const TileLoop& loop = task.kernel->program.loops[index];
   return task.origin[index] == 0 && loop.tile == loop.extent;
 }
 
 /// Gives the size of a dense tensor, padded to whole blocks.
-Bytes check_tensor(DType dtype, const Extents& extents, const Blocks& blocks = {});
+Bytes check_tensor(DType dtype, const Extents& extents, const AxisBlocks& blocks = {});
 
 }  // namespace fusile::detail

@@ -30,7 +30,7 @@ class KernelChecker {
         states_(program_.buffers.size()),
         constants_(program_.buffers.size()),
         transferred_(task.arguments.size()) {
-    for (const Loop& loop : program_.loops) range_.extents.push_back(loop.extent);
+    for (const TileLoop& loop : program_.loops) range_.extents.push_back(loop.extent);
   }
 
   void check() {

@@ -94,7 +94,7 @@ CacheEntry read_program(const Container& file, const OpSet& ops,
   field(kernels_field, kernels);
   for (Kernel& kernel : kernels)
     loading.kernels.push_back(std::make_shared<const Kernel>(std::move(kernel)));
-  Program::Parts parts;
+  detail::ProgramParts parts;
   bool for_host_cpu = false;
   std::vector<wire::PackedWeightRecord> packed;
   std::string key;
@@ -160,7 +160,7 @@ bool is_program_file(const std::filesystem::path& path) {
   return detail::Container::is_meant_as_one(path);
 }
 
-Program open_program(const std::filesystem::path& path, const OpSet& ops) {
+Program load_program(const std::filesystem::path& path, const OpSet& ops) {
   return detail::open_entry(path, ops, nullptr).program;
 }
 

@@ -19,8 +19,9 @@ template <>
 inline constexpr std::array codes<Memory>{Memory::ub, Memory::l1, Memory::l0c,
                                           Memory::weight_buffer, Memory::global};
 template <>
-inline constexpr std::array codes<Region>{Region::data, Region::weight, Region::variable,
-                                          Region::input, Region::output};
+inline constexpr std::array codes<MemoryRegion>{MemoryRegion::data, MemoryRegion::weight,
+                                                MemoryRegion::variable, MemoryRegion::input,
+                                                MemoryRegion::output};
 template <>
 inline constexpr std::array codes<KernelKind>{KernelKind::matrix, KernelKind::vector,
                                               KernelKind::scalar, KernelKind::host,
@@ -87,7 +88,7 @@ void fields(auto& field, Is<Transfers::Route> auto& value) {
   number(field, from, to);
 }
 
-void fields(auto& field, Is<Dma> auto& value) {
+void fields(auto& field, Is<DmaLimits> auto& value) {
   auto& [rank, min_stride, max_stride, descriptor_cycles] = value;
   number(field, rank, min_stride, max_stride, descriptor_cycles);
 }
@@ -181,7 +182,7 @@ void fields(auto& field, Is<GraphRecord> auto& value) {
 
 // Kernels.
 
-void fields(auto& field, Is<Loop> auto& value) {
+void fields(auto& field, Is<TileLoop> auto& value) {
   auto& [extent, block, tile] = value;
   number(field, extent, block, tile);
 }
@@ -260,7 +261,7 @@ void fields(auto& field, Is<Address> auto& value) {
   number(field, region, index, offset);
 }
 
-void fields(auto& field, Is<Span> auto& value) {
+void fields(auto& field, Is<ByteSpan> auto& value) {
   auto& [start, size] = value;
   number(field, start, size);
 }
@@ -325,7 +326,7 @@ void fields(auto& field, Is<Summary> auto& value) {
          estimated_cycles);
 }
 
-void fields(auto& field, Is<Program::Parts> auto& value) {
+void fields(auto& field, Is<detail::ProgramParts> auto& value) {
   auto& [target, inputs, outputs, fixed_inputs, weights, tasks, data_size, weight_size,
          variable_size, stream_count, event_count, summary, owner] = value;
   number(field, target, inputs, outputs, fixed_inputs, weights, tasks, data_size, weight_size,

@@ -24,7 +24,8 @@ void require_buffers(std::span<const Port> ports, const auto& buffers, std::stri
   }
   for (std::size_t index = 0; index < ports.size(); ++index) {
     const Port& port = ports[index];
-    if (buffers[index] == nullptr && port.address.region != Region::variable && port.size() != 0)
+    if (buffers[index] == nullptr && port.address.region != MemoryRegion::variable &&
+        port.size() != 0)
       detail::fail(ErrorKind::bad_argument, role, ' ', detail::printable(port.name), " is null");
   }
 }
@@ -50,7 +51,7 @@ void Session::run_into(std::span<const void* const> inputs, std::span<void* cons
   std::vector<NamedTensor> given;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const Port& port = program_.inputs()[index];
-    if (inputs[index] == nullptr && port.address.region == Region::variable) continue;
+    if (inputs[index] == nullptr && port.address.region == MemoryRegion::variable) continue;
     const std::shared_ptr<const std::byte> unowned(std::shared_ptr<void>(),
                                                    static_cast<const std::byte*>(inputs[index]));
     given.push_back({port.name, Tensor::borrow(port.dtype, port.extents, unowned)});

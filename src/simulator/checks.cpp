@@ -8,7 +8,7 @@
 namespace fusile::detail {
 namespace {
 
-bool are_sound(const Blocks& blocks, std::size_t rank) {
+bool are_sound(const AxisBlocks& blocks, std::size_t rank) {
   return std::all_of(blocks.begin(), blocks.end(), [&](const AxisBlock& block) {
     const auto shares_axis = [&](const AxisBlock& other) { return other.axis == block.axis; };
     return block.axis < rank && block.size > 1 &&

@@ -126,7 +126,7 @@ class DepartureFinder {
     bool differs = false;
     for (std::size_t index = 0; index < arguments.size(); ++index) {
       if (!arguments[index].written) continue;
-      const Span span = arguments[index].span();
+      const ByteSpan span = arguments[index].span();
       std::vector<std::byte> bytes(span.size);
       chip_.outside().peek(*task_, arguments[index], bytes.data());
       const Tensor expected = gather(

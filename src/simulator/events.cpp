@@ -28,7 +28,7 @@ void check_events(const Program& program) {
     std::vector<MemoryAccess> accesses = task.off_chip_accesses();
     // What L2 holds is one state, which any task on the cores may change.
     if (runs_on_cores(task.kernel->kind))
-      accesses.push_back({{{Region::data, any_number, 0}, 1}, true});
+      accesses.push_back({{{MemoryRegion::data, any_number, 0}, 1}, true});
     for (const auto& [stream, earlier] : history) {
       for (auto other = earlier.rbegin(); other != earlier.rend() && other->first >= clock[stream];
            ++other) {

@@ -39,7 +39,7 @@ OffCoreMemory::OffCoreMemory(const Program& program)
   for (const Weight& weight : program.weights()) {
     regions_.load(weight, weight.constant.evaluate());
     weights_.resize(std::max(weights_.size(), weight.tensor + 1));
-    weights_[weight.tensor] = {{Region::weight, 0, weight.offset},
+    weights_[weight.tensor] = {{MemoryRegion::weight, 0, weight.offset},
                                weight.constant.size() * size_of(weight.constant.dtype())};
   }
 }
@@ -47,8 +47,8 @@ OffCoreMemory::OffCoreMemory(const Program& program)
 void OffCoreMemory::begin_run(std::span<const NamedTensor> inputs) {
   regions_.begin(inputs);
   counted_ = 0;
-  data_tags_.assign(program_.parts().data_size, 0);
-  variable_tags_.assign(program_.parts().variable_size, 0);
+  data_tags_.assign(program_.data_size(), 0);
+  variable_tags_.assign(program_.variable_size(), 0);
   output_tags_.clear();
   for (const Port& port : program_.outputs()) output_tags_.emplace_back(port.size(), 0);
   for (const Port& port : program_.inputs()) {
@@ -67,23 +67,23 @@ std::vector<NamedTensor> OffCoreMemory::finish_run() {
 }
 
 OffCoreMemory::Cells OffCoreMemory::dram(const Address& address, std::size_t tensor) {
-  std::vector<Tag>* tags = address.region == Region::data       ? &data_tags_
-                           : address.region == Region::variable ? &variable_tags_
-                           : address.region == Region::output   ? &output_tags_[address.index]
-                                                                : nullptr;
+  std::vector<Tag>* tags = address.region == MemoryRegion::data       ? &data_tags_
+                           : address.region == MemoryRegion::variable ? &variable_tags_
+                           : address.region == MemoryRegion::output   ? &output_tags_[address.index]
+                                                                      : nullptr;
   return {regions_.resolve(address, tensor),
           tags != nullptr ? tags->data() + address.offset : nullptr};
 }
 
-void OffCoreMemory::check_bounds(const Span& span, std::size_t tensor) const {
-  const Region region = span.start.region;
-  const auto ports = region == Region::input ? program_.inputs() : program_.outputs();
-  const Span allowed =
-      region == Region::data       ? Span{{}, program_.parts().data_size}
-      : region == Region::variable ? Span{{}, program_.parts().variable_size}
-      : region == Region::weight
-          ? (tensor < weights_.size() ? weights_[tensor] : Span())
-          : Span{{}, span.start.index < ports.size() ? ports[span.start.index].size() : 0};
+void OffCoreMemory::check_bounds(const ByteSpan& span, std::size_t tensor) const {
+  const MemoryRegion region = span.start.region;
+  const auto ports = region == MemoryRegion::input ? program_.inputs() : program_.outputs();
+  const ByteSpan allowed =
+      region == MemoryRegion::data       ? ByteSpan{{}, program_.data_size()}
+      : region == MemoryRegion::variable ? ByteSpan{{}, program_.variable_size()}
+      : region == MemoryRegion::weight
+          ? (tensor < weights_.size() ? weights_[tensor] : ByteSpan())
+          : ByteSpan{{}, span.start.index < ports.size() ? ports[span.start.index].size() : 0};
   if (span.size > 0 && (span.start.offset < allowed.start.offset || span.end() > allowed.end())) {
     fail(ErrorKind::fault, "bytes ", span.start.offset, " to ", span.end(), " overflow tensor ",
          tensor, "'s place in the ", region, " region");
@@ -150,12 +150,12 @@ void OffCoreMemory::begin_task(const Task& task) {
       fail(ErrorKind::fault, "tensor ", argument.tensor, " is misaligned, at byte ",
            argument.address.offset);
     }
-    if (argument.written &&
-        (argument.address.region == Region::weight || argument.address.region == Region::input)) {
+    if (argument.written && (argument.address.region == MemoryRegion::weight ||
+                             argument.address.region == MemoryRegion::input)) {
       fail(ErrorKind::fault, "it writes to the ", argument.address.region, " region");
     }
   }
-  for (const Span& workspace : task.workspaces) {
+  for (const ByteSpan& workspace : task.workspaces) {
     check_bounds(workspace, 0);
     std::fill_n(dram(workspace.start, 0).tags, workspace.size, 0);
   }
@@ -254,7 +254,7 @@ void OffCoreMemory::store_all(const Task& task, const Argument& argument, Tensor
 }
 
 void OffCoreMemory::peek(const Task& task, const Argument& argument, std::byte* bytes) const {
-  const Span span = argument.span();
+  const ByteSpan span = argument.span();
   if (span.size == 0) return;
   const L2Entry* entry = task.l2_entry(argument);
   if (entry == nullptr) {

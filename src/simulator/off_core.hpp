@@ -62,7 +62,7 @@ class OffCoreMemory {
   static Tag tag_of(std::size_t tensor) { return static_cast<Tag>((tensor % 0xffff) + 1); }
 
   [[nodiscard]] Cells dram(const Address& address, std::size_t tensor);
-  void check_bounds(const Span& span, std::size_t tensor) const;
+  void check_bounds(const ByteSpan& span, std::size_t tensor) const;
   void map_pages(const Task& task);
   void mirror(const L2Entry& entry, bool inward);
   /// Calls `visit(page, offset in it, offset among the bytes, size)` for a run of bytes in L2.
@@ -75,7 +75,7 @@ class OffCoreMemory {
   std::vector<Tag> data_tags_;
   std::vector<Tag> variable_tags_;
   std::vector<std::vector<Tag>> output_tags_;
-  std::vector<Span> weights_;  ///< By tensor.
+  std::vector<ByteSpan> weights_;  ///< By tensor.
   std::vector<Page> pages_;
   Bytes counted_ = 0;
 };

@@ -31,7 +31,7 @@ Tensor gather(const Argument& argument, const std::byte* address) {
 }
 
 StagedTask::StagedTask(const Task& task, const OffCoreMemory& outside) : task_(task) {
-  const auto stage = [&](const Span& span) {
+  const auto stage = [&](const ByteSpan& span) {
     // It keeps the alignment that the plan gives it.
     const Bytes before = guard_size + (span.start.offset % 64);
     Tensor& region = regions_.emplace_back(
@@ -41,7 +41,7 @@ StagedTask::StagedTask(const Task& task, const OffCoreMemory& outside) : task_(t
     return start + before;
   };
   for (const Argument& argument : task.arguments) {
-    const Span span = argument.span();
+    const ByteSpan span = argument.span();
     std::byte* lowest = stage(span);
     std::byte* address =
         addresses_.emplace_back(lowest + (argument.address.offset - span.start.offset));
@@ -52,7 +52,7 @@ StagedTask::StagedTask(const Task& task, const OffCoreMemory& outside) : task_(t
       });
     }
   }
-  for (const Span& workspace : task.workspaces) addresses_.push_back(stage(workspace));
+  for (const ByteSpan& workspace : task.workspaces) addresses_.push_back(stage(workspace));
   for (const Tensor& region : regions_) originals_.emplace_back(region.view());
 }
 

@@ -147,7 +147,7 @@ TEST_CASE("each wait is needed, and a chip without overlap has none") {
     ++waits;
     Kernel kernel = whole;
     kernel.program.body.erase(kernel.program.body.begin() + static_cast<std::ptrdiff_t>(at));
-    Program::Parts parts = program.parts();
+    detail::ProgramParts parts = program.parts();
     parts.tasks[0].kernel = std::make_shared<const Kernel>(kernel);
     CHECK(mentions(
         failure(ErrorKind::fault, [&] { return Simulator(Program(parts)).run(example.inputs); }),

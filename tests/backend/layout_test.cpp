@@ -12,8 +12,8 @@ struct Cube : RichChip {
   static constexpr Bytes l1_size = 64_KiB;
   static constexpr Bytes l0c_size = 16_KiB;
   static constexpr Bytes l2_size = 1_MiB;
-  static constexpr Layouts layouts{fusile::layouts::nc1hwc0, fusile::layouts::fractal_z,
-                                   fusile::layouts::fractal_nz, fusile::layouts::fractal_nz};
+  static constexpr Layouts layouts{named_layouts::nc1hwc0, named_layouts::fractal_z,
+                                   named_layouts::fractal_nz, named_layouts::fractal_nz};
 };
 
 std::string kernels_on_cube(const Example& example) {

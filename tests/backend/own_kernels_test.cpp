@@ -55,7 +55,7 @@ TEST_CASE("an operator in the library is one whole kernel, which the backend sup
   REQUIRE(kernel_list(program) == "Softmax Relu");
   CHECK(program.tasks()[0].kernel->kind == KernelKind::library);
   CHECK(program.summary().host_kernels == 0);
-  CHECK(program.parts().stream_count == 1);
+  CHECK(program.stream_count() == 1);
   check_simulates(example, program);
 
   const auto halves = [](const TaskCall& call) { write(call.view(1), std::vector(2400, 0.5)); };

@@ -116,7 +116,7 @@ TEST_CASE("on a random chip, a plan simulates right or is refused with its reaso
     // All that the simulator enforces must also survive a program file.
     CHECK_NOTHROW(save_program(folder / "plan.fusile", *program));
     CHECK_NOTHROW(
-        check_simulates(example, seed % 2 == 0 ? *program : open_program(folder / "plan.fusile")));
+        check_simulates(example, seed % 2 == 0 ? *program : load_program(folder / "plan.fusile")));
     for (const Task& task : program->tasks()) {
       const KernelKind kind = task.kernel->kind;
       CHECK(task.fallback_reason.empty() ==

@@ -15,7 +15,7 @@ inline Program plan_for(const Target& target, const Example& example, CompileOpt
 inline std::string fault_unless_planned_for(const Target& strict, const Target& lax,
                                             const Example& example) {
   check_simulates(example, plan_for(strict, example));
-  Program::Parts parts = plan_for(lax, example).parts();
+  detail::ProgramParts parts = plan_for(lax, example).parts();
   parts.target = strict;
   return failure(ErrorKind::fault, [&] { return Simulator(Program(parts)).run(example.inputs); });
 }

@@ -93,7 +93,7 @@ inline bool any_task(const Program& program, const auto& test) {
 inline bool takes_several_tiles(const Task& task) {
   const auto& loops = task.kernel->program.loops;
   return std::any_of(loops.begin(), loops.end(),
-                     [](const Loop& loop) { return loop.tile < loop.block; });
+                     [](const TileLoop& loop) { return loop.tile < loop.block; });
 }
 
 inline PatternCount count_of(const Program& program, std::string_view name) {

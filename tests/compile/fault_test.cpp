@@ -8,7 +8,7 @@ namespace {
 /// The fault of the example's program, once `corrupt` has changed it.
 std::string fault_after(const Example& example, const Program& program, const auto& corrupt) {
   check_simulates(example, program);
-  Program::Parts parts = program.parts();
+  detail::ProgramParts parts = program.parts();
   corrupt(parts);
   return failure(ErrorKind::fault, [&] { return Simulator(Program(parts)).run(example.inputs); });
 }
@@ -19,7 +19,7 @@ std::string fault_after(const auto& corrupt, const CompileOptions& options = {})
 }
 
 std::string fault_in_kernel(const auto& corrupt) {
-  return fault_after([&](Program::Parts& parts) {
+  return fault_after([&](detail::ProgramParts& parts) {
     Kernel kernel = *parts.tasks[1].kernel;
     corrupt(kernel.program);
     parts.tasks[1].kernel = std::make_shared<const Kernel>(std::move(kernel));
@@ -43,17 +43,18 @@ Example with_untiled_kernel() {
 }  // namespace
 
 TEST_CASE("overflows fault") {
-  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.target.ub_size = 512; }),
+  CHECK(mentions(fault_after([](detail::ProgramParts& parts) { parts.target.ub_size = 512; }),
                  "overflows UB"));
   CHECK(mentions(fault_in_kernel([](TileProgram& program) { program.buffers[0].size = 32; }),
                  "overflows buffer 0"));
-  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.data_size /= 2; }),
+  CHECK(mentions(fault_after([](detail::ProgramParts& parts) { parts.data_size /= 2; }),
                  "place in the data region"));
-  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.tasks[0].l2[0].pages.pop_back(); }),
-                 "pages of L2"));
-  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.target.l2_slots = 1; }),
+  CHECK(mentions(
+      fault_after([](detail::ProgramParts& parts) { parts.tasks[0].l2[0].pages.pop_back(); }),
+      "pages of L2"));
+  CHECK(mentions(fault_after([](detail::ProgramParts& parts) { parts.target.l2_slots = 1; }),
                  "overflow L2's 1 slots"));
-  CHECK(mentions(fault_after([](Program::Parts& parts) {
+  CHECK(mentions(fault_after([](detail::ProgramParts& parts) {
                    parts.tasks[0].l2[1].pages[0] = parts.tasks[0].l2[0].pages[0];
                  }),
                  "mapped twice"));
@@ -62,7 +63,7 @@ TEST_CASE("overflows fault") {
 TEST_CASE("misalignment faults") {
   CHECK(mentions(fault_in_kernel([](TileProgram& program) { program.buffers[0].offset += 4; }),
                  "buffer 0 is misaligned"));
-  CHECK(mentions(fault_after([](Program::Parts& parts) {
+  CHECK(mentions(fault_after([](detail::ProgramParts& parts) {
                    parts.tasks[0].arguments.back().address.offset += 1;
                  }),
                  "is misaligned"));
@@ -75,13 +76,14 @@ TEST_CASE("reads of unwritten bytes fault") {
   CHECK(mentions(
       fault_in_kernel([](TileProgram& program) { program.body.erase(last_of<Store>(program)); }),
       "reads unwritten bytes of tensor"));
-  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.tasks.pop_back(); }), "output"));
+  CHECK(
+      mentions(fault_after([](detail::ProgramParts& parts) { parts.tasks.pop_back(); }), "output"));
   // Dropped from L2 too early, or looked for off chip where it was never written.
-  CHECK(mentions(fault_after([](Program::Parts& parts) {
+  CHECK(mentions(fault_after([](detail::ProgramParts& parts) {
                    for (L2Entry& entry : parts.tasks[0].l2) entry.reads_left = 0;
                  }),
                  "reads unwritten bytes of tensor"));
-  CHECK(mentions(fault_after([](Program::Parts& parts) { parts.tasks[1].l2.clear(); }),
+  CHECK(mentions(fault_after([](detail::ProgramParts& parts) { parts.tasks[1].l2.clear(); }),
                  "reads unwritten bytes of tensor"));
 }
 
@@ -95,10 +97,10 @@ TEST_CASE("reads of stale bytes fault") {
                                last_of<Load>(program) + 1);
                  }),
                  "reads stale bytes of buffer"));
-  const auto overlap_all = [](Program::Parts& parts) {
+  const auto overlap_all = [](detail::ProgramParts& parts) {
     for (Task& task : parts.tasks) {
       for (Argument& argument : task.arguments) {
-        if (argument.address.region == Region::data) argument.address.offset = 0;
+        if (argument.address.region == MemoryRegion::data) argument.address.offset = 0;
       }
     }
   };
@@ -111,16 +113,17 @@ TEST_CASE("streams have just the events that they need") {
   const Program program = plan<RichChip>(example);
   CHECK(program.summary().host_kernels == 0);
   CHECK(program.tasks()[1].kernel->kind == KernelKind::scalar);
-  CHECK(program.parts().stream_count == 2);
-  CHECK(program.parts().event_count == 2);
+  CHECK(program.stream_count() == 2);
+  CHECK(program.event_count() == 2);
   for (const std::size_t task : {1, 2}) {
-    CHECK(mentions(fault_after(example, program,
-                               [&](Program::Parts& parts) { parts.tasks[task].waits.clear(); }),
-                   "an event is missing"));
+    CHECK(
+        mentions(fault_after(example, program,
+                             [&](detail::ProgramParts& parts) { parts.tasks[task].waits.clear(); }),
+                 "an event is missing"));
   }
-  CHECK(mentions(
-      fault_after(example, program, [](Program::Parts& parts) { parts.tasks[0].signal.reset(); }),
-      "which no earlier task signals"));
+  CHECK(mentions(fault_after(example, program,
+                             [](detail::ProgramParts& parts) { parts.tasks[0].signal.reset(); }),
+                 "which no earlier task signals"));
 }
 
 }  // namespace fusile::test

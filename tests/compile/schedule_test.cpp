@@ -129,10 +129,11 @@ TEST_CASE("addresses are relocatable, and long lists of them go out of line") {
 TEST_CASE("variables are updated in place, and kept between runs") {
   const Example example = training_step();
   const Program program = plan(example, {.training = true, .ub_size = 512});
-  CHECK(program.inputs()[0].address.region == Region::variable);
+  CHECK(program.inputs()[0].address.region == MemoryRegion::variable);
   CHECK(program.inputs()[0].address == program.outputs()[0].address);
   CHECK(any_task(program, [](const Task& task) {
-    return task.pattern == "elemwise" && task.arguments.back().address.region == Region::variable;
+    return task.pattern == "elemwise" &&
+           task.arguments.back().address.region == MemoryRegion::variable;
   }));
   Simulator simulator(program);
   CHECK(failure(ErrorKind::bad_argument, [&] { return simulator.run({&example.inputs[1], 1}); }) ==

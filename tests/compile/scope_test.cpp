@@ -79,7 +79,7 @@ TEST_CASE("compressed weights are dequantised in the product's kernel") {
   const Example example =
       b.finish("compressed", {b.op("Relu", {b.op("MatMul", {b.data({4, 64}), weights})})});
   CHECK(kernels_of(example) == "DequantizeLinear+MatMul+Relu");
-  CHECK(plan(example).parts().weight_size < 64 * 48 * 2);
+  CHECK(plan(example).weight_size() < 64 * 48 * 2);
 }
 
 TEST_CASE("reductions take elementwise neighbours on both sides") {

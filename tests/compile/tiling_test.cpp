@@ -29,7 +29,7 @@ namespace test {
 namespace {
 
 /// y = f(x), on `count` 16-bit floats.
-constexpr Loop static_loop(std::int64_t count) {
+constexpr TileLoop static_loop(std::int64_t count) {
   using Role = TilingProblem::Role;
   TilingProblem problem;
   problem.axes.push_back({count});
@@ -139,7 +139,7 @@ TEST_CASE("a chip's own tiler is found by specialisation") {
   const Example example = softmax_example();
   const Program program = plan<RowChip>(example);
   CHECK(program.tasks()[0].kernel->tiling_key == 7);
-  CHECK(program.tasks()[0].kernel->program.loops[0] == Loop{12, 12, 1});
+  CHECK(program.tasks()[0].kernel->program.loops[0] == TileLoop{12, 12, 1});
   check_simulates(example, program);
 }
 
@@ -149,8 +149,8 @@ TEST_CASE("a tiler registered by name sees its arguments, and its answer reaches
                                  const auto& weights =
                                      std::get<TensorDescription>(request.inputs[1]);
                                  CHECK(weights.constant != nullptr);
-                                 CHECK(request.outputs[0].shape == Extents{1, 6, 6, 8});
-                                 CHECK(request.outputs[0].original_shape == Extents{1, 8, 6, 6});
+                                 CHECK(request.outputs[0].extents == Extents{1, 6, 6, 8});
+                                 CHECK(request.outputs[0].original_extents == Extents{1, 8, 6, 6});
                                  std::optional<TilingResult> result = default_tiler(request);
                                  result->workspaces = {1000};
                                  result->data = TilingData().append(std::int32_t{5}).append(0.5F);
@@ -184,7 +184,7 @@ TEST_CASE("a tiler gets an optional list of operands as a list") {
 }
 
 TEST_CASE("a tiler's bad answer is refused") {
-  const auto refusal = [](Loop rows, Loop columns) {
+  const auto refusal = [](TileLoop rows, TileLoop columns) {
     const auto tiler = [=](const TilingRequest&) {
       return TilingResult{{{rows, columns}, {0, 1}}};
     };

@@ -7,7 +7,7 @@ namespace {
 
 /// The same program on other `Constant` objects, which count how often they are evaluated.
 Program with_counted_weights(const Program& program, std::atomic<int>& count) {
-  Program::Parts parts = program.parts();
+  detail::ProgramParts parts = program.parts();
   for (Weight& weight : parts.weights) {
     const Constant real = weight.constant;
     weight.constant = Constant::lazy(real.dtype(), real.extents(), [real, &count] {

@@ -13,7 +13,7 @@ constexpr double worth_running = 0x1p16;
 
 void write_and_read_back(const Graph& graph) {
   const std::filesystem::path path = scratch_folder() / "written.onnx";
-  onnx::save(graph, path);
+  onnx::save(path, graph);
   const Graph again = surely([&] { return onnx::load(path); });
   std::filesystem::remove(path);
   expect(again.output_count() == graph.output_count());

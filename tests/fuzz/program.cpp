@@ -27,7 +27,7 @@ bool is_quick_to_run(const Program& program) {
     for (const std::int64_t extent : extents) size *= static_cast<double>(extent) + 1;
     return size <= most;
   };
-  const Program::Parts& parts = program.parts();
+  const detail::ProgramParts& parts = program.parts();
   const Target& target = parts.target;
   bool quick = target.cores <= 32 && target.l2_pages <= 64 && parts.stream_count <= 64 &&
                parts.event_count <= 64 && target.l2_size <= 256_MiB &&
@@ -40,7 +40,7 @@ bool is_quick_to_run(const Program& program) {
   for (const Task& task : program.tasks()) {
     const TileProgram& tiles = task.kernel->program;
     Extents loops;
-    for (const Loop& loop : tiles.loops) loops.push_back(loop.extent);
+    for (const TileLoop& loop : tiles.loops) loops.push_back(loop.extent);
     quick = quick && is_small(loops);
     for (const Buffer& buffer : tiles.buffers) {
       quick = quick && is_small(buffer.whole) && buffer.size + buffer.offset <= 4_MiB;
@@ -57,7 +57,7 @@ bool is_quick_to_run(const Program& program) {
 }  // namespace
 
 void read_program(std::string_view bytes) {
-  const Program program = open_program(as_file(with_size_and_checksum(std::string(bytes))));
+  const Program program = load_program(as_file(with_size_and_checksum(std::string(bytes))));
   expect(program.tasks().empty() || !to_string(program).empty());
   if (!is_quick_to_run(program)) return;
 

@@ -68,7 +68,7 @@ std::vector<std::string> onnx_seeds() {
   const test::Folder folder;
   Random random(1);
   for (const std::string& text : test::sample_nodes()) {
-    onnx::save(graph_of(test::TextNode(text, random)), folder / "seed");
+    onnx::save(folder / "seed", graph_of(test::TextNode(text, random)));
     seeds.push_back(folder.read("seed"));
   }
   return seeds;

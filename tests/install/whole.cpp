@@ -8,7 +8,7 @@
 int main() {
   fusile::GraphBuilder b;
   b.output("y", b.add(*fusile::builtin_ops().find("", "Relu"), {b.input("x", {2})}).front());
-  fusile::onnx::save(b.finish(), "relu.onnx");
+  fusile::onnx::save("relu.onnx", b.finish());
   fusile::Session session(fusile::compile("cpu", fusile::onnx::load("relu.onnx")));
   const fusile::Tensor x(fusile::DType::float32, {2}, std::vector{-1.0, 2.0});
   return session.run({{{"x", x}}})[0].tensor.values<double>() == std::vector{0.0, 2.0} ? 0 : 1;

@@ -16,7 +16,7 @@ struct RoundTrip {
 
 RoundTrip round_trip(const Graph& graph, const std::vector<onnx::NodeGroup>& groups = {}) {
   const Folder folder;
-  const onnx::Saved saved = onnx::save(graph, folder / "out.onnx", groups);
+  const onnx::Saved saved = onnx::save(folder / "out.onnx", graph, groups);
   return {saved, folder.read("out.onnx"), onnx::load(folder / "out.onnx")};
 }
 
@@ -257,8 +257,8 @@ TEST_CASE("large weights go to a data file, and a model may replace itself") {
       add(b, "MatMul", {add(b, "MatMul", {x, b.weights({513, 513})}), b.weights({513, 9})});
   const Graph graph = in_opset(13, b, y);
   const Folder folder;
-  CHECK(onnx::save(graph, folder / "m.onnx").data_file == folder / "m.onnx.data");
-  onnx::save(onnx::load(folder / "m.onnx"), folder / "m.onnx");
+  CHECK(onnx::save(folder / "m.onnx", graph).data_file == folder / "m.onnx.data");
+  onnx::save(folder / "m.onnx", onnx::load(folder / "m.onnx"));
   CHECK(folder.listing() == "m.onnx m.onnx.data ");
   CHECK(folder.read("m.onnx").size() < 1000);
   check_same_results(graph, onnx::load(folder / "m.onnx"), {1, 513});
@@ -273,7 +273,7 @@ TEST_CASE("a failed save leaves the old files") {
   const Folder folder;
   folder.write("m.onnx.data", "old data");
   CHECK(failure(ErrorKind::fault,
-                [&] { return onnx::save(graph, folder.write("m.onnx", "old")); }) == "no weights");
+                [&] { return onnx::save(folder.write("m.onnx", "old"), graph); }) == "no weights");
   CHECK(folder.listing() == "m.onnx m.onnx.data ");
   CHECK(folder.read("m.onnx") + folder.read("m.onnx.data") == "oldold data");
 }

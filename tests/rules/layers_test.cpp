@@ -63,7 +63,7 @@ TEST_CASE("rewriting reads no large weight") {
   const Example example =
       b.finish("large", {b.op("Gemm", {x, large({80, 70})}, {{"transB", 1}, {"alpha", 2.0}}),
                          b.op("MatMul", {x, large({70, 90})})});
-  CHECK(operators(rewrite(example.graph, builtin_rules(), {}).graph) ==
+  CHECK(operators(optimize(example.graph, builtin_rules(), {}).graph) ==
         "Conv Flatten Linear Split");
   CHECK(reads == 0);
   rewritten(example);

@@ -8,7 +8,7 @@
 namespace fusile::test {
 namespace {
 
-std::size_t applications(const Rewritten& result, std::string_view name) {
+std::size_t applications(const Optimized& result, std::string_view name) {
   const auto found = std::find_if(result.statistics.begin(), result.statistics.end(),
                                   [&](const auto& count) { return count.name == name; });
   REQUIRE(found != result.statistics.end());
@@ -38,11 +38,11 @@ TEST_CASE("bias-free convolutions of one input each get their own bias") {
 TEST_CASE("random graphs give the same outputs after rewriting, and then stay as they are") {
   std::set<std::string_view> applied;
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
-    const Rewritten once = rewritten(random_graph(seed));
+    const Optimized once = rewritten(random_graph(seed));
     for (const auto& count : once.statistics) {
       if (count.applied != 0) applied.insert(count.name);
     }
-    for (const auto& count : rewrite(once.graph, builtin_rules(), {}).statistics) {
+    for (const auto& count : optimize(once.graph, builtin_rules(), {}).statistics) {
       if (count.applied != 0) FAIL("seed ", seed, " has more for ", std::string(count.name));
     }
   }
@@ -57,16 +57,16 @@ TEST_CASE("rules and passes are counted, and can be switched off") {
   const Example example = b.finish(
       "switches",
       {b.op("Sub", {b.with("Add", x, 2), b.with("Add", x, 2)}), b.batch_norm(b.conv(x, 3, 2))});
-  const Rewritten all = rewritten(example);
+  const Optimized all = rewritten(example);
   CHECK(operators(all.graph) == "Add Conv Sub");
   for (const std::string_view name : {"conv_batchnorm", "common_subexpressions", "dead_code"}) {
     CHECK(applications(all, name) == 1);
-    const Rewritten without = rewritten(example, 1e-4, {{std::string(name)}});
+    const Optimized without = rewritten(example, 1e-4, {{std::string(name)}});
     CHECK(applications(without, name) == 0);
     CHECK(without.graph.node_count() == 4);
   }
   CHECK(failure(ErrorKind::bad_argument, [&] {
-          return rewrite(example.graph, builtin_rules(), {{"conv_bn"}});
+          return optimize(example.graph, builtin_rules(), {{"conv_bn"}});
         }).starts_with("no pattern is named conv_bn"));
 }
 

@@ -14,9 +14,9 @@
 namespace fusile::test {
 
 /// The example's graph after the built-in rules, which must leave it valid and its outputs alone.
-inline Rewritten rewritten(const Example& example, double share = 1e-4,
-                           const RewriteSettings& settings = {}) {
-  Rewritten result = rewrite(example.graph, builtin_rules(), settings);
+inline Optimized rewritten(const Example& example, double share = 1e-4,
+                           const OptimizeOptions& settings = {}) {
+  Optimized result = optimize(example.graph, builtin_rules(), settings);
   verify(result.graph);
   CHECK(mismatch(example, reference::run(result.graph, example.inputs), share) == "");
   return result;

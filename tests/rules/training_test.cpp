@@ -159,7 +159,7 @@ TEST_CASE("each part of a training step becomes its operator, in training mode o
              random_tensor(random, DType::float32, b.extents(input), 0.1, 1));
     }
     const Example example = b.finish("step", outputs);
-    const Graph trained = rewrite(example.graph, builtin_training_rules(), {}).graph;
+    const Graph trained = optimize(example.graph, builtin_training_rules(), {}).graph;
     CHECK(mismatch(example, reference::run(trained, example.inputs)) == "");
     CHECK(operators(trained) == wanted);
     CHECK(operators(rewritten(example).graph) != wanted);

@@ -85,10 +85,10 @@ TEST_CASE_FIXTURE(CacheFixture, "a hit maps the packed weights, and can still be
   const auto expected = outputs_of(missed.program, layers);
   CHECK(same_bits(outputs_of(hit.program, layers, hit.weights), expected));
   CHECK(mentions(
-      failure(ErrorKind::unsupported, [&] { return open_program(folder.files().front()); }),
+      failure(ErrorKind::unsupported, [&] { return load_program(folder.files().front()); }),
       "entry of a cache"));
   save_program(folder / "saved", hit.program);
-  CHECK(same_bits(outputs_of(open_program(folder / "saved"), layers), expected));
+  CHECK(same_bits(outputs_of(load_program(folder / "saved"), layers), expected));
 }
 
 TEST_CASE_FIXTURE(CacheFixture, "whatever changes the program changes the key") {

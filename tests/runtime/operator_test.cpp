@@ -312,14 +312,14 @@ TEST_CASE("an operator's graph is dumped to a file or a folder") {
   const ScratchFolder folder;
   OperatorDescription softmax{"Softmax", {{f32, {Dim::symbol("n"), 8}}}, {{"axis", 0}}};
   softmax.ranges.dims = {{"n", 1, 9}};
-  CHECK(dump_operator(softmax, folder / "one.txt") == folder / "one.txt");
+  CHECK(dump_operator(folder / "one.txt", softmax) == folder / "one.txt");
   const std::string text = contents_of(folder / "one.txt");
   CHECK(mentions(text, "= Softmax(%0, axis=0) : float32[n, 8]"));
   CHECK(mentions(text, "range n=1..9"));
-  const std::filesystem::path first = dump_operator(softmax, folder / "many");
+  const std::filesystem::path first = dump_operator(folder / "many", softmax);
   CHECK(contents_of(first) == text);
   softmax.attributes.set("axis", 1);
-  CHECK(dump_operator(softmax, folder / "many") != first);
+  CHECK(dump_operator(folder / "many", softmax) != first);
 }
 
 }  // namespace

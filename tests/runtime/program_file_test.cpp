@@ -19,7 +19,7 @@ const std::filesystem::path fixtures = FUSILE_FIXTURES;
 /// A layout in blocks, a staged accumulator and plain-copy transfers.
 struct DemandingChip : RichChip {
   static constexpr Layouts layouts{.feature_maps = "NCHW4c", .filters = "IHWO4o4i"};
-  static constexpr Dma dma{.rank = 2};
+  static constexpr DmaLimits dma{.rank = 2};
   static constexpr Transfers transfers{{Memory::global, Memory::ub},
                                        {Memory::ub, Memory::global},
                                        {Memory::ub, Memory::l1},
@@ -54,10 +54,10 @@ void check_round_trip(const Example& example, const Program& program) {
   INFO(example.name, " on ", program.target().name);
   const ScratchFolder folder;
   save_program(folder / "first", program);
-  const Program opened = open_program(folder / "first");
+  const Program opened = load_program(folder / "first");
   CHECK(same_bits(outputs_of(opened, example), outputs_of(program, example)));
   save_program(folder / "second", opened);
-  CHECK(to_string(open_program(folder / "second")) == to_string(program));
+  CHECK(to_string(load_program(folder / "second")) == to_string(program));
 }
 
 constexpr std::size_t tail_size = 32;
@@ -113,7 +113,7 @@ TEST_CASE("a saved training step keeps its variables") {
   const Graph graph = b.GraphBuilder::finish();
   const ScratchFolder folder;
   save_program(folder / "step", compile("cpu", graph, {.training = true}));
-  Session session(open_program(folder / "step"));
+  Session session(load_program(folder / "step"));
   (void)session.run({{{"w", Tensor(DType::float32, {4, 8}, std::vector<float>(32, 1))}}});
   CHECK(session.run({}).front().tensor.values<float>() == std::vector<float>(32, 4));
 }
@@ -121,8 +121,8 @@ TEST_CASE("a saved training step keeps its variables") {
 TEST_CASE("files of version 1 still open and run") {
   const Example example = fixture_example();
   for (const char* name : {"v1_cpu.fusile", "v1_chip.fusile"})
-    CHECK(mismatch(example, outputs_of(open_program(fixtures / name), example)) == "");
-  const Program program = open_program(fixtures / "v1_chip.fusile");
+    CHECK(mismatch(example, outputs_of(load_program(fixtures / name), example)) == "");
+  const Program program = load_program(fixtures / "v1_chip.fusile");
   CHECK(program.target().name == "tiny");
   CHECK(program.target().layouts.filters == "IHWO4o4i");
   CHECK(mentions(failure(ErrorKind::bad_argument, [&] { return cpu::Executor(program); }), "tiny"));
@@ -137,7 +137,7 @@ TEST_CASE("write the fixtures" * doctest::skip()) {
   const ValueId x = b.input("x", {Dim::symbol("batch"), 4});
   const Tensor w(DType::float32, {4, 2}, std::vector{1, 0, 0, 1, 1, 0, 0, -1});
   b.output("y", b.op("Relu", {b.op("MatMul", {x, b.constant(w, "w")})}));
-  onnx::save(b.GraphBuilder::finish(), fixtures / "../../../examples/c/model.onnx");
+  onnx::save(fixtures / "../../../examples/c/model.onnx", b.GraphBuilder::finish());
 }
 
 TEST_CASE("any flipped or missing byte makes a bad file") {
@@ -147,7 +147,7 @@ TEST_CASE("any flipped or missing byte makes a bad file") {
     replace_file(folder / "p", bytes);
     CHECK(is_program_file(folder / "p") == (bytes.size() >= 8));
     CHECK(
-        mentions(failure(ErrorKind::bad_file, [&] { return open_program(folder / "p"); }), "/p: "));
+        mentions(failure(ErrorKind::bad_file, [&] { return load_program(folder / "p"); }), "/p: "));
   };
   for (std::size_t at = 0; at < good.size(); at += at < 100 || at + 100 > good.size() ? 1 : 53) {
     std::string flipped = good;
@@ -164,7 +164,7 @@ TEST_CASE("what a later release adds is refused by name, or skipped if it says s
   const std::string good = contents_of(fixtures / "v1_cpu.fusile");
   const auto open = [&](const std::string& bytes) {
     replace_file(folder / "p", sealed(bytes));
-    return failure(ErrorKind::unsupported, [&] { return open_program(folder / "p"); });
+    return failure(ErrorKind::unsupported, [&] { return load_program(folder / "p"); });
   };
   const auto with_field = [&](std::string_view field) {
     return std::string(good).insert(good.size() - tail_size, field);
@@ -180,7 +180,7 @@ TEST_CASE("operators are found by domain, name and version") {
   const ScratchFolder folder;
   save_program(folder / "p", plan(cubed));
   OpSet ops = builtin_ops();
-  const auto open = [&] { return open_program(folder / "p", ops); };
+  const auto open = [&] { return load_program(folder / "p", ops); };
   CHECK(mentions(failure(ErrorKind::unsupported, open),
                  "needs the operators example::Cube version 1"));
   OpInfo later = op_info<example::Cube>();
@@ -196,8 +196,8 @@ TEST_CASE("a program that would leave its memory is not let through") {
   const Program good = plan(example);
   const ScratchFolder folder;
   const auto complaint =
-      [&](const std::function<void(Program::Parts&, Task&, TileProgram&)>& harm) {
-        Program::Parts parts = good.parts();
+      [&](const std::function<void(detail::ProgramParts&, Task&, TileProgram&)>& harm) {
+        detail::ProgramParts parts = good.parts();
         Task& task = parts.tasks.front();
         const auto kernel = std::make_shared<Kernel>(*task.kernel);
         task.kernel = kernel;
@@ -258,7 +258,7 @@ TEST_CASE("wrong content under a right checksum is refused, or runs within bound
       }
       replace_file(folder / "p", sealed(bytes));
       try {
-        (void)outputs_of(open_program(folder / "p"), example);
+        (void)outputs_of(load_program(folder / "p"), example);
       } catch (const Error&) {
         ++refused;
       }

@@ -50,8 +50,8 @@ struct OperatorDescription {
 
 /// Writes that graph as text. A path that ends in `.txt` is the file. Any other is a folder, which
 /// is made if need be, for a file named after the operator and the text. Returns the file's path.
-std::filesystem::path dump_operator(const OperatorDescription& description,
-                                    const std::filesystem::path& path,
+std::filesystem::path dump_operator(const std::filesystem::path& path,
+                                    const OperatorDescription& description,
                                     const OpSet& ops = builtin_ops());
 
 }  // namespace fusile

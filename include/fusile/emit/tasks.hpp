@@ -22,6 +22,6 @@ void drop_repeats(std::vector<std::string>& names);
 
 /// Gives the cores, the device's CPU and the host a stream each, and adds an event wherever tasks
 /// on two streams touch the same bytes and no other event orders them already.
-void assign_streams(Program::Parts& parts);
+void assign_streams(ProgramParts& parts);
 
 }  // namespace fusile::detail

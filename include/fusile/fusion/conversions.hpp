@@ -17,7 +17,7 @@ namespace fusile::detail {
                                                        std::span<const Group> groups);
 
 /// Whether each piece of a Concat starts on a boundary of `blocks`.
-[[nodiscard]] bool joins_whole_blocks(const Graph& graph, NodeId concat, const Blocks& blocks);
+[[nodiscard]] bool joins_whole_blocks(const Graph& graph, NodeId concat, const AxisBlocks& blocks);
 
 /// A recipe for the constant in the buffer's layout: flat, and padded with zeros.
 [[nodiscard]] Constant laid_out(const Constant& constant, const Buffer& buffer);

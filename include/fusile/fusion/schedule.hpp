@@ -17,7 +17,7 @@ namespace fusile::detail {
 /// One allocation. `Argument::tensor` indexes these, and until they are placed, addresses are
 /// relative to their start.
 struct Storage {
-  Region region = Region::data;
+  MemoryRegion region = MemoryRegion::data;
   std::size_t index = 0;  ///< Which input or output.
   Bytes size = 0;
   std::optional<Constant> constant;

@@ -23,14 +23,14 @@ struct EthosU65 {
   static constexpr MatrixBlock matrix_block{4, 8, 8};
   static constexpr Rates rates{
       .dram_bytes = 3.75, .l2_bytes = 16, .vector_bytes = 8, .multiply_adds = 256};
-  static constexpr Layouts layouts{.feature_maps = fusile::layouts::nhcwb16, .filters = "OHWI"};
+  static constexpr Layouts layouts{.feature_maps = named_layouts::nhcwb16, .filters = "OHWI"};
   static constexpr DTypeSet accumulator_dtypes{DType::int32};
   static constexpr Requantization requantization{.scale = Requantization::Scale::fixed_point,
                                                  .rounding = Requantization::Rounding::twice};
 
   // Assumed: a descriptor is a box of a feature map; weights are not compressed; and of its
   // operators, these are the ones that ONNX can spell in integers.
-  static constexpr Dma dma{.rank = 4, .min_stride = 0, .descriptor_cycles = 4};
+  static constexpr DmaLimits dma{.rank = 4, .min_stride = 0, .descriptor_cycles = 4};
   static constexpr DTypeSet dtypes{DType::int8, DType::uint8, DType::int32};
   static constexpr auto operators = std::to_array<SupportedOperator>({
       {"QLinearConv"},

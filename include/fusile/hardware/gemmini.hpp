@@ -32,7 +32,7 @@ struct Gemmini {
   static constexpr Requantization requantization{.scale = Requantization::Scale::float32};
 
   // Assumed: a descriptor is a matrix with a 32-bit stride, and takes four cycles to issue.
-  static constexpr Dma dma{
+  static constexpr DmaLimits dma{
       .rank = 2, .min_stride = 0, .max_stride = UINT32_MAX, .descriptor_cycles = 4};
   // Assumed: the layouts and operators of its C library, with zero points folded into biases.
   static constexpr Layouts layouts{.feature_maps = "NHWC", .filters = "HWIO"};

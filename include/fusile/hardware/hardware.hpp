@@ -62,7 +62,7 @@ constexpr bool is_sound(const Requantization& how) {
 /// A cache moves nothing by itself, so what concerns transfers cannot apply to it.
 constexpr bool suits_cache(const Target& target) {
   const Layouts& layouts = target.layouts;
-  return target.transfers == Transfers::all() && target.dma == Dma() &&
+  return target.transfers == Transfers::all() && target.dma == DmaLimits() &&
          layouts.feature_maps.empty() && layouts.filters.empty() && layouts.matrices.empty() &&
          layouts.right_matrices.empty();
 }

@@ -11,6 +11,6 @@ Bytes plan_l2(Schedule& schedule, const Target& target);
 
 /// Gives each storage its offset, and moves the ports and tasks into `parts`, with all addresses
 /// relative to their region.
-void place_storage(Schedule schedule, const PackingOptions& packing, Program::Parts& parts);
+void place_storage(Schedule schedule, const PackingOptions& packing, ProgramParts& parts);
 
 }  // namespace fusile::detail

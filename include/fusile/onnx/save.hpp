@@ -29,7 +29,7 @@ struct Saved {
 /// The opset is the one in `Graph::metadata`, unless some node can be stated only in a later one.
 /// Each of `groups`, each fused operator, and each operator that the opset lacks becomes a function
 /// in the domain `fusile`. A failure leaves the files as they were.
-Saved save(const Graph& graph, const std::filesystem::path& path,
+Saved save(const std::filesystem::path& path, const Graph& graph,
            std::span<const NodeGroup> groups = {});
 
 }  // namespace fusile::onnx

@@ -188,8 +188,11 @@ struct Gelu : kit::Unary<Gelu> {
   }
 };
 
-using ActivationOps =
-    kit::OpList<Relu, Clip, LeakyRelu, PRelu, ThresholdedRelu, Shrink, Elu, Selu, Celu, Sigmoid,
-                HardSigmoid, Softplus, Softsign, HardSwish, Swish, SwiGLU, Mish, Gelu>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using ActivationOps =
+    OpList<op::Relu, op::Clip, op::LeakyRelu, op::PRelu, op::ThresholdedRelu, op::Shrink, op::Elu,
+           op::Selu, op::Celu, op::Sigmoid, op::HardSigmoid, op::Softplus, op::Softsign,
+           op::HardSwish, op::Swish, op::SwiGLU, op::Mish, op::Gelu>;
+}  // namespace fusile::detail::kit

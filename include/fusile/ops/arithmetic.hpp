@@ -173,7 +173,9 @@ struct Mean : kit::Variadic<Mean> {
   }
 };
 
-using ArithmeticOps =
-    kit::OpList<Add, Sub, Mul, Div, Mod, Pow, Neg, Abs, Sign, Min, Max, Sum, Mean>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using ArithmeticOps = OpList<op::Add, op::Sub, op::Mul, op::Div, op::Mod, op::Pow, op::Neg, op::Abs,
+                             op::Sign, op::Min, op::Max, op::Sum, op::Mean>;
+}  // namespace fusile::detail::kit

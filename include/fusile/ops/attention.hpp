@@ -308,6 +308,8 @@ struct Attention : kit::Builtin {
   }
 };
 
-using AttentionOps = kit::OpList<Attention>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using AttentionOps = OpList<op::Attention>;
+}  // namespace fusile::detail::kit

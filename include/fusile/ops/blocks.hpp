@@ -92,6 +92,8 @@ struct SpaceToDepth : kit::BlockShuffle {
   }
 };
 
-using BlockOps = kit::OpList<DepthToSpace, SpaceToDepth>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using BlockOps = OpList<op::DepthToSpace, op::SpaceToDepth>;
+}  // namespace fusile::detail::kit

@@ -83,6 +83,8 @@ struct BitCast : kit::Unary<BitCast> {
   }
 };
 
-using CastOps = kit::OpList<Cast, CastLike, BitCast>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using CastOps = OpList<op::Cast, op::CastLike, op::BitCast>;
+}  // namespace fusile::detail::kit

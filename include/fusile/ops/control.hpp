@@ -228,6 +228,8 @@ struct Loop : kit::Control<Loop> {
   }
 };
 
-using ControlOps = kit::OpList<If, Loop>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using ControlOps = OpList<op::If, op::Loop>;
+}  // namespace fusile::detail::kit

@@ -137,6 +137,8 @@ struct ConvTranspose : kit::Convolution<ConvTranspose> {
   }
 };
 
-using ConvolutionOps = kit::OpList<Conv, ConvTranspose>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using ConvolutionOps = OpList<op::Conv, op::ConvTranspose>;
+}  // namespace fusile::detail::kit

@@ -164,6 +164,8 @@ struct Einsum : kit::Builtin {
   }
 };
 
-using EinsumOps = kit::OpList<Einsum>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using EinsumOps = OpList<op::Einsum>;
+}  // namespace fusile::detail::kit

@@ -60,6 +60,8 @@ struct MulAdd : kit::Elementwise<MulAdd> {
   }
 };
 
-using FusedOps = kit::OpList<Linear, MulAdd>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using FusedOps = OpList<op::Linear, op::MulAdd>;
+}  // namespace fusile::detail::kit

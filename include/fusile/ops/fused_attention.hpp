@@ -195,6 +195,8 @@ struct Rotary : kit::Builtin {
   }
 };
 
-using FusedAttentionOps = kit::OpList<ScaledAttention, Rotary>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using FusedAttentionOps = OpList<op::ScaledAttention, op::Rotary>;
+}  // namespace fusile::detail::kit

@@ -179,6 +179,8 @@ struct GatherND : kit::Builtin {
   }
 };
 
-using GatherOps = kit::OpList<Gather, GatherElements, GatherND>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using GatherOps = OpList<op::Gather, op::GatherElements, op::GatherND>;
+}  // namespace fusile::detail::kit

@@ -163,6 +163,8 @@ struct OneHot : kit::Builtin {
   }
 };
 
-using GeneratorOps = kit::OpList<ConstantOfShape, Range, EyeLike, OneHot>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using GeneratorOps = OpList<op::ConstantOfShape, op::Range, op::EyeLike, op::OneHot>;
+}  // namespace fusile::detail::kit

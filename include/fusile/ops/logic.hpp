@@ -168,8 +168,10 @@ struct Where : kit::Elementwise<Where> {
   }
 };
 
-using LogicOps =
-    kit::OpList<Equal, Less, LessOrEqual, Greater, GreaterOrEqual, IsNaN, IsInf, Not, And, Or, Xor,
-                BitwiseNot, BitwiseAnd, BitwiseOr, BitwiseXor, BitShift, Where>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using LogicOps = OpList<op::Equal, op::Less, op::LessOrEqual, op::Greater, op::GreaterOrEqual,
+                        op::IsNaN, op::IsInf, op::Not, op::And, op::Or, op::Xor, op::BitwiseNot,
+                        op::BitwiseAnd, op::BitwiseOr, op::BitwiseXor, op::BitShift, op::Where>;
+}  // namespace fusile::detail::kit

@@ -81,6 +81,8 @@ struct SoftmaxCrossEntropyLoss : kit::ClassLoss {
   }
 };
 
-using LossOps = kit::OpList<NegativeLogLikelihoodLoss, SoftmaxCrossEntropyLoss>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using LossOps = OpList<op::NegativeLogLikelihoodLoss, op::SoftmaxCrossEntropyLoss>;
+}  // namespace fusile::detail::kit

@@ -107,7 +107,10 @@ struct Atanh : kit::Unary<Atanh> {
   static double apply(double x) { return std::atanh(x); }
 };
 
-using MathOps = kit::OpList<Exp, Log, Sqrt, Reciprocal, Erf, Floor, Ceil, Round, Sin, Cos, Tan,
-                            Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using MathOps = OpList<op::Exp, op::Log, op::Sqrt, op::Reciprocal, op::Erf, op::Floor, op::Ceil,
+                       op::Round, op::Sin, op::Cos, op::Tan, op::Asin, op::Acos, op::Atan, op::Sinh,
+                       op::Cosh, op::Tanh, op::Asinh, op::Acosh, op::Atanh>;
+}  // namespace fusile::detail::kit

@@ -114,6 +114,8 @@ struct Gemm : kit::SumOfProducts<Gemm> {
   }
 };
 
-using MatMulOps = kit::OpList<MatMul, Gemm>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using MatMulOps = OpList<op::MatMul, op::Gemm>;
+}  // namespace fusile::detail::kit

@@ -236,6 +236,8 @@ struct Trilu : kit::Builtin {
   }
 };
 
-using MovementOps = kit::OpList<Transpose, Concat, Split, Expand, Tile, Trilu>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using MovementOps = OpList<op::Transpose, op::Concat, op::Split, op::Expand, op::Tile, op::Trilu>;
+}  // namespace fusile::detail::kit

@@ -365,7 +365,10 @@ struct GroupNormalization : kit::Builtin {
   }
 };
 
-using NormalizationOps = kit::OpList<LayerNormalization, RMSNormalization, BatchNormalization,
-                                     InstanceNormalization, GroupNormalization>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using NormalizationOps =
+    OpList<op::LayerNormalization, op::RMSNormalization, op::BatchNormalization,
+           op::InstanceNormalization, op::GroupNormalization>;
+}  // namespace fusile::detail::kit

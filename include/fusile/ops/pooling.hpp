@@ -194,7 +194,9 @@ struct GlobalLpPool : kit::GlobalPool<GlobalLpPool> {
   }
 };
 
-using PoolingOps =
-    kit::OpList<MaxPool, AveragePool, LpPool, GlobalAveragePool, GlobalMaxPool, GlobalLpPool>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using PoolingOps = OpList<op::MaxPool, op::AveragePool, op::LpPool, op::GlobalAveragePool,
+                          op::GlobalMaxPool, op::GlobalLpPool>;
+}  // namespace fusile::detail::kit

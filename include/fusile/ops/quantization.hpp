@@ -387,7 +387,10 @@ struct QLinearMatMul : kit::IntegerMatMul<QLinearMatMul>, kit::Requantizing {
   }
 };
 
-using QuantizationOps = kit::OpList<QuantizeLinear, DequantizeLinear, DynamicQuantizeLinear,
-                                    ConvInteger, MatMulInteger, QLinearConv, QLinearMatMul>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using QuantizationOps =
+    OpList<op::QuantizeLinear, op::DequantizeLinear, op::DynamicQuantizeLinear, op::ConvInteger,
+           op::MatMulInteger, op::QLinearConv, op::QLinearMatMul>;
+}  // namespace fusile::detail::kit

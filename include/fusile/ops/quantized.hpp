@@ -42,6 +42,8 @@ struct QLinearGemm : kit::IntegerMatMul<QLinearGemm>, kit::Requantizing {
   }
 };
 
-using QuantizedOps = kit::OpList<QLinearGemm>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using QuantizedOps = OpList<op::QLinearGemm>;
+}  // namespace fusile::detail::kit

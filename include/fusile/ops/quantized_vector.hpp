@@ -104,6 +104,8 @@ struct QLinearGlobalAveragePool : kit::BetweenQuantizations<GlobalAveragePool> {
   }
 };
 
-using QuantizedVectorOps = kit::OpList<QLinearAdd, QLinearGlobalAveragePool>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using QuantizedVectorOps = OpList<op::QLinearAdd, op::QLinearGlobalAveragePool>;
+}  // namespace fusile::detail::kit

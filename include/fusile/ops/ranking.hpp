@@ -191,6 +191,8 @@ struct CumProd : kit::Cumulative<true> {
   static constexpr std::string_view name = "CumProd";
 };
 
-using RankingOps = kit::OpList<ArgMax, ArgMin, TopK, CumSum, CumProd>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using RankingOps = OpList<op::ArgMax, op::ArgMin, op::TopK, op::CumSum, op::CumProd>;
+}  // namespace fusile::detail::kit

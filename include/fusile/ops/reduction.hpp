@@ -140,7 +140,10 @@ struct ReduceLogSumExp : kit::Reduce<ReduceLogSumExp, kit::Types::floats> {
   }
 };
 
-using ReductionOps = kit::OpList<ReduceSum, ReduceMean, ReduceMax, ReduceMin, ReduceProd, ReduceL1,
-                                 ReduceSumSquare, ReduceL2, ReduceLogSum, ReduceLogSumExp>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using ReductionOps =
+    OpList<op::ReduceSum, op::ReduceMean, op::ReduceMax, op::ReduceMin, op::ReduceProd,
+           op::ReduceL1, op::ReduceSumSquare, op::ReduceL2, op::ReduceLogSum, op::ReduceLogSumExp>;
+}  // namespace fusile::detail::kit

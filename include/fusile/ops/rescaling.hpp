@@ -112,6 +112,8 @@ struct MeanVarianceNormalization : kit::OverListedAxes {
   }
 };
 
-using RescalingOps = kit::OpList<LpNormalization, LRN, MeanVarianceNormalization>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using RescalingOps = OpList<op::LpNormalization, op::LRN, op::MeanVarianceNormalization>;
+}  // namespace fusile::detail::kit

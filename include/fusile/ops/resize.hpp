@@ -319,6 +319,8 @@ struct Resize : kit::Builtin {
   }
 };
 
-using ResizeOps = kit::OpList<Resize>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using ResizeOps = OpList<op::Resize>;
+}  // namespace fusile::detail::kit

@@ -116,6 +116,8 @@ struct RotaryEmbedding : kit::Builtin {
   }
 };
 
-using RotaryOps = kit::OpList<RotaryEmbedding>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using RotaryOps = OpList<op::RotaryEmbedding>;
+}  // namespace fusile::detail::kit

@@ -300,6 +300,8 @@ struct GridSample : kit::Builtin {
   };
 };
 
-using SamplingOps = kit::OpList<RoiAlign, MaxRoiPool, GridSample>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using SamplingOps = OpList<op::RoiAlign, op::MaxRoiPool, op::GridSample>;
+}  // namespace fusile::detail::kit

@@ -172,6 +172,8 @@ struct TensorScatter : kit::AlongAxis {
   }
 };
 
-using ScatterOps = kit::OpList<ScatterElements, ScatterND, TensorScatter>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using ScatterOps = OpList<op::ScatterElements, op::ScatterND, op::TensorScatter>;
+}  // namespace fusile::detail::kit

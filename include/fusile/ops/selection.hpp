@@ -83,6 +83,8 @@ struct Compress : kit::Builtin {
   }
 };
 
-using SelectionOps = kit::OpList<NonZero, Compress>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using SelectionOps = OpList<op::NonZero, op::Compress>;
+}  // namespace fusile::detail::kit

@@ -201,6 +201,9 @@ struct Dropout : kit::Builtin {
   }
 };
 
-using ShapeOps = kit::OpList<Identity, Reshape, Flatten, Squeeze, Unsqueeze, Shape, Size, Dropout>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using ShapeOps = OpList<op::Identity, op::Reshape, op::Flatten, op::Squeeze, op::Unsqueeze,
+                        op::Shape, op::Size, op::Dropout>;
+}  // namespace fusile::detail::kit

@@ -206,6 +206,8 @@ struct Pad : kit::Builtin {
   }
 };
 
-using SlicingOps = kit::OpList<Slice, Pad>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using SlicingOps = OpList<op::Slice, op::Pad>;
+}  // namespace fusile::detail::kit

@@ -97,6 +97,8 @@ struct Hardmax : kit::RowWise<Hardmax> {
   }
 };
 
-using SoftmaxOps = kit::OpList<Softmax, LogSoftmax, Hardmax>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using SoftmaxOps = OpList<op::Softmax, op::LogSoftmax, op::Hardmax>;
+}  // namespace fusile::detail::kit

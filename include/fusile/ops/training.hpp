@@ -223,7 +223,10 @@ struct AdamUpdate : kit::Elementwise<AdamUpdate> {
   }
 };
 
-using TrainingOps = kit::OpList<BatchNormReduce, BatchNormUpdate, ReluWithMask, SoftmaxGradient,
-                                LogSoftmaxGradient, MomentumUpdate, AdamUpdate>;
-
 }  // namespace fusile::op
+
+namespace fusile::detail::kit {
+using TrainingOps =
+    OpList<op::BatchNormReduce, op::BatchNormUpdate, op::ReluWithMask, op::SoftmaxGradient,
+           op::LogSoftmaxGradient, op::MomentumUpdate, op::AdamUpdate>;
+}  // namespace fusile::detail::kit

@@ -67,12 +67,12 @@ struct Layouts {
   std::string_view right_matrices;  ///< Likewise. Batch axes stay outermost in both.
 };
 
-namespace layouts {
+namespace named_layouts {
 inline constexpr std::string_view nc1hwc0 = "NCHW16c";
 inline constexpr std::string_view nhcwb16 = "NHCW16c";
 inline constexpr std::string_view fractal_z = "IHWO16o16i";
 inline constexpr std::string_view fractal_nz = "CR16r16c";
-}  // namespace layouts
+}  // namespace named_layouts
 
 /// How a chip turns integer sums into narrow results.
 struct Requantization {

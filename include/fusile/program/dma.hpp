@@ -61,7 +61,8 @@ struct TileRange {
 
 /// Few axes, such that the rest of every tile is one descriptor within `dma`.
 [[nodiscard]] SerialAxes choose_serial_axes(const Argument& argument, const Buffer& buffer,
-                                            std::span<const TileRange> ranges, const Dma& dma);
+                                            std::span<const TileRange> ranges,
+                                            const DmaLimits& dma);
 
 /// Writes `elements` to `packed`, in the buffer's layout. Padding is left as it was.
 void pack_tile(const TensorView& elements, const Buffer& buffer, std::byte* packed);

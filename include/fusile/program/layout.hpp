@@ -22,10 +22,10 @@ struct AxisBlock {
 /// The axes of a blocked tensor's dense innermost box, the contiguous one last. The tensor's own
 /// strides then step from one block to the next, and each last block is padded. NC1HWC0 is
 /// row-major with the blocks {{1, 16}}.
-using Blocks = SmallVector<AxisBlock, 2>;
+using AxisBlocks = SmallVector<AxisBlock, 2>;
 
 /// 1 for an axis that is not blocked.
-[[nodiscard]] inline std::int64_t block_size(const Blocks& blocks, std::size_t axis) {
+[[nodiscard]] inline std::int64_t block_size(const AxisBlocks& blocks, std::size_t axis) {
   for (const AxisBlock& block : blocks) {
     if (block.axis == axis) return block.size;
   }
@@ -33,7 +33,7 @@ using Blocks = SmallVector<AxisBlock, 2>;
 }
 
 /// The elements that a dense tensor takes, padding included.
-[[nodiscard]] inline std::int64_t padded_count(Extents extents, const Blocks& blocks) {
+[[nodiscard]] inline std::int64_t padded_count(Extents extents, const AxisBlocks& blocks) {
   for (const AxisBlock& block : blocks)
     extents[block.axis] = detail::round_up(extents[block.axis], block.size);
   return element_count(extents);
@@ -41,7 +41,7 @@ using Blocks = SmallVector<AxisBlock, 2>;
 
 /// In elements from the tensor's first.
 [[nodiscard]] inline std::int64_t element_offset(const Extents& index, const Extents& strides,
-                                                 const Blocks& blocks) {
+                                                 const AxisBlocks& blocks) {
   std::int64_t offset = 0;
   for (const AxisBlock& block : blocks)
     offset = (offset * block.size) + (index[block.axis] % block.size);
@@ -57,7 +57,7 @@ using Blocks = SmallVector<AxisBlock, 2>;
 }
 
 [[nodiscard]] inline Extents strides_of(Extents extents, const Layout& layout,
-                                        const Blocks& blocks = {}) {
+                                        const AxisBlocks& blocks = {}) {
   std::int64_t stride = 1;
   for (const AxisBlock& block : blocks) {
     extents[block.axis] = detail::ceil_div(extents[block.axis], block.size);

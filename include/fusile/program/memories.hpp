@@ -79,7 +79,7 @@ class Transfers {
 };
 
 /// What one descriptor of a load or store can say. A tile that needs more takes several.
-struct Dma {
+struct DmaLimits {
   /// How many axes, the contiguous row included: 1 is a plain copy, and 2 a strided matrix.
   int rank = INT32_MAX;
   /// The bounds on each other axis's stride off the core. Negative ones reverse, and 0 repeats.
@@ -87,7 +87,7 @@ struct Dma {
   Bytes max_stride = INT64_MAX;
   double descriptor_cycles = 0;  ///< The fixed cost of each, for the cost model.
 
-  friend constexpr bool operator==(const Dma&, const Dma&) = default;
+  friend constexpr bool operator==(const DmaLimits&, const DmaLimits&) = default;
 };
 
 }  // namespace fusile

@@ -66,10 +66,10 @@ struct BaseAddresses {
 
   [[nodiscard]] std::uint64_t resolve(const Address& address) const {
     const auto offset = static_cast<std::uint64_t>(address.offset);
-    if (address.region == Region::data) return data + offset;
-    if (address.region == Region::weight) return weight + offset;
-    if (address.region == Region::variable) return variable + offset;
-    const auto& ports = address.region == Region::input ? inputs : outputs;
+    if (address.region == MemoryRegion::data) return data + offset;
+    if (address.region == MemoryRegion::weight) return weight + offset;
+    if (address.region == MemoryRegion::variable) return variable + offset;
+    const auto& ports = address.region == MemoryRegion::input ? inputs : outputs;
     if (address.index >= ports.size()) {
       detail::fail(ErrorKind::bad_argument, address.region, ' ', address.index,
                    " has no base address");
@@ -82,7 +82,7 @@ struct BaseAddresses {
     std::vector<std::uint64_t> addresses;
     addresses.reserve(task.arguments.size() + task.workspaces.size());
     for (const Argument& argument : task.arguments) addresses.push_back(resolve(argument.address));
-    for (const Span& workspace : task.workspaces) addresses.push_back(resolve(workspace.start));
+    for (const ByteSpan& workspace : task.workspaces) addresses.push_back(resolve(workspace.start));
     return addresses;
   }
 };

@@ -51,7 +51,7 @@ struct Target {
   Bytes ub_alignment = 32;
   Bytes dram_alignment = 512;
   Transfers transfers = Transfers::all();
-  Dma dma;
+  DmaLimits dma;
 
   MatrixBlock matrix_block;
   Rates rates;

@@ -13,15 +13,15 @@
 namespace fusile {
 
 /// The blocks of off-chip memory that a loader places. Each input and output is one of its own.
-enum class Region : std::uint8_t { data, weight, variable, input, output };
+enum class MemoryRegion : std::uint8_t { data, weight, variable, input, output };
 
-constexpr std::string_view to_string(Region region) {
+constexpr std::string_view to_string(MemoryRegion region) {
   constexpr std::array<std::string_view, 5> names{"data", "weight", "variable", "input", "output"};
   return names[static_cast<std::size_t>(region)];
 }
 
 struct Address {
-  Region region = Region::data;
+  MemoryRegion region = MemoryRegion::data;
   std::size_t index = 0;  ///< Which input or output.
   Bytes offset = 0;
 
@@ -29,20 +29,20 @@ struct Address {
 };
 
 /// A run of bytes in one region.
-struct Span {
+struct ByteSpan {
   Address start;
   Bytes size = 0;
 
   [[nodiscard]] Bytes end() const { return start.offset + size; }
 
-  [[nodiscard]] bool overlaps(const Span& other) const {
+  [[nodiscard]] bool overlaps(const ByteSpan& other) const {
     return start.region == other.start.region && start.index == other.start.index &&
            std::max(start.offset, other.start.offset) < std::min(end(), other.end());
   }
 };
 
 struct MemoryAccess {
-  Span span;
+  ByteSpan span;
   bool written = false;
 
   /// Whether the two give different results in a different order.
@@ -61,7 +61,7 @@ struct Argument {
   Extents strides;  ///< In elements.
   bool written = false;
   bool zeroed = false;  ///< To be cleared before the task, whose blocks add into it.
-  Blocks blocks;        ///< Only where the chip's `layouts` ask for them.
+  AxisBlocks blocks;    ///< Only where the chip's `layouts` ask for them.
 
   /// The offset in bytes from `address` to the element at `index`.
   [[nodiscard]] Bytes offset_of(const Extents& index) const {
@@ -85,8 +85,8 @@ struct Argument {
   }
 
   /// From its lowest byte to its highest.
-  [[nodiscard]] Span span() const {
-    Span bytes{address, size_of(dtype)};
+  [[nodiscard]] ByteSpan span() const {
+    ByteSpan bytes{address, size_of(dtype)};
     if (!blocks.empty() && element_count(box.extents) != 0) {
       // A blocked tensor's strides are positive.
       Extents last = box.origin;
@@ -106,7 +106,7 @@ struct Argument {
 /// One tensor that L2 holds during a task. Arguments of that tensor go there, not off chip.
 struct L2Entry {
   std::size_t tensor = 0;
-  Span mirror;              ///< The off-chip bytes that it stands for.
+  ByteSpan mirror;          ///< The off-chip bytes that it stands for.
   std::vector<int> pages;   ///< In the order of those bytes.
   bool preload = false;     ///< Fetched from the mirror before the task.
   bool write_back = false;  ///< Copied to the mirror after the task, as it will be read from there.
@@ -155,7 +155,7 @@ struct Task {
   Extents origin;  ///< Where the kernel's loops start.
 
   std::vector<Argument> arguments;  ///< Those read, then those written.
-  std::vector<Span> workspaces;
+  std::vector<ByteSpan> workspaces;
   /// Where its addresses lie in the program's argument table, if they are too many to pass inline.
   std::optional<std::size_t> argument_table_index;
   std::vector<L2Entry> l2;
@@ -186,7 +186,7 @@ struct Task {
     for (const L2Entry& entry : l2) {
       if (entry.preload || entry.write_back) accesses.push_back({entry.mirror, entry.write_back});
     }
-    for (const Span& workspace : workspaces) accesses.push_back({workspace, true});
+    for (const ByteSpan& workspace : workspaces) accesses.push_back({workspace, true});
     return accesses;
   }
 };

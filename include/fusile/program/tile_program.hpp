@@ -14,7 +14,7 @@ namespace fusile {
 
 /// One axis of a kernel's work. Cores take `block` positions each, and step through them `tile`
 /// at a time; the last block and the last tile may be short.
-struct Loop {
+struct TileLoop {
   std::int64_t extent = 1;
   std::int64_t block = 1;
   std::int64_t tile = 1;
@@ -36,7 +36,7 @@ struct Loop {
     }
   }
 
-  friend constexpr bool operator==(const Loop&, const Loop&) = default;
+  friend constexpr bool operator==(const TileLoop&, const TileLoop&) = default;
 };
 
 /// Stands for an absent operand.
@@ -55,7 +55,7 @@ struct Buffer {
   /// How a tile lies in it, blocks starting at the tile's own origin. Empty in a cache, or off the
   /// core, where the argument's strides hold.
   Layout layout;
-  Blocks blocks;
+  AxisBlocks blocks;
 
   [[nodiscard]] Bytes end() const { return offset + ((copies - 1) * pitch) + size; }
 
@@ -141,13 +141,13 @@ using Instruction = std::variant<For, End, Load, Step, Store, Move, Wait>;
 
 /// What each core does for one kernel: parallel loops over blocks, around `body`.
 struct TileProgram {
-  std::vector<Loop> loops;
+  std::vector<TileLoop> loops;
   std::vector<Buffer> buffers;
   std::vector<Instruction> body;
 
   [[nodiscard]] std::int64_t block_count() const {
     std::int64_t count = 1;
-    for (const Loop& loop : loops) count *= loop.blocks();
+    for (const TileLoop& loop : loops) count *= loop.blocks();
     return count;
   }
 
@@ -155,7 +155,7 @@ struct TileProgram {
   [[nodiscard]] Box block(const Extents& origin, std::int64_t index) const {
     Box box{origin, origin};
     for (std::size_t axis = loops.size(); axis-- > 0;) {
-      const Loop& loop = loops[axis];
+      const TileLoop& loop = loops[axis];
       const std::int64_t start = index % loop.blocks() * loop.block;
       box.origin[axis] += start;
       box.extents[axis] = std::min(loop.block, loop.extent - start);

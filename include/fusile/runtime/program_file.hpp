@@ -22,7 +22,7 @@ void save_program(const std::filesystem::path& path, const Program& program);
 ///
 /// Throws `bad_file`, or `unsupported` for operators that `ops` lacks and for what a later release
 /// has added. The target's functions are not stored, and come back null for any chip but the CPU.
-[[nodiscard]] Program open_program(const std::filesystem::path& path,
+[[nodiscard]] Program load_program(const std::filesystem::path& path,
                                    const OpSet& ops = builtin_ops());
 
 }  // namespace fusile

@@ -11,7 +11,7 @@ namespace detail {
 
 /// How many DMA descriptors one tile of a dense operand takes.
 constexpr double descriptors_for(const TilingProblem::Operand& operand, const Tiling& tiling,
-                                 const Dma& dma) {
+                                 const DmaLimits& dma) {
   Bytes stride = operand.element_size;
   for (const auto& axis : operand.axes) stride *= axis.block;
   double descriptors = 1;
@@ -41,7 +41,7 @@ constexpr double default_cycles(const TilingProblem& problem, const Tiling& tili
   std::array<double, 64> trips{};
   double tiles = 1;
   for (std::size_t axis = 0; axis < tiling.loops.size(); ++axis) {
-    const Loop& loop = tiling.loops[axis];
+    const TileLoop& loop = tiling.loops[axis];
     trips[axis] = loop.tile == loop.block
                       ? 1.0
                       : static_cast<double>(detail::ceil_div(loop.block, loop.tile));
@@ -68,7 +68,7 @@ constexpr double default_cycles(const TilingProblem& problem, const Tiling& tili
                                   : detail::nesting_depth(followed, tiling);
     for (std::size_t level = 0; level < depth; ++level) {
       const std::size_t axis = tiling.order[level];
-      const Loop& loop = tiling.loops[axis];
+      const TileLoop& loop = tiling.loops[axis];
       // The last tile along an axis that the operand follows is only as large as what is left.
       elements *= ((followed >> axis) & 1U) != 0
                       ? static_cast<double>(loop.block) / static_cast<double>(loop.tile)

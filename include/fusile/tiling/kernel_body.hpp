@@ -100,12 +100,12 @@ bool fit_to_chip(KernelBody& body, const Target& target);
                                 const Tiling& tiling, std::span<const Layout> layouts,
                                 const Target& target);
 
-[[nodiscard]] inline bool limits_descriptors(const Dma& dma) {
-  return dma != Dma{.descriptor_cycles = dma.descriptor_cycles};
+[[nodiscard]] inline bool limits_descriptors(const DmaLimits& dma) {
+  return dma != DmaLimits{.descriptor_cycles = dma.descriptor_cycles};
 }
 
 /// Cuts each transfer of a task into descriptors that the DMA engine can take.
-void limit_descriptors(TileProgram& program, const Task& task, const Dma& dma);
+void limit_descriptors(TileProgram& program, const Task& task, const DmaLimits& dma);
 
 /// Orders the load, compute and store queues wherever they share a buffer.
 void add_waits(TileProgram& program);

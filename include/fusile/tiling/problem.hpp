@@ -50,13 +50,13 @@ struct TilingProblem {
 
 /// An answer to a `TilingProblem`.
 struct Tiling {
-  std::vector<Loop> loops;         ///< One for each axis.
+  std::vector<TileLoop> loops;     ///< One for each axis.
   std::vector<std::size_t> order;  ///< Of the sequential loops, outermost first, reductions last.
   bool double_buffered = false;
 
   [[nodiscard]] constexpr std::int64_t block_count() const {
     std::int64_t count = 1;
-    for (const Loop& loop : loops) count *= loop.blocks();
+    for (const TileLoop& loop : loops) count *= loop.blocks();
     return count;
   }
 

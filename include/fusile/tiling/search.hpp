@@ -44,7 +44,7 @@ class TilingSearch {
       for (const std::size_t axis : tiling.order) {
         const auto& spec = problem_.axes[axis];
         if (!spec.divisible || (spec.reduction && !problem_.summable)) continue;
-        const Loop before = tiling.loops[axis];
+        const TileLoop before = tiling.loops[axis];
         tiling.loops[axis] = cut(spec, parts[axis] * *factor);
         if (tiling.loops[axis] != before) {
           if (const double trial = cost(tiling); trial < least) {
@@ -96,7 +96,7 @@ class TilingSearch {
   }
 
  private:
-  static constexpr Loop cut(const TilingProblem::Axis& axis, std::int64_t parts) {
+  static constexpr TileLoop cut(const TilingProblem::Axis& axis, std::int64_t parts) {
     const std::int64_t block =
         std::min(axis.extent, round_up(ceil_div(axis.extent, parts), axis.granule));
     return {axis.extent, block, block};
@@ -120,7 +120,7 @@ class TilingSearch {
       std::optional<std::size_t> chosen;
       std::int64_t chosen_tile = 0;
       for (const std::size_t axis : tiling.order) {
-        Loop& loop = tiling.loops[axis];
+        TileLoop& loop = tiling.loops[axis];
         if (axis == fixed || loop.tile == loop.block) continue;
         const std::int64_t old = loop.tile;
         const std::int64_t trips = ceil_div(loop.block, old);
@@ -143,7 +143,8 @@ class TilingSearch {
   }
 
   /// The next smaller tile that cuts the block evenly: half, or a finer step.
-  static constexpr std::int64_t smaller_tile(const Loop& loop, std::int64_t granule, bool halve) {
+  static constexpr std::int64_t smaller_tile(const TileLoop& loop, std::int64_t granule,
+                                             bool halve) {
     const std::int64_t trips = ceil_div(loop.block, loop.tile);
     const std::int64_t more = halve ? 2 * trips : trips + 1 + (trips / 4);
     const std::int64_t tile = round_up(ceil_div(loop.block, more), granule);
@@ -157,7 +158,7 @@ class TilingSearch {
     double least = 0;
     for (const std::size_t axis : tiling.order) {
       const auto& spec = problem_.axes[axis];
-      Loop& loop = tiling.loops[axis];
+      TileLoop& loop = tiling.loops[axis];
       const std::int64_t old = loop.tile;
       const std::int64_t tile = smaller_tile(loop, whole_granules ? spec.granule : 1, excess > 0.5);
       if (!spec.divisible || tile == 0) continue;

@@ -20,9 +20,9 @@ namespace fusile {
 
 struct TensorDescription {
   DType dtype = DType::none;
-  Extents shape;  ///< As it lies in memory.
+  Extents extents;  ///< As it lies in memory.
   Layout layout;
-  Extents original_shape;  ///< As the operator sees it.
+  Extents original_extents;  ///< As the operator sees it.
   Layout original_layout;
   const Constant* constant = nullptr;
 };

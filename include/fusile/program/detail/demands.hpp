@@ -40,7 +40,7 @@ using DataTypes = SmallVector<DType, 4>;
 struct LayoutDemand {
   std::size_t buffer = 0;
   Layout layout;
-  Blocks blocks;
+  AxisBlocks blocks;
 };
 
 /// For the step's first result, and then for its factors.
@@ -49,6 +49,7 @@ struct LayoutDemand {
                                                        const Layouts& layouts);
 
 /// Whether an argument has that order and those blocks. It may be part of a larger tensor.
-[[nodiscard]] bool lies_as(const Argument& argument, const Layout& layout, const Blocks& blocks);
+[[nodiscard]] bool lies_as(const Argument& argument, const Layout& layout,
+                           const AxisBlocks& blocks);
 
 }  // namespace fusile::detail
