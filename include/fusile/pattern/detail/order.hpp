@@ -74,8 +74,11 @@ class Order {
       pending_.pop_back();
       const bool outside = (*this)[node].visit == seen;
       // Much may feed members that lie far apart, while little follows them.
-      if (outside && ++steps == patience && never_return(members, inside, seen, patience *= 2))
-        break;
+      steps += outside ? 1 : 0;
+      if (steps == patience) {
+        patience *= 2;
+        if (never_return(members, inside, seen, patience)) break;
+      }
       for_each_producer(*graph_, node, [&](Node producer) {
         NodeState& state = (*this)[producer];
         if (state.visit == inside) {
