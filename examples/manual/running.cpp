@@ -12,7 +12,7 @@ namespace {
 
 void save_fused() {
   const fusile::Graph graph = fusile::onnx::load("model.onnx");
-  fusile::onnx::save("fused.onnx", fusile::optimize(graph, fusile::builtin_rules(), {}).graph);
+  fusile::onnx::save("fused.onnx", fusile::optimize(graph, fusile::builtin_rules()).graph);
 }
 
 fusile::CacheOutcome run_cached(const fusile::Graph& graph) {
@@ -29,7 +29,7 @@ void use_plugin(const char* path) {
   const fusile::Program program = fusile::compile("cpu", graph, {.tilers = extensions.tilers});
 
   const fusile::Tensor x(fusile::DType::float32, {2}, std::vector{2.0, 3.0});
-  const auto outputs = fusile::Session(program).run({{{"x", x}}});
+  const auto outputs = fusile::Session(program).run({{"x", x}});
   expect(outputs[0].tensor.values<double>() == std::vector{8.0, 27.0});
   expect(program.tasks()[0].kernel->tiling_key == 3);
 }

@@ -50,7 +50,7 @@ int main() {
   }
 
   const fusile::Tensor values(fusile::DType::float32, {2}, std::vector{2.0, 3.0});
-  const auto outputs = fusile::Simulator(program).run({{{"x", values}, {"y", values}}});
+  const auto outputs = fusile::Simulator(program).run({{"x", values}, {"y", values}});
   const bool right = outputs[0].tensor.values<double>() == std::vector{-6.0, -12.0};
   return right && imported.nodes_of(program.tasks()[0]) == std::vector{sum, result} ? 0 : 1;
 }
