@@ -122,6 +122,10 @@ std::optional<ChannelAffine> batch_norm_affine(const Graph& graph, NodeId node) 
   ChannelAffine affine{operand(1), operand(2)};
   const std::vector<double> means = operand(3);
   const std::vector<double> variances = operand(4);
+  // While the count of channels is symbolic, nothing has compared these with one another.
+  for (const std::size_t size : {affine.scale.size(), affine.shift.size(), variances.size()}) {
+    if (size != means.size()) return std::nullopt;
+  }
   const double epsilon = graph.attributes(node).real("epsilon");
   for (std::size_t c = 0; c < means.size(); ++c) {
     affine.scale[c] /= std::sqrt(variances[c] + epsilon);

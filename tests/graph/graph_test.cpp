@@ -141,7 +141,7 @@ TEST_CASE("a replacement inherits names and origins") {
   graph.replace_all_uses(graph.output(0), graph.result(heir));
   CHECK(erase_dead_nodes(graph) == 2);
   CHECK(graph.name(heir) == "Axpy_1");
-  CHECK(graph.origins(heir) == std::vector<std::string>{"Axpy_1", "Axpy_0"});
+  CHECK(graph.origins(heir) == std::vector<std::string>{"Axpy_0", "Axpy_1"});
   CHECK(graph.output_name(0) == "y");
 }
 

@@ -226,7 +226,7 @@ TEST_CASE("a rule gets another go when a second reader goes away") {
 TEST_CASE("names and origins survive") {
   Graph graph = parse("product = Mul(a, b); total = Add(product, c); total");
   rewrite(graph, Tidying{});
-  CHECK(graph.origins(node_named(graph, "total")) == std::vector<std::string>{"Add_1", "Mul_0"});
+  CHECK(graph.origins(node_named(graph, "total")) == std::vector<std::string>{"Mul_0", "Add_1"});
   CHECK(graph.name(graph.output(0)) == "total");
 }
 

@@ -84,5 +84,14 @@ TEST_CASE("chains of views shrink to their net effect") {
   CHECK(fused(b, {b.slice(b.data({2, 5}), 1, 4, -9, -1)}) == "Slice");
 }
 
+TEST_CASE("a batch norm whose constants differ in length is left for binding to refuse") {
+  ExampleBuilder b;
+  const ValueId x = b.input("x", {2, Dim::symbol("channels"), 3});
+  const ValueId y = b.op("BatchNormalization",
+                         {x, b.weights({2}), b.weights({2}), b.weights({9}), b.weights({9}, 1, 2)});
+  CHECK(operators(optimize(b.finish("uneven", {y}).graph, builtin_rules()).graph) ==
+        "BatchNormalization");
+}
+
 }  // namespace
 }  // namespace fusile::test

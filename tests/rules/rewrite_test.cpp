@@ -36,7 +36,7 @@ TEST_CASE("bias-free convolutions of one input each get their own bias") {
 }
 
 TEST_CASE("random graphs give the same outputs after rewriting, and then stay as they are") {
-  std::set<std::string_view> applied;
+  std::set<std::string> applied;
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
     const Optimized once = rewritten(random_graph(seed));
     for (const auto& count : once.statistics) {

@@ -190,7 +190,7 @@ class Driver {
     learn_operators();
     if (!applied) return false;
     ++rule.count.applied;
-    if (*on_applied_) (*on_applied_)(rule.count.name, root_label_);
+    if (*on_applied_) (*on_applied_)(rule.entry->pattern->name, root_label_);
     rule.last_applied = ++rewrites_;
     if (rewrites_ > limit_) report_loop();
     return true;
