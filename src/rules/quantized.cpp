@@ -28,7 +28,8 @@ class Quantization {
   /// Whether the scales are ordinary positive numbers, and vary along nothing but `axis`.
   [[nodiscard]] bool is_plain(std::optional<std::size_t> axis = {}) const {
     const auto is_ordinary = [](double scale) { return scale > 1e-18 && scale < 1e18; };
-    return graph_->attributes(node_).integer("block_size") == 0 &&
+    return graph_->attributes(node_).integer("block_size") == 0 && !scales_.empty() &&
+           zeros_.size() == scales_.size() &&
            std::all_of(scales_.begin(), scales_.end(), is_ordinary) &&
            (scales_.size() == 1 || op::kit::axis_of(graph_->attributes(node_)) == axis);
   }
