@@ -94,6 +94,7 @@ SharedBody BodyCache::fused(const Graph& graph, std::span<const NodeId> members)
   const std::string& key = describe(graph, members);
   if (const auto known = fused_.find(key); known != fused_.end()) return known->second;
   std::optional<KernelBody> body = fused_body(graph, members, *target_);
+  if (body) body->buffers.shrink_to_fit();
   return fused_[key] = body ? std::make_shared<const KernelBody>(std::move(*body)) : nullptr;
 }
 

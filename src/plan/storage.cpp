@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "fusile/fusion/conversions.hpp"
@@ -21,7 +22,7 @@ class StorageAssigner {
         layouts_(layouts),
         maker_(maker),
         dependencies_(dependencies),
-        homes_(graph.value_limit()),
+
         conversions_(graph.value_limit()),
         writers_(graph.value_limit()) {}
 
@@ -67,7 +68,7 @@ class StorageAssigner {
     ValueId id;
   };
 
-  std::optional<Argument>& home(ValueId value) { return homes_[index_of(value)]; }
+  std::optional<Argument>& home(ValueId value) { return homes_[value]; }
   [[nodiscard]] std::string_view op_name(NodeId node) const { return graph_.op(node).key.name; }
   [[nodiscard]] bool reshapes(NodeId node) const {
     return graph_.op(node).op_class == OpClass::view;
@@ -336,7 +337,8 @@ class StorageAssigner {
   std::span<const Layout> layouts_;
   KernelMaker& maker_;
   std::vector<std::vector<std::size_t>>& dependencies_;
-  std::vector<std::optional<Argument>> homes_;
+  /// Most values of a rewritten or fused graph never need one.
+  std::unordered_map<ValueId, std::optional<Argument>> homes_;
   std::vector<const Buffer*> liked_;
   std::vector<std::vector<Place>> conversions_;
   std::vector<Writers> writers_;  ///< By value, and then by conversion.

@@ -117,6 +117,9 @@ void limit_descriptors(TileProgram& program, const Task& task, const DmaLimits& 
   }
 }
 
-void add_waits(TileProgram& program) { program.body = WaitWriter(program).write(); }
+void add_waits(TileProgram& program) {
+  program.body = WaitWriter(program).write();
+  program.body.shrink_to_fit();
+}
 
 }  // namespace fusile::detail

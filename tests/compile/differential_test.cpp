@@ -5,6 +5,7 @@
 #include "fusile/hardware/cpu.hpp"
 #include "resnet.hpp"
 #include "support/hazards.hpp"
+#include "support/quick_run.hpp"
 #include "support/random_graph.hpp"
 
 namespace fusile::test {
@@ -50,7 +51,7 @@ TEST_CASE("hazards stay right in many tiles and slices") {
 }
 
 TEST_CASE("random graphs give the reference's results on the CPU") {
-  for (std::uint64_t seed = 0; seed < seed_count(60); ++seed) {
+  for (std::uint64_t seed = 0; seed < seed_count(case_count(60)); ++seed) {
     CAPTURE(seed);
     Random random(seed);
     CompileOptions options{.fusion = random.chance(0.8),

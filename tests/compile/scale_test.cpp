@@ -4,6 +4,7 @@
 #include "chips.hpp"
 #include "fusile/backend/cpu/executor.hpp"
 #include "fusile/hardware/cpu.hpp"
+#include "support/quick_run.hpp"
 
 namespace fusile::test {
 namespace {
@@ -23,7 +24,7 @@ void check_runs_everywhere(const Example& example, const CompileOptions& options
 }  // namespace
 
 TEST_CASE("a long chain keeps all its origins, and needs no deep stack") {
-  constexpr std::size_t length = 50'000;
+  const std::size_t length = case_count(50'000);
   ExampleBuilder b;
   ValueId x = b.data({4});
   for (std::size_t node = 0; node < length; ++node)

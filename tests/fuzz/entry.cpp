@@ -1,7 +1,7 @@
 // What libFuzzer calls. The build names the reader, and says whether it reads Protocol Buffers.
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #include "mutate.hpp"
 #include "readers.hpp"
@@ -22,7 +22,7 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
   if (mutation.random.integer(0, 7) == 0) return LLVMFuzzerMutate(data, size, most);
   const std::string changed = mutation.FUSILE_MUTATOR({reinterpret_cast<const char*>(data), size});
   if (changed.size() > most) return LLVMFuzzerMutate(data, size, most);
-  std::memcpy(data, changed.data(), changed.size());
+  std::copy(changed.begin(), changed.end(), data);
   return changed.size();
 }
 
@@ -34,7 +34,7 @@ extern "C" std::size_t LLVMFuzzerCustomCrossOver(const std::uint8_t* data, std::
       fusile::Random(seed), LLVMFuzzerMutate, {other, other + other_size}};
   const std::string changed = mutation.FUSILE_MUTATOR({reinterpret_cast<const char*>(data), size});
   if (changed.size() > most) return 0;
-  std::memcpy(out, changed.data(), changed.size());
+  std::copy(changed.begin(), changed.end(), out);
   return changed.size();
 }
 #endif

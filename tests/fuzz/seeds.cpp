@@ -13,6 +13,7 @@ namespace proto = test::proto;
 Graph graph_of(const test::TextNode& node) {
   Graph graph;
   std::vector<ValueId> operands;
+  operands.reserve(node.operands.size());
   for (const Tensor& operand : node.operands) {
     operands.push_back(operand.dtype() == DType::none ? ValueId::none
                        : operands.empty()             ? graph.add_input("x", operand.type())

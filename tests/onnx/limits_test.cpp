@@ -148,7 +148,8 @@ TEST_CASE("bodies within bodies do not double the work") {
   std::string body = graph({}, {node("Neg", {"x"}, {"y"})}, {"y"});
   const std::string other = with_graph("else_branch", body);
   for (int depth = 0; depth < 40; ++depth) {
-    body = graph({}, {node("If", {"c"}, {"y"}) + with_graph("then_branch", body) + other}, {"y"});
+    std::string branch = node("If", {"c"}, {"y"}) + with_graph("then_branch", body);
+    body = graph({}, {branch.append(other)}, {"y"});
   }
   const Graph open =
       load_bytes(model(body + fields(11, {value("x", {"n"}), value("c", {}, boolean)})));
