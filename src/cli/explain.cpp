@@ -120,7 +120,7 @@ Table narrow_to_node(Story& story, const Patterns& patterns, std::string_view pa
   if (found.matched) found.reason = story.refusal;
   for (const detail::RefusedScope& scope : story.refused_scopes) {
     if (scope.pattern == pattern && scope.anchor == node)
-      found.reason = join_text("it matches, but ", scope.reason);
+      found = detail::miss_of(scope);
   }
   return {{name, join_text(heir == name ? "" : join_text("it became part of ", heir, "; "),
                            found.reason)}};

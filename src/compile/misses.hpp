@@ -9,6 +9,12 @@
 
 namespace fusile::detail {
 
+[[nodiscard]] inline pattern::Explanation<Graph> miss_of(const RefusedScope& scope) {
+  return {.node = scope.anchor,
+          .matched = true,
+          .reason = join_text("it matches, but ", scope.reason)};
+}
+
 /// Where the pattern `name` did not apply: first where it matched but was refused, and then its
 /// nearest misses.
 [[nodiscard]] inline std::vector<pattern::Explanation<Graph>> misses_of(
@@ -16,10 +22,7 @@ namespace fusile::detail {
     std::span<const RefusedScope> refused) {
   std::vector<pattern::Explanation<Graph>> misses;
   for (const RefusedScope& scope : refused) {
-    if (scope.pattern == name)
-      misses.push_back({.node = scope.anchor,
-                        .matched = true,
-                        .reason = join_text("it matches, but ", scope.reason)});
+    if (scope.pattern == name) misses.push_back(miss_of(scope));
   }
   for (auto& miss : pattern::nearest_misses(graph, patterns, name))
     misses.push_back(std::move(miss));
