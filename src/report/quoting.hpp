@@ -11,10 +11,6 @@
 // The only ways in which a name gets into a file.
 namespace fusile::detail::reporting {
 
-/// Valid UTF-8 on one line. Invalid bytes, control characters and those that turn the direction of
-/// the text become `\xNN`.
-[[nodiscard]] std::string readable(std::string_view name);
-
 /// A line for the inside of a quoted DOT label, shortened if it is long.
 [[nodiscard]] std::string dot_line(std::string_view name);
 

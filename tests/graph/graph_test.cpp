@@ -1,6 +1,9 @@
 #include <doctest/doctest.h>
 
 #include <array>
+#include <cmath>
+#include <limits>
+#include <string>
 #include <vector>
 
 #include "failure.hpp"
@@ -130,6 +133,21 @@ TEST_CASE("a name is taken for as long as an input bears it") {
   graph.add_input("a", type);
   CHECK(refusal("a") == "two inputs are named a");
   CHECK(graph.inputs().size() == 2);
+}
+
+TEST_CASE("a name in a message is valid UTF-8 that cannot steer a terminal") {
+  const auto shown = [](std::string_view name) {
+    Graph graph;
+    graph.add_input(name, {DType::float32, {2}});
+    const std::string message =
+        failure(ErrorKind::bad_graph, [&] { graph.add_input(name, {DType::float32, {2}}); });
+    return message.substr(message.rfind(' ') + 1);
+  };
+  CHECK(shown("poids_é_重") == "poids_é_重");
+  CHECK(shown("a\n\x1b") == R"(a\x0a\x1b)");
+  CHECK(shown("latin_\xe9") == R"(latin_\xe9)");
+  CHECK(shown("\xc2\x9b") == R"(\xc2\x9b)");
+  CHECK(shown("\xe2\x80\xa8") == R"(\xe2\x80\xa8)");
 }
 
 TEST_CASE("a replacement inherits names and origins") {

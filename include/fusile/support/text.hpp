@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <concepts>
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -52,16 +54,39 @@ template <class... Parts>
   return digits;
 }
 
-/// `name` with its control characters escaped, so that a message stays on one line.
+/// How many bytes the first character has; 0 if it is invalid or should not be shown.
+[[nodiscard]] inline std::size_t shown_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  char32_t code = lead & (0x7fU >> length);
+  for (const char letter : text.substr(1, length - 1)) {
+    const auto next = static_cast<unsigned char>(letter);
+    if (next >> 6U != 2) return 0;
+    code = (code << 6U) | (next & 0x3fU);
+  }
+  const auto within = [&](char32_t first, char32_t last) { return code >= first && code <= last; };
+  // Below these lie overlong forms, and the second block of control characters.
+  constexpr std::array<char32_t, 3> least{0xa0, 0x800, 0x10000};
+  const bool valid = within(least[length - 2], 0x10ffff) && !within(0xd800, 0xdfff) &&
+                     !within(0xfffe, 0xffff);  // XML forbids those two.
+  const bool steers_lines = within(0x2028, 0x202e) || within(0x2066, 0x2069);
+  return valid && !steers_lines ? length : 0;
+}
+
+/// `name` as valid UTF-8 on one line. Invalid bytes, control characters and those that turn the
+/// direction of the text become `\xNN`.
 [[nodiscard]] inline std::string printable(std::string_view name) {
   std::string text;
-  for (const char letter : name) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code >= 0x20 && code != 0x7f) {
-      text += letter;
+  while (!name.empty()) {
+    const std::size_t length = shown_length(name);
+    if (length == 0) {
+      text += "\\x" + hexadecimal(static_cast<unsigned char>(name.front()));
     } else {
-      text += "\\x" + hexadecimal(code);
+      text += name.substr(0, length);
     }
+    name.remove_prefix(length == 0 ? 1 : length);
   }
   return text;
 }
