@@ -135,6 +135,25 @@ TEST_CASE("a name is taken for as long as an input bears it") {
   CHECK(graph.inputs().size() == 2);
 }
 
+TEST_CASE("attributes are equal only if their bits are, and then nodes share them") {
+  const double nan = std::numeric_limits<double>::quiet_NaN();
+  CHECK(Attribute(nan) == Attribute(nan));
+  CHECK(Attribute(0.0) != Attribute(-0.0));
+  CHECK(Attribute(std::vector{1.0, 0.0}) != Attribute(std::vector{1.0, -0.0}));
+  CHECK(Attribute(std::vector{1.0}) != Attribute(1.0));
+  CHECK(Attribute(std::vector{1.0}) != Attribute(std::vector<double>()));
+
+  GraphBuilder b;
+  const auto x = b.input("x", {2});
+  const auto scaled_by = [&](double scale) {
+    const ValueId sum = b.add<Axpy>({x, x}, {{"scale", scale}});
+    return &b.graph().attributes(b.graph().producer(sum));
+  };
+  const Attributes* zero = scaled_by(0.0);
+  CHECK(std::signbit(scaled_by(-0.0)->real("scale")));
+  CHECK(scaled_by(0.0) == zero);
+}
+
 TEST_CASE("a name in a message is valid UTF-8 that cannot steer a terminal") {
   const auto shown = [](std::string_view name) {
     Graph graph;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -39,9 +40,21 @@ class Attribute {
   [[nodiscard]] AttributeKind kind() const { return static_cast<AttributeKind>(value_.index()); }
   [[nodiscard]] const Value& value() const { return value_; }
 
-  friend bool operator==(const Attribute&, const Attribute&) = default;
+  /// Reals are compared by their bits, as a tensor's elements are: 0 and -0 give different results.
+  friend bool operator==(const Attribute& a, const Attribute& b) {
+    const std::span<const std::byte> bits = a.bits_of_reals();
+    if (bits.empty() || a.kind() != b.kind()) return a.value_ == b.value_;
+    const std::span<const std::byte> others = b.bits_of_reals();
+    return std::equal(bits.begin(), bits.end(), others.begin(), others.end());
+  }
 
  private:
+  [[nodiscard]] std::span<const std::byte> bits_of_reals() const {
+    if (const auto* one = std::get_if<double>(&value_)) return std::as_bytes(std::span(one, 1));
+    const auto* list = std::get_if<std::vector<double>>(&value_);
+    return std::as_bytes(list != nullptr ? std::span(*list) : std::span<const double>());
+  }
+
   Value value_;
 };
 

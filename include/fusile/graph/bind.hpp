@@ -17,8 +17,7 @@ struct NamedTensor {
   Tensor tensor;
 };
 
-/// The inputs of one call: a vector, an array or a span of them, or braces, as in `run({{"x",
-/// x}})`.
+/// The inputs of one call: a vector, an array or a span of them, or a list in braces.
 struct NamedTensors : std::span<const NamedTensor> {
   using span::span;
   NamedTensors(std::span<const NamedTensor> tensors) : span(tensors) {}

@@ -228,6 +228,7 @@ class Graph {
     return static_cast<std::uint32_t>(store.size() - 1);
   }
 
+  std::uint32_t add_attributes(Attributes attributes);
   std::uint32_t add_name(std::string_view name);
   void set_name(ValueId value, std::uint32_t name);
   std::uint32_t add_type(const TensorType& type);

@@ -66,7 +66,7 @@ inline NodeId Graph::add_node(const OpInfo& op, std::span<const ValueId> operand
                     static_cast<std::uint32_t>(operands_.size()),
                     static_cast<std::uint32_t>(values_.size())});
   const std::uint32_t name_id = add_name(name);
-  details_.push_back({attributes.empty() ? 0 : keep(attributes_, std::move(attributes)), name_id,
+  details_.push_back({add_attributes(std::move(attributes)), name_id,
                       name_id == 0 ? detail::Lineage::none : lineage_.single(name_id)});
   for (std::uint32_t index = 0; index < operands.size(); ++index)
     add_use({node, index}, operands[index]);
@@ -234,9 +234,19 @@ inline void Graph::reinfer(NodeId node) {
                       values_[index_of(result(node, index))].type = add_type(types[index]);
                     }
                     if (completed != attributes(node)) {
-                      details_[index_of(node)].attributes = keep(attributes_, std::move(completed));
+                      details_[index_of(node)].attributes = add_attributes(std::move(completed));
                     }
                   });
+}
+
+inline std::uint32_t Graph::add_attributes(Attributes attributes) {
+  if (attributes.empty()) return 0;
+  // Models repeat a few layers, so the latest few sets hold most of what there is to share.
+  constexpr std::size_t latest = 8;
+  for (std::size_t id = attributes_.size() - 1; id > 0 && attributes_.size() - id <= latest; --id) {
+    if (*attributes_[id] == attributes) return static_cast<std::uint32_t>(id);
+  }
+  return keep(attributes_, std::move(attributes));
 }
 
 inline std::uint32_t Graph::add_name(std::string_view name) {
