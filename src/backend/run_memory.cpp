@@ -74,12 +74,13 @@ RunMemory::RunMemory(Program program)
       variables_(allocate_pages(program_.variable_size())),
       inputs_(program_.inputs().size()),
       outputs_(program_.outputs().size()) {
-  for (const Weight& weight : program_.weights())
-    weights_.resize(std::max(weights_.size(), weight.tensor + 1));
+  std::size_t tensors = 0;
+  for (const Weight& weight : program_.weights()) tensors = std::max(tensors, weight.tensor + 1);
+  weights_.resize(tensors);
 }
 
-void RunMemory::load(const Weight& weight, const Tensor& elements) {
-  weights_[weight.tensor] = {elements, weight.offset};
+void RunMemory::load(const Weight& weight, std::shared_ptr<const std::byte> elements) {
+  weights_[weight.tensor] = {std::move(elements), weight.offset};
 }
 
 void RunMemory::check(std::span<const NamedTensor> inputs) const {
@@ -222,8 +223,7 @@ std::byte* RunMemory::resolve(const Address& address, std::size_t tensor) const 
     case MemoryRegion::output: return outputs_[address.index] + address.offset;
     case MemoryRegion::weight: break;
   }
-  return writable(weights_[tensor].tensor.bytes().data()) +
-         (address.offset - weights_[tensor].offset);
+  return writable(weights_[tensor].elements.get()) + (address.offset - weights_[tensor].offset);
 }
 
 MutableTensorView RunMemory::view(const Argument& argument, const Box& box) const {

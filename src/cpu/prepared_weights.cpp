@@ -97,11 +97,6 @@ void return_freed_memory() {
 #endif
 }
 
-std::shared_ptr<const std::byte> elements_of(Tensor tensor) {
-  const auto owner = std::make_shared<const Tensor>(std::move(tensor));
-  return {owner, owner->bytes().data()};
-}
-
 }  // namespace
 
 PreparedWeights::PreparedWeights(const Program& program,
@@ -226,7 +221,7 @@ void PreparedWeights::make_missing(const Program& program, const Microkernels& k
       if (!is_aligned(tensor.bytes().data(), form->alignment)) tensor = Tensor(tensor.view());
       PreparedWeight made = form->wanted;
       if (form->packer == nullptr) {
-        made.data = elements_of(tensor);
+        made.data = fusile::detail::elements_of(tensor);
       } else {
         made.data = {packed, packed.get() + offset};
         auto* to = reinterpret_cast<float*>(packed.get() + offset);
@@ -241,10 +236,7 @@ void PreparedWeights::make_missing(const Program& program, const Microkernels& k
 
 void PreparedWeights::load(const Program& program, fusile::detail::RunMemory& memory) const {
   for (const Form& form : forms_) {
-    if (form.packer != nullptr) continue;
-    const Weight& weight = program.weights()[form.wanted.weight];
-    memory.load(weight, Tensor::borrow(weight.constant.dtype(), weight.constant.extents(),
-                                       form.held->data));
+    if (form.packer == nullptr) memory.load(program.weights()[form.wanted.weight], form.held->data);
   }
 }
 

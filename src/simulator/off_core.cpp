@@ -37,7 +37,7 @@ OffCoreMemory::OffCoreMemory(const Program& program)
       regions_(program),
       pages_(program.target().l2_size > 0 ? program.target().l2_pages : 0) {
   for (const Weight& weight : program.weights()) {
-    regions_.load(weight, weight.constant.evaluate());
+    regions_.load(weight, fusile::detail::elements_of(weight.constant.evaluate()));
     weights_.resize(std::max(weights_.size(), weight.tensor + 1));
     weights_[weight.tensor] = {{MemoryRegion::weight, 0, weight.offset},
                                weight.constant.size() * size_of(weight.constant.dtype())};

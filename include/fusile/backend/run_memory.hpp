@@ -20,7 +20,7 @@ class RunMemory {
   explicit RunMemory(Program program);
 
   /// A backend that packs a weight itself need not load it.
-  void load(const Weight& weight, const Tensor& elements);
+  void load(const Weight& weight, std::shared_ptr<const std::byte> elements);
 
   /// Checks the inputs, of which variables may be left out after the first run, and allocates the
   /// outputs. The inputs are not copied unless they are misaligned.
@@ -37,7 +37,7 @@ class RunMemory {
 
  private:
   struct LoadedWeight {
-    Tensor tensor;
+    std::shared_ptr<const std::byte> elements;
     Bytes offset = 0;
   };
 

@@ -12,7 +12,13 @@
 #include "fusile/support/random.hpp"
 
 namespace fusile {
+
+class Tensor;
+
 namespace detail {
+
+/// The tensor's elements, which this keeps alive and unchanged.
+inline std::shared_ptr<const std::byte> elements_of(const Tensor& tensor);
 
 /// Uninitialised bytes that start on a cache line.
 inline std::shared_ptr<std::byte> allocate_bytes(Bytes size) {
@@ -116,11 +122,17 @@ class Tensor {
   }
 
  private:
+  friend std::shared_ptr<const std::byte> detail::elements_of(const Tensor& tensor);
+
   DType dtype_ = DType::none;
   bool borrowed_ = false;
   Extents extents_;
   std::shared_ptr<std::byte> data_;
 };
+
+inline std::shared_ptr<const std::byte> detail::elements_of(const Tensor& tensor) {
+  return tensor.data_;
+}
 
 /// Uniform in [low, high), then converted to `dtype`.
 inline Tensor random_tensor(Random& random, DType dtype, Extents extents, double low = -1,

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <vector>
 
 #include "fusile/graph/shape.hpp"
 
@@ -22,7 +23,7 @@ struct AxisBlock {
 /// The axes of a blocked tensor's dense innermost box, the contiguous one last. The tensor's own
 /// strides then step from one block to the next, and each last block is padded. NC1HWC0 is
 /// row-major with the blocks {{1, 16}}.
-using AxisBlocks = SmallVector<AxisBlock, 2>;
+using AxisBlocks = std::vector<AxisBlock>;
 
 /// 1 for an axis that is not blocked.
 [[nodiscard]] inline std::int64_t block_size(const AxisBlocks& blocks, std::size_t axis) {
