@@ -100,6 +100,8 @@ class Downgrade {
   /// The changes that the tables cannot state.
   bool respell() {
     const std::string_view op = node_.op;
+    // A window over symbolic extents has both, but a file may state only one.
+    if (text_or(node_.attributes, "auto_pad", "NOTSET") != "NOTSET") node_.attributes.erase("pads");
     if (is_softmax(op) && opset_ < 13) return respell_softmax();
     if (op == "Resize") return respell_resize();
     if (op == "Split") return respell_split();

@@ -74,6 +74,7 @@ class Importer {
   }
 
   void run(Graph& graph, ValuesByName inputs) {
+    outermost_ = &graph;
     NameScope scope{graph, std::move(inputs),
                     static_cast<int>(version_of(model_.opsets, "").value_or(0))};
     add_outputs(model_.graph, scope, import_graph(model_.graph, scope));
@@ -192,12 +193,22 @@ class Importer {
       }
       small = small && is_shape_sized(type);
     }
-    if (small && op->op_class != OpClass::control && try_fold(graph, node)) {
+    if (small && op->op_class != OpClass::control && fold(graph, node)) {
       // Folding has added one value for each result.
       std::size_t next = graph.value_limit() - results.size();
       for (ValueId& result : results) result = static_cast<ValueId>(next++);
     }
     return results;
+  }
+
+  bool fold(Graph& graph, NodeId node) const {
+    try {
+      return try_fold(graph, node);
+    } catch (const Error&) {
+      // A body may never run, so its fault counts only if it does.
+      if (&graph == outermost_) throw;
+      return false;
+    }
   }
 
   Attribute attribute_of(std::string_view name, const AttributeMessage& attribute) {
@@ -391,6 +402,7 @@ class Importer {
   const ModelMessage& model_;
   const Callees& callees_;
   TensorReader& tensors_;
+  const Graph* outermost_ = nullptr;
   UniqueNames names_;
   std::vector<bool> keeps_name_;  ///< For each node of the main graph.
   std::size_t nested_symbols_ = 0;

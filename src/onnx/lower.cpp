@@ -12,18 +12,11 @@
 namespace fusile::detail {
 namespace {
 
-/// Runtimes work these out as E[x^2] - E[x]^2, which loses what the nodes that were fused kept.
-bool is_fused_norm(const Graph& graph, NodeId node) {
-  const OpInfo& op = graph.op(node);
-  return (op.key.name == "LayerNormalization" || op.key.name == "GroupNormalization") &&
-         op.decompose != nullptr && graph.origins(node).size() > 1;
-}
-
 /// The node as `opset` spells it, if it can. Another domain's operator is left to its owner's
 /// runtime only when it has no decomposition.
 std::optional<NodeForm> form_in_opset(Graph& graph, NodeId node, int opset) {
   const OpInfo& op = graph.op(node);
-  if (is_fused_norm(graph, node)) return std::nullopt;
+  if (portable_decomposition(graph, node) != nullptr) return std::nullopt;
   const auto operands = graph.operands(node);
   NodeForm form{op.key.name,
                 {operands.begin(), operands.end()},
@@ -66,10 +59,12 @@ bool decompose_into_calls(LoweredGraph& lowered, int opset) {
     for (auto call = lowered.call_of[id]; call != LoweredGraph::top; ++depth) {
       call = lowered.calls[call].caller;
     }
-    if (graph.op(node).decompose == nullptr || depth == deepest_nesting) return false;
+    const Decomposition portable = portable_decomposition(graph, node);
+    const Decomposition decomposition = portable != nullptr ? portable : graph.op(node).decompose;
+    if (decomposition == nullptr || depth == deepest_nesting) return false;
     lowered.calls.push_back(
         {std::string(graph.op(node).key.name), std::string(graph.name(node)), lowered.call_of[id]});
-    decompose(graph, node);
+    decompose_by(graph, node, decomposition);
     lowered.call_of.resize(graph.node_limit(), lowered.calls.size() - 1);
   }
   return true;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "fusile/graph/builder.hpp"
 #include "fusile/onnx/save.hpp"
 #include "opsets.hpp"
 
@@ -45,6 +46,10 @@ struct LoweredGraph {
 /// Null if `opset` cannot state some node.
 std::unique_ptr<const LoweredGraph> lower(const Graph& graph,
                                           std::span<const onnx::NodeGroup> groups, int opset);
+
+/// How to write a node that rules made, if runtimes would not run it as they ran what it replaced.
+/// Null if it can be written as it is.
+Decomposition portable_decomposition(const Graph& graph, NodeId node);
 
 /// Replaces each list of symbolic dimensions by nodes that work it out from tensors' shapes.
 void compute_dims_from_shapes(Graph& graph, int opset);

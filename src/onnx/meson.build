@@ -3,7 +3,7 @@ protozero_dep = on_system['protozero'] ? declare_dependency() : dependency('prot
 onnx_lib = static_library(
   'fusile_onnx',
   'dims.cpp', 'downgrade.cpp', 'export.cpp', 'import.cpp', 'load.cpp', 'lower.cpp',
-  'messages.cpp', 'npy.cpp', 'save.cpp', 'survey.cpp', 'tensors.cpp', 'upgrade.cpp',
+  'messages.cpp', 'npy.cpp', 'portable.cpp', 'save.cpp', 'survey.cpp', 'tensors.cpp', 'upgrade.cpp',
   dependencies: [ops_dep, protozero_dep],
   pic: true,
   # Files are read in milliseconds either way, and this halves the time to build.

@@ -137,6 +137,19 @@ TEST_CASE("of a branch on a known condition only the one taken need be valid") {
   check_old_form(13, nodes, float_tensor({2}, {5, 6}), float_tensor({2}, {5, 6}), constants);
 }
 
+TEST_CASE("a fault among a branch's constants counts only if the branch is taken") {
+  const std::string faulty = graph({}, {node("Gather", {"table", "beyond"}, {"g"})}, {"g"});
+  const List nodes{node("Cast", {"x"}, {"c"}) + with_integer("to", boolean),
+                   node("If", {"c"}, {"y"}) + with_graph("then_branch", faulty) +
+                       with_graph("else_branch", graph({}, {}, {"x"}))};
+  const Graph loaded =
+      load_bytes(model(graph({value("x", {"1"})}, nodes, {"y"},
+                             {floats("table", {2}, {1, 2}), integers("beyond", {1}, {7})}),
+                       13));
+  CHECK(output_for(loaded, float_tensor({1}, {0})) == float_tensor({1}, {0}));
+  CHECK_THROWS_AS(output_for(loaded, float_tensor({1}, {1})), Error);
+}
+
 TEST_CASE("a loop's carried value may grow") {
   const std::string body =
       graph({untyped("i"), untyped("go"), untyped("so_far")},
@@ -176,6 +189,78 @@ TEST_CASE("a norm that was fused from several nodes keeps their arithmetic in an
   CHECK(operators_of(round_trip(graph).graph) == "LayerNormalization ");
   graph.inherit(graph.producer(y), graph.producer(replaced));
   CHECK(has(operators_of(round_trip(graph).graph), "ReduceMean Sub "));
+}
+
+/// `y`, as if a rule had made it of several nodes.
+Graph as_fused(int opset, GraphBuilder& b, ValueId y) {
+  const ValueId replaced = add(b, "Identity", {y});
+  Graph graph = in_opset(opset, b, y);
+  graph.inherit(graph.producer(y), graph.producer(replaced));
+  return graph;
+}
+
+TEST_CASE("fused integer products are written in the forms that runtimes have") {
+  const auto written = [](std::string_view op, DType weights, DType result, double spread) {
+    const bool convolves = op == "QLinearConv";
+    const Extents extents = convolves ? Extents{1, 2, 5} : Extents{2, 2};
+    GraphBuilder b;
+    const ValueId scale = b.scalar(1.0 / 64);
+    const ValueId zero = b.scalar(-3, DType::int8);
+    const ValueId x = add(b, "QuantizeLinear", {b.input("x", to_shape(extents)), scale, zero});
+    std::vector operands{x,
+                         scale,
+                         zero,
+                         b.weights(convolves ? Extents{3, 2, 2} : Extents{2, 3}, 0, 99, weights),
+                         b.constant(float_tensor({3}, {1.0F / 64, 1.0F / 128, 1.0F / 256})),
+                         b.weights({3}, 9, 9 + spread, weights),
+                         b.scalar(1.0 / 32),
+                         b.scalar(60, result)};
+    if (convolves) operands.push_back(b.weights({3}, -999, 999, DType::int32));
+    const Graph graph = as_fused(
+        13, b, add(b, op, operands, convolves ? Attributes{{"pads", {1, 1}}} : Attributes()));
+    const Graph again = round_trip(graph).graph;
+    check_same_results(graph, again, extents);
+    return operators_of(again);
+  };
+  CHECK(written("QLinearConv", DType::int8, DType::int8, 0) == "QuantizeLinear QLinearConv ");
+  CHECK(has(written("QLinearConv", DType::int8, DType::int8, 50), "ConvInteger Sub "));
+  CHECK(has(written("QLinearConv", DType::uint8, DType::int8, 0), "ConvInteger "));
+  CHECK(written("QLinearMatMul", DType::int8, DType::int8, 50) == "QuantizeLinear QLinearMatMul ");
+  CHECK(has(written("QLinearMatMul", DType::int8, DType::uint8, 50), "MatMulInteger "));
+}
+
+TEST_CASE("a ConvInteger is written without a zero point for each channel") {
+  GraphBuilder b;
+  const ValueId x = add(b, "QuantizeLinear", {b.input("x", {1, 2, 5}), b.scalar(1.0 / 64)});
+  const ValueId y = add(b, "ConvInteger",
+                        {x, b.weights({3, 2, 2}, 0, 99, DType::uint8), ValueId::none,
+                         b.weights({3}, 9, 60, DType::uint8)});
+  const Graph graph = in_opset(13, b, y);
+  const Graph again = round_trip(graph).graph;
+  CHECK(has(operators_of(again), "ConvInteger Sub "));
+  check_same_results(graph, again, {1, 2, 5});
+}
+
+TEST_CASE("a fused node is decomposed if a file's floats cannot hold its attribute") {
+  const auto written = [](double alpha) {
+    GraphBuilder b;
+    const ValueId y = add(b, "Swish", {b.input("x", {2}, DType::float64)}, {{"alpha", alpha}});
+    return operators_of(round_trip(as_fused(24, b, y)).graph);
+  };
+  CHECK(written(0.5) == "Swish ");
+  CHECK(written(1e-60) == "Mul Sigmoid Mul ");
+}
+
+TEST_CASE("a window over a symbolic extent is written with auto_pad alone") {
+  GraphBuilder b;
+  const ValueId y =
+      add(b, "MaxPool", {b.input("x", {1, 1, Dim::symbol("width")})},
+          {{"kernel_shape", Extents{3}}, {"strides", Extents{2}}, {"auto_pad", "SAME_UPPER"}});
+  const Graph graph = in_opset(13, b, y);
+  const RoundTrip again = round_trip(graph);
+  CHECK(has(again.bytes, "auto_pad"));
+  CHECK(!has(again.bytes, "pads"));
+  check_same_results(graph, again.graph, {1, 1, 6});
 }
 
 TEST_CASE("the opset rises only for a node that it cannot state") {

@@ -149,14 +149,14 @@ class Expansion : public NodeBuilder {
   std::vector<ValueId> results_;
 };
 
-/// Replaces `node` by its decomposition, whose nodes get the ids from the old `node_limit()` on.
-inline void decompose(Graph& graph, NodeId node) {
-  if (graph.op(node).decompose == nullptr) {
-    throw Error(ErrorKind::unsupported, "its operator has no decomposition", graph.label(node));
-  }
+namespace detail {
+
+using Decomposition = void (*)(Expansion&);
+
+inline void decompose_by(Graph& graph, NodeId node, Decomposition decomposition) {
   const std::size_t first = graph.node_limit();
   Expansion expansion(graph, node);
-  graph.op(node).decompose(expansion);
+  decomposition(expansion);
   if (expansion.results().size() < graph.result_count(node)) {
     throw Error(ErrorKind::bad_rule, "its decomposition yields too few results", graph.label(node));
   }
@@ -166,6 +166,16 @@ inline void decompose(Graph& graph, NodeId node) {
     graph.replace_all_uses(graph.result(node, index), expansion.results()[index]);
   }
   graph.erase(node);
+}
+
+}  // namespace detail
+
+/// Replaces `node` by its decomposition, whose nodes get the ids from the old `node_limit()` on.
+inline void decompose(Graph& graph, NodeId node) {
+  if (graph.op(node).decompose == nullptr) {
+    throw Error(ErrorKind::unsupported, "its operator has no decomposition", graph.label(node));
+  }
+  detail::decompose_by(graph, node, graph.op(node).decompose);
 }
 
 }  // namespace fusile

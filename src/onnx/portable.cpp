@@ -1,0 +1,112 @@
+// Nodes that rules make, and that are valid ONNX, but that runtimes lack or do less well than the
+// nodes that they replaced.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "fusile/ops/builtin.hpp"
+#include "lower.hpp"
+
+namespace fusile::detail {
+namespace {
+
+// Of QLinearConv and QLinearMatMul alike.
+constexpr std::size_t x_scale = 1;
+constexpr std::size_t x_zero = 2;
+constexpr std::size_t weights = 3;
+constexpr std::size_t weight_scale = 4;
+constexpr std::size_t weight_zero = 5;
+constexpr std::size_t y_scale = 6;
+constexpr std::size_t y_zero = 7;
+constexpr std::size_t int_bias = 8;
+
+ValueId add_named(Expansion& b, std::string_view op, const std::vector<ValueId>& operands,
+                  const Attributes& attributes = {}) {
+  return b.add(*builtin_ops().find("", op), operands, attributes).front();
+}
+
+/// A vector as the first of `rank` axes.
+ValueId along_first(Expansion& b, ValueId vector, std::size_t rank) {
+  Shape shape(rank, 1);
+  shape[0] = -1;
+  return add_named(b, "Reshape", {vector, b.integers(shape)});
+}
+
+/// The convolution by the weights, less that by their zero points.
+void without_weight_zero_points(Expansion& b) {
+  const Shape& shape = b.type(b.operand(1)).shape;
+  const auto by = [&](ValueId filters) {
+    return add_named(b, "ConvInteger", {b.operand(0), filters, b.operand(2)}, b.attributes());
+  };
+  const ValueId zeros =
+      add_named(b, "Expand", {along_first(b, b.operand(3), shape.size()), b.integers(shape)});
+  const ValueId whole = by(b.operand(1));
+  b.yield(add_named(b, "Sub", {whole, by(zeros)}));
+}
+
+template <bool Convolves>
+void as_integer_sums(Expansion& b) {
+  const auto by_channel = [&](ValueId vector) {
+    return Convolves ? along_first(b, vector, b.result_type().rank() - 1) : vector;
+  };
+  ValueId sums =
+      add_named(b, Convolves ? "ConvInteger" : "MatMulInteger",
+                {b.operand(0), b.operand(weights), b.operand(x_zero), b.operand(weight_zero)},
+                b.attributes());
+  if (b.has(int_bias)) sums = add_named(b, "Add", {sums, by_channel(b.operand(int_bias))});
+  const ValueId reals = add_named(b, "Cast", {sums}, {{"to", onnx_code(DType::float32)}});
+  const ValueId scale = add_named(b, "Mul", {b.operand(x_scale), b.operand(weight_scale)});
+  const ValueId scaled = add_named(b, "Mul", {reals, by_channel(scale)});
+  b.yield(add_named(b, "QuantizeLinear", {scaled, b.operand(y_scale), b.operand(y_zero)}));
+}
+
+/// ONNX Runtime's results have the input's type, and its signed inputs take only signed weights.
+bool mixes_signs(const Graph& graph, NodeId node) {
+  const DType input = graph.type(graph.operand(node, 0)).dtype;
+  return graph.type(graph.result(node)).dtype != input ||
+         (input == DType::int8 && graph.type(graph.operand(node, weights)).dtype != input);
+}
+
+bool elements_differ(const Constant* constant) {
+  if (constant == nullptr) return false;
+  const std::vector<double> values = constant->evaluate().values<double>();
+  return std::adjacent_find(values.begin(), values.end(), std::not_equal_to()) != values.end();
+}
+
+/// A file's real attributes have 32 bits.
+bool leaves_float32(const Attributes& attributes) {
+  return std::any_of(attributes.begin(), attributes.end(), [](const Attributes::Entry& entry) {
+    const auto* real = std::get_if<double>(&entry.second.value());
+    return real != nullptr && std::isnormal(*real) && !std::isnormal(convert<float>(*real));
+  });
+}
+
+Decomposition spelling_if_fused(const Graph& graph, NodeId node) {
+  const OpInfo& op = graph.op(node);
+  const std::string_view name = op.key.name;
+  if (name == "QLinearMatMul" && mixes_signs(graph, node)) return as_integer_sums<false>;
+  if (name == "QLinearConv" && (mixes_signs(graph, node) ||
+                                elements_differ(graph.constant(graph.operand(node, weight_zero)))))
+    return as_integer_sums<true>;
+  // Runtimes work a variance out as E[x^2] - E[x]^2, which loses it when the mean is large.
+  const bool decomposes =
+      name == "LayerNormalization" || name == "GroupNormalization" ||
+      (name == "Softmax" && graph.type(graph.result(node)).dtype == DType::bfloat16) ||
+      leaves_float32(graph.attributes(node));
+  return decomposes ? op.decompose : nullptr;
+}
+
+}  // namespace
+
+Decomposition portable_decomposition(const Graph& graph, NodeId node) {
+  const auto& key = graph.op(node).key;
+  if (!key.domain.empty()) return nullptr;
+  // A rule may have made this of one node.
+  if (key.name == "ConvInteger" && graph.operand(node, 3) != ValueId::none &&
+      element_count(graph.type(graph.operand(node, 3)).shape) != 1)
+    return without_weight_zero_points;
+  const Decomposition spelling = spelling_if_fused(graph, node);
+  return spelling != nullptr && graph.origins(node).size() > 1 ? spelling : nullptr;
+}
+
+}  // namespace fusile::detail
