@@ -38,6 +38,37 @@ TEST_CASE("a fused operator does what its decomposition does") {
   }
 }
 
+TEST_CASE("a decomposition keeps the range of 16-bit operands, and takes empty ones") {
+  ExampleBuilder b;
+  const auto check = [&](ValueId y) {
+    const Example example = b.finish("extreme", {y});
+    Graph graph = example.graph;
+    decompose(graph, graph.producer(graph.output(0)));
+    CHECK(mismatch(example, reference::run(graph, example.inputs), 5e-3) == "");
+  };
+  const auto halves = [&](const Extents& extents, double low, double high) {
+    return b.data(extents, low, high, DType::float16);
+  };
+  const auto attention = [&](double query, double key, double scale) {
+    return b.op(
+        "ScaledAttention",
+        {halves({1, 1, 2, 2}, 0, query), halves({1, 1, 3, 2}, 0, key), halves({1, 1, 3, 2}, -2, 2)},
+        {{"scale", scale}});
+  };
+  check(b.op("Gemm", {halves({2, 2}, 240, 250), halves({2, 2}, 240, 250)}, {{"alpha", 0.01}}));
+  check(b.op("LogSoftmax", {halves({70'000}, 0, 0)}));
+  check(attention(0.004, 0.004, 90'000));
+  check(attention(60'000, 1e-6, 10));
+  check(attention(4000, 4000, 9e-8));
+  for (const Extents& extents : {Extents{0, 4, 3, 3}, Extents{2, 4, 3, 0}}) {
+    check(b.op("GroupNormalization", {b.data(extents), b.data({4}), b.data({4})},
+               {{"num_groups", 2}}));
+  }
+  const ValueId batch = b.input("batch", {Dim::symbol("n"), 4, 3});
+  b.give("batch", Tensor(DType::float32, {0, 4, 3}));
+  check(b.op("GroupNormalization", {batch, b.data({4}), b.data({4})}, {{"num_groups", 2}}));
+}
+
 /// Evaluates `box` of the example's node from that box's footprints alone. A reduced axis is taken
 /// in two parts, which are then merged.
 void evaluate_box(const Example& example, const IndexMap& map, const Box& box, Tensor& result) {

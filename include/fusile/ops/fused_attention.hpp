@@ -102,11 +102,7 @@ struct ScaledAttention : kit::Builtin {
 
   static void decompose(Expansion& b) {
     const auto number = [&](double value) { return b.scalar(value, b.result_type().dtype); };
-    const ValueId keys = b.add<Transpose>({for_each_head(b, 1)}, {{"perm", {0, 1, 3, 2}}});
-    const double scale = b.attributes().real("scale");
-    // Scaling first keeps 16-bit products from overflowing.
-    const ValueId queries = scale == 1 ? b.operand(0) : b.add<Mul>({b.operand(0), number(scale)});
-    ValueId scores = b.add<MatMul>({queries, keys});
+    ValueId scores = scaled_products(b);
     if (const double cap = b.attributes().real("softcap"); cap != 0) {
       scores = b.add<Mul>({b.add<Tanh>({b.add<Div>({scores, number(cap)})}), number(cap)});
     }
@@ -140,6 +136,18 @@ struct ScaledAttention : kit::Builtin {
     }
     if (given.integer("zero_nan_rows") == 0) return;
     for (double& weight : scores) weight = std::isnan(weight) ? 0 : weight;
+  }
+
+  static ValueId scaled_products(Expansion& b) {
+    const DType dtype = b.result_type().dtype;
+    const double scale = b.attributes().real("scale");
+    // Scaling first keeps 16-bit products from overflowing, if the scale is a usual one.
+    const bool usual = scale <= 1 && scale >= 1.0 / 64;
+    const DType wide = usual ? dtype : accumulator_dtype(dtype);
+    const ValueId keys = b.add<Transpose>({for_each_head(b, 1)}, {{"perm", {0, 1, 3, 2}}});
+    ValueId queries = kit::cast_to(b, b.operand(0), wide);
+    if (scale != 1) queries = b.add<Mul>({queries, b.scalar(scale, wide)});
+    return kit::cast_to(b, b.add<MatMul>({queries, kit::cast_to(b, keys, wide)}), dtype);
   }
 
   /// The keys or values, with each head repeated for the queries that read it.

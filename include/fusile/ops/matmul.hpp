@@ -2,6 +2,7 @@
 
 #include "fusile/graph/builder.hpp"
 #include "fusile/ops/arithmetic.hpp"
+#include "fusile/ops/cast.hpp"
 #include "fusile/ops/detail/products.hpp"
 #include "fusile/ops/movement.hpp"
 
@@ -95,17 +96,22 @@ struct Gemm : kit::SumOfProducts<Gemm> {
   }
 
   static void decompose(Expansion& b) {
+    const bool adds = b.has(2) && b.attributes().real("beta") != 0;
+    const DType dtype = b.result_type().dtype;
+    // A product may overflow 16 bits although the result does not.
+    const DType wide = adds || b.attributes().real("alpha") != 1 ? accumulator_dtype(dtype) : dtype;
+    const auto widened = [&](std::size_t index) { return kit::cast_to(b, b.operand(index), wide); };
     const auto upright = [&](std::size_t side) {
-      const ValueId matrix = b.operand(side);
+      const ValueId matrix = widened(side);
       return is_transposed(b.attributes(), side) ? b.add<Transpose>({matrix}) : matrix;
     };
     const auto scaled = [&](ValueId value, std::string_view by) {
       const double factor = b.attributes().real(by);
-      return factor == 1 ? value : b.add<Mul>({value, b.scalar(factor, b.type(value).dtype)});
+      return factor == 1 ? value : b.add<Mul>({value, b.scalar(factor, wide)});
     };
     const ValueId product = scaled(b.add<MatMul>({upright(0), upright(1)}), "alpha");
-    const bool adds = b.has(2) && b.attributes().real("beta") != 0;
-    b.yield(adds ? b.add<Add>({product, scaled(b.operand(2), "beta")}) : product);
+    b.yield(
+        kit::cast_to(b, adds ? b.add<Add>({product, scaled(widened(2), "beta")}) : product, dtype));
   }
 
  private:

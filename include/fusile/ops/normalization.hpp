@@ -358,8 +358,13 @@ struct GroupNormalization : kit::Builtin {
   }
 
   static void decompose(Expansion& b) {
-    const ValueId rows =
-        b.add<Reshape>({b.operand(0), b.integers({0, b.attributes().integer("num_groups"), -1})});
+    const fusile::Shape& shape = b.result_type().shape;
+    if (element_count(shape) == 0) return b.yield(b.operand(0));
+    const std::int64_t groups = b.attributes().integer("num_groups");
+    // -1 cannot be worked out for an empty batch.
+    const Dim sample = kit::count_between(shape, 1);
+    const Dim row = sample.is_static() ? sample.value() / groups : -1;
+    const ValueId rows = b.add<Reshape>({b.operand(0), b.integers({0, groups, row})});
     const kit::Standardized x(b, rows, {2});
     kit::yield_per_channel(b, b.add<Reshape>({x.value, b.integers(b.type(b.operand(0)).shape)}));
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "fusile/graph/builder.hpp"
+#include "fusile/ops/cast.hpp"
 #include "fusile/ops/reduction.hpp"
 
 namespace fusile::detail::kit {
@@ -46,9 +47,10 @@ inline double shift_to_maximum(std::span<double> row) {
   return sum;
 }
 
-/// The same, as nodes: the shifted rows, their exponentials, and the sums of those.
+/// The same, as nodes: the shifted rows, their exponentials, and the sums of those. All have at
+/// least 32 bits, since a long row's sum overflows 16.
 inline std::array<ValueId, 3> shift_to_maximum(Expansion& b) {
-  const ValueId x = b.operand(0);
+  const ValueId x = cast_to(b, b.operand(0), accumulator_dtype(b.result_type().dtype));
   const ValueId axes = b.integers({b.attributes().integer("axis")});
   const ValueId shifted = b.add<op::Sub>({x, b.add<op::ReduceMax>({x, axes})});
   const ValueId exponentials = b.add<op::Exp>({shifted});
@@ -69,7 +71,7 @@ struct Softmax : kit::RowWise<Softmax> {
   }
   static void decompose(Expansion& b) {
     const auto [shifted, exponentials, sums] = kit::shift_to_maximum(b);
-    b.yield(b.add<Div>({exponentials, sums}));
+    b.yield(kit::cast_to(b, b.add<Div>({exponentials, sums}), b.result_type().dtype));
   }
 };
 
@@ -82,7 +84,7 @@ struct LogSoftmax : kit::RowWise<LogSoftmax> {
   }
   static void decompose(Expansion& b) {
     const auto [shifted, exponentials, sums] = kit::shift_to_maximum(b);
-    b.yield(b.add<Sub>({shifted, b.add<Log>({sums})}));
+    b.yield(kit::cast_to(b, b.add<Sub>({shifted, b.add<Log>({sums})}), b.result_type().dtype));
   }
 };
 
