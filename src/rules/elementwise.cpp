@@ -34,10 +34,9 @@ std::optional<Bounds> merged_bounds(const Graph& graph, NodeId first, NodeId sec
 
 ValueId clamped(NodeBuilder& b, ValueId value, Bounds bounds) {
   if (bounds.low == 0 && bounds.high == HUGE_VAL) return b.add<op::Relu>({value});
-  const auto bound = [&](double limit, double none) {
-    return limit == none ? ValueId::none : b.scalar(limit, b.type(value).dtype);
-  };
-  return b.add<op::Clip>({value, bound(bounds.low, -HUGE_VAL), bound(bounds.high, HUGE_VAL)});
+  // To ONNX, an absent bound is the largest finite number.
+  const DType dtype = b.type(value).dtype;
+  return b.add<op::Clip>({value, b.scalar(bounds.low, dtype), b.scalar(bounds.high, dtype)});
 }
 
 }  // namespace fusile::detail::rule_kit

@@ -83,6 +83,9 @@ std::optional<Extents> merged_pads(const Graph& graph, NodeId pad, NodeId window
 }
 
 bool is_matrix_product(const Graph& graph, NodeId einsum) {
+  // MatMul takes no narrower integers.
+  const DType dtype = graph.type(graph.result(einsum)).dtype;
+  if (!is_float(dtype) && size_of(dtype) < size_of(DType::int32)) return false;
   const ProductLabels labels(graph, einsum);
   const auto takes_each_once = [&](std::size_t side, const std::string& own) {
     std::string known = labels.batch + own + labels.summed;

@@ -37,6 +37,11 @@ class Quantization {
   // Each is a scalar if it has one element.
   ValueId scale(NodeBuilder& b) const { return stated(b, DType::float32, scales_); }
   ValueId zero(NodeBuilder& b) const { return stated(b, dtype_, zeros_); }
+  /// A scalar if all are equal, which more runtimes take.
+  ValueId shared_zero(NodeBuilder& b) const {
+    const bool equal = std::count(zeros_.begin(), zeros_.end(), zeros_[0]) == std::ssize(zeros_);
+    return equal ? stated(b, dtype_, {zeros_[0]}) : zero(b);
+  }
 
  private:
   [[nodiscard]] std::vector<double> numbers(std::size_t operand) const {
@@ -62,11 +67,19 @@ struct IntegerProduct {
         transposes(graph.is<op::Gemm>(node) && graph.attributes(node).integer("transB") != 0),
         x(graph, graph.operand(node, 0)),
         w(graph, graph.operand(node, 1)),
+        input(graph.type(x.source()).shape),
         weights(graph.type(w.source()).shape),
         channel_axis(convolves || transposes ? 0 : weights.size() - 1) {}
 
   ValueId upright_weights(NodeBuilder& b) const {
     return transposes ? transposed(b, w.source(), {1, 0}) : w.source();
+  }
+
+  /// Whether 32 bits hold each sum, with as much as `bias` added.
+  [[nodiscard]] bool sums_fit(double bias = 0) const {
+    const Dim terms = convolves ? op::kit::count_between(weights, 1) : input.back();
+    return terms.is_static() &&
+           (static_cast<double>(terms.value()) * UINT8_MAX * UINT8_MAX) + bias <= INT32_MAX;
   }
 
   [[nodiscard]] std::vector<double> sum_scales() const {
@@ -80,19 +93,21 @@ struct IntegerProduct {
   bool transposes;
   Quantization x;
   Quantization w;
+  Shape input;
   Shape weights;
   std::size_t channel_axis;  ///< Of the weights.
 };
 
-/// Whether `bias` dequantises an int32 for each channel, with no offset, in the scale of the sums.
+/// Whether `bias` dequantises an int32 for each channel, with no offset, in the scale of the sums,
+/// and leaves those room.
 bool is_in_scale_of_sums(const Graph& graph, ValueId bias, const IntegerProduct& product) {
   const NodeId node = graph.producer(bias);
   if (!graph.is<op::DequantizeLinear>(node) ||
       graph.type(bias).shape != Shape{product.weights[product.channel_axis]}) {
     return false;
   }
-  for (const ValueId parameter : graph.operands(node).subspan(1)) {
-    if (graph.constant(parameter) == nullptr) return false;
+  for (const ValueId operand : graph.operands(node)) {
+    if (graph.constant(operand) == nullptr) return false;
   }
   const Quantization stored(graph, bias);
   const std::vector<double> wanted = product.sum_scales();
@@ -102,19 +117,20 @@ bool is_in_scale_of_sums(const Graph& graph, ValueId bias, const IntegerProduct&
     const double ratio = stored.scales()[own] / wanted[i % wanted.size()];
     if (stored.zeros()[own] != 0 || std::abs(ratio - 1) > 1e-6) return false;
   }
-  return true;
+  const std::vector<double> steps = graph.constant(stored.source())->evaluate().values<double>();
+  return std::all_of(steps.begin(), steps.end(),
+                     [&](double step) { return product.sums_fit(std::abs(step)); });
 }
 
 }  // namespace
 
 bool has_integer_form(const Graph& graph, ValueId product) {
-  constexpr std::int64_t most_terms = INT32_MAX / (UINT8_MAX * UINT8_MAX);
   const IntegerProduct of(graph, product);
-  const Shape& input = graph.type(of.x.source()).shape;
-  const Dim terms = of.convolves ? op::kit::count_between(of.weights, 1) : input.back();
-  return input.size() > 1 && of.weights.size() > 1 && terms.is_static() &&
-         terms.value() <= most_terms && element_count(of.weights) != 0 && of.x.is_plain() &&
-         of.w.is_plain(of.channel_axis);
+  // For a batch of matrices, ONNX takes a column's parameters only in the batch's own rank.
+  const bool is_batch = !of.convolves && of.weights.size() > 2;
+  return of.input.size() > 1 && of.weights.size() > 1 && of.sums_fit() &&
+         element_count(of.weights) != 0 && of.x.is_plain() &&
+         (is_batch ? of.w.is_plain() : of.w.is_plain(of.channel_axis));
 }
 
 bool has_requantized_form(const Graph& graph, const QuantizedLayer& layer) {
@@ -129,7 +145,7 @@ bool has_requantized_form(const Graph& graph, const QuantizedLayer& layer) {
 ValueId integer_form(NodeBuilder& b, const QuantizedLayer& layer) {
   const IntegerProduct product(b.graph(), layer.product);
   const std::vector operands{product.x.source(), product.upright_weights(b), product.x.zero(b),
-                             product.w.zero(b)};
+                             product.w.shared_zero(b)};
   const ValueId sums = product.convolves
                            ? b.add<op::ConvInteger>(operands, b.graph().attributes(product.node))
                            : b.add<op::MatMulInteger>(operands);
@@ -171,6 +187,7 @@ bool saturates_within(const Graph& graph, ValueId output, ValueId clamped) {
   const NodeId node = graph.producer(clamped);
   const auto level = [&](std::size_t bound, double absent) {
     const double value = scalar_value(graph, graph.operand(node, bound)).value_or(absent);
+    if (std::isnan(value)) return value;
     return op::kit::quantized(static_cast<float>(value / to.scales()[0]), to.zeros()[0]);
   };
   const auto [least, most] = op::kit::limits_of<std::int64_t>(to.dtype());

@@ -104,13 +104,18 @@ std::optional<ChannelAffine> arithmetic_affine(const Graph& graph, NodeId node, 
   return ChannelAffine{.shift = std::move(values)};
 }
 
-/// Whether weights of `dtype` can take `scale` without leaving its range, which for float16 is a
-/// risk with any but a mild factor.
-bool stays_in_range(const std::vector<double>& scale, DType dtype) {
-  const double limit = dtype == DType::float16 ? 64 : 1e18;
-  return std::all_of(scale.begin(), scale.end(), [&](double factor) {
-    return std::abs(factor) <= limit && (dtype != DType::float16 || std::abs(factor) * limit >= 1);
-  });
+/// Whether the layer's constants can take `affine` and lose no more than their last bits.
+bool can_take(const Graph& graph, NodeId layer, const ChannelAffine& affine) {
+  const auto within = [](const std::vector<double>& values, double limit) {
+    return std::all_of(values.begin(), values.end(), [&](double x) { return std::abs(x) < limit; });
+  };
+  // In 16 bits a scaled weight may leave the range, and a rounded shift cancels no large mean.
+  if (size_of(graph.type(graph.result(layer)).dtype) < size_of(DType::float32)) return false;
+  // Adding so much and taking it off again is a way to round.
+  constexpr double rounding_bias = 1 << 22;
+  const ValueId bias = graph.operand(layer, 2);
+  return is_finite(affine) && within(affine.scale, 1e18) &&
+         (bias == ValueId::none || within(reals_of(graph, bias), rounding_bias));
 }
 
 }  // namespace
@@ -142,9 +147,7 @@ std::optional<ChannelAffine> absorbable(const Graph& graph, ValueId layer, NodeI
   if (batch_norm && *axis != 1) return std::nullopt;
   std::optional<ChannelAffine> affine =
       batch_norm ? batch_norm_affine(graph, node) : arithmetic_affine(graph, node, layer, *axis);
-  if (!affine || !is_finite(*affine) || !stays_in_range(affine->scale, graph.type(layer).dtype)) {
-    return std::nullopt;
-  }
+  if (!affine || !can_take(graph, graph.producer(layer), *affine)) return std::nullopt;
   const bool takes_bias = graph.op(graph.producer(layer)).max_operands() > 2;
   return takes_bias || affine->shift.empty() ? affine : std::nullopt;
 }
@@ -197,6 +200,16 @@ std::vector<ValueId> merged_linears(NodeBuilder& b, std::span<const ValueId> lay
       b.add<op::Linear>({operand(layers.front(), 0), b.add<op::Concat>(weights, along_last),
                          biased ? b.add<op::Concat>(biases, along_last) : ValueId::none});
   return b.add<op::Split>({all, b.integers(widths)}, along_last, layers.size());
+}
+
+bool suits_linear(const Graph& graph, NodeId gemm) {
+  const TensorType& type = graph.type(graph.result(gemm));
+  if (size_of(type.dtype) >= size_of(DType::float32)) return true;
+  const Attributes& attributes = graph.attributes(gemm);
+  const ValueId addend = graph.operand(gemm, 2);
+  return attributes.real("alpha") == 1 &&
+         (addend == ValueId::none || (attributes.real("beta") == 1 && is_parameter(graph, addend) &&
+                                      runs_along(graph.type(addend).shape, type.shape, 1)));
 }
 
 ValueId gemm_as_linear(NodeBuilder& b, NodeId gemm) {

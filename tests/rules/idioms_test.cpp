@@ -53,6 +53,15 @@ TEST_CASE("small pairs") {
         "MulAdd");
 }
 
+TEST_CASE("a merged Clip states an infinite bound, which ONNX would take to be finite") {
+  ExampleBuilder b;
+  const Graph graph =
+      rewritten(b.finish("open", {b.with("Max", b.op("Relu", {b.data({9})}), 0.5)})).graph;
+  const ValueId high = graph.operand(graph.producer(graph.output(0)), 2);
+  REQUIRE(high != ValueId::none);
+  CHECK(graph.constant(high)->evaluate().values<double>() == std::vector{HUGE_VAL});
+}
+
 TEST_CASE("norms take their scale and shift, whether or not those are being trained") {
   ExampleBuilder b;
   for (const bool trained : {false, true}) {

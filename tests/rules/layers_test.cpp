@@ -18,6 +18,41 @@ TEST_CASE("what is not finite stays out of the weights") {
   CHECK(fused(b, {b.with("Mul", b.conv(b.data({1, 2, 4}), 3, 2), HUGE_VAL)}) == "Conv Mul");
 }
 
+TEST_CASE("nothing moves into 16-bit weights, or out of a 16-bit Gemm") {
+  ExampleBuilder b;
+  const auto filled = [](const Extents& extents, double value) {
+    return Tensor(DType::float16, extents, std::vector(element_count(extents), value));
+  };
+  const auto product = [&](double x, double w) {
+    return b.op("MatMul", {b.data(filled({1, 2}, x)), b.constant(filled({2, 3}, w))});
+  };
+  CHECK(fused(b, {b.with("Mul", product(0.001, 2000), 50)}, 2e-3) == "Linear Mul");
+  const auto gemm = [&](ValueId addend, double alpha) {
+    return b.op("Gemm", {b.data(filled({2, 2}, 240)), b.constant(filled({2, 3}, 240)), addend},
+                {{"alpha", alpha}});
+  };
+  CHECK(fused(b, {gemm(ValueId::none, 1.0 / 128)}) == "Gemm");
+  CHECK(fused(b, {gemm(b.data(filled({2, 3}, -60000)), 1)}) == "Gemm");
+  CHECK(fused(b, {gemm(b.constant(filled({3}, -60000)), 1)}) == "Linear");
+}
+
+TEST_CASE("adding a large number and taking it off still rounds") {
+  ExampleBuilder b;
+  constexpr double large = 3 << 22;
+  CHECK(fused(b, {b.with("Sub", b.with("Add", b.matmul(b.data({3, 4}), 5), large), large)}) ==
+        "Linear Sub");
+}
+
+TEST_CASE("an einsum becomes a MatMul only of types that MatMul takes") {
+  ExampleBuilder b;
+  const auto product = [&](DType dtype) {
+    return b.op("Einsum", {b.data({2, 3}, -3, 3, dtype), b.data({3, 2}, -3, 3, dtype)},
+                {{"equation", "ij,jk->ik"}});
+  };
+  CHECK(fused(b, {product(DType::int8)}) == "Einsum");
+  CHECK(fused(b, {product(DType::int32)}) == "MatMul");
+}
+
 TEST_CASE("a batch norm without a layer before it is a multiply-add") {
   ExampleBuilder b;
   CHECK(fused(b, {b.batch_norm(b.op("Relu", {b.data({2, 3, 4})}))}) == "MulAdd Relu");

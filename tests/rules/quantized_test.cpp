@@ -133,6 +133,19 @@ TEST_CASE("quantised layers become integer operators") {
   // Scales along the summed axis cannot be taken out of the sum.
   CHECK(left_of(q.op("MatMul", {q.activations({2, 3}), q.weights({3, 3}, 0)})).find("Integer") ==
         std::string::npos);
+  CHECK(left_of(q.op("MatMul", {q.activations({2, 2, 3}), q.weights({2, 3, 3}, 2)}))
+            .find("Integer") == std::string::npos);
+
+  const auto with_bias = [&](double steps) {
+    const ValueId bias =
+        q.op("DequantizeLinear",
+             {b.constant(Tensor(DType::int32, {1}, std::vector{steps})), b.scalar(1.0 / 256 / 32)});
+    return q.quantized(q.op("Conv", {q.activations({1, 2, 3}), q.weights({1, 2, 3}, 0), bias}));
+  };
+  CHECK(left_of(with_bias(1e9)) == "QLinearConv QuantizeLinear");
+  CHECK(left_of(with_bias(INT32_MAX)).find("QLinearConv") == std::string::npos);
+  const ValueId poisoned = q.op("Clip", {q.activations({9}), b.scalar(std::nan(""))});
+  CHECK(left_of(q.quantized(poisoned, 1.0 / 64, -128)).starts_with("Clip"));
 }
 
 }  // namespace fusile::test

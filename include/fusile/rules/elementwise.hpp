@@ -61,9 +61,12 @@ struct FuseSwish : Idiom<"silu"> {
   }
 };
 
+/// ONNX Runtime has no HardSwish of float64, and before opset 12 no such Clip.
+using NarrowFloat = Typed<DType::float32, DType::float16, DType::bfloat16>;
+
 /// x * clip(x + 3, 0, 6) / 6
 struct FuseHardSwish : Idiom<"hard_swish"> {
-  using X = Any<"x", Floating>;
+  using X = Any<"x", NarrowFloat>;
   using Ramp = HardSigmoid<X, Attr<"alpha", Near<1.0 / 6, 1e-5>>, Attr<"beta", Is<0.5>>>;
   using match =
       OneOf<Mul<X, Ramp>, Gated<Clip<Add<X, About<3.0>>, Scalar<0>, About<6.0>>, 1.0 / 6>>;
@@ -81,7 +84,7 @@ struct MergeClips : Idiom<"merge_clips"> {
   template <class X>
   using Clamped = OneOf<Relu<X>, Clip<X, Optional<Const<>>, Optional<Const<>>>, Max<X, Number<>>,
                         Min<X, Number<>>>;
-  using match = Chain<As<"first", Clamped<Any<"x", Floating>>>, Clamped<Prev>>;
+  using match = Chain<As<"first", Clamped<Any<"x", NarrowFloat>>>, Clamped<Prev>>;
 
   static std::optional<kit::Bounds> bounds(const auto& m) {
     return kit::merged_bounds(m.graph(), m["first"_c].node(), m.root());

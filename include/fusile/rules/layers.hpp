@@ -73,6 +73,7 @@ struct MatMulLinear : Folding<"matmul_linear"> {
 
 struct GemmLinear : Folding<"gemm_linear"> {
   using match = Gemm<Any<>, Const<>, Optional<Any<>>, AnyAttrs>;
+  static bool when(const auto& m) { return kit::suits_linear(m.graph(), m.root()); }
   static ValueId rewrite(const auto& m, NodeBuilder& b) { return kit::gemm_as_linear(b, m.root()); }
 };
 

@@ -29,6 +29,8 @@ ValueId absorb(NodeBuilder& b, ValueId layer, const ChannelAffine& affine);
 /// Linears of one input, with constant weights, as one Linear and a Split.
 std::vector<ValueId> merged_linears(NodeBuilder& b, std::span<const ValueId> layers);
 
+/// False if a 16-bit product would be rounded, and might overflow, before it is scaled or added to.
+[[nodiscard]] bool suits_linear(const Graph& graph, NodeId gemm);
 /// A Gemm as a Linear, and an Add if its addend is no bias.
 ValueId gemm_as_linear(NodeBuilder& b, NodeId gemm);
 
