@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory_resource>
 #include <mutex>
 #include <tuple>
 #include <utility>
@@ -149,9 +150,10 @@ std::vector<Bytes> PreparedWeights::readable_sizes() const {
 std::vector<std::size_t> PreparedWeights::list_forms(
     const Program& program, std::span<const std::unique_ptr<BoundTask>> tasks,
     const Microkernels& kernels) {
-  std::map<std::size_t, std::size_t> weight_of;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::map<std::size_t, std::size_t> weight_of(&arena);
   for (const Weight& weight : program.weights()) weight_of.emplace(weight.tensor, weight_of.size());
-  std::map<std::pair<std::size_t, std::string>, std::size_t> known;
+  std::pmr::map<std::pair<std::size_t, std::string>, std::size_t> known(&arena);
   const auto want = [&](Form form) {
     const auto [place, is_new] =
         known.try_emplace({form.wanted.weight, form.wanted.packing}, forms_.size());

@@ -94,6 +94,7 @@ class Importer {
   std::vector<ValueId> import_graph(const GraphMessage& graph, NameScope& scope) {
     std::unordered_set<std::string_view> inputs;
     for (const ValueMessage& input : graph.inputs) inputs.insert(input.name);
+    scope.values.reserve(scope.values.size() + graph.initializers.size() + graph.nodes.size());
     for (const TensorMessage& tensor : graph.initializers) {
       if (inputs.contains(tensor.name) && scope.values.contains(tensor.name)) continue;
       scope.define(tensor.name, scope.graph.add_constant(tensors_.read_weight(tensor)));
@@ -113,7 +114,6 @@ class Importer {
   }
 
   void import_nodes(const std::vector<NodeMessage>& nodes, NameScope& scope) {
-    scope.values.reserve(scope.values.size() + nodes.size());
     for (const NodeMessage* node : in_dependency_order(nodes)) {
       const std::string name =
           &nodes == &model_.graph.nodes && keeps_name_[node - nodes.data()]

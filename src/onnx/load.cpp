@@ -19,9 +19,14 @@ namespace {
 
 using Initializers = std::unordered_map<std::string_view, const TensorMessage*>;
 
+/// Those that are also listed as inputs.
 Initializers initializers_of(const GraphMessage& graph) {
+  std::unordered_set<std::string_view> inputs(graph.inputs.size());
+  for (const ValueMessage& input : graph.inputs) inputs.insert(input.name);
   Initializers found;
-  for (const TensorMessage& tensor : graph.initializers) found.emplace(tensor.name, &tensor);
+  for (const TensorMessage& tensor : graph.initializers) {
+    if (inputs.contains(tensor.name)) found.emplace(tensor.name, &tensor);
+  }
   return found;
 }
 

@@ -1,6 +1,7 @@
 #include "survey.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -192,7 +193,8 @@ std::vector<std::string_view> captured_names(const NodeMessage& node) {
 }
 
 std::vector<const NodeMessage*> in_dependency_order(std::span<const NodeMessage> nodes) {
-  std::unordered_map<std::string_view, std::size_t> producers(nodes.size());
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_map<std::string_view, std::size_t> producers(nodes.size(), &arena);
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     for (const std::string_view name : nodes[index].outputs) {
       if (!name.empty()) producers.emplace(name, index);

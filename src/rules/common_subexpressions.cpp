@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
 #include <functional>
+#include <memory_resource>
 #include <string_view>
 #include <unordered_map>
 
@@ -13,8 +14,10 @@ namespace {
 /// fresh constant for each use, and comparing weights would mean reading them.
 class Representatives {
  public:
-  explicit Representatives(const Graph& graph)
-      : graph_(&graph), known_(graph.value_limit(), ValueId::none) {}
+  Representatives(const Graph& graph, std::pmr::memory_resource& arena)
+      : graph_(&graph),
+        known_(graph.value_limit(), ValueId::none),
+        seen_(graph.node_count(), &arena) {}
 
   ValueId operator()(ValueId value) {
     if (value == ValueId::none || graph_->producer(value) != NodeId::none) return value;
@@ -65,13 +68,15 @@ class Representatives {
 
   const Graph* graph_;
   std::vector<ValueId> known_;
-  std::unordered_multimap<std::size_t, ValueId> seen_;
+  std::pmr::unordered_multimap<std::size_t, ValueId> seen_;
 };
 
 }  // namespace
 
 std::size_t merge_common_subexpressions(Graph& graph) {
-  Representatives representative(graph);
+  // Freeing a million entries one by one would slow every later allocation.
+  std::pmr::monotonic_buffer_resource arena;
+  Representatives representative(graph, arena);
   const auto operands_of = [&](NodeId node) {
     SmallVector<ValueId, 6> operands;
     for (const ValueId operand : graph.operands(node)) operands.push_back(representative(operand));
@@ -81,7 +86,7 @@ std::size_t merge_common_subexpressions(Graph& graph) {
     return operands;
   };
   const std::size_t before = graph.node_count();
-  std::unordered_multimap<std::size_t, NodeId> seen(before);
+  std::pmr::unordered_multimap<std::size_t, NodeId> seen(before, &arena);
   for (const NodeId node : graph.sorted_nodes()) {
     // What may not run at compile time may not give the same result twice.
     if (!graph.op(node).foldable) continue;
