@@ -106,7 +106,7 @@ def main() -> None:
         "--only", nargs="+", choices=CHAINS + WIDE + NETWORKS, metavar="KIND", help="%(choices)s"
     )
     parser.add_argument("--size", type=int, default=100_000, help="of the chains and wide graphs")
-    parser.add_argument("--rounds", type=int, default=3, help="of a network, whose best counts")
+    parser.add_argument("--rounds", type=int, default=7, help="of a network, whose best counts")
     arguments, flags = parser.parse_known_args()
     kinds = arguments.only or CHAINS + WIDE + NETWORKS
     with tempfile.TemporaryDirectory() as folder:
