@@ -119,8 +119,7 @@ Table narrow_to_node(Story& story, const Patterns& patterns, std::string_view pa
   auto found = pattern::explain(story.graph, patterns, pattern, node);
   if (found.matched) found.reason = story.refusal;
   for (const detail::RefusedScope& scope : story.refused_scopes) {
-    if (scope.pattern == pattern && scope.anchor == node)
-      found = detail::miss_of(scope);
+    if (scope.pattern == pattern && scope.anchor == node) found = detail::miss_of(scope);
   }
   return {{name, join_text(heir == name ? "" : join_text("it became part of ", heir, "; "),
                            found.reason)}};

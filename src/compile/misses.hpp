@@ -10,9 +10,8 @@
 namespace fusile::detail {
 
 [[nodiscard]] inline pattern::Explanation<Graph> miss_of(const RefusedScope& scope) {
-  return {.node = scope.anchor,
-          .matched = true,
-          .reason = join_text("it matches, but ", scope.reason)};
+  return {
+      .node = scope.anchor, .matched = true, .reason = join_text("it matches, but ", scope.reason)};
 }
 
 /// Where the pattern `name` did not apply: first where it matched but was refused, and then its
