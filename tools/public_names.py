@@ -83,7 +83,8 @@ def declarations(parent: Cursor, scope: str) -> Iterator[Declaration]:
                 yield header, cursor.spelling
         elif parent.kind == Kind.NAMESPACE and cursor.semantic_parent.kind in CLASSES:
             continue  # A member that is defined outside its class.
-
+        elif cursor.semantic_parent is not None and cursor.semantic_parent.spelling == "detail":
+            continue  # It is befriended or defined here, by its qualified name.
         elif text := spelling(cursor):
             text = text.replace("detail::matching::ListFor", "PatternList")
             if "detail::" not in text:
