@@ -13,7 +13,7 @@ namespace {
 // Of QLinearConv and QLinearMatMul alike.
 constexpr std::size_t x_scale = 1;
 constexpr std::size_t x_zero = 2;
-constexpr std::size_t weights = 3;
+constexpr std::size_t int_weights = 3;
 constexpr std::size_t weight_scale = 4;
 constexpr std::size_t weight_zero = 5;
 constexpr std::size_t y_scale = 6;
@@ -51,7 +51,7 @@ void as_integer_sums(Expansion& b) {
   };
   ValueId sums =
       add_named(b, Convolves ? "ConvInteger" : "MatMulInteger",
-                {b.operand(0), b.operand(weights), b.operand(x_zero), b.operand(weight_zero)},
+                {b.operand(0), b.operand(int_weights), b.operand(x_zero), b.operand(weight_zero)},
                 b.attributes());
   if (b.has(int_bias)) sums = add_named(b, "Add", {sums, by_channel(b.operand(int_bias))});
   const ValueId reals = add_named(b, "Cast", {sums}, {{"to", onnx_code(DType::float32)}});
@@ -64,7 +64,7 @@ void as_integer_sums(Expansion& b) {
 bool mixes_signs(const Graph& graph, NodeId node) {
   const DType input = graph.type(graph.operand(node, 0)).dtype;
   return graph.type(graph.result(node)).dtype != input ||
-         (input == DType::int8 && graph.type(graph.operand(node, weights)).dtype != input);
+         (input == DType::int8 && graph.type(graph.operand(node, int_weights)).dtype != input);
 }
 
 bool elements_differ(const Constant* constant) {
