@@ -84,7 +84,7 @@ class Upgrade {
     const std::int64_t given = integer_or(node_.attributes, "axis", 1);
     const std::int64_t axis = given < 0 ? given + std::ssize(shape) : given;
     node_.attributes.set("axis", given);
-    if (axis < 0 || axis + 1 >= std::ssize(shape)) return add_(std::move(node_));
+    if (axis < 0 || axis >= std::ssize(shape) - 1) return add_(std::move(node_));
     const ValueId x = node_.operand(0);
     const ValueId rows = add(node_.op, {add("Flatten", {x}, {{"axis", axis}})}, {{"axis", 1}});
     const bool empty = element_count(shape) == 0;
