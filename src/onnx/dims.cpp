@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "fusile/graph/builder.hpp"
-#include "fusile/ops/builtin.hpp"
 #include "lower.hpp"
 #include "messages.hpp"
 
@@ -48,7 +47,7 @@ class DimArithmetic {
 
   ValueId add(std::string_view op, const std::vector<ValueId>& operands,
               Attributes attributes = {}) {
-    return builder_.add(*builtin_ops().find("", op), operands, std::move(attributes)).front();
+    return add_builtin(builder_, op, operands, std::move(attributes));
   }
 
   ValueId cast(ValueId value, DType dtype) {

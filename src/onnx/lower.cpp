@@ -7,6 +7,7 @@
 
 #include "fusile/graph/builder.hpp"
 #include "fusile/graph/fold.hpp"
+#include "fusile/ops/builtin.hpp"
 #include "messages.hpp"
 
 namespace fusile::detail {
@@ -71,6 +72,11 @@ bool decompose_into_calls(LoweredGraph& lowered, int opset) {
 }
 
 }  // namespace
+
+ValueId add_builtin(NodeBuilder& b, std::string_view op, const std::vector<ValueId>& operands,
+                    Attributes attributes) {
+  return b.add(*builtin_ops().find("", op), operands, std::move(attributes)).front();
+}
 
 bool LoweredGraph::lies_in(NodeId node, std::size_t call) const {
   if (node == NodeId::none) return false;

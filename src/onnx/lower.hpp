@@ -47,6 +47,10 @@ struct LoweredGraph {
 std::unique_ptr<const LoweredGraph> lower(const Graph& graph,
                                           std::span<const onnx::NodeGroup> groups, int opset);
 
+/// Adds one of ONNX's operators by name, so that the writer need not compile its header.
+ValueId add_builtin(NodeBuilder& b, std::string_view op, const std::vector<ValueId>& operands,
+                    Attributes attributes = {});
+
 /// How to write a node that rules made, if runtimes would not run it as they ran what it replaced.
 /// Null if it can be written as it is.
 Decomposition portable_decomposition(const Graph& graph, NodeId node);

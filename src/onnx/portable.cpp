@@ -4,7 +4,6 @@
 #include <cmath>
 #include <functional>
 
-#include "fusile/ops/builtin.hpp"
 #include "lower.hpp"
 
 namespace fusile::detail {
@@ -20,28 +19,23 @@ constexpr std::size_t y_scale = 6;
 constexpr std::size_t y_zero = 7;
 constexpr std::size_t int_bias = 8;
 
-ValueId add_named(Expansion& b, std::string_view op, const std::vector<ValueId>& operands,
-                  const Attributes& attributes = {}) {
-  return b.add(*builtin_ops().find("", op), operands, attributes).front();
-}
-
 /// A vector as the first of `rank` axes.
 ValueId along_first(Expansion& b, ValueId vector, std::size_t rank) {
   Shape shape(rank, 1);
   shape[0] = -1;
-  return add_named(b, "Reshape", {vector, b.integers(shape)});
+  return add_builtin(b, "Reshape", {vector, b.integers(shape)});
 }
 
 /// The convolution by the weights, less that by their zero points.
 void without_weight_zero_points(Expansion& b) {
   const Shape& shape = b.type(b.operand(1)).shape;
   const auto by = [&](ValueId filters) {
-    return add_named(b, "ConvInteger", {b.operand(0), filters, b.operand(2)}, b.attributes());
+    return add_builtin(b, "ConvInteger", {b.operand(0), filters, b.operand(2)}, b.attributes());
   };
   const ValueId zeros =
-      add_named(b, "Expand", {along_first(b, b.operand(3), shape.size()), b.integers(shape)});
+      add_builtin(b, "Expand", {along_first(b, b.operand(3), shape.size()), b.integers(shape)});
   const ValueId whole = by(b.operand(1));
-  b.yield(add_named(b, "Sub", {whole, by(zeros)}));
+  b.yield(add_builtin(b, "Sub", {whole, by(zeros)}));
 }
 
 template <bool Convolves>
@@ -50,14 +44,14 @@ void as_integer_sums(Expansion& b) {
     return Convolves ? along_first(b, vector, b.result_type().rank() - 1) : vector;
   };
   ValueId sums =
-      add_named(b, Convolves ? "ConvInteger" : "MatMulInteger",
-                {b.operand(0), b.operand(int_weights), b.operand(x_zero), b.operand(weight_zero)},
-                b.attributes());
-  if (b.has(int_bias)) sums = add_named(b, "Add", {sums, by_channel(b.operand(int_bias))});
-  const ValueId reals = add_named(b, "Cast", {sums}, {{"to", onnx_code(DType::float32)}});
-  const ValueId scale = add_named(b, "Mul", {b.operand(x_scale), b.operand(weight_scale)});
-  const ValueId scaled = add_named(b, "Mul", {reals, by_channel(scale)});
-  b.yield(add_named(b, "QuantizeLinear", {scaled, b.operand(y_scale), b.operand(y_zero)}));
+      add_builtin(b, Convolves ? "ConvInteger" : "MatMulInteger",
+                  {b.operand(0), b.operand(int_weights), b.operand(x_zero), b.operand(weight_zero)},
+                  b.attributes());
+  if (b.has(int_bias)) sums = add_builtin(b, "Add", {sums, by_channel(b.operand(int_bias))});
+  const ValueId reals = add_builtin(b, "Cast", {sums}, {{"to", onnx_code(DType::float32)}});
+  const ValueId scale = add_builtin(b, "Mul", {b.operand(x_scale), b.operand(weight_scale)});
+  const ValueId scaled = add_builtin(b, "Mul", {reals, by_channel(scale)});
+  b.yield(add_builtin(b, "QuantizeLinear", {scaled, b.operand(y_scale), b.operand(y_zero)}));
 }
 
 /// ONNX Runtime's results have the input's type, and its signed inputs take only signed weights.

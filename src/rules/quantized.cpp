@@ -149,10 +149,9 @@ ValueId integer_form(NodeBuilder& b, const QuantizedLayer& layer) {
   const ValueId sums = product.convolves
                            ? b.add<op::ConvInteger>(operands, b.graph().attributes(product.node))
                            : b.add<op::MatMulInteger>(operands);
+  const TensorType reals{DType::float32, b.type(sums).shape};
   const auto along_channels = [&](ValueId vector) {
-    Shape shape(product.weights.size() - 1, 1);
-    shape[0] = -1;
-    return product.convolves ? b.add<op::Reshape>({vector, b.integers(shape)}) : vector;
+    return product.convolves ? op::kit::along_channels(b, vector, reals) : vector;
   };
   const std::vector<double> scales = product.sum_scales();
   const ValueId scale = b.constant(Tensor(DType::float32, {std::ssize(scales)}, scales));
