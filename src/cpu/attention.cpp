@@ -1,5 +1,6 @@
 // Attention with an online softmax: no more than one block of scores ever exists.
 #include <cmath>
+#include <utility>
 
 #include "panels.hpp"
 
@@ -29,7 +30,19 @@ void scale_row(float* row, Index count, float factor, const Microkernels& kernel
 
 /// Zeroes the `count` scores whose flags, which lie `step` apart, are false.
 void select_scores(float* scores, const std::uint8_t* keep, Index step, Index count) {
+  if (step == 0 && *keep != 0) return;
   for (Index key = 0; key < count; ++key) scores[key] = keep[key * step] != 0 ? scores[key] : 0;
+}
+
+/// Scales `count` scores and adds a mask, whose elements lie `step` apart.
+void mask_scores(float* scores, float scale, const float* mask, Index step, Index count,
+                 const Microkernels& kernels) {
+  if (step == 1) {
+    const std::array<const float*, 2> rows{scores, mask};
+    kernels.blend(rows, std::array{scale, 1.0F}.data(), scores, count);
+    return;
+  }
+  for (Index key = 0; key < count; ++key) scores[key] = (scores[key] * scale) + mask[key * step];
 }
 
 class Attention final : public Routine {
@@ -49,18 +62,21 @@ class Attention final : public Routine {
                                      {y.extents[0], y.extents[1], y.extents[2], keys})
                                : TensorView{nullptr, DType::none, {}, Extents(4, 0)};
     };
-    const TensorView mask = over_scores(3);
     const TensorView keep = over_scores(4);
+    SmallVector<TensorView, most_masks> masks;
+    for (std::size_t operand = 3; operand < call.inputs.size(); ++operand) {
+      if (operand != 4 && call.has(operand)) masks.push_back(over_scores(operand));
+    }
     const Index part = fusile::detail::round_up(even_part(keys, most_keys), score_granule);
     for (Index sample = 0; sample < y.extents[0]; ++sample) {
       for (Index head = 0; head < y.extents[1]; ++head) {
         const Index key_head = ((y.origin[1] + head) / group_) - call.inputs[1].origin[1];
-        const Heads heads{{call.inputs[0], sample, head},
-                          {call.inputs[1], sample, key_head},
-                          {call.inputs[2], sample, key_head},
-                          {mask, sample, head},
-                          {keep, sample, head},
-                          {y, sample, head}};
+        Heads heads{{call.inputs[0], sample, head},
+                    {call.inputs[1], sample, key_head},
+                    {call.inputs[2], sample, key_head},
+                    {keep, sample, head},
+                    {y, sample, head}};
+        for (const TensorView& mask : masks) heads.masks.emplace_back(mask, sample, head);
         float* state = room(worker.staging[1], 2 * y.extents[2]);
         std::fill_n(state, y.extents[2], -infinity);
         std::fill_n(state + y.extents[2], y.extents[2], 0.0F);
@@ -79,15 +95,31 @@ class Attention final : public Routine {
  private:
   static constexpr Index most_keys = 256;
   static constexpr Index most_queries = 48;
+  static constexpr std::size_t most_masks = 6;  ///< As many as the rule gives; more would allocate.
 
   struct Heads {
     Head<const float> q;
     Head<const float> k;
     Head<const float> v;
-    Head<const float> mask;
     Head<const std::uint8_t> keep;
     Head<float> y;
+    SmallVector<Head<const float>, most_masks> masks;
   };
+
+  /// Adds the masks to a row of scores in their order, and leaves the last to `weigh_scores`.
+  [[nodiscard]] static Scores masked(Scores scores, const Heads& heads, Index row, Index first,
+                                     const Microkernels& kernels) {
+    for (const Head<const float>& mask : heads.masks) {
+      const float* addends = mask.row(row) + (first * mask.column_step);
+      if (&mask == &heads.masks.back() && mask.column_step == 1) {
+        scores.mask = addends;
+      } else {
+        mask_scores(scores.row, std::exchange(scores.scale, 1), addends, mask.column_step,
+                    scores.count, kernels);
+      }
+    }
+    return scores;
+  }
 
   /// Adds the values of `count` keys to each query's weighted sum.
   void take_keys(const StepCall& call, const Heads& heads, Index first, Index count,
@@ -128,9 +160,8 @@ class Attention final : public Routine {
                         keep.column_step, count);
         }
         const float fading = kernels.weigh_scores(
-            {score_rows[row - start],
-             heads.mask.data != nullptr ? heads.mask.row(row) + first : nullptr, scale_, count,
-             maxima + row, totals + row});
+            masked({score_rows[row - start], nullptr, scale_, count, maxima + row, totals + row},
+                   heads, row, first, kernels));
         if (first > 0 && fading != 1) scale_row(heads.y.row(row), values.columns, fading, kernels);
       }
       Product summing{score_rows.data(), 0, 0, rows, one_tap, count};

@@ -1,7 +1,7 @@
 #include "fusile/rules/attention.hpp"
 
 #include <cmath>
-#include <limits>
+#include <utility>
 
 #include "fusile/rules/builtin.hpp"
 
@@ -55,10 +55,20 @@ ValueId mask_for_view(NodeBuilder& b, ValueId mask, const Shape& from, const Sha
                   joined(first_axes(to, 2), matrix));
 }
 
-/// What does to the scores what all the maskings do. Each is none if it is not needed.
+/// What does to the scores what all the maskings do, with the same roundings.
 struct Masks {
-  ValueId addend = ValueId::none;
+  Values addends;
   ValueId keep = ValueId::none;
+  /// Whether the last addend is zero wherever a score is kept, so that adding it rounds nothing.
+  bool only_fills = false;
+
+  void add(NodeBuilder& b, ValueId term) {
+    if (std::exchange(only_fills, false)) {
+      addends.back() = b.add<op::Add>({addends.back(), term});
+    } else {
+      addends.push_back(term);
+    }
+  }
 
   /// For a Where that replaces some scores by a number.
   void select(NodeBuilder& b, NodeId where) {
@@ -68,13 +78,20 @@ struct Masks {
     const ValueId number = graph.operand(where, fills_where_true ? 1 : 2);
     const DType dtype = graph.type(number).dtype;
     const ValueId fill = b.scalar(*scalar_value(graph, number), dtype);
+    const ValueId zero = b.scalar(0, dtype);
     const ValueId kept = fills_where_true ? b.add<op::Not>({condition}) : condition;
-    addend = b.add<op::Where>({kept, addend == ValueId::none ? b.scalar(0, dtype) : addend, fill});
+    if (addends.empty()) {
+      addends.push_back(zero);
+      only_fills = true;
+    }
+    for (ValueId& addend : addends) {
+      addend = b.add<op::Where>({kept, addend, &addend == &addends.back() ? fill : zero});
+    }
     keep = keep == ValueId::none ? kept : b.add<op::And>({keep, kept});
   }
 
   void view(NodeBuilder& b, const Shape& from, const Shape& to) {
-    addend = mask_for_view(b, addend, from, to);
+    for (ValueId& addend : addends) addend = mask_for_view(b, addend, from, to);
     keep = mask_for_view(b, keep, from, to);
   }
 };
@@ -88,8 +105,7 @@ Masks combined_masks(NodeBuilder& b, const AttentionParts& parts) {
   for (const ValueId step : parts.maskings) {
     const NodeId node = graph.producer(step);
     if (graph.is<op::Add>(node)) {
-      const ValueId term = graph.operand(node, graph.operand(node, 0) == scores ? 1 : 0);
-      masks.addend = masks.addend == ValueId::none ? term : b.add<op::Add>({masks.addend, term});
+      masks.add(b, graph.operand(node, graph.operand(node, 0) == scores ? 1 : 0));
     } else if (graph.is<op::Where>(node)) {
       masks.select(b, node);
     } else {
@@ -168,7 +184,7 @@ bool AttentionParts::fit(const Graph& graph) const {
   }
 
   const Scaling scaling(graph, *this);
-  return scaling.scale > 0 && std::isfinite(scaling.scale) && scaling.cap >= 0;
+  return is_ordinary_scale(scaling.scale) && scaling.cap >= 0;
 }
 
 ValueId AttentionParts::build(NodeBuilder& b) const {
@@ -176,11 +192,15 @@ ValueId AttentionParts::build(NodeBuilder& b) const {
   const Shape batch = first_axes(graph.type(product).shape, 3);
   const Masks masks = combined_masks(b, *this);
   const Scaling scaling(graph, *this);
+  std::vector operands{with_one_batch_axis(b, q, batch),
+                       transposed(b, with_one_batch_axis(b, keys, batch), {0, 1, 3, 2}),
+                       with_one_batch_axis(b, v, batch)};
+  for (const ValueId addend : masks.addends) operands.push_back(mask_for_batch(b, addend, batch));
+  if (!masks.addends.empty()) {
+    operands.insert(operands.begin() + 4, mask_for_batch(b, masks.keep, batch));
+  }
   const ValueId y = b.add<op::ScaledAttention>(
-      {with_one_batch_axis(b, q, batch),
-       transposed(b, with_one_batch_axis(b, keys, batch), {0, 1, 3, 2}),
-       with_one_batch_axis(b, v, batch), mask_for_batch(b, masks.addend, batch),
-       mask_for_batch(b, masks.keep, batch)},
+      operands,
       {{"scale", scaling.scale}, {"softcap", scaling.cap}, {"zero_nan_rows", zeroes_nans}});
   return reshaped(b, y, graph.type(graph.result(root)).shape);
 }
@@ -226,15 +246,18 @@ ValueId as_scaled_attention(NodeBuilder& b, NodeId node) {
     mask = b.add<op::Where>(
         {b.add<op::Trilu>({all}, {{"upper", 0}}), mask == ValueId::none ? zero : mask, hidden});
   }
-  // A query that sees no key gives zeros. `zero_nan_rows` would also hide NaNs of the data.
-  ValueId blind = ValueId::none;
+  // A query that sees no key weighs each value by zero. `zero_nan_rows` would also hide NaNs of
+  // the data, so it weighs them evenly here, and its result is multiplied by zero.
+  ValueId sees = ValueId::none;
   if (graph.operand(node, 3) != ValueId::none) {
-    blind = b.add<op::Equal>({b.add<op::ReduceMax>({mask, b.integers({-1})}), hidden});
+    const ValueId best = b.add<op::ReduceMax>({mask, b.integers({-1})});
+    sees = b.add<op::Not>({b.add<op::Equal>({best, hidden})});
+    mask = b.add<op::Where>({sees, mask, zero});
   }
   ValueId y = b.add<op::ScaledAttention>(
-      {qkv[0], qkv[1], qkv[2], mask},
+      {qkv[0], qkv[1], qkv[2], mask, sees},
       {{"scale", given.real("scale")}, {"softcap", std::max(given.real("softcap"), 0.0)}});
-  if (blind != ValueId::none) y = b.add<op::Where>({blind, zero, y});
+  if (sees != ValueId::none) y = b.add<op::Mul>({y, op::kit::cast_to(b, sees, result.dtype)});
   return result.rank() == 4 ? y : reshaped(b, transposed(b, y, {0, 2, 1, 3}), result.shape);
 }
 

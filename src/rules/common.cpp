@@ -15,6 +15,19 @@ Extents integer_values(const Graph& graph, ValueId value) {
   return {values.begin(), values.end()};
 }
 
+Bounds bounds_of(const Graph& graph, NodeId node) {
+  const auto number = [&](std::size_t index) {
+    return scalar_value(graph, graph.operand(node, index));
+  };
+  if (graph.is<op::Relu>(node)) return {.low = 0};
+  if (graph.is<op::Clip>(node)) {
+    const double most = largest_finite(graph.type(graph.result(node)).dtype);
+    return {number(1).value_or(-most), number(2).value_or(most)};
+  }
+  const double bound = number(1) ? *number(1) : *number(0);
+  return graph.is<op::Max>(node) ? Bounds{.low = bound} : Bounds{.high = bound};
+}
+
 bool is_parameter(const Graph& graph, ValueId value) {
   return graph.constant(value) != nullptr || graph.is_input(value);
 }

@@ -6,21 +6,6 @@
 #include "fusile/rules/builtin.hpp"
 
 namespace fusile::detail::rule_kit {
-namespace {
-
-Bounds bounds_of(const Graph& graph, NodeId node) {
-  const auto number = [&](std::size_t index) {
-    return scalar_value(graph, graph.operand(node, index));
-  };
-  if (graph.is<op::Relu>(node)) return {.low = 0};
-  if (graph.is<op::Clip>(node)) {
-    return {number(1).value_or(-HUGE_VAL), number(2).value_or(HUGE_VAL)};
-  }
-  const double bound = number(1) ? *number(1) : *number(0);
-  return graph.is<op::Max>(node) ? Bounds{.low = bound} : Bounds{.high = bound};
-}
-
-}  // namespace
 
 std::optional<Bounds> merged_bounds(const Graph& graph, NodeId first, NodeId second) {
   const Bounds inner = bounds_of(graph, first);

@@ -27,10 +27,9 @@ class Quantization {
 
   /// Whether the scales are ordinary positive numbers, and vary along nothing but `axis`.
   [[nodiscard]] bool is_plain(std::optional<std::size_t> axis = {}) const {
-    const auto is_ordinary = [](double scale) { return scale > 1e-18 && scale < 1e18; };
     return graph_->attributes(node_).integer("block_size") == 0 && !scales_.empty() &&
            zeros_.size() == scales_.size() &&
-           std::all_of(scales_.begin(), scales_.end(), is_ordinary) &&
+           std::all_of(scales_.begin(), scales_.end(), is_ordinary_scale) &&
            (scales_.size() == 1 || op::kit::axis_of(graph_->attributes(node_)) == axis);
   }
 
@@ -183,15 +182,14 @@ bool undoes(const Graph& graph, ValueId output, ValueId real) {
 bool saturates_within(const Graph& graph, ValueId output, ValueId clamped) {
   const Quantization to(graph, output);
   if (!to.is_plain()) return false;
-  const NodeId node = graph.producer(clamped);
-  const auto level = [&](std::size_t bound, double absent) {
-    const double value = scalar_value(graph, graph.operand(node, bound)).value_or(absent);
+  const Bounds bounds = bounds_of(graph, graph.producer(clamped));
+  const auto level = [&](double value) {
     if (std::isnan(value)) return value;
     return op::kit::quantized(static_cast<float>(value / to.scales()[0]), to.zeros()[0]);
   };
   const auto [least, most] = op::kit::limits_of<std::int64_t>(to.dtype());
-  return level(1, graph.is<op::Relu>(node) ? 0 : -HUGE_VAL) <= static_cast<double>(least) &&
-         level(2, HUGE_VAL) >= static_cast<double>(most);
+  return level(bounds.low) <= static_cast<double>(least) &&
+         level(bounds.high) >= static_cast<double>(most);
 }
 
 }  // namespace fusile::detail::rule_kit

@@ -111,16 +111,16 @@ bool can_take(const Graph& graph, NodeId layer, const ChannelAffine& affine) {
   };
   // In 16 bits a scaled weight may leave the range, and a rounded shift cancels no large mean.
   if (size_of(graph.type(graph.result(layer)).dtype) < size_of(DType::float32)) return false;
-  // Adding so much and taking it off again is a way to round.
-  constexpr double rounding_bias = 1 << 22;
+  // A large bias is there to cancel something, or to round; either needs the model's own order.
+  constexpr double large_bias = 1 << 10;
   const ValueId bias = graph.operand(layer, 2);
   return is_finite(affine) && within(affine.scale, 1e18) &&
-         (bias == ValueId::none || within(reals_of(graph, bias), rounding_bias));
+         (bias == ValueId::none || within(reals_of(graph, bias), large_bias));
 }
 
 }  // namespace
 
-std::optional<ChannelAffine> batch_norm_affine(const Graph& graph, NodeId node) {
+std::optional<ChannelAffine> batch_norm_affine(const Graph& graph, NodeId node, ValueId layer) {
   const auto operand = [&](std::size_t index) {
     return reals_of(graph, graph.operand(node, index));
   };
@@ -131,10 +131,19 @@ std::optional<ChannelAffine> batch_norm_affine(const Graph& graph, NodeId node) 
   for (const std::size_t size : {affine.scale.size(), affine.shift.size(), variances.size()}) {
     if (size != means.size()) return std::nullopt;
   }
+  const ValueId bias = layer == ValueId::none ? layer : graph.operand(graph.producer(layer), 2);
+  const std::vector<double> biases =
+      bias == ValueId::none ? std::vector<double>(means.size()) : reals_of(graph, bias);
+  // x * scale + shift rounds at the size of the shift, where the norm itself subtracts the mean
+  // exactly. A layer's sums have been rounded at that size already, so they can bear more.
+  const double most_cancelled = layer == ValueId::none ? 64 : 1024;
   const double epsilon = graph.attributes(node).real("epsilon");
   for (std::size_t c = 0; c < means.size(); ++c) {
+    const double size = std::abs(affine.scale[c]) + std::abs(affine.shift[c]);
     affine.scale[c] /= std::sqrt(variances[c] + epsilon);
     affine.shift[c] -= means[c] * affine.scale[c];
+    if (std::abs((means[c] - biases[c]) * affine.scale[c]) > most_cancelled * size)
+      return std::nullopt;
   }
   if (!is_finite(affine)) return std::nullopt;
   return affine;
@@ -145,8 +154,8 @@ std::optional<ChannelAffine> absorbable(const Graph& graph, ValueId layer, NodeI
   if (!axis) return std::nullopt;
   const bool batch_norm = graph.is<op::BatchNormalization>(node);
   if (batch_norm && *axis != 1) return std::nullopt;
-  std::optional<ChannelAffine> affine =
-      batch_norm ? batch_norm_affine(graph, node) : arithmetic_affine(graph, node, layer, *axis);
+  std::optional<ChannelAffine> affine = batch_norm ? batch_norm_affine(graph, node, layer)
+                                                   : arithmetic_affine(graph, node, layer, *axis);
   if (!affine || !can_take(graph, graph.producer(layer), *affine)) return std::nullopt;
   const bool takes_bias = graph.op(graph.producer(layer)).max_operands() > 2;
   return takes_bias || affine->shift.empty() ? affine : std::nullopt;

@@ -152,6 +152,30 @@ TEST_CASE("attention passes over a NaN key that it is told not to keep") {
   check_kernels(b.finish("unkept NaN", {b.op("ScaledAttention", operands)}));
 }
 
+TEST_CASE("attention adds its masks in turn") {
+  constexpr std::int64_t keys = 300;
+  ExampleBuilder b;
+  const auto attend = [&](std::vector<ValueId> masks) {
+    masks.insert(masks.begin() + 1, ValueId::none);
+    masks.insert(masks.begin(),
+                 {b.data({1, 2, 5, 8}), b.data({1, 2, keys, 8}), b.data({1, 2, keys, 3})});
+    return b.op("ScaledAttention", masks, {{"scale", 0.3}});
+  };
+  check_kernels(b.finish(
+      "masks",
+      {attend({b.data({5, keys}, -1e9, -1e9), b.data({keys}, 1e9, 1e9)}),
+       attend({b.data({keys}), b.data({2, 5, 1}), b.transpose(b.data({keys, 5}), {1, 0})})}));
+}
+
+TEST_CASE("attention multiplies an infinite value by a weight of zero") {
+  ExampleBuilder b;
+  const std::vector operands{
+      b.data({1, 1, 2, 4}), b.data({1, 1, 2, 4}),
+      b.data(Tensor(DType::float32, {1, 1, 2, 2}, std::vector{inf, 1.0, 1.0, 1.0})),
+      b.data(Tensor(DType::float32, {2, 2}, std::vector{-inf, -inf, 0.0, not_a_number}))};
+  check_kernels(b.finish("blind", {b.op("ScaledAttention", operands, {{"zero_nan_rows", 1}})}));
+}
+
 TEST_CASE("attention over rows that are wholly masked") {
   for (const double fill : {-inf, -3.4e38}) {
     for (const int zero_nan_rows : {0, 1}) {

@@ -88,6 +88,45 @@ TEST_CASE("biases, selections, a cap and views of the scores join the attention"
   CHECK(fused(b, {attend(b, b.reshape(windows, {2, 2, 3, 3}))}) == "ScaledAttention");
 }
 
+TEST_CASE("masks are added in the model's order") {
+  ExampleBuilder b;
+  const auto plus = [&](ValueId scores, double size) {
+    return b.op("Add", {scores, b.data(Tensor(DType::float32, {3, 3}, std::vector(9, size)))});
+  };
+  const auto selected = [&](ValueId scores) {
+    return b.op("Where", {left_padded(b), scores, b.scalar(-2)});
+  };
+  // The first mask rounds the scores away.
+  CHECK(fused(b, {attend(b, plus(plus(plain_scores(b), -1e9), 1e9))}) == "ScaledAttention");
+  CHECK(fused(b, {attend(b, selected(plus(plus(plain_scores(b), -1e9), 1e9)))}) ==
+        "ScaledAttention Where Where");
+  CHECK(fused(b, {attend(b, plus(plus(selected(plain_scores(b)), -1e9), 1e9))}) ==
+        "Add ScaledAttention Where");
+  CHECK(fused(b, {attend(b, plus(selected(plus(plain_scores(b), -1e9)), 1e9))}) ==
+        "ScaledAttention Where");
+}
+
+TEST_CASE("a row that sees no key is NaN where a value is infinite, as zero times that is") {
+  for (const bool spelt_out : {false, true}) {
+    ExampleBuilder b;
+    std::vector<double> values(2 * 2 * 3 * 4, 1.0);
+    values[4] = HUGE_VAL;
+    const ValueId v = b.data(Tensor(DType::float32, {2, 2, 3, 4}, values));
+    const ValueId mask = b.op("Where", {left_padded(b), b.scalar(0), b.scalar(-HUGE_VAL)});
+    const ValueId weights = b.op("Softmax", {b.op("Add", {plain_scores(b), mask})});
+    const ValueId y =
+        spelt_out
+            ? b.op("MatMul", {b.op("Where", {b.op("IsNaN", {weights}), b.scalar(0), weights}), v})
+            : b.op("Attention", {b.data({2, 2, 3, 4}), b.data({2, 2, 3, 4}), v, mask});
+    const Example example = b.finish("blind", {y});
+    const Graph graph = rewritten(example).graph;
+    REQUIRE(operators(graph).find("ScaledAttention") != std::string::npos);
+    const auto row = reference::run(graph, example.inputs)[0].tensor.values<double>();
+    CHECK(std::isnan(row[0]));
+    CHECK(row[1] == 0);
+  }
+}
+
 TEST_CASE("attention of any rank becomes one operator") {
   ExampleBuilder b;
   for (const auto& [q, k] : {std::pair<Extents, Extents>{{3, 4}, {5, 4}},

@@ -25,6 +25,15 @@ std::vector<Example> fused_nodes() {
   add("ScaledAttention", {{2, 6, 4, 5}, {2, 2, 3, 5}, {2, 2, 3, 4}, {2, 1, 4, 3}},
       {{"scale", 0.3}, {"softcap", 1.5}, {"zero_nan_rows", 1}});
   add("ScaledAttention", {{2, 4, 3, 5}, {2, 1, 3, 5}, {2, 1, 3, 4}, {4, 1, 1}});
+  ExampleBuilder b;
+  const std::vector masked{b.data({1, 2, 3, 4}),
+                           b.data({1, 2, 5, 4}),
+                           b.data({1, 2, 5, 4}),
+                           b.data({3, 5}),
+                           b.data({3, 5}, 0, 1, DType::boolean),
+                           b.data({2, 1, 1}),
+                           b.data({5})};
+  examples.push_back(b.finish("ScaledAttention", {b.op("ScaledAttention", masked)}));
   return examples;
 }
 

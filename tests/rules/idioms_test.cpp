@@ -62,6 +62,18 @@ TEST_CASE("a merged Clip states an infinite bound, which ONNX would take to be f
   CHECK(graph.constant(high)->evaluate().values<double>() == std::vector{HUGE_VAL});
 }
 
+TEST_CASE("a Clip without an upper bound stays finite when it is merged") {
+  ExampleBuilder b;
+  for (const auto& [dtype, most] :
+       {std::pair(DType::float16, 65504.0), {DType::float32, 0x1.fffffep127}}) {
+    const ValueId clipped = b.op("Clip", {b.data({9}, -2, 2, dtype), b.scalar(-1, dtype)});
+    const Graph graph = rewritten(b.finish("open", {b.op("Relu", {clipped})})).graph;
+    REQUIRE(operators(graph) == "Clip");
+    const ValueId high = graph.operand(graph.producer(graph.output(0)), 2);
+    CHECK(graph.constant(high)->evaluate().values<double>() == std::vector{most});
+  }
+}
+
 TEST_CASE("norms take their scale and shift, whether or not those are being trained") {
   ExampleBuilder b;
   for (const bool trained : {false, true}) {

@@ -60,6 +60,26 @@ TEST_CASE("a batch norm without a layer before it is a multiply-add") {
   CHECK(fused(b, {b.batch_norm(b.matmul(b.data({2, 3, 4}), 3))}) == "Linear MulAdd");
 }
 
+TEST_CASE("a batch norm with a large mean still subtracts it first") {
+  ExampleBuilder b;
+  const auto normalized = [&](ValueId x, double mean, double variance = 4) {
+    return b.op("BatchNormalization",
+                {x, b.weights({3}, 1, 2), b.weights({3}), b.weights({3}, mean, mean),
+                 b.weights({3}, variance, variance)});
+  };
+  const auto near = [&](double mean) { return b.data({2, 3, 4}, mean - 3, mean + 3); };
+  CHECK(fused(b, {normalized(near(1e6), 1e6)}) == "BatchNormalization");
+  CHECK(fused(b, {normalized(near(-1e3), -1e3)}) == "BatchNormalization");
+  CHECK(fused(b, {normalized(near(50), 50)}) == "MulAdd");
+  CHECK(fused(b, {normalized(b.conv(near(1e6), 3, 1), 1e6)}) == "BatchNormalization Conv");
+  CHECK(fused(b, {normalized(b.conv(near(0), 3, 1), 300)}) == "Conv");
+  // Filters that training has left dead give their bias, with no variance.
+  const ValueId dead = b.op("Conv", {near(0), b.weights({3, 3, 1}, 0, 0), b.weights({3}, 20, 20)});
+  CHECK(fused(b, {normalized(dead, 20, 0)}) == "Conv");
+  const ValueId centred = b.with("Sub", b.conv(near(1e5), 3, 1), 1e5);
+  CHECK(fused(b, {b.with("Div", centred, 3)}) == "Conv Div");
+}
+
 TEST_CASE("products become Linear") {
   ExampleBuilder b;
   CHECK(fused(b, {b.op("Add", {b.op("MatMul", {b.data({2, 3, 4}), b.data({4, 5})}),

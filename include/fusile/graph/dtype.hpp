@@ -73,6 +73,13 @@ constexpr Bytes size_of(DType type) {
   return sizes[static_cast<std::size_t>(type)];
 }
 
+/// @pre is_float(type)
+constexpr double largest_finite(DType type) {
+  if (type == DType::float16) return 0x1.ffcp15;
+  if (type == DType::bfloat16) return 0x1.fep127;
+  return type == DType::float32 ? 0x1.fffffep127 : std::numeric_limits<double>::max();
+}
+
 constexpr std::string_view to_string(DType type) {
   constexpr std::array<std::string_view, 14> names{
       "none",  "float32", "float64", "float16", "bfloat16", "int8",   "int16",

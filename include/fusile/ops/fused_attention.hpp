@@ -18,16 +18,20 @@ namespace fusile::op {
 /// that broadcasts to [B, H, S, T]. Head `h` reads head `h / (H / G)` of the keys and values.
 /// A `softcap` other than 0 turns each scaled score `s` into `softcap * tanh(s / softcap)`. Where
 /// the boolean `keep`, which broadcasts as the mask does, is false, the score becomes 0 before the
-/// mask is added, even if it was NaN or infinite.
+/// mask is added, even if it was NaN or infinite. Later masks are added after that one, in turn.
 ///
-/// A masked score is rounded to the element type, so a row that is all masked by the lowest number
-/// weighs its values evenly. A row of minus infinity weighs them by NaN or, with `zero_nan_rows`,
-/// by zero.
+/// A score is rounded to the element type after each mask, so a row that is all masked by the
+/// lowest number weighs its values evenly. A row of minus infinity weighs them by NaN or, with
+/// `zero_nan_rows`, by zero.
 struct ScaledAttention : kit::Builtin {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "ScaledAttention";
-  static constexpr std::array operands{operand("q"), operand("k"), operand("v"),
-                                       operand("mask").optional(), operand("keep").optional()};
+  static constexpr std::array operands{operand("q"),
+                                       operand("k"),
+                                       operand("v"),
+                                       operand("mask").optional(),
+                                       operand("keep").optional(),
+                                       operand("later_mask").optional_variadic()};
   static constexpr std::array attributes{attribute("scale", 1.0), attribute("softcap", 0.0),
                                          attribute("zero_nan_rows", 0)};
   static constexpr OpClass op_class = OpClass::attention;
@@ -39,14 +43,15 @@ struct ScaledAttention : kit::Builtin {
     const Dim& width = node.shape(2)[3];
     kit::require_shape(node, 1, {q[0], k[1], k[2], q[3]});
     kit::require_shape(node, 2, {q[0], k[1], k[2], width});
-    for (const std::size_t operand : {3, 4})
+    for (std::size_t operand = 3; operand < node.operands.size(); ++operand) {
       kit::require_broadcasts_to(node, operand, {q[0], q[1], q[2], k[2]});
-    kit::require_type(node, 4, DType::boolean);
+      kit::require_type(node, operand, operand == 4 ? DType::boolean : node.dtype(0));
+    }
     if (k[1].is_static() && k[1] != q[1]) {
       kit::require(k[1] != 0, {"there are no key heads"});
       kit::divide_exactly(q[1], k[1].value(), "the query heads");
     }
-    return {{kit::common_type(node, kit::Types::floats, 0, 4), {q[0], q[1], q[2], width}}};
+    return {{kit::common_type(node, kit::Types::floats, 0, 3), {q[0], q[1], q[2], width}}};
   }
 
   static kit::MaybeMap index_map(const Signature& node, kit::Results /*results*/) {
@@ -92,7 +97,10 @@ struct ScaledAttention : kit::Builtin {
         score = cap == 0 ? score * scale : cap * std::tanh(score * scale / cap);
       }
       if (call.has(4)) select(scores, matrix(call.input(4).broadcast_to(all_scores), at[1]));
-      if (call.has(3)) add_mask(scores, matrix(call.input(3).broadcast_to(all_scores), at[1]));
+      for (std::size_t mask = 3; mask < call.inputs.size(); ++mask) {
+        if (mask == 4 || !call.has(mask)) continue;
+        add_mask(scores, matrix(call.input(mask).broadcast_to(all_scores), at[1]));
+      }
       weigh(scores, static_cast<std::size_t>(all_scores[3]), call.attributes);
       write(matrix(static_cast<const MutableTensorView&>(y), at[1]),
             kit::matmul(scores, {all_scores[2], all_scores[3]}, read<double>(values),
@@ -107,7 +115,10 @@ struct ScaledAttention : kit::Builtin {
       scores = b.add<Mul>({b.add<Tanh>({b.add<Div>({scores, number(cap)})}), number(cap)});
     }
     if (b.has(4)) scores = b.add<Where>({b.operand(4), scores, number(0)});
-    ValueId weights = b.add<Softmax>({b.has(3) ? b.add<Add>({scores, b.operand(3)}) : scores});
+    for (std::size_t mask = 3; mask < b.operand_count(); ++mask) {
+      if (mask != 4 && b.has(mask)) scores = b.add<Add>({scores, b.operand(mask)});
+    }
+    ValueId weights = b.add<Softmax>({scores});
     if (b.attributes().integer("zero_nan_rows") != 0) {
       weights = b.add<Where>({b.add<IsNaN>({weights}), number(0), weights});
     }

@@ -52,22 +52,28 @@ struct OnnxAttention : Idiom<"onnx_attention"> {
   }
 };
 
+/// The operands of the matched ScaledAttention, with other keys and values.
+std::vector<ValueId> attending(const auto& m, ValueId keys, ValueId values) {
+  const auto old = m.graph().operands(m.root());
+  std::vector<ValueId> operands(old.begin(), old.end());
+  operands[1] = keys;
+  operands[2] = values;
+  return operands;
+}
+
 /// Keys that were scaled before they were transposed.
 struct AttentionKeyScale : Idiom<"attention_key_scale"> {
   using match = As<"y", ScaledAttention<Any<"q">, As<"scaled", Scaled<Any<"k", Rank<4>>>>, Any<"v">,
-                                        Optional<Any<"mask">>, Optional<Any<"keep">>, AnyAttrs>>;
+                                        Rest<>, AnyAttrs>>;
 
   static double scale(const auto& m) {
     return m["y"_c].attributes().real("scale") * kit::factor_of(m.graph(), m["scaled"_c]);
   }
-  static bool when(const auto& m) { return scale(m) > 0 && std::isfinite(scale(m)); }
+  static bool when(const auto& m) { return kit::is_ordinary_scale(scale(m)); }
   static ValueId rewrite(const auto& m, NodeBuilder& b) {
     Attributes attributes = m["y"_c].attributes();
     attributes.set("scale", scale(m));
-    return b.add<op::ScaledAttention>(
-        {m["q"_c], m["k"_c], m["v"_c], kit::value_or_none(m["mask"_c]),
-         kit::value_or_none(m["keep"_c])},
-        std::move(attributes));
+    return b.add<op::ScaledAttention>(attending(m, m["k"_c], m["v"_c]), std::move(attributes));
   }
 };
 
@@ -77,8 +83,7 @@ struct GroupedQueryAttention : Idiom<"grouped_query_attention"> {
                      Rearranged<"b g 1 t d -> b (g r) t d", Any<"k">>>;
   using Values = OneOf<Rearranged<"b g t e -> b (g r) t e", Any<"v">>,
                        Rearranged<"b g 1 t e -> b (g r) t e", Any<"v">>>;
-  using match = As<"y", ScaledAttention<Any<"q">, Shared<Keys>, Shared<Values>,
-                                        Optional<Any<"mask">>, Optional<Any<"keep">>, AnyAttrs>>;
+  using match = As<"y", ScaledAttention<Any<"q">, Shared<Keys>, Shared<Values>, Rest<>, AnyAttrs>>;
 
   static bool when(const auto& m) { return m["r"_c] != 1 && kit::can_state({m["b"_c], m["t"_c]}); }
   static ValueId rewrite(const auto& m, NodeBuilder& b) {
@@ -86,9 +91,7 @@ struct GroupedQueryAttention : Idiom<"grouped_query_attention"> {
       return kit::reshaped(b, value, {m["b"_c], m["g"_c], m["t"_c], width});
     };
     return b.add<op::ScaledAttention>(
-        {m["q"_c], heads(m["k"_c], m["d"_c]), heads(m["v"_c], m["e"_c]),
-         kit::value_or_none(m["mask"_c]), kit::value_or_none(m["keep"_c])},
-        m["y"_c].attributes());
+        attending(m, heads(m["k"_c], m["d"_c]), heads(m["v"_c], m["e"_c])), m["y"_c].attributes());
   }
 };
 

@@ -7,12 +7,6 @@
 // Activations that exporters spell out, and pairs of small operators.
 namespace fusile::detail::rule_kit {
 
-/// min(max(x, low), high)
-struct Bounds {
-  double low = -HUGE_VAL;
-  double high = HUGE_VAL;
-};
-
 /// What two Relu, Clip, Max or Min nodes with constant bounds do in a row, unless a bound is NaN.
 std::optional<Bounds> merged_bounds(const Graph& graph, NodeId first, NodeId second);
 /// A Relu if that will do, and else a Clip.

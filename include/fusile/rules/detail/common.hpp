@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "fusile/graph/builder.hpp"
@@ -23,6 +24,17 @@ const Extents& order_of(const auto& capture) { return capture.attributes().integ
 std::optional<double> scalar_value(const Graph& graph, ValueId value);
 /// The elements of a small constant. @pre it is a constant
 Extents integer_values(const Graph& graph, ValueId value);
+/// Whether a factor is positive, and so far from float32's limits that two can be multiplied.
+constexpr bool is_ordinary_scale(double scale) { return scale > 1e-18 && scale < 1e18; }
+
+/// min(max(x, low), high)
+struct Bounds {
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
+};
+/// What a Relu, a Clip with constant bounds, or a Max or Min with a number does to floats.
+Bounds bounds_of(const Graph& graph, NodeId node);
+
 /// A constant or a graph input: a weight, whether or not it is being trained.
 [[nodiscard]] bool is_parameter(const Graph& graph, ValueId value);
 

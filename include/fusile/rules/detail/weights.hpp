@@ -15,9 +15,11 @@ struct ChannelAffine {
   std::vector<double> shift;
 };
 
-/// What the BatchNormalization `node` does, unless that is not finite. @pre its statistics are
+/// What the BatchNormalization `node` does, unless that is not finite, or a large mean would make
+/// it much less exact. `layer` is its operand, if that is to take it in. @pre all but `x` are
 /// constants
-std::optional<ChannelAffine> batch_norm_affine(const Graph& graph, NodeId node);
+std::optional<ChannelAffine> batch_norm_affine(const Graph& graph, NodeId node,
+                                               ValueId layer = ValueId::none);
 
 /// What `node` does to the channels of its operand `layer`, if that layer's constants can do it
 /// instead. `node` is a BatchNormalization, or a Mul, Div, Add or Sub by a constant.
