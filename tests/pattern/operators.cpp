@@ -5,7 +5,7 @@
 
 #include "fusile/graph/dump.hpp"
 #include "fusile/graph/op_set.hpp"
-#include "fusile/pattern/detail/numbers.hpp"
+#include "fusile/pattern/detail/defaults.hpp"
 
 namespace fusile::test {
 namespace {
@@ -131,7 +131,7 @@ std::string expression(const Graph& graph, ValueId value) {
     text += (text.empty() ? "" : ", ") + expression(graph, operand);
   }
   for (const auto& [name, attribute] : graph.attributes(node)) {
-    if (detail::matching::is_default(graph.op(node), name, attribute)) continue;
+    if (detail::matching::is_default(graph, node, name, attribute)) continue;
     text += detail::join_text(", ", name, '=', attribute);
   }
   text = detail::join_text(graph.op(node).key.name, '(', text, ')');

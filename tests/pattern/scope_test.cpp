@@ -161,6 +161,9 @@ TEST_CASE("an explanation gives the nearest miss") {
   CHECK(why("halved", "m = Mul(x, 0.25); n = Sub(m, x); n") ==
         "m reads a constant, which is float32[] [0.25], not Scalar(0.5)");
   CHECK(why("halved", "n = Sub(Mul(x, 0.5), y); n") == "x would be both input x and input y");
+  CHECK(why("halved", "m = Mul(2, 0.5); n = Sub(m, 3); n") ==
+        "x would be both the constant float32[] [2] that m reads and the constant float32[] [3] "
+        "that n reads");
   CHECK(why("halved", "n = Sub(Mul(x, 0.5), x); n", {5}) ==
         "the nodes match, but the pattern's guard refuses them");
   CHECK(why("narrowing", "n = MatMul(W, x); n") ==

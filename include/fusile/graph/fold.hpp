@@ -93,7 +93,6 @@ inline double work_of_folding(const Graph& graph, NodeId node, std::span<const T
 }
 
 inline bool fold_constant_operands(Graph& graph, NodeId node) {
-  if (!graph.op(node).foldable) return false;
   for (const ValueId operand : graph.operands(node)) {
     if (operand != ValueId::none && graph.constant(operand) == nullptr) return false;
   }
@@ -141,17 +140,21 @@ inline bool fold_constant_operands(Graph& graph, NodeId node) {
   return true;
 }
 
+inline bool fold_node(Graph& graph, NodeId node, bool may_run) {
+  if (!(may_run && fold_constant_operands(graph, node)) && !fold_shape_arithmetic(graph, node)) {
+    return false;
+  }
+  graph.erase(node);
+  return true;
+}
+
 }  // namespace detail
 
 /// Replaces `node` by its results, if they are known before the graph runs. Large ones become
 /// recipes, and shape arithmetic folds even while dimensions are unbound. A node stays once the
 /// graph has computed far more than the constants that it was given; docs/files.md has the limit.
 inline bool try_fold(Graph& graph, NodeId node) {
-  if (!detail::fold_constant_operands(graph, node) && !detail::fold_shape_arithmetic(graph, node)) {
-    return false;
-  }
-  graph.erase(node);
-  return true;
+  return detail::fold_node(graph, node, graph.op(node).foldable);
 }
 
 /// Erases the nodes that no output depends on, and returns how many there were.

@@ -73,6 +73,18 @@ class Narrator {
     return (kind == "input" ? "an " : "a ") + kind;
   }
 
+  /// A constant without a name is known by its elements and by the node that reads it.
+  [[nodiscard]] std::string distinct_name(const Bindings<G>& bindings, Value value,
+                                          Node reader) const {
+    if (name(value) != "a constant") return name(value);
+    graph_->for_each_reader(value, [&](Node other) {
+      if (reader == no<Node>() && bindings.members.contains(other)) reader = other;
+    });
+    const std::string elements = actual(Kind::near, value);
+    return join_text("the constant ", elements, elements.empty() ? "" : " ", "that ",
+                     reader == no<Node>() ? "another node" : label(reader), " reads");
+  }
+
   [[nodiscard]] std::string wanted(Index term) const {
     const Term& at = pattern_->terms[term];
     if (at.kind == Kind::op_class || at.kind == Kind::op) return std::string(at.head->word);
@@ -134,7 +146,8 @@ class Narrator {
         const Binding<G>* bound = bindings.find(slot);
         if (!subject.is_value() || bound == nullptr) return mismatch(miss.term, subject);
         return join_text(term.head->text.empty() ? "Prev" : term.head->text, " would be both ",
-                         name(bound->value), " and ", name(subject.value));
+                         distinct_name(bindings, bound->value, no<Node>()), " and ",
+                         distinct_name(bindings, subject.value, subject.reader));
       }
       case Reason::not_linked:
         return join_text(label(subject.reader), " does not read ", name(subject.value));

@@ -202,6 +202,9 @@ class Driver {
       if (rule.last_applied > limit_ / 2)
         names += join_text(names.empty() ? "" : ", ", rule.count.name);
     }
+    if (const OpSchema* stuck = editor_.unfolded()) {
+      names += join_text("; a new ", stuck->key.name, " of constants stays, as it is not foldable");
+    }
     fail(ErrorKind::bad_rule, "rewriting does not settle; these rules keep applying: ", names);
   }
 

@@ -44,6 +44,16 @@ class Editor {
     return outcome;
   }
 
+  /// An operator of the last rewrite that reads only constants and yet may not run, or null.
+  [[nodiscard]] const OpSchema* unfolded() const {
+    if constexpr (built_in) {
+      for (const Node node : made_) {
+        if (might_fold(node) && !graph_->op(node).foldable) return &graph_->op(node);
+      }
+    }
+    return nullptr;
+  }
+
   /// Nodes whose operands or readers have changed, some of which may since have been erased.
   [[nodiscard]] Stack<Node>& touched() { return touched_; }
 
@@ -249,7 +259,7 @@ class Editor {
       const std::size_t before = folding_.size();
       for_each_consumer(*graph_, node, [&](Node reader) { folding_.push_back(reader); });
       for_each_producer(*graph_, node, [&](Node producer) { work_.push(producer); });
-      if (try_fold(*graph_, node)) {
+      if (fold_node(*graph_, node, may_run(node))) {
         (*order_)[node] = {};
         for (std::size_t at = before; at < folding_.size(); ++at) touched_.push(folding_[at]);
         sweep_dead();
@@ -258,6 +268,21 @@ class Editor {
         work_.clear();
       }
     }
+  }
+
+  /// A model's DequantizeLinear stays, so that its layers keep their integer weights. One that a
+  /// rule has made for anything else, such as a table, is ordinary arithmetic.
+  [[nodiscard]] bool may_run(Node node) const {
+    const OpInfo& op = graph_->op(node);
+    if (op.foldable || !is_new(node) || op.key != OpKey{"", "DequantizeLinear", op.key.version}) {
+      return op.foldable;
+    }
+    bool weights = false;
+    for_each_consumer(*graph_, node, [&](Node reader) {
+      weights = weights || (graph_->op(reader).op_class == OpClass::contraction &&
+                            graph_->operand(reader, 0) != graph_->result(node));
+    });
+    return !weights;
   }
 
   [[nodiscard]] bool might_fold(Node node) const {

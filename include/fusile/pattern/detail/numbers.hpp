@@ -144,17 +144,4 @@ Numbers numbers_of([[maybe_unused]] const G& graph, [[maybe_unused]] typename G:
   return kind == AttributeKind::reals ? std::optional<Attribute>(std::move(reals)) : std::nullopt;
 }
 
-/// Whether the attribute is what its absence would have meant.
-inline bool is_default(const OpSchema& schema, std::string_view name, const Attribute& attribute) {
-  const AttributeSpec* spec = schema.find_attribute(name);
-  if (spec == nullptr || !spec->has_default || spec->kind != attribute.kind()) return false;
-  if (const auto* text = std::get_if<std::string>(&attribute.value())) {
-    return *text == spec->default_text;
-  }
-  if (const auto* integer = std::get_if<std::int64_t>(&attribute.value())) {
-    return *integer == spec->default_integer;
-  }
-  return Numbers(attribute).all_near(spec->default_real, 0);
-}
-
 }  // namespace fusile::detail::matching

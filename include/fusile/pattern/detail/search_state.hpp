@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "fusile/pattern/detail/defaults.hpp"
 #include "fusile/pattern/detail/dimensions.hpp"
 #include "fusile/pattern/detail/entry.hpp"
 #include "fusile/pattern/detail/order.hpp"
@@ -179,7 +180,7 @@ class SearchState {
         while (child < terms_[index].end && terms_[child].head->text != name) {
           child = terms_[child].end;
         }
-        if (child == terms_[index].end && !is_default(*operator_at(node).schema, name, attribute)) {
+        if (child == terms_[index].end && !is_default(*graph_, node, name, attribute)) {
           return miss(Reason::unmentioned_attribute, index,
                       {.reader = node, .attribute = &attribute}, name);
         }
