@@ -1,4 +1,4 @@
-"""Tabulates how the time and memory of `fusile compile` grow with a model's size."""
+"""Tabulates how the time and memory of `fusile` grow with a model's size."""
 
 import argparse
 import json
@@ -8,11 +8,26 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from resource import struct_rusage
+from typing import Any
 
 TARGETS = ["cpu", "ascend910"]
 CHAINS = ["relu", "sigmoid", "alternating", "shuffled", "shared-constant", "fresh-constants"]
 CHAINS += ["softmax", "matmul", "views"]
 WIDE = ["outputs", "concat", "running-sum", "inputs"]
+# For each kind, the smaller size and the verb. `{}` stands for a scratch folder.
+GROWTH = [
+    ("decoder", 1000, "compile"),
+    ("weight-files", 2000, "compile"),
+    ("fresh-inputs", 5000, "run"),
+    ("split", 6000, "compile"),
+    ("attributes", 1200, "compile"),
+    ("branches", 3000, "compile"),
+    ("branches", 3000, "explain elemwise"),
+    ("rnn", 1000, "report -o {}/page.html"),
+    ("optimiser", 1000, "report -o {}/page.html"),
+    ("symbols", 2000, "fuse -o {}/fused.onnx"),
+]
 NETWORKS = [
     f"{network}-{way}"
     for network in ("resnet50", "transformer")
@@ -42,16 +57,19 @@ class Bench:
         subprocess.run([sys.executable, maker, kind, str(size), path], check=True)
         return path
 
-    def cost(self, model: Path, target: str, *flags: str) -> Cost:
-        command = [str(self.fusile), "compile", str(model), "--json", "--target", target]
+    def measure(self, verb: str, model: Path, *flags: str) -> tuple[Any, struct_rusage]:
+        command = [str(self.fusile), verb, str(model), "--json", *flags]
         with tempfile.TemporaryFile() as output:
-            process = subprocess.Popen([*command, *flags, *self.flags], stdout=output)
+            process = subprocess.Popen(command, stdout=output)
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
             if process.returncode != 0:
                 sys.exit(f"{' '.join(command)} ended with status {process.returncode}")
             output.seek(0)
-            summary = json.load(output)
+            return json.load(output), usage
+
+    def cost(self, model: Path, target: str, *flags: str) -> Cost:
+        summary, usage = self.measure("compile", model, "--target", target, *flags, *self.flags)
         return Cost(
             summary["kernels"],
             summary["plan_ms"],
@@ -97,6 +115,18 @@ def tabulate_networks(bench: Bench, kinds: list[str], rounds: int) -> None:
                 print_row(f"`{kind}`", f"`{target}`", str(batch), *cells)
 
 
+def tabulate_growth(bench: Bench, rounds: int) -> None:
+    print_head("Kind and verb", "n", "Seconds at n", "At ten times n", "Ratio")
+    for kind, size, words in GROWTH:
+        verb, *flags = (word.format(bench.folder) for word in words.split())
+        seconds = []
+        for model in (bench.model(kind, count) for count in (size, 10 * size)):
+            usages = [bench.measure(verb, model, *flags)[1] for _ in range(rounds)]
+            seconds.append(min(usage.ru_utime + usage.ru_stime for usage in usages))
+        one, ten = seconds
+        print_row(f"`{kind}`, {verb}", f"{size:,}", f"{one:.2f}", f"{ten:.2f}", f"{ten / one:.0f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="Other flags go to `fusile compile`.", allow_abbrev=False
@@ -106,11 +136,15 @@ def main() -> None:
         "--only", nargs="+", choices=CHAINS + WIDE + NETWORKS, metavar="KIND", help="%(choices)s"
     )
     parser.add_argument("--size", type=int, default=100_000, help="of the chains and wide graphs")
-    parser.add_argument("--rounds", type=int, default=7, help="of a network, whose best counts")
+    parser.add_argument("--rounds", type=int, default=7, help="of a ratio, whose best counts")
+    parser.add_argument("--growth", action="store_true", help="only the verbs on awkward shapes")
     arguments, flags = parser.parse_known_args()
     kinds = arguments.only or CHAINS + WIDE + NETWORKS
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.fusile.absolute(), Path(folder), flags)
+        if arguments.growth:
+            tabulate_growth(bench, arguments.rounds)
+            return
         if not arguments.only:
             tabulate_graphs(bench, ["alternating", "softmax"], 1_000_000)
         if graphs := [kind for kind in kinds if kind not in NETWORKS]:

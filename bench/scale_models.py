@@ -52,6 +52,16 @@ class Builder:
             tensor.external_data.add(key=key, value=str(value))
         return name
 
+    def weight_file(self, count: int) -> str:
+        """In a file of its own."""
+        name = f"w{len(self.graph.initializer)}"
+        tensor = self.graph.initializer.add(name=name, dims=[count], data_type=TensorProto.FLOAT)
+        tensor.data_location = TensorProto.EXTERNAL
+        file = self.path.with_suffix(f".{name}")
+        file.write_bytes(self.random.random(count, dtype=np.float32).tobytes())
+        tensor.external_data.add(key="location", value=file.name)
+        return name
+
     def integers(self, *values: int) -> str:
         name = f"w{len(self.graph.initializer)}"
         self.graph.initializer.append(numpy_helper.from_array(np.array(values, np.int64), name))
@@ -133,6 +143,68 @@ def running_sum(b: Builder, count: int) -> None:
 
 def inputs(b: Builder, count: int) -> None:
     b.output(b.node("Sum", *(b.input(ROW) for _ in range(count))))
+
+
+def decoder(b: Builder, count: int) -> None:
+    """Each step appends a row to the state."""
+    last = [b.integers(-1), b.integers(1 << 40), b.integers(0)]
+
+    def step(state: str, _: int) -> str:
+        return b.node("Concat", state, b.node("Tanh", b.node("Slice", state, *last)), axis=0)
+
+    chain(b, count, [4, 8], step)
+
+
+def weight_files(b: Builder, count: int) -> None:
+    chain(b, count, [1, 300], lambda x, _: b.node("Add", x, b.weight_file(300)))
+
+
+def fresh_inputs(b: Builder, count: int) -> None:
+    chain(b, count, ROW, lambda x, _: b.node("Add", x, b.input(ROW)))
+
+
+def symbols(b: Builder, count: int) -> None:
+    """Each input has a dimension of its own, so this is for `fuse` and `explain`."""
+    for index in range(count):
+        b.output(b.node("Tanh", b.input([f"n{index}", 16])))
+
+
+def split(b: Builder, count: int) -> None:
+    rows = [f"row{index}" for index in range(count)]
+    b.graph.node.add(op_type="Split", input=[b.input([count, 16])], output=rows)
+    for row in rows:
+        b.output(b.node("Tanh", row))
+
+
+def attributes(b: Builder, count: int) -> None:
+    x = b.input(ROW)
+    b.output(b.node("Sum", *(b.node("LeakyRelu", x, alpha=i / count) for i in range(count))))
+
+
+def branches(b: Builder, count: int) -> None:
+    x = b.input([1, 8])
+    products = (b.node("MatMul", x, b.weight(8, 8)) for _ in range(count))
+    b.output(b.node("Sum", *(b.node("Relu", product) for product in products)))
+
+
+def rnn(b: Builder, count: int) -> None:
+    x, state = b.input([count, 16]), b.input(ROW)
+    w, u = b.weight(16, 16), b.weight(16, 16)
+    states = []
+    for index in range(count):
+        fed = b.node("MatMul", b.node("Gather", x, b.integers(index)), w)
+        state = b.node("Tanh", b.node("Add", fed, b.node("MatMul", state, u)))
+        states.append(state)
+    b.output(b.node("Concat", *states, axis=0))
+
+
+def optimiser(b: Builder, count: int) -> None:
+    """A step of gradient descent, scaled by the norm of all the gradients."""
+    pairs = [(b.input(ROW), b.input(ROW)) for _ in range(count)]
+    squares = [b.node("ReduceSumSquare", gradient, keepdims=0) for _, gradient in pairs]
+    rate = b.node("Div", b.input([]), b.node("Sqrt", b.node("Sum", *squares)))
+    for weight, gradient in pairs:
+        b.output(b.node("Sub", weight, b.node("Mul", gradient, rate)))
 
 
 def resnet50(b: Builder, image: str) -> str:
@@ -218,6 +290,15 @@ KINDS: dict[str, Callable[[Builder, int], None]] = {
     "concat": concat,
     "running-sum": running_sum,
     "inputs": inputs,
+    "decoder": decoder,
+    "weight-files": weight_files,
+    "fresh-inputs": fresh_inputs,
+    "symbols": symbols,
+    "split": split,
+    "attributes": attributes,
+    "branches": branches,
+    "rnn": rnn,
+    "optimiser": optimiser,
     "resnet50-in-sequence": repeated(resnet50, [3, 224, 224], in_sequence=True),
     "resnet50-side-by-side": repeated(resnet50, [3, 224, 224], in_sequence=False),
     "transformer-in-sequence": repeated(transformer, [128, 384], in_sequence=True),

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 namespace fusile::detail {
@@ -44,13 +45,6 @@ bool is_aligned(const void* data, DType dtype) {
 /// Tasks never write to inputs or weights, and nothing else refers to new outputs yet.
 std::byte* writable(const void* data) { return static_cast<std::byte*>(const_cast<void*>(data)); }
 
-bool overlap(const void* first, Bytes first_size, const void* second, Bytes second_size) {
-  const auto a = reinterpret_cast<std::uintptr_t>(first);
-  const auto b = reinterpret_cast<std::uintptr_t>(second);
-  return first != nullptr && second != nullptr &&
-         std::max(a, b) < std::min(a + first_size, b + second_size);
-}
-
 }  // namespace
 
 std::shared_ptr<std::byte> allocate_pages(Bytes size) {
@@ -77,82 +71,106 @@ RunMemory::RunMemory(Program program)
   std::size_t tensors = 0;
   for (const Weight& weight : program_.weights()) tensors = std::max(tensors, weight.tensor + 1);
   weights_.resize(tensors);
+  std::size_t position = 0;
+  for (const Port& port : program_.inputs()) input_positions_.emplace(port.name, position++);
+  for (const FixedInput& fixed : program_.parts().fixed_inputs)
+    input_positions_.emplace(fixed.name, position++);
+  spans_.reserve(inputs_.size() + outputs_.size());
 }
 
 void RunMemory::load(const Weight& weight, std::shared_ptr<const std::byte> elements) {
   weights_[weight.tensor] = {std::move(elements), weight.offset};
 }
 
-void RunMemory::check(std::span<const NamedTensor> inputs) const {
+SmallVector<const Tensor*, 8> RunMemory::by_port(std::span<const NamedTensor> inputs) const {
   const auto ports = program_.inputs();
   const auto& fixed = program_.parts().fixed_inputs;
+  SmallVector<const Tensor*, 8> tensors(ports.size() + fixed.size());
   for (const NamedTensor& given : inputs) {
-    const auto named = [&](const auto& known) { return known.name == given.name; };
     const auto name = [&] { return printable(given.name); };
-    if (find_tensor(inputs, given.name) != &given.tensor)
+    const auto known = input_positions_.find(given.name);
+    if (known == input_positions_.end())
+      fail(ErrorKind::bad_argument, "the program takes no input ", name());
+    const std::size_t position = known->second;
+    if (std::exchange(tensors[position], &given.tensor) != nullptr)
       fail(ErrorKind::bad_argument, "input ", name(), " is given twice");
-    if (const auto port = std::find_if(ports.begin(), ports.end(), named); port != ports.end()) {
-      if (port->dtype == given.tensor.dtype() && port->extents == given.tensor.extents()) continue;
-      fail(ErrorKind::bad_argument, "input ", name(), " must be ", port->dtype, port->extents,
+    if (position < ports.size()) {
+      const Port& port = ports[position];
+      if (port.dtype == given.tensor.dtype() && port.extents == given.tensor.extents()) continue;
+      fail(ErrorKind::bad_argument, "input ", name(), " must be ", port.dtype, port.extents,
            ", not ", given.tensor.type());
     }
-    const auto frozen = std::find_if(fixed.begin(), fixed.end(), named);
-    if (frozen == fixed.end()) fail(ErrorKind::bad_argument, "the program takes no input ", name());
-    if (frozen->tensor != given.tensor) {
+    if (fixed[position - ports.size()].tensor != given.tensor) {
       fail(ErrorKind::bad_argument, "input ", name(),
            " decides a shape, and the program was compiled for other values");
     }
   }
-  for (const Port& port : ports) {
-    if (find_tensor(inputs, port.name) != nullptr ||
+  for (std::size_t index = 0; const Port& port : ports) {
+    if (tensors[index++] != nullptr ||
         (port.address.region == MemoryRegion::variable && variables_set_))
       continue;
     fail(ErrorKind::bad_argument, "input ", printable(port.name), " is not given");
   }
+  return tensors;
 }
 
-void RunMemory::check(std::span<const void* const> inputs, std::span<void* const> outputs) const {
+void RunMemory::check(std::span<const void* const> inputs, std::span<void* const> outputs) {
   const std::span<const Port> ins = program_.inputs();
   const std::span<const Port> outs = program_.outputs();
   if (inputs.size() != ins.size() || outputs.size() != outs.size()) {
     fail(ErrorKind::bad_argument, "the program has ", ins.size(), " inputs and ", outs.size(),
          " outputs, not ", inputs.size(), " and ", outputs.size());
   }
-  const auto check_start = [](std::string_view role, const Port& port, const void* start,
-                              bool optional) {
-    if (start == nullptr && !optional && port.size() != 0)
+  spans_.clear();
+  const auto add = [&](const Port& port, const void* data, bool is_output) {
+    const std::string_view role = is_output ? "output " : "input ";
+    const bool is_variable = port.address.region == MemoryRegion::variable;
+    if (data == nullptr && port.size() != 0 && !(is_variable && (is_output || variables_set_)))
       fail(ErrorKind::bad_argument, role, printable(port.name), " is not given");
-    if (!is_aligned(start, port.dtype)) {
+    if (!is_aligned(data, port.dtype)) {
       fail(ErrorKind::bad_argument, role, printable(port.name), " must be aligned to ",
            size_of(port.dtype), " bytes");
     }
+    // A variable is copied in before any task runs.
+    if (data == nullptr || port.size() == 0 || (is_variable && !is_output)) return;
+    const auto start = reinterpret_cast<std::uintptr_t>(data);
+    spans_.push_back({start, start + port.size(), &port, is_output});
   };
-  for (std::size_t index = 0; index < ins.size(); ++index) {
-    check_start("input ", ins[index], inputs[index],
-                ins[index].address.region == MemoryRegion::variable && variables_set_);
-  }
-  for (std::size_t index = 0; index < outs.size(); ++index) {
-    const Port& port = outs[index];
-    check_start("output ", port, outputs[index], port.address.region == MemoryRegion::variable);
-    const Bytes size = port.size();
-    const auto keep_from = [&](std::string_view role, const Port& other, const void* start) {
-      if (!overlap(outputs[index], size, start, other.size())) return;
-      fail(ErrorKind::bad_argument, "output ", printable(port.name), " overlaps ", role,
-           printable(other.name));
-    };
-    for (std::size_t other = 0; other < index; ++other)
-      keep_from("output ", outs[other], outputs[other]);
-    // A variable is copied in before any task runs, and out after the last.
-    if (port.address.region == MemoryRegion::variable) continue;
-    for (std::size_t other = 0; other < ins.size(); ++other) {
-      if (ins[other].address.region != MemoryRegion::variable)
-        keep_from("input ", ins[other], inputs[other]);
+  for (std::size_t index = 0; index < ins.size(); ++index) add(ins[index], inputs[index], false);
+  for (std::size_t index = 0; index < outs.size(); ++index) add(outs[index], outputs[index], true);
+  check_spans_apart();
+}
+
+void RunMemory::check_spans_apart() {
+  const auto keep_apart = [](const Span* output, const Span* other) {
+    if (output == nullptr || other == nullptr ||
+        std::max(output->start, other->start) >= std::min(output->end, other->end))
+      return;
+    // A variable is copied out after the last task, when no input is needed any more.
+    if (!other->is_output && output->port->address.region == MemoryRegion::variable) return;
+    if (other->is_output && output->port < other->port) std::swap(output, other);
+    fail(ErrorKind::bad_argument, "output ", printable(output->port->name), " overlaps ",
+         other->is_output ? "output " : "input ", printable(other->port->name));
+  };
+  std::sort(spans_.begin(), spans_.end(), [](const Span& a, const Span& b) {
+    return std::tie(a.start, a.is_output) < std::tie(b.start, b.is_output);
+  });
+  // Of each kind, the one so far that reaches furthest. Earlier outputs are known to lie apart.
+  const Span* input = nullptr;
+  const Span* output = nullptr;
+  for (const Span& span : spans_) {
+    keep_apart(output, &span);
+    if (span.is_output) {
+      keep_apart(&span, input);
+      output = &span;
+    } else if (input == nullptr || span.end > input->end) {
+      input = &span;
     }
   }
 }
 
 void RunMemory::begin(std::span<const NamedTensor> inputs) {
-  check(inputs);
+  const auto tensors = by_port(inputs);
   held_inputs_.assign(inputs_.size(), {});
   held_outputs_.assign(outputs_.size(), {});
   for (const Port& port : program_.outputs()) {
@@ -161,8 +179,8 @@ void RunMemory::begin(std::span<const NamedTensor> inputs) {
         Tensor::uninitialized(port.dtype, port.extents);
     outputs_[port.address.index] = writable(held.bytes().data());
   }
-  for (const Port& port : program_.inputs()) {
-    const Tensor* given = find_tensor(inputs, port.name);
+  for (std::size_t index = 0; const Port& port : program_.inputs()) {
+    const Tensor* given = tensors[index++];
     if (port.address.region == MemoryRegion::input) {
       Tensor& held = held_inputs_[port.address.index] = *given;
       if (!is_aligned(held.bytes().data(), port.dtype)) held = Tensor(held.view());

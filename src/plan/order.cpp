@@ -45,8 +45,8 @@ class ListScheduler {
                 std::span<const Variable> variables)
       : schedule_(schedule),
         tensors_(schedule.kernels.size()),
-        waiting_(schedule.kernels.size()),
-        unblocks_(schedule.kernels.size()),
+        waiting_(dependencies.size()),
+        unblocks_(dependencies.size()),
         users_left_(schedule.storages.size()),
         live_(schedule.storages.size()),
         replaces_(schedule.storages.size()) {
@@ -56,10 +56,13 @@ class ListScheduler {
       std::sort(tensors.begin(), tensors.end());
       tensors.erase(std::unique(tensors.begin(), tensors.end()), tensors.end());
       for (const std::size_t tensor : tensors) ++users_left_[tensor];
-      waiting_[kernel] = dependencies[kernel].size();
-      for (const std::size_t earlier : dependencies[kernel]) unblocks_[earlier].push_back(kernel);
-      if (waiting_[kernel] == 0) ready_.insert(kernel);
     }
+    for (std::size_t step = 0; step < dependencies.size(); ++step) {
+      waiting_[step] = dependencies[step].size();
+      for (const std::size_t earlier : dependencies[step]) unblocks_[earlier].push_back(step);
+      if (waiting_[step] == 0) release(step);
+    }
+    pass_on();
     for (const Variable& variable : variables) {
       replaces_[schedule.outputs[variable.output].tensor] = schedule.inputs[variable.input].tensor;
     }
@@ -78,14 +81,32 @@ class ListScheduler {
         live_[tensor] = true;
         --users_left_[tensor];
       }
-      for (const std::size_t later : unblocks_[kernel]) {
-        if (--waiting_[later] == 0) ready_.insert(later);
-      }
+      done_.push_back(kernel);
+      pass_on();
     }
     return order;
   }
 
  private:
+  /// A join is done as soon as it waits for nothing.
+  void release(std::size_t step) {
+    if (step < tensors_.size()) {
+      ready_.insert(step);
+    } else {
+      done_.push_back(step);
+    }
+  }
+
+  void pass_on() {
+    while (!done_.empty()) {
+      const std::size_t step = done_.back();
+      done_.pop_back();
+      for (const std::size_t later : unblocks_[step]) {
+        if (--waiting_[later] == 0) release(later);
+      }
+    }
+  }
+
   [[nodiscard]] bool uses(std::size_t kernel, std::size_t tensor) const {
     return std::binary_search(tensors_[kernel].begin(), tensors_[kernel].end(), tensor);
   }
@@ -131,6 +152,7 @@ class ListScheduler {
   std::vector<bool> live_;
   std::vector<std::optional<std::size_t>> replaces_;
   std::set<std::size_t> ready_;
+  std::vector<std::size_t> done_;  ///< Steps whose followers have yet to be told.
 };
 
 bool updates_tile_by_tile(const ScheduledKernel& kernel, std::size_t old, std::size_t updated) {

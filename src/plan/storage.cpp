@@ -241,9 +241,10 @@ class StorageAssigner {
       return;
     }
     const auto [from, source] = place_for(graph_.operand(node, 0), {.memory = Memory::global});
+    const auto views = seen_through(graph_, node, from);
     for (std::size_t index = 0; index < graph_.result_count(node); ++index) {
       const ValueId result = graph_.result(node, index);
-      if (const auto seen = seen_through(graph_, node, index, from)) {
+      if (const auto& seen = views[index]) {
         if (!home(result)) home(result) = seen;
         copy(source, *seen, *home(result), node, result);
         continue;
@@ -312,18 +313,24 @@ class StorageAssigner {
       copy(place.id, place.view, *home(value), graph_.producer(value), value);
   }
 
-  /// Follows each kernel's reads through the virtual nodes, to the kernels that it waits for.
+  /// A value with several sources becomes a join, so that its readers need not each list them all.
   void link_kernels() {
-    std::vector<std::size_t> seen_by(writers_.size(), reads_.size());
-    for (std::size_t kernel = 0; kernel < reads_.size(); ++kernel) {
-      auto& waits = dependencies_.emplace_back(std::move(reads_[kernel].kernels));
-      for (std::vector<ValueId>& pending = reads_[kernel].values; !pending.empty();) {
-        const std::size_t value = index_of(pending.back());
-        pending.pop_back();
-        if (std::exchange(seen_by[value], kernel) == kernel) continue;
-        waits.insert(waits.end(), writers_[value].kernels.begin(), writers_[value].kernels.end());
-        pending.insert(pending.end(), writers_[value].values.begin(), writers_[value].values.end());
+    std::vector<std::size_t> step_of(writers_.size(), SIZE_MAX);
+    for (std::size_t step = 0; step < reads_.size(); ++step) {
+      Writers reads = std::move(reads_[step]);
+      for (const ValueId value : reads.values) {
+        Writers& writers = writers_[index_of(value)];
+        std::size_t& source = step_of[index_of(value)];
+        if (source == SIZE_MAX && (writers.kernels.size() > 1 || !writers.values.empty())) {
+          source = reads_.size();
+          reads_.push_back(std::move(writers));
+        } else if (source == SIZE_MAX && !writers.kernels.empty()) {
+          source = writers.kernels.front();
+        }
+        const bool is_own_view = source == step && step >= schedule_.kernels.size();
+        if (source != SIZE_MAX && !is_own_view) reads.kernels.push_back(source);
       }
+      dependencies_.push_back(std::move(reads.kernels));
     }
   }
 
@@ -342,7 +349,7 @@ class StorageAssigner {
   std::vector<const Buffer*> liked_;
   std::vector<std::vector<Place>> conversions_;
   std::vector<Writers> writers_;  ///< By value, and then by conversion.
-  std::vector<Writers> reads_;    ///< By kernel.
+  std::vector<Writers> reads_;    ///< By kernel, and then by join.
   std::vector<Argument> output_views_;
   Schedule schedule_;
 };

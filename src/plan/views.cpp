@@ -36,26 +36,28 @@ bool same_place(const Argument& a, const Argument& b) {
   return a.tensor == b.tensor && a.address == b.address && a.blocks == b.blocks;
 }
 
-std::optional<Argument> seen_through(const Graph& graph, NodeId node, std::size_t result,
-                                     const Argument& from) {
-  const Extents extents = extents_of(graph, graph.result(node, result));
-  if (graph.op(node).op_class == OpClass::view) return reshaped(from, extents);
+SmallVector<std::optional<Argument>, 1> seen_through(const Graph& graph, NodeId node,
+                                                     const Argument& from) {
+  const Extents extents = extents_of(graph, graph.result(node));
+  if (graph.op(node).op_class == OpClass::view) return {reshaped(from, extents)};
   if (graph.op(node).key.name == "Split") {
     const std::size_t axis = graph.attributes(node).integer("axis");
-    std::int64_t start = 0;
-    for (std::size_t earlier = 0; earlier < result; ++earlier)
-      start += graph.type(graph.result(node, earlier)).shape[axis].value();
-    return slab(from, axis, start, extents[axis]);
+    SmallVector<std::optional<Argument>, 1> parts;
+    for (std::int64_t start = 0; parts.size() < graph.result_count(node);) {
+      const std::int64_t extent = graph.type(graph.result(node, parts.size())).shape[axis].value();
+      parts.emplace_back(slab(from, axis, std::exchange(start, start + extent), extent));
+    }
+    return parts;
   }
   Argument to{from.tensor, from.address, from.dtype, box_of(extents), Extents(extents.size(), 0)};
-  if (element_count(extents) == 0) return to;
+  if (element_count(extents) == 0) return {to};
   const Access access = index_map_of(graph, node)->inputs.front();
   for (std::size_t axis = 0; axis < access.size(); ++axis) {
     if (!is_window(access[axis])) continue;
     to.strides[access[axis].axis] = access[axis].stride * from.strides[axis];
     to.address.offset += access[axis].offset * from.strides[axis] * size_of(from.dtype);
   }
-  return to;
+  return {to};
 }
 
 int copies_caused(const Graph& graph, ValueId value, const Argument& place, int depth) {
@@ -65,9 +67,9 @@ int copies_caused(const Graph& graph, ValueId value, const Argument& place, int 
     if (depth == furthest || use.is_graph_output() || use.index != 0 ||
         !is_virtual(graph, use.node) || graph.op(use.node).key.name == "Concat")
       continue;
-    for (std::size_t result = 0; result < graph.result_count(use.node); ++result) {
-      const auto seen = seen_through(graph, use.node, result, place);
+    for (std::size_t result = 0; const auto& seen : seen_through(graph, use.node, place)) {
       copies += seen ? copies_caused(graph, graph.result(use.node, result), *seen, depth + 1) : 1;
+      ++result;
     }
   }
   return copies;

@@ -1,6 +1,9 @@
 // The graphs before and after, as vertices and edges.
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <map>
+#include <unordered_set>
 #include <utility>
 
 #include "findings.hpp"
@@ -9,8 +12,14 @@
 namespace fusile::detail::reporting {
 namespace {
 
-void add_once(Indices& indices, std::size_t index) {
-  if (std::find(indices.begin(), indices.end(), index) == indices.end()) indices.push_back(index);
+/// Keeps the first of each.
+void drop_repeated(Indices& indices) {
+  std::unordered_set<std::size_t> seen;
+  Indices once;
+  for (const std::size_t index : indices) {
+    if (seen.insert(index).second) once.push_back(index);
+  }
+  indices = std::move(once);
 }
 
 void add_listed(std::string& list, const std::string& item) {
@@ -60,15 +69,74 @@ bool may_share_bytes(Argument read, Argument written, Bytes tensor_start) {
   });
 }
 
+/// The writes to one tensor, such that a read finds those near it without looking at them all.
+class Writes {
+ public:
+  void add(const Argument& argument, std::size_t kernel) {
+    // The period in which the write is narrowest tells it best from the others.
+    Bytes period = 0;
+    for (const std::int64_t stride : argument.strides) {
+      const Bytes other = stride * size_of(argument.dtype);
+      if (other > 0 && other < argument.span().size &&
+          width_of(argument, other) < std::min(other, width_of(argument, period)))
+        period = other;
+    }
+    const auto width = static_cast<std::uint64_t>(width_of(argument, period));
+    by_start_[{period, static_cast<Bytes>(std::bit_ceil(width))}].emplace(
+        range_of(argument, period).first, all_.size());
+    all_.emplace_back(&argument, kernel);
+    start_ = std::min(start_, argument.address.offset);
+  }
+
+  void add_kernels(Indices& kernels) const {
+    for (const auto& write : all_) kernels.push_back(write.second);
+  }
+
+  /// Only those that wrote what `read` reads.
+  void add_kernels(const Argument& read, Indices& kernels) const {
+    Indices near;
+    for (const auto& [kind, writes] : by_start_) {
+      const auto [period, widest] = kind;
+      const auto [first, end] = range_of(read, period);
+      for (auto write = writes.upper_bound(first - widest);
+           write != writes.end() && write->first < end; ++write)
+        near.push_back(write->second);
+    }
+    std::sort(near.begin(), near.end());
+    const Bytes start = std::min(start_, read.span().start.offset);
+    for (const std::size_t index : near) {
+      const auto& [written, kernel] = all_[index];
+      if (!kernels.empty() && kernels.back() == kernel) continue;
+      if (may_share_bytes(read, *written, start)) kernels.push_back(kernel);
+    }
+  }
+
+ private:
+  /// With a period of 0, its span.
+  static std::pair<Bytes, Bytes> range_of(const Argument& argument, Bytes period) {
+    if (period != 0) return within_period(argument, period);
+    const ByteSpan span = argument.span();
+    return {span.start.offset, span.end()};
+  }
+
+  static Bytes width_of(const Argument& argument, Bytes period) {
+    const auto [first, end] = range_of(argument, period);
+    return end - first;
+  }
+
+  std::vector<std::pair<const Argument*, std::size_t>> all_;
+  /// By period and greatest width: positions in `all_`, by where they start.
+  std::map<std::pair<Bytes, Bytes>, std::multimap<Bytes, std::size_t>> by_start_;
+  Bytes start_ = INT64_MAX;
+};
+
 /// Follows the bytes from kernel to kernel. So views vanish, and the planner's copies show.
 class Dataflow {
  public:
   void give(std::size_t tensor, std::size_t input) { tensors_[tensor].input = {input}; }
 
   void write(const Argument& argument, std::size_t kernel) {
-    Contents& contents = tensors_[argument.tensor];
-    contents.writes.emplace_back(&argument, kernel);
-    contents.start = std::min(contents.start, argument.address.offset);
+    tensors_[argument.tensor].writes.add(argument, kernel);
   }
 
   /// Forgets what a result in place has replaced.
@@ -76,25 +144,21 @@ class Dataflow {
 
   void add_sources(const Argument& read, Indices& sources) {
     const Contents& contents = tensors_[read.tensor];
-    for (const std::size_t input : contents.input) add_once(sources, input);
-    const Bytes start = std::min(contents.start, read.span().start.offset);
-    for (const auto& [written, kernel] : contents.writes) {
-      if (!sources.empty() && sources.back() == kernel) continue;
-      if (may_share_bytes(read, *written, start)) add_once(sources, kernel);
-    }
+    sources.insert(sources.end(), contents.input.begin(), contents.input.end());
+    contents.writes.add_kernels(read, sources);
   }
 
   [[nodiscard]] Indices writers(std::size_t tensor) {
     Indices found = tensors_[tensor].input;
-    for (const auto& write : tensors_[tensor].writes) add_once(found, write.second);
+    tensors_[tensor].writes.add_kernels(found);
+    drop_repeated(found);
     return found;
   }
 
  private:
   struct Contents {
     Indices input;
-    std::vector<std::pair<const Argument*, std::size_t>> writes;
-    Bytes start = INT64_MAX;
+    Writes writes;
   };
 
   std::unordered_map<std::size_t, Contents> tensors_;
@@ -108,6 +172,7 @@ void connect(const Findings& findings, std::size_t kernel, Dataflow& flow, Indic
       (argument.written ? writes : reads).push_back(&argument);
   }
   for (const Argument* read : reads) flow.add_sources(*read, sources);
+  drop_repeated(sources);
   for (const Argument* write : writes) {
     for (const Argument* read : reads) {
       if (read->tensor == write->tensor && read->address == write->address)
@@ -181,7 +246,7 @@ void draw_model(const Graph& graph, Findings& findings) {
   Indices maker(graph.value_limit(), unseen);
   const auto read = [&](Vertex& reader, ValueId value) {
     if (value != ValueId::none && maker[index_of(value)] != unseen)
-      add_once(reader.sources, maker[index_of(value)]);
+      reader.sources.push_back(maker[index_of(value)]);
   };
   for (const ValueId input : graph.inputs()) {
     maker[index_of(input)] = vertices.size();
@@ -194,6 +259,7 @@ void draw_model(const Graph& graph, Findings& findings) {
     vertex.name = graph.name(node).empty() ? graph.label(node) : std::string(graph.name(node));
     vertex.details = details_of(graph, node);
     for (const ValueId operand : graph.operands(node)) read(vertex, operand);
+    drop_repeated(vertex.sources);
     for (std::size_t result = 0; result < graph.result_count(node); ++result) {
       maker[index_of(graph.result(node, result))] = index;
       add_listed(vertex.type, to_string(graph.type(graph.result(node, result))));

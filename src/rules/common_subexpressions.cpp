@@ -10,6 +10,23 @@
 namespace fusile {
 namespace {
 
+std::size_t hash_of(std::span<const std::byte> bytes) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+std::size_t hash_of(const Attribute& attribute) {
+  const auto of_value = []<class T>(const T& value) {
+    if constexpr (std::is_same_v<T, Tensor>) {
+      return hash_of(value.bytes());
+    } else if constexpr (requires { value.data(); }) {
+      return hash_of(std::as_bytes(std::span(value.data(), value.size())));
+    } else {
+      return std::hash<T>()(value);
+    }
+  };
+  return std::visit(of_value, attribute.value());
+}
+
 /// Gives equal constants, and equal lists of dimensions, one representative. Exporters write a
 /// fresh constant for each use, and comparing weights would mean reading them.
 class Representatives {
@@ -51,9 +68,8 @@ class Representatives {
     if (const Dims* dims = graph_->dims(value)) {
       for (const Dim& dim : *dims) boost::hash_combine(hash, to_string(dim));
     } else if (const Tensor* tensor = few_elements(value)) {
-      const auto bytes = tensor->bytes();
-      hash = std::hash<std::string_view>()(
-          {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+      hash = hash_of(tensor->bytes());
+      for (const std::int64_t extent : tensor->extents()) boost::hash_combine(hash, extent);
     } else if (const Constant* constant = graph_->constant(value)) {
       hash = std::hash<const void*>()(constant->identity());
     } else {
@@ -93,6 +109,8 @@ std::size_t merge_common_subexpressions(Graph& graph) {
     const auto operands = operands_of(node);
     std::size_t hash = index_of(graph.op_id(node));
     for (const ValueId operand : operands) boost::hash_combine(hash, index_of(operand));
+    for (const auto& entry : graph.attributes(node))
+      boost::hash_combine(hash, hash_of(entry.second));
     const auto [first, end] = seen.equal_range(hash);
     const auto same = std::find_if(first, end, [&](const auto& entry) {
       const NodeId other = entry.second;

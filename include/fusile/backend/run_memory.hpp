@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "fusile/graph/bind.hpp"
@@ -41,13 +44,26 @@ class RunMemory {
     Bytes offset = 0;
   };
 
-  void check(std::span<const NamedTensor> inputs) const;
-  void check(std::span<const void* const> inputs, std::span<void* const> outputs) const;
+  /// The addresses of one of the caller's buffers.
+  struct Span {
+    std::uintptr_t start = 0;
+    std::uintptr_t end = 0;
+    const Port* port = nullptr;
+    bool is_output = false;
+  };
+
+  /// What is given for each port, or null.
+  [[nodiscard]] SmallVector<const Tensor*, 8> by_port(std::span<const NamedTensor> inputs) const;
+  void check(std::span<const void* const> inputs, std::span<void* const> outputs);
+  void check_spans_apart();
 
   Program program_;
   std::shared_ptr<std::byte> data_;
   std::shared_ptr<std::byte> variables_;
   bool variables_set_ = false;
+  /// Of the ports, and after them of the fixed inputs.
+  std::unordered_map<std::string_view, std::size_t> input_positions_;
+  std::vector<Span> spans_;            ///< Kept, so that a run need not allocate.
   std::vector<LoadedWeight> weights_;  ///< By tensor.
   SmallVector<std::byte*, 4> inputs_;
   SmallVector<std::byte*, 4> outputs_;

@@ -81,6 +81,8 @@ struct Schedule {
 
 /// Gives each value a place in some storage, such that reshapes, transposes, slices, splits and
 /// concatenations need no kernel where strides can do their work, and adds copies where not.
+/// `dependencies` has what each kernel waits for, and then what each join does: a step without
+/// work.
 [[nodiscard]] Schedule assign_storage(const Graph& graph, std::span<const Layout> layouts,
                                       std::vector<Group> groups, KernelMaker& maker,
                                       std::vector<std::vector<std::size_t>>& dependencies);

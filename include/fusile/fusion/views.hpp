@@ -20,9 +20,10 @@ namespace fusile::detail {
 
 [[nodiscard]] bool same_place(const Argument& a, const Argument& b);
 
-/// What a virtual node other than Concat makes of a view of its operand, if strides can say.
-[[nodiscard]] std::optional<Argument> seen_through(const Graph& graph, NodeId node,
-                                                   std::size_t result, const Argument& from);
+/// What each result of a virtual node but Concat makes of a view of its operand, if strides can
+/// say.
+[[nodiscard]] SmallVector<std::optional<Argument>, 1> seen_through(const Graph& graph, NodeId node,
+                                                                   const Argument& from);
 
 /// How many of the nearby reshapes of `value` would need a copy if it lay as `place`.
 [[nodiscard]] int copies_caused(const Graph& graph, ValueId value, const Argument& place,

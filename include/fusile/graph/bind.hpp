@@ -1,10 +1,12 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -88,6 +90,39 @@ struct Bindings {
 
 namespace detail {
 
+/// `find_tensor` for many names. It points into the tensors.
+class TensorsByName {
+ public:
+  explicit TensorsByName(std::span<const NamedTensor> tensors) {
+    for (const auto& [name, tensor] : tensors) tensors_.emplace(name, &tensor);
+  }
+
+  [[nodiscard]] const Tensor* find(std::string_view name) const {
+    const auto found = tensors_.find(name);
+    return found != tensors_.end() ? found->second : nullptr;
+  }
+
+ private:
+  std::unordered_map<std::string_view, const Tensor*> tensors_;
+};
+
+/// `find_input` for many names, of a graph that does not change meanwhile.
+class InputsByName {
+ public:
+  explicit InputsByName(const Graph& graph) : graph_(&graph) {
+    for (const ValueId input : graph.inputs()) inputs_.emplace(graph.name(input), input);
+  }
+
+  [[nodiscard]] ValueId at(std::string_view name) const {
+    const auto found = inputs_.find(name);
+    return found != inputs_.end() ? found->second : find_input(*graph_, name);
+  }
+
+ private:
+  const Graph* graph_;
+  std::unordered_map<std::string_view, ValueId> inputs_;
+};
+
 inline void bind_shape(const Graph& graph, ValueId input, const Extents& extents, DimValues& dims) {
   const Shape& declared = graph.type(input).shape;
   bool agrees = declared.size() == extents.size();
@@ -105,17 +140,18 @@ inline void bind_shape(const Graph& graph, ValueId input, const Extents& extents
 }
 
 inline void check_dim_names(const Graph& graph, const DimValues& dims) {
+  if (dims.empty()) return;
   std::vector<std::string> symbols;
+  std::unordered_set<std::string> seen;
   for (const ValueId input : graph.inputs()) {
     for (const Dim& dim : graph.type(input).shape) {
       for (std::string& symbol : dim.symbols()) {
-        if (std::find(symbols.begin(), symbols.end(), symbol) == symbols.end())
-          symbols.push_back(std::move(symbol));
+        if (seen.insert(symbol).second) symbols.push_back(std::move(symbol));
       }
     }
   }
   for (const auto& [name, value] : dims) {
-    if (std::find(symbols.begin(), symbols.end(), name) == symbols.end()) {
+    if (!seen.contains(name)) {
       fail(ErrorKind::bad_argument, "no input has a dimension ", printable(name),
            symbols.empty() ? "; all are fixed" : printable(join_text("; they have ", symbols)));
     }
@@ -130,16 +166,29 @@ inline void check_dim_names(const Graph& graph, const DimValues& dims) {
 [[nodiscard]] inline DimValues solve_dims(const Graph& graph, const Bindings& bindings) {
   detail::check_dim_names(graph, bindings.dims);
   DimValues dims = bindings.dims;
-  for (const auto& [name, extents] : bindings.shapes) {
-    detail::bind_shape(graph, find_input(graph, name), extents, dims);
-  }
+  std::unordered_map<std::string, std::int64_t> known(dims.begin(), dims.end());
+  // Each input is shown only its own symbols, as there may be as many as there are inputs.
+  const auto bind = [&](ValueId input, const Extents& extents) {
+    DimValues own;
+    for (const Dim& dim : graph.type(input).shape) {
+      for (const std::string& symbol : dim.symbols()) {
+        if (const auto found = known.find(symbol); found != known.end()) own.emplace_back(*found);
+      }
+    }
+    detail::bind_shape(graph, input, extents, own);
+    for (const auto& solved : own) {
+      if (known.insert(solved).second) dims.push_back(solved);
+    }
+  };
+  const detail::InputsByName inputs(graph);
+  for (const auto& [name, extents] : bindings.shapes) bind(inputs.at(name), extents);
   for (const auto& [name, tensor] : bindings.inputs) {
-    const ValueId input = find_input(graph, name);
+    const ValueId input = inputs.at(name);
     if (tensor.dtype() != graph.type(input).dtype) {
       detail::fail(ErrorKind::bad_argument, "input ", detail::printable(name), " must be ",
                    graph.type(input).dtype, ", not ", tensor.dtype());
     }
-    detail::bind_shape(graph, input, tensor.extents(), dims);
+    bind(input, tensor.extents());
   }
   return dims;
 }
@@ -148,16 +197,16 @@ inline void check_dim_names(const Graph& graph, const DimValues& dims) {
 /// becomes that constant, unless `bindings` gives its value or its shape.
 [[nodiscard]] inline Graph bind_inputs(Graph graph, const Bindings& bindings) {
   graph.substitute(solve_dims(graph, bindings));
+  const detail::TensorsByName given(bindings.inputs);
+  std::unordered_set<std::string_view> shaped;
+  for (const auto& [name, extents] : bindings.shapes) shaped.insert(name);
   for (const ValueId input : shape_deciding_inputs(graph)) {
-    if (const Tensor* given = find_tensor(bindings.inputs, graph.name(input))) {
-      graph.freeze_input(input, *given);
-    }
+    if (const Tensor* tensor = given.find(graph.name(input))) graph.freeze_input(input, *tensor);
   }
   // Backwards, since the last input is the quickest to take off the list.
   for (const ValueId input : std::vector(graph.inputs().rbegin(), graph.inputs().rend())) {
-    bool given = find_tensor(bindings.inputs, graph.name(input)) != nullptr;
-    for (const auto& shape : bindings.shapes) given = given || shape.first == graph.name(input);
-    if (!given && graph.fallback(input) != nullptr)
+    const std::string_view name = graph.name(input);
+    if (graph.fallback(input) != nullptr && given.find(name) == nullptr && !shaped.contains(name))
       graph.freeze_input(input, *graph.fallback(input));
   }
   for (const NodeId node : graph.sorted_nodes()) graph.reinfer(node);
