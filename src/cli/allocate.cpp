@@ -21,19 +21,23 @@ BufferCsv read_buffers(const std::string& path) {
 Exit allocate_verb(const Arguments& arguments) {
   const BufferCsv table = read_buffers(arguments.buffers);
   const std::span<const Allocation> buffers = table.allocations();
-  // Opened first, so that a bad path is not found only after a long search.
-  detail::OutputFile output(arguments.output);
+  // Tried first, so that a bad path is not found only after a long search. A pipe opens only once.
+  if (std::error_code error; !std::filesystem::is_fifo(arguments.output, error))
+    (void)detail::OutputFile(arguments.output);
 
   show_progress(join_text("packing ", counted(buffers.size(), "buffer")));
   const PackingOptions options{
       .steps = arguments.steps,
       .name = [&](std::size_t row) { return table.name(row); },
+      .pins = table.pins(),
+      .gaps = table.gaps(),
   };
   const Stopwatch stopwatch;
   const Packing packing = arguments.capacity ? pack_within(buffers, *arguments.capacity, options)
                                              : pack(buffers, options);
   const double milliseconds = stopwatch.milliseconds();
-  const Bytes bound = live_bytes_bound(buffers);
+  const Bytes bound = live_bytes_bound(buffers, table.gaps());
+  detail::OutputFile output(arguments.output);
   output.write(table.with_offsets(packing.offsets));
   output.commit();
 

@@ -81,19 +81,8 @@ Verdict Arena::fit_part(Part& part, Bytes capacity, std::int64_t& steps) {
 }
 
 void Arena::shrink(Bytes goal, std::int64_t steps) {
-  // Sizes below `low` are ruled out, or were too hard. The first try is for the goal itself.
-  Bytes low = goal;
-  for (bool first = true; steps > 0; first = false) {
-    low = std::max(low, least_);
-    const Bytes high = size();
-    if (low >= high) return;
-    const Bytes target = first ? low : std::midpoint(low, high);
-    // Half is kept for the easier targets that follow a failure.
-    std::int64_t share = steps - (steps / 2);
-    steps -= share;
-    if (fit(target, share) != Verdict::fits) low = round_up(target + 1, granule_);
-    steps += share;
-  }
+  shrink_by_halving(*this, std::max(goal, least_), steps,
+                    [&](Bytes failed) { return round_up(failed + 1, granule_); });
 }
 
 Bytes Arena::size() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -8,6 +9,22 @@
 #include "timeline.hpp"
 
 namespace fusile::detail {
+
+/// Gets `arena` as near to `goal` as `steps` allow. `next_hope(size)` follows a size that failed.
+void shrink_by_halving(auto& arena, Bytes goal, std::int64_t steps, const auto& next_hope) {
+  // Sizes below `low` are ruled out, or were too hard. The first try is for the goal itself.
+  Bytes low = goal;
+  for (bool first = true; steps > 0; first = false) {
+    const Bytes high = arena.size();
+    if (low >= high) return;
+    const Bytes target = first ? low : std::midpoint(low, high);
+    // Half is kept for the easier targets that follow a failure.
+    std::int64_t share = steps - (steps / 2);
+    steps -= share;
+    if (arena.fit(target, share) != Verdict::fits) low = next_hope(target);
+    steps += share;
+  }
+}
 
 /// A packing that is valid from the start, and only ever gets smaller.
 class Arena {

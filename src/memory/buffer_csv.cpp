@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <numeric>
 #include <optional>
 #include <unordered_map>
@@ -94,9 +95,10 @@ struct Columns {
         size(table.column("size")),
         alignment(table.column("alignment")),
         offset(table.column("offset")),
+        gaps(table.column("gaps")),
         count(table.header.fields.size()) {}
 
-  std::size_t id, lower, upper, size, alignment, offset, count;
+  std::size_t id, lower, upper, size, alignment, offset, gaps, count;
 };
 
 /// An id may start with '#', so a comment is a row that has no numbers either.
@@ -128,6 +130,35 @@ Allocation read_allocation(const CsvRow& row, const Columns& columns, char delim
   return buffer;
 }
 
+/// As MiniMalloc writes them: `3-7 8-9`.
+void read_gaps(const CsvRow& row, const Columns& columns, std::span<const Allocation> so_far,
+               std::vector<LifetimeGap>& gaps) {
+  const std::string_view text = row[columns.gaps];
+  std::size_t at = 0;
+  const auto skip_blanks = [&] { at = std::min(text.find_first_not_of(' ', at), text.size()); };
+  const auto number = [&](std::int64_t& value) {
+    const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), value);
+    at = end - text.data();
+    skip_blanks();
+    return error == std::errc();
+  };
+  const auto dash = [&] {
+    if (!text.substr(at).starts_with('-')) return false;
+    ++at;
+    skip_blanks();
+    return true;
+  };
+  while (at < text.size()) {
+    LifetimeGap& gap = gaps.emplace_back(LifetimeGap{so_far.size() - 1});
+    if (!number(gap.lower) || !dash() || !number(gap.upper)) {
+      row.refuse("gaps ", quoted_value(text),
+                 " must be times such as 3-7, with blanks between them");
+    }
+    if (gap.lower < so_far.back().lower || gap.upper < gap.lower || gap.upper > so_far.back().upper)
+      row.refuse("gaps ", quoted_value(text), " must each run forwards, within lower and upper");
+  }
+}
+
 /// A spreadsheet's row of sums would otherwise pass for one more buffer.
 bool is_total(std::string_view id, Bytes size, std::span<const Allocation> above) {
   if (id.ends_with(':')) id.remove_suffix(1);
@@ -140,11 +171,12 @@ bool is_total(std::string_view id, Bytes size, std::span<const Allocation> above
   return size == 0 && above.size() > 1;
 }
 
-/// MiniMalloc's files may ask for alignments. Those that divide every size hold by themselves.
+/// MiniMalloc's files may ask for alignments. Those that divide every size and pin hold by
+/// themselves.
 class AlignmentCheck {
  public:
-  void add(const CsvRow& row, const Columns& columns, Bytes size, char delimiter) {
-    granule_ = std::gcd(granule_, size);
+  void add(const CsvRow& row, const Columns& columns, Bytes size, Bytes pin, char delimiter) {
+    granule_ = std::gcd(granule_, std::gcd(size, pin));
     if (row[columns.alignment].empty()) return;
     const Bytes alignment = whole_number(row, columns.alignment, "alignment", delimiter);
     if (alignment < 0) row.refuse("alignment ", alignment, " is negative; give 1 for none");
@@ -155,7 +187,7 @@ class AlignmentCheck {
     for (const auto& [line, alignment] : asked_) {
       if (granule_ % alignment == 0) continue;
       CsvRow{line}.refuse("alignment ", alignment, " holds only if it divides every buffer's size",
-                          "; round the sizes up, or remove the column");
+                          " and offset; round the sizes up, or remove the column");
     }
   }
 
@@ -200,7 +232,14 @@ BufferCsv::BufferCsv(std::string_view contents) : text_(detail::without_utf16(co
                  " sums the rows above; remove it, or rename it if it is a buffer");
     }
     allocations_.push_back(buffer);
-    alignments.add(row, columns, buffer.size, delimiter_);
+    read_gaps(row, columns, allocations_, gaps_);
+    Bytes pin = 0;
+    if (!row[columns.offset].empty()) {
+      pin = whole_number(row, columns.offset, "offset", delimiter_);
+      if (pin < 0) row.refuse("offset ", pin, " is negative; leave it empty to have one chosen");
+      pins_.push_back({allocations_.size() - 1, pin});
+    }
+    alignments.add(row, columns, buffer.size, pin, delimiter_);
     names_.push_back(id.empty() ? detail::join_text("line ", row.line) : std::string(id));
     if (id.empty()) continue;
     if (const auto [known, fresh] = lines_by_id.emplace(id, row.line); !fresh) {
@@ -215,6 +254,11 @@ std::string BufferCsv::with_offsets(std::span<const Bytes> offsets) const {
   if (offsets.size() != allocations_.size()) {
     detail::fail(ErrorKind::bad_argument, "got ", offsets.size(), " offsets for ",
                  allocations_.size(), " buffers");
+  }
+  for (const auto& [buffer, pinned] : pins_) {
+    if (offsets[buffer] == pinned) continue;
+    detail::fail(ErrorKind::bad_argument, detail::printable(names_[buffer]), " has the offset ",
+                 pinned, " already; pack with the table's pins");
   }
   std::string result;
   std::size_t copied = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "arena.hpp"
+#include "constrained.hpp"
 #include "fusile/support/error.hpp"
 #include "timeline.hpp"
 
@@ -26,7 +27,7 @@ std::string exact_size(Bytes size) {
 
 /// "3 buffers are live at time 4: a 8 KiB, ...", largest first.
 std::string itemise_peak(std::span<const Allocation> allocations, const detail::Timeline& timeline,
-                         const PackingOptions& options) {
+                         const std::function<std::string(std::size_t)>& name) {
   constexpr std::size_t most_listed = 12;
   std::vector<std::size_t> live;
   for (const std::size_t index : timeline.origins) {
@@ -42,9 +43,8 @@ std::string itemise_peak(std::span<const Allocation> allocations, const detail::
     const auto largest = std::max_element(live.begin(), live.end(), [&](auto a, auto b) {
       return allocations[a].size < allocations[b].size;
     });
-    const std::string name = options.name ? options.name(*largest) : join_text("buffer ", *largest);
     const Bytes size = allocations[*largest].size;
-    text += join_text(listed > 0 ? ", " : "", detail::printable(name), " (", exact_size(size), ')');
+    text += join_text(listed > 0 ? ", " : "", name(*largest), " (", exact_size(size), ')');
     unlisted -= size;
     live.erase(largest);
   }
@@ -52,10 +52,44 @@ std::string itemise_peak(std::span<const Allocation> allocations, const detail::
   return text;
 }
 
+/// Calls `work(arena, timeline, peak)` with the arena that suits the options. `peak()` itemises it.
+Packing with_arena(std::span<const Allocation> allocations, const PackingOptions& options,
+                   const auto& good_enough, const auto& work) {
+  const auto name = [&](std::size_t index) { return detail::buffer_name(options, index); };
+  const detail::Timeline plain(allocations);
+  if (options.pins.empty() && options.gaps.empty()) {
+    detail::Arena arena(plain, good_enough(plain));
+    work(arena, plain, [&] { return itemise_peak(allocations, plain, name); });
+    return arena.packing(allocations.size());
+  }
+  const detail::LiveStretches live(allocations, options.gaps);
+  const detail::Timeline timeline(live.stretches);
+  detail::ConstrainedArena arena(allocations, live, timeline, options);
+  work(arena, timeline, [&] {
+    return itemise_peak(live.stretches, timeline,
+                        [&](std::size_t stretch) { return name(live.owners[stretch]); });
+  });
+  return arena.packing();
+}
+
+std::string why_too_large(Bytes capacity, Bytes bound, detail::Verdict verdict, std::int64_t steps,
+                          bool pinned) {
+  const std::string room = exact_size(capacity);
+  if (verdict == detail::Verdict::gave_up) {
+    return join_text("gave up fitting the buffers in ", room, " after ", steps,
+                     " steps, though more steps might succeed");
+  }
+  return join_text("the buffers cannot fit in ", room,
+                   capacity < bound ? ", as more is live at once"
+                   : pinned         ? " around the pinned offsets"
+                                    : ", as every arrangement leaves gaps");
+}
+
 }  // namespace
 
-Bytes live_bytes_bound(std::span<const Allocation> allocations) {
-  return detail::Timeline(allocations).bound;
+Bytes live_bytes_bound(std::span<const Allocation> allocations, std::span<const LifetimeGap> gaps) {
+  if (gaps.empty()) return detail::Timeline(allocations).bound;
+  return detail::Timeline(detail::LiveStretches(allocations, gaps).stretches).bound;
 }
 
 Packing pack(std::span<const Allocation> allocations, const PackingOptions& options) {
@@ -63,40 +97,35 @@ Packing pack(std::span<const Allocation> allocations, const PackingOptions& opti
     detail::fail(ErrorKind::bad_argument, "the tolerance must be 0 or more, not ",
                  options.tolerance);
   }
-  const detail::Timeline timeline(allocations);
-  // The bound is below 2^62, so the sum cannot overflow.
-  const double excess = std::min(0x1p62, static_cast<double>(timeline.bound) * options.tolerance);
-  const Bytes goal = timeline.bound + static_cast<Bytes>(excess);
-  detail::Arena arena(timeline, goal);
-  arena.shrink(goal, options.steps.value_or(steps_to_shrink(timeline)));
-  return arena.packing(allocations.size());
+  const auto goal = [&](const detail::Timeline& timeline) {
+    // The bound is below 2^62, so the sum cannot overflow.
+    const double excess = std::min(0x1p62, static_cast<double>(timeline.bound) * options.tolerance);
+    return timeline.bound + static_cast<Bytes>(excess);
+  };
+  const auto shrink = [&](auto& arena, const detail::Timeline& timeline, const auto& /*peak*/) {
+    arena.shrink(goal(timeline), options.steps.value_or(steps_to_shrink(timeline)));
+  };
+  return with_arena(allocations, options, goal, shrink);
 }
 
 Packing pack_within(std::span<const Allocation> allocations, Bytes capacity,
                     const PackingOptions& options) {
   if (capacity < 0)
     detail::fail(ErrorKind::bad_argument, "the capacity ", capacity, " is negative");
-  const detail::Timeline timeline(allocations);
-  detail::Arena arena(timeline, capacity);
   const std::int64_t steps = options.steps.value_or(steps_to_fit);
-  // An eighth is kept back, to find what size would do.
-  std::int64_t steps_left = steps - (steps / 8);
-  const detail::Verdict verdict = arena.fit(capacity, steps_left);
-  if (verdict == detail::Verdict::fits) return arena.packing(allocations.size());
-
-  arena.shrink(verdict == detail::Verdict::gave_up ? capacity + 1 : capacity,
-               std::min(steps / 8, 32 * steps_to_shrink(timeline)));
-  if (arena.size() <= capacity) return arena.packing(allocations.size());
-  const std::string room = exact_size(capacity);
-  const std::string cause =
-      capacity < timeline.bound
-          ? join_text("the buffers cannot fit in ", room, ", as more is live at once")
-      : verdict == detail::Verdict::impossible
-          ? join_text("the buffers cannot fit in ", room, ", as every arrangement leaves gaps")
-          : join_text("gave up fitting the buffers in ", room, " after ", steps,
-                      " steps, though more steps might succeed");
-  detail::fail(ErrorKind::does_not_fit, cause, "; ", exact_size(arena.size()), " would do; ",
-               itemise_peak(allocations, timeline, options));
+  const auto fit = [&](auto& arena, const detail::Timeline& timeline, const auto& peak) {
+    // An eighth is kept back, to find what size would do.
+    std::int64_t steps_left = steps - (steps / 8);
+    const detail::Verdict verdict = arena.fit(capacity, steps_left);
+    if (verdict == detail::Verdict::fits) return;
+    arena.shrink(verdict == detail::Verdict::gave_up ? capacity + 1 : capacity,
+                 std::min(steps / 8, 32 * steps_to_shrink(timeline)));
+    if (arena.size() <= capacity) return;
+    detail::fail(ErrorKind::does_not_fit,
+                 why_too_large(capacity, timeline.bound, verdict, steps, !options.pins.empty()),
+                 "; ", exact_size(arena.size()), " would do; ", peak());
+  };
+  return with_arena(allocations, options, [&](const detail::Timeline&) { return capacity; }, fit);
 }
 
 }  // namespace fusile

@@ -6,8 +6,8 @@ namespace fusile::fuzz {
 void read_csv(std::string_view bytes) {
   const BufferCsv table(bytes);
   const auto buffers = table.allocations();
-  const Packing packing = pack(buffers, {.steps = 200});
-  expect(packing.size >= live_bytes_bound(buffers));
+  const Packing packing = pack(buffers, {.steps = 200, .pins = table.pins(), .gaps = table.gaps()});
+  expect(packing.size >= live_bytes_bound(buffers, table.gaps()));
 
   const BufferCsv again = surely([&] { return BufferCsv(table.with_offsets(packing.offsets)); });
   expect(again.allocations().size() == buffers.size());

@@ -69,12 +69,31 @@ TEST_CASE("UTF-16 is read in either byte order") {
 TEST_CASE("adding offsets changes nothing else") {
   CHECK(rewritten("Title\r\nid;lower;upper;size;note\r\n\"0;7\";0;1;2;x\r\n\r\n1e3;0;1;2\r\n") ==
         "Title\r\nid;lower;upper;size;note;offset\r\n\"0;7\";0;1;2;x;70\r\n\r\n1e3;0;1;2;;71\r\n");
-  CHECK(rewritten("id,Offset,lower,upper,size\na,\"12\",0,1,2\nb,,0,1,2\n") ==
+  CHECK(rewritten("id,Offset,lower,upper,size\na,\"70\",0,1,2\nb,,0,1,2\n") ==
         "id,Offset,lower,upper,size\na,70,0,1,2\nb,71,0,1,2\n");
   CHECK(rewritten("id,lower,upper,size\n") == "id,lower,upper,size,offset\n");
   CHECK(test::failure(ErrorKind::bad_argument, [] {
           return BufferCsv("lower,upper,size\n0,1,2").with_offsets({});
         }) == "got 0 offsets for 1 buffers");
+}
+
+TEST_CASE("offsets pin their buffers, and gaps are read") {
+  const BufferCsv table("id;lower;upper;size;gaps;offset\na;-5;9;8;-3--1  4 - 7;\nb;0;1;8;;16\n");
+  REQUIRE(table.pins().size() == 1);
+  CHECK((table.pins()[0].buffer == 1 && table.pins()[0].offset == 16));
+  std::string gaps;
+  for (const auto& [buffer, lower, upper] : table.gaps())
+    gaps += detail::join_text(buffer, ' ', lower, ' ', upper, ';');
+  CHECK(gaps == "0 -3 -1;0 4 7;");
+  CHECK(test::failure(ErrorKind::bad_argument, [&] {
+          return table.with_offsets(std::vector<Bytes>{0, 8});
+        }).starts_with("b has the offset 16 already"));
+  for (const char* gap : {"3", "3-", "3-7@0:4", "7-3", "3-11", "Mar-07"})
+    CHECK(refusal_of(std::string("lower,upper,size,gaps\n0,10,8,") + gap)
+              .starts_with("line 2: gaps"));
+  CHECK(refusal_of("lower,upper,size,offset\n0,1,8,-1").starts_with("line 2: offset -1"));
+  CHECK(
+      refusal_of("lower,upper,size,offset,alignment\n0,1,8,4,8").starts_with("line 2: alignment"));
 }
 
 TEST_CASE("a bad table is refused with its line, its value and the fix") {

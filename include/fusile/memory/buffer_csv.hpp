@@ -18,11 +18,14 @@ class BufferCsv {
   explicit BufferCsv(std::string_view contents);
 
   [[nodiscard]] std::span<const Allocation> allocations() const { return allocations_; }
+  /// For `PackingOptions`: what the columns `offset` and `gaps` say.
+  [[nodiscard]] std::span<const PinnedOffset> pins() const { return pins_; }
+  [[nodiscard]] std::span<const LifetimeGap> gaps() const { return gaps_; }
   /// A row's id, or "line 7" if it has none.
   [[nodiscard]] const std::string& name(std::size_t row) const { return names_.at(row); }
 
-  /// The same text with an `offset` column added, or refilled if it has one. Nothing else changes,
-  /// except that UTF-16 becomes UTF-8.
+  /// The same text with an `offset` column added, or filled in if it has one. Nothing else changes,
+  /// except that UTF-16 becomes UTF-8. Throws if `offsets` moves one of the `pins`.
   [[nodiscard]] std::string with_offsets(std::span<const Bytes> offsets) const;
 
  private:
@@ -38,6 +41,8 @@ class BufferCsv {
   char delimiter_ = ',';
   std::vector<Slot> slots_;
   std::vector<Allocation> allocations_;
+  std::vector<PinnedOffset> pins_;
+  std::vector<LifetimeGap> gaps_;
   std::vector<std::string> names_;
 };
 

@@ -11,7 +11,8 @@
 #include "fusile/support/bytes.hpp"
 
 // Gives buffers offsets, so that those which are live together never share a byte. Every offset is
-// a sum of sizes, so aligned sizes give aligned offsets. The same input gives the same packing.
+// a sum of sizes and pinned offsets, so it is as aligned as they are. The same input gives the same
+// packing.
 namespace fusile {
 
 /// A buffer that is live over [lower, upper). With no size or no lifetime, it gets offset 0 and
@@ -20,6 +21,19 @@ struct Allocation {
   std::int64_t lower = 0;
   std::int64_t upper = 0;
   Bytes size = 0;
+};
+
+/// The allocation at index `buffer` must lie at `offset`.
+struct PinnedOffset {
+  std::size_t buffer = 0;
+  Bytes offset = 0;
+};
+
+/// The allocation at index `buffer` is not live over [lower, upper).
+struct LifetimeGap {
+  std::size_t buffer = 0;
+  std::int64_t lower = 0;
+  std::int64_t upper = 0;
 };
 
 struct Packing {
@@ -36,12 +50,15 @@ struct PackingOptions {
   double tolerance = 0.01;
   /// What errors call the allocation at an index; by default, "buffer 3".
   std::function<std::string(std::size_t)> name;
+  std::span<const PinnedOffset> pins;
+  std::span<const LifetimeGap> gaps;
 };
 
 /// The most bytes that are live at once. No packing is smaller.
 /// @throws Error (bad_argument), as the functions below do, for a negative size, an `upper` below
 ///         its `lower`, or sizes whose sum overflows.
-[[nodiscard]] Bytes live_bytes_bound(std::span<const Allocation> allocations);
+[[nodiscard]] Bytes live_bytes_bound(std::span<const Allocation> allocations,
+                                     std::span<const LifetimeGap> gaps = {});
 
 /// As small a packing as a little effort finds.
 [[nodiscard]] Packing pack(std::span<const Allocation> allocations,
