@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "fusile/compile/detail/spelling.hpp"
@@ -49,19 +50,31 @@ std::string unwrapped_pass_name(std::string_view name) {
   return bare;
 }
 
-/// The one of `known` that `name` spells. An error's text starts with `place`.
-std::string_view pattern_named(std::string_view name, std::span<const std::string_view> known,
-                               ErrorKind kind, std::string_view place) {
+/// The one of `known` that `name` spells.
+std::optional<std::string_view> find_pattern(std::string_view name,
+                                             std::span<const std::string_view> known) {
   if (const auto exact = std::find(known.begin(), known.end(), name); exact != known.end())
     return *exact;
-  const std::string bare = unwrapped_pass_name(name);
-  for (const std::string& spelling : {folded_name(name), folded_name(bare)}) {
+  for (const std::string& spelling : {folded_name(name), folded_name(unwrapped_pass_name(name))}) {
     for (const std::string_view candidate : known) {
       if (folded_name(candidate) == spelling) return candidate;
     }
   }
+  return std::nullopt;
+}
+
+/// An error's text starts with `place`.
+std::string_view pattern_named(std::string_view name, std::span<const std::string_view> known,
+                               ErrorKind kind, std::string_view place) {
+  if (const auto found = find_pattern(name, known)) return *found;
   fail(kind, place, "no pattern is named ", printable(name), "; the nearest is ",
-       nearest_name(bare, known));
+       nearest_name(unwrapped_pass_name(name), known));
+}
+
+/// Ascend has hundreds, such as `RequantFusionPass`, and most have no counterpart here.
+bool is_spelt_as_ascends_pass(std::string_view name) {
+  return name.find("Pass") != std::string_view::npos ||
+         name.find("Fusion") != std::string_view::npos;
 }
 
 std::vector<std::string> switched_off(const CompileOptions& options,
@@ -77,17 +90,26 @@ std::vector<std::string> switched_off(const CompileOptions& options,
   const std::vector<FusionSwitch> entries = read_switch_file(options.fusion_switch_file);
   if (entries.empty())
     warn(options, printable(options.fusion_switch_file.native()), " has no switches");
+  std::string lacking;
   for (const FusionSwitch& entry : entries) {
     const auto set = [&](std::string_view name) {
       if (states.try_emplace(name, entry.on).first->second != entry.on)
         fail(ErrorKind::bad_file, entry.place, ": ", name, " is switched both on and off");
     };
+    if (is_spelt_as_ascends_pass(entry.name) && !find_pattern(entry.name, known)) {
+      lacking += join_text(lacking.empty() ? "" : ", ", printable(entry.name));
+      continue;
+    }
     if (folded_name(entry.name) != "all") {
       set(pattern_named(entry.name, known, ErrorKind::bad_file, entry.place + ": "));
       continue;
     }
     if (entry.section != SwitchSection::buffer) set(all_rules);
     if (entry.section != SwitchSection::graph) set(all_scopes);
+  }
+  if (!lacking.empty()) {
+    warn(options, printable(options.fusion_switch_file.native()),
+         ": these passes match no pattern, and are skipped: ", lacking);
   }
 
   std::vector<std::string> off;

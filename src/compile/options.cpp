@@ -33,7 +33,7 @@ struct Given {
 
   [[nodiscard]] Bytes size() const {
     const auto value = detail::parse_size(detail::stripped(text));
-    if (!value) refuse("a size such as 192KiB, 8MiB or 4096");
+    if (!value) refuse("a size such as 192KiB, 1.5M or 4096, with nothing between thousands");
     return *value;
   }
 };

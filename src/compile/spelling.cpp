@@ -72,15 +72,20 @@ std::string_view nearest_name(std::string_view name, std::span<const std::string
 }
 
 std::optional<Bytes> parse_size(std::string_view text) {
-  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const std::string unit = folded_name(text.substr(digits));
-  const Bytes scale = unit == "kib"                 ? 1_KiB
-                      : unit == "mib"               ? 1_MiB
-                      : unit == "gib"               ? 1_GiB
-                      : unit.empty() || unit == "b" ? 1
-                                                    : 0;
-  const std::optional<double> count = number_in<double>(text.substr(0, digits));
+  text = stripped(text);
+  const std::string_view number = text.substr(0, text.find_first_not_of("0123456789."));
+  const std::string unit = folded_name(text.substr(number.size()));
+  Bytes scale = unit.empty() || unit == "b" || unit == "bytes" ? 1 : 0;
+  for (const auto& [prefix, size] : {std::pair('k', 1_KiB), {'m', 1_MiB}, {'g', 1_GiB}}) {
+    for (const std::string_view rest : {"", "b", "ib"}) {
+      if (unit == join_text(prefix, rest)) scale = size;
+    }
+  }
+  const std::optional<double> count = number_in<double>(number);
   if (!count || scale == 0 || *count * double(scale) > double(1024_GiB)) return std::nullopt;
+  // Bytes have no fractions, so such a point may be meant to set off thousands.
+  if (scale == 1 && number.find('.') != std::string_view::npos && !number.ends_with(".0"))
+    return std::nullopt;
   return static_cast<Bytes>(*count * double(scale));
 }
 

@@ -98,7 +98,7 @@ TEST_CASE("an unknown option, value or operator type gets the nearest known one"
   CHECK(option_refusal("precision", "mixed").ends_with("the nearest is mixed_fp16"));
   CHECK(option_refusal("cores", "0") == "cores takes 1 to 4096, not '0'");
   CHECK(option_refusal("fusion", "-1").starts_with("fusion takes one of on, off"));
-  CHECK(option_refusal("ub_size", "8MB").starts_with("ub_size takes a size"));
+  CHECK(option_refusal("ub_size", "196.608").starts_with("ub_size takes a size"));
   CHECK(failure(ErrorKind::bad_argument, [] {
           return plan(conv_stack(1, 4, 1), {.wide_operators = {"Sofmax"}});
         }) == "there is no operator type Sofmax; the nearest is Softmax");

@@ -59,6 +59,18 @@ TEST_CASE("ALL switches its own section, and a named entry overrides it") {
   check_simulates(example, scopes_only);
 }
 
+TEST_CASE("those of Ascend's passes that have no counterpart are named, and skipped") {
+  const Folder folder;
+  std::string warnings;
+  const CompileOptions options{
+      .fusion_switch_file = folder.write(
+          "s", "RequantFusionPass:off\nMatMulBiasAddFusionPass:off\nAutomaticUbFusion:on\n"),
+      .on_warning = [&](std::string_view message) { warnings += message; }};
+  CHECK(detail::compilation_for<TinyChip>(builtin_patterns(), options).options.disabled ==
+        Names{"matmul_bias"});
+  CHECK(warnings.ends_with("are skipped: RequantFusionPass, AutomaticUbFusion"));
+}
+
 TEST_CASE("a switch file's mistakes are named") {
   CHECK(switch_refusal("silu:on\r\n\r\nconv_batchnrom:off") ==
         ", line 3: no pattern is named conv_batchnrom; the nearest is conv_batchnorm");
