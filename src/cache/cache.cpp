@@ -26,8 +26,7 @@ bool is_entry_name(const fs::path& path) {
          stem.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
-/// Removes the entries that were used longest ago, until the rest fit. A process that has one open
-/// keeps it.
+/// Removes the entries that were used longest ago, until the rest fit.
 void evict(const fs::path& folder, Bytes limit) {
   std::vector<std::tuple<fs::file_time_type, fs::path, Bytes>> entries;
   Bytes total = 0;
@@ -56,6 +55,14 @@ Bytes expected_size(const CacheEntry& entry) {
   return size;
 }
 
+/// `plan` would warn that it keeps nothing in the folder. Tuning does keep its winners there.
+Program plan_for_cache(const Graph& graph, Compilation compilation,
+                       std::function<void(std::string_view)> on_warning) {
+  if (!compilation.options.auto_tune) compilation.options.cache_dir.clear();
+  compilation.options.on_warning = std::move(on_warning);
+  return plan(graph, compilation);
+}
+
 /// An entry holds large weights only as they are packed. Whoever wants them plain after all, to
 /// save the program or to pack them another way, gets them from the graph.
 std::function<Tensor(std::size_t)> weights_from(const Graph& graph,
@@ -68,11 +75,11 @@ std::function<Tensor(std::size_t)> weights_from(const Graph& graph,
     std::optional<Program> program;
   };
   const auto source = std::make_shared<Source>(graph, compilation);
-  source->compilation.options.on_warning = nullptr;
   return [source](std::size_t tensor) {
     {
       const std::lock_guard lock(source->mutex);
-      if (!source->program) source->program = plan(source->graph, source->compilation);
+      if (!source->program)
+        source->program = plan_for_cache(source->graph, source->compilation, {});
     }
     for (const Weight& weight : source->program->weights()) {
       if (weight.tensor == tensor) return weight.constant.evaluate();
@@ -108,6 +115,7 @@ class CacheVisit {
       parts.target = compilation_.target;  // It is equal, but has its functions.
       const Program program(std::move(parts));
       if (executor_.weights != nullptr) executor_.weights->add(program, entry.prepared);
+      for (const std::string& warning : entry.warnings) warn(options_, warning);
       utimensat(AT_FDCWD, path_.c_str(), nullptr, 0);
       return CachedProgram{program, executor_.weights, CacheOutcome::hit};
     } catch (const Error& failure) {
@@ -118,7 +126,11 @@ class CacheVisit {
   }
 
   [[nodiscard]] CachedProgram build() const {
-    CacheEntry entry{key_.digits, plan(graph_, compilation_)};
+    std::vector<std::string> warnings;
+    const Program program = plan_for_cache(graph_, compilation_, [&](std::string_view warning) {
+      warn(options_, warnings.emplace_back(warning));
+    });
+    CacheEntry entry{key_.digits, program, {}, std::move(warnings)};
     if (is_host_cpu(compilation_.target))
       entry.prepared = Session(entry.program, executor_).executor()->prepared_weights();
     try {
@@ -164,7 +176,9 @@ class CacheVisit {
 CachedProgram plan_cached(const Graph& graph, const Compilation& compilation, ChipCode chip,
                           const cpu::ExecutorOptions& executor, const OpSet& ops) {
   const CompileOptions& options = compilation.options;
-  const auto uncached = [&] { return CachedProgram{plan(graph, compilation), executor.weights}; };
+  const auto uncached = [&] {
+    return CachedProgram{plan_for_cache(graph, compilation, options.on_warning), executor.weights};
+  };
   // A hit would write none of the debugging files.
   if (options.cache_dir.empty() || options.cache_mode == CacheMode::off || options.debug_level > 0)
     return uncached();

@@ -52,7 +52,6 @@ void add_elements(KeyText& key, const std::vector<Constant>& constants) {
   std::vector<Digest> digests(constants.size());
   for_each_in_parallel(constants.size(), bytes, [&](std::size_t index) {
     const Tensor tensor = constants[index].evaluate();
-    map_in(as_text(tensor.bytes()));
     digests[index] = digest_of(as_text(tensor.bytes()));
   });
   key.add(as_text(std::as_bytes(std::span(digests))));
@@ -66,8 +65,9 @@ std::optional<CacheKey> cache_key(const Graph& graph, const Compilation& compila
   const Bindings& bindings = compilation.options.bindings;
   const Graph bound = bind_inputs(graph, bindings);
   std::vector<FixedInput> fixed;
+  const InputsByName inputs(graph);
   for (const auto& [name, tensor] : bindings.inputs) {
-    if (!bound.is_input(find_input(graph, name))) fixed.push_back({name, tensor});
+    if (!bound.is_input(inputs.at(name))) fixed.push_back({name, tensor});
   }
   const Target& target = compilation.target;
   EncodedSource source = encode_source(bound, fixed, target);

@@ -13,7 +13,7 @@ static_assert(std::string_view(version) == FUSILE_VERSION, "version.hpp and meso
 
 void load_plugin(const std::filesystem::path& path, Extensions& extensions) {
   constexpr const char* entry_point = "fusile_plugin_v1";
-  if (!detail::InputFile(path).contents().starts_with("\177ELF"))
+  if (const detail::OpenFile file(path); file.size() < 4 || file.part(0, 4) != "\177ELF")
     detail::fail_file(path, "is not a shared library");
   // With a slash in it, the path is not searched for.
   const std::filesystem::path exact = path.has_parent_path() ? path : "." / path;

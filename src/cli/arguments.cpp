@@ -55,20 +55,34 @@ struct Word {
     return *value;
   }
 
+  /// "1x3x224x224", "1,3,224,224", or either in brackets as Python prints it.
   [[nodiscard]] std::vector<std::int64_t> extents(std::string_view rest) const {
+    rest = detail::stripped(rest);
+    if ((rest.starts_with('(') && rest.ends_with(')')) ||
+        (rest.starts_with('[') && rest.ends_with(']'))) {
+      rest = detail::stripped(rest.substr(1, rest.size() - 2));
+      if (rest.size() > 1 && rest.ends_with(',')) rest.remove_suffix(1);
+    }
+    // With both, as in 1x1,024, a comma may be meant to set off thousands.
+    const std::string_view separators = rest.find(',') != std::string_view::npos ? "," : "xX";
     std::vector<std::int64_t> found;
     for (bool more = !rest.empty(); more;) {
-      const std::size_t end = rest.find_first_of("x,");
-      found.push_back(extent(rest.substr(0, end)));
+      const std::size_t end = rest.find_first_of(separators);
+      found.push_back(extent(detail::stripped(rest.substr(0, end))));
       more = end != std::string_view::npos;
       rest.remove_prefix(end + 1);
     }
     return found;
   }
 
+  /// The last `=`, or else the last `:`, since names may hold either.
+  [[nodiscard]] std::size_t last_separator() const {
+    return text.rfind(text.find('=') != std::string::npos ? '=' : ':');
+  }
+
   [[nodiscard]] Bytes size() const {
     const std::optional<Bytes> bytes = detail::parse_size(text);
-    if (!bytes) refuse("a size such as 192KiB, 8MiB or 4096");
+    if (!bytes) refuse("a size such as 192KiB, 1.5M or 4096, with nothing between thousands");
     return *bytes;
   }
 
@@ -123,12 +137,17 @@ class Verb {
   Verb& model(const char* help = "An ONNX file") {
     required("MODEL", "", help, [](Arguments& a, const Word& w) { a.model = w.text; });
     repeated("--dim", "NAME=N", "Bind a symbolic dimension", [](Arguments& a, const Word& w) {
-      const auto [name, value] = w.split(w.text.rfind('='), a.dims);
-      a.dims.emplace_back(name, w.extent(value));
+      const auto [name, value] = w.split(w.last_separator(), a.dims);
+      a.dims.emplace_back(name, w.extent(detail::stripped(value)));
     });
-    return repeated("--shape", "INPUT=1x3x224x224", "Give an input's shape",
+    return repeated("--shape", "INPUT=1x3x224x224",
+                    "Give an input's shape; a lone input needs no name",
                     [](Arguments& a, const Word& w) {
-                      const auto [name, value] = w.split(w.text.rfind('='), a.shapes);
+                      if (w.last_separator() == std::string::npos) {
+                        a.shapes.emplace_back("", w.extents(w.text));
+                        return;
+                      }
+                      const auto [name, value] = w.split(w.last_separator(), a.shapes);
                       a.shapes.emplace_back(name, w.extents(value));
                     });
   }

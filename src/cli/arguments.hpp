@@ -15,6 +15,7 @@ struct Arguments {
   bool json = false;
 
   std::vector<std::pair<std::string, std::int64_t>> dims;
+  /// An empty name stands for the only input.
   std::vector<std::pair<std::string, std::vector<std::int64_t>>> shapes;
   std::string inputs_folder;
   std::vector<std::pair<std::string, std::string>> input_files;

@@ -82,7 +82,7 @@ Exit bench_verb(const Arguments& arguments) {
   if (arguments.paced && (arguments.profile || arguments.runs || arguments.json)) {
     detail::fail(ErrorKind::bad_argument, "--paced does not go with --profile, --runs or --json");
   }
-  auto [engine, inputs] = open_job(arguments, settings, true);
+  auto [engine, inputs, seeded] = open_job(arguments, settings, true);
   if (arguments.profile && engine.executor() == nullptr)
     detail::fail(ErrorKind::bad_argument, "--profile times kernels only on the cpu target");
   if (arguments.paced) {

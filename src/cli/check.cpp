@@ -59,9 +59,10 @@ std::vector<Tensor> expected_outputs(const Graph& graph, const fs::path& data_se
     detail::fail(ErrorKind::bad_file, "it expects ", counted(files.size(), "output"),
                  ", but the model has ", graph.output_count());
   }
+  const detail::TensorsByName by_name(files);
   std::vector<Tensor> expected;
   for (std::size_t index = 0; index < graph.output_count(); ++index) {
-    const Tensor* tensor = find_tensor(files, graph.output_name(index));
+    const Tensor* tensor = by_name.find(graph.output_name(index));
     if (tensor == nullptr && index < files.size()) tensor = &files[index].tensor;
     if (tensor == nullptr || tensor->dtype() == DType::none) {
       detail::fail(ErrorKind::bad_file, "it has no output_", index, ".pb for output ",
@@ -70,6 +71,14 @@ std::vector<Tensor> expected_outputs(const Graph& graph, const fs::path& data_se
     expected.push_back(*tensor);
   }
   return expected;
+}
+
+/// Integers are often indices, of which a near one is no better than any other.
+reference::Tolerance tolerance_for(DType dtype, const Arguments& arguments) {
+  if (arguments.rtol || arguments.atol)
+    return reference::Tolerance::per_element(arguments.rtol.value_or(0),
+                                             arguments.atol.value_or(0));
+  return is_float(dtype) ? reference::Tolerance{} : reference::Tolerance::exact();
 }
 
 /// With `--range`, `engine` serves all of a case's data sets.
@@ -81,14 +90,11 @@ void check_data_set(const Arguments& arguments, const Settings& settings, const 
       generic ? model.graph(settings.ops) : model.graph(bindings, settings.ops), bindings};
   if (!generic) require_all_inputs(loaded.graph, bindings.inputs);
   const std::vector<Tensor> expected = expected_outputs(loaded.graph, data_set);
-  if (!generic || !engine) engine.emplace(settings, loaded);
+  if (!generic || !engine) engine.emplace(settings, loaded, true);
   const std::vector<NamedTensor> outputs = engine->run(bindings.inputs);
-  const auto tolerance = arguments.rtol || arguments.atol
-                             ? reference::Tolerance::per_element(arguments.rtol.value_or(0),
-                                                                 arguments.atol.value_or(0))
-                             : reference::Tolerance{};
   for (std::size_t index = 0; index < expected.size(); ++index) {
-    const auto comparison = reference::compare(outputs[index].tensor, expected[index], tolerance);
+    const auto comparison = reference::compare(outputs[index].tensor, expected[index],
+                                               tolerance_for(expected[index].dtype(), arguments));
     verdict.error = std::max(verdict.error, comparison.error);
     if (comparison.error > 0)
       verdict.share =

@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <sstream>
 
 #include "figures.hpp"
@@ -51,8 +50,6 @@ Exit compile_verb(const Arguments& arguments) {
                  settings.plans() ? "a program file holds one shape; give --dim in place of --range"
                                   : "the reference target has no program to write");
   }
-  if (std::error_code error; std::filesystem::equivalent(arguments.model, arguments.output, error))
-    detail::fail(ErrorKind::bad_argument, "-o would replace ", arguments.model, " itself");
   const Engine engine = open_job(arguments, settings, false).engine;
   if (!arguments.output.empty()) save_program(arguments.output, *engine.program());
   std::string listing;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "../files/file.hpp"
 #include "console.hpp"
 #include "fusile/backend/reference/run.hpp"
 #include "fusile/runtime/program_file.hpp"
@@ -12,8 +13,9 @@ namespace {
 /// Only inputs that override an initializer are settled once and for all shapes.
 GenericProgram compile_ranges(const Settings& settings, const LoadedModel& model) {
   CompileOptions options = settings.options;
+  const detail::InputsByName inputs(model.graph);
   for (const auto& [name, tensor] : model.bindings.inputs) {
-    if (model.graph.fallback(find_input(model.graph, name)) != nullptr)
+    if (model.graph.fallback(inputs.at(name)) != nullptr)
       options.bindings.shapes.emplace_back(name, tensor.extents());
   }
   if (options.cache_mode != CacheMode::off && !options.cache_dir.empty() && !options.auto_tune)
@@ -21,27 +23,30 @@ GenericProgram compile_ranges(const Settings& settings, const LoadedModel& model
   return compile_generic(settings.target, model.graph, {settings.ranges}, options);
 }
 
-Job open_program_job(const Arguments& arguments, const Settings& settings) {
+Job open_program_job(const Arguments& arguments, const Settings& settings, bool runs) {
+  detail::keep_outputs_as_private_as(arguments.model);
   const Stopwatch opening;
   const Program program = load_program(arguments.model, settings.ops);
   const double opened_ms = opening.milliseconds();
   check_program_flags(arguments, settings, program);
   std::vector<NamedTensor> inputs = read_inputs(arguments, program);
-  return {Engine(settings, program, opened_ms), std::move(inputs)};
+  return {Engine(settings, program, opened_ms, runs), std::move(inputs)};
 }
 
 Job open_model_job(const Arguments& arguments, const Settings& settings, bool runs) {
   LoadedModel model = load_model(arguments, settings);
+  const bool none_given = model.bindings.inputs.empty();
   if (settings.ranges.empty()) {
     if (runs) complete_inputs(model);
     require_bound_inputs(model.graph);
   }
-  return {Engine(settings, model), std::move(model.bindings.inputs)};
+  const bool seeded = none_given && !model.bindings.inputs.empty();
+  return {Engine(settings, model, runs), std::move(model.bindings.inputs), seeded};
 }
 
 }  // namespace
 
-Engine::Engine(const Settings& settings, const LoadedModel& model) {
+Engine::Engine(const Settings& settings, const LoadedModel& model, bool runs) {
   const Stopwatch stopwatch;
   const auto elapsed = [&] { return model.milliseconds + stopwatch.milliseconds(); };
   if (!settings.plans()) {
@@ -49,10 +54,14 @@ Engine::Engine(const Settings& settings, const LoadedModel& model) {
     backend_ = model.graph;
   } else if (!settings.ranges.empty()) {
     const GenericProgram generic = compile_ranges(settings, model);
-    (void)generic.specialize(model.bindings);
+    const Program first = generic.specialize(model.bindings);
     plan_ms_ = elapsed();
-    first_shapes_ =
-        &backend_.emplace<GenericSession>(generic, settings.executor).prepare(model.bindings);
+    if (runs) {
+      first_shapes_ =
+          &backend_.emplace<GenericSession>(generic, settings.executor).prepare(model.bindings);
+    } else {
+      take(first, settings.executor, runs);
+    }
   } else {
     CompileOptions options = settings.options;
     // The graph's symbols are bound already.
@@ -63,16 +72,24 @@ Engine::Engine(const Settings& settings, const LoadedModel& model) {
     plan_ms_ = elapsed();
     cache_ = compiled.outcome;
     executor.weights = compiled.weights;
-    backend_.emplace<Session>(compiled.program, executor);
+    take(compiled.program, executor, runs);
   }
   ready_ms_ = elapsed();
 }
 
-Engine::Engine(const Settings& settings, const Program& program, double opened_ms)
+Engine::Engine(const Settings& settings, const Program& program, double opened_ms, bool runs)
     : plan_ms_(opened_ms) {
   const Stopwatch stopwatch;
-  backend_.emplace<Session>(program, settings.executor);
+  take(program, settings.executor, runs);
   ready_ms_ = opened_ms + stopwatch.milliseconds();
+}
+
+void Engine::take(const Program& program, const cpu::ExecutorOptions& executor, bool runs) {
+  if (runs || detail::is_host_cpu(program.target())) {
+    backend_.emplace<Session>(program, executor);
+  } else {
+    backend_ = program;
+  }
 }
 
 std::vector<NamedTensor> Engine::run(std::span<const NamedTensor> inputs) {
@@ -101,10 +118,12 @@ void check_program_flags(const Arguments& arguments, const Settings& settings,
 }
 
 Job open_job(const Arguments& arguments, const Settings& settings, bool runs) {
-  Job job = is_program_file(arguments.model) ? open_program_job(arguments, settings)
+  Job job = is_program_file(arguments.model) ? open_program_job(arguments, settings, runs)
                                              : open_model_job(arguments, settings, runs);
-  if (runs && job.inputs.empty() && job.engine.program() != nullptr)
+  if (runs && job.inputs.empty() && job.engine.program() != nullptr) {
     job.inputs = seeded_inputs(*job.engine.program());
+    job.seeded = !job.inputs.empty();
+  }
   return job;
 }
 

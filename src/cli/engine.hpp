@@ -16,16 +16,17 @@ namespace fusile::cli {
 class Engine {
  public:
   /// For the model's shapes or, with `--range`, for all and first for those.
-  Engine(const Settings& settings, const LoadedModel& model);
+  /// Unless it `runs`, a simulated chip gets its plan and none of its memory.
+  Engine(const Settings& settings, const LoadedModel& model, bool runs);
   /// `opened_ms` went on reading the program.
-  Engine(const Settings& settings, const Program& program, double opened_ms);
+  Engine(const Settings& settings, const Program& program, double opened_ms, bool runs);
 
   std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
 
-  /// Of the first shapes, until others run. Null on `reference`, which plans nothing.
+  /// Of the first shapes, until others run. Null if nothing is planned, or nothing is to run.
   [[nodiscard]] const Session* session() const;
   [[nodiscard]] const Program* program() const {
-    return session() != nullptr ? &session()->program() : nullptr;
+    return session() != nullptr ? &session()->program() : std::get_if<Program>(&backend_);
   }
   /// Null on any other target than `cpu`.
   [[nodiscard]] const cpu::Executor* executor() const {
@@ -39,7 +40,9 @@ class Engine {
   [[nodiscard]] CacheOutcome cache() const { return cache_; }
 
  private:
-  std::variant<Graph, Session, GenericSession> backend_;
+  void take(const Program& program, const cpu::ExecutorOptions& executor, bool runs);
+
+  std::variant<Graph, Program, Session, GenericSession> backend_;
   const Session* first_shapes_ = nullptr;
   CacheOutcome cache_ = CacheOutcome::off;
   double plan_ms_ = 0;
@@ -50,6 +53,7 @@ class Engine {
 struct Job {
   Engine engine;
   std::vector<NamedTensor> inputs;
+  bool seeded = false;
 };
 
 /// Refuses flags that contradict the program, and warns of those that come too late for it.

@@ -1,9 +1,13 @@
 #include "inputs.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
+#include "../files/file.hpp"
 #include "console.hpp"
 #include "fusile/onnx/tensor_file.hpp"
 
@@ -28,35 +32,78 @@ Tensor seeded_tensor(Random& random, const TensorType& type) {
   return tensor;
 }
 
-/// `name` says which input each tensor of a folder feeds.
-std::vector<NamedTensor> read_input_files(const Arguments& arguments, const auto& name) {
+using Inputs = std::vector<onnx::Model::Input>;
+
+std::vector<std::string> required_names(const Inputs& inputs) {
+  std::vector<std::string> names;
+  for (const auto& input : inputs) {
+    if (!input.has_initializer) names.push_back(input.name);
+  }
+  return names;
+}
+
+std::string only_input(const Inputs& inputs) {
+  const std::vector<std::string> names = required_names(inputs);
+  if (names.size() == 1) return names.front();
+  detail::fail(ErrorKind::bad_argument, "--shape takes INPUT=1x3x224x224, since the inputs are ",
+               names);
+}
+
+/// NumPy makes float64 and int64 unless it is told otherwise. Floats may be rounded, and nothing
+/// else may change.
+Tensor from_numpys_type(const NamedTensor& given, DType wanted) {
+  const Tensor& array = given.tensor;
+  if (array.dtype() == wanted || (array.dtype() != DType::float64 && array.dtype() != DType::int64))
+    return array;
+  const auto convert_all = [&](const auto& values) {
+    Tensor converted(wanted, array.extents(), values);
+    const auto back = converted.values<std::decay_t<decltype(values.front())>>();
+    const bool rounds = is_float(array.dtype()) && is_float(wanted);
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      const bool wraps = wanted == DType::uint64 && values[index] < 0;
+      if (rounds ? std::isinf(back[index]) == std::isinf(values[index])
+                 : back[index] == values[index] && !wraps)
+        continue;
+      detail::fail(ErrorKind::bad_argument, "input ", given.name, " must be ", wanted,
+                   ", which cannot hold its ", array.dtype(), " value ", values[index],
+                   "; to convert it anyway, save array.astype('", wanted, "')");
+    }
+    return converted;
+  };
+  return is_float(array.dtype()) ? convert_all(array.values<double>())
+                                 : convert_all(array.values<std::int64_t>());
+}
+
+/// `name` says which of the `known` inputs each tensor of a folder feeds.
+std::vector<NamedTensor> read_input_files(const Arguments& arguments, const Inputs& known,
+                                          const auto& name) {
   std::vector<NamedTensor> inputs;
   if (const std::string& folder = arguments.inputs_folder; !folder.empty()) {
     inputs = name(onnx::load_tensors(folder, "input"));
-    // A model without inputs has data sets with outputs alone.
-    if (inputs.empty() && onnx::load_tensors(folder, "output").empty()) {
+    if (inputs.empty() && !required_names(known).empty())
       detail::fail(ErrorKind::bad_argument, folder, " holds no input_0.pb");
-    }
   }
+  std::unordered_map<std::string_view, DType> types;
+  for (const auto& input : known) types.emplace(input.name, input.dtype);
+  std::unordered_set<std::string_view> overridden;
+  for (const auto& [input, path] : arguments.input_files) overridden.insert(input);
+  std::erase_if(inputs, [&](const NamedTensor& old) { return overridden.contains(old.name); });
   for (const auto& [input, path] : arguments.input_files) {
-    NamedTensor given{input, onnx::load_tensor(path).tensor};
-    std::erase_if(inputs, [&](const NamedTensor& old) { return old.name == given.name; });
-    inputs.push_back(std::move(given));
+    NamedTensor& given = inputs.emplace_back(NamedTensor{input, onnx::load_tensor(path).tensor});
+    const auto type = types.find(input);
+    if (path.ends_with(".npy") && type != types.end() && type->second != DType::none)
+      given.tensor = from_numpys_type(given, type->second);
   }
   return inputs;
 }
 
-/// By its own name, or else by position. The inputs that the program has fixed count last.
-std::vector<NamedTensor> name_for_program(std::vector<NamedTensor> tensors,
-                                          const Program& program) {
-  std::vector<std::string> names;
-  for (const Port& port : program.inputs()) names.push_back(port.name);
-  for (const FixedInput& fixed : program.parts().fixed_inputs) names.push_back(fixed.name);
+/// By its own name, or else by position.
+std::vector<NamedTensor> name_for_program(std::vector<NamedTensor> tensors, const Inputs& inputs) {
+  const std::vector<std::string> names = required_names(inputs);
+  const std::unordered_set<std::string_view> known(names.begin(), names.end());
   for (std::size_t index = 0; index < tensors.size(); ++index) {
     NamedTensor& given = tensors[index];
-    if (given.tensor.dtype() == DType::none ||
-        std::count(names.begin(), names.end(), given.name) != 0)
-      continue;
+    if (given.tensor.dtype() == DType::none || known.contains(given.name)) continue;
     if (index >= names.size()) {
       detail::fail(ErrorKind::bad_argument, "there is an input_", index,
                    ".pb, but the program has ", counted(names.size(), "input"));
@@ -82,23 +129,30 @@ void bind_ranges(const Graph& graph, std::span<const DimRange> ranges, Bindings&
 onnx::Model open_model(const std::string& path, const OpSet& ops) {
   onnx::Model model(path);
   model.require_supported(ops);
+  for (const std::filesystem::path& file : model.files()) detail::keep_outputs_as_private_as(file);
   return model;
 }
 
 Bindings read_bindings(const Arguments& arguments, const onnx::Model& model) {
   Bindings bindings{.dims = arguments.dims};
+  const Inputs inputs = model.inputs();
   for (const auto& [name, extents] : arguments.shapes) {
-    bindings.shapes.emplace_back(name, Extents(extents.begin(), extents.end()));
+    bindings.shapes.emplace_back(name.empty() ? only_input(inputs) : name,
+                                 Extents(extents.begin(), extents.end()));
   }
-  bindings.inputs = read_input_files(arguments, [&](std::vector<NamedTensor> tensors) {
+  bindings.inputs = read_input_files(arguments, inputs, [&](std::vector<NamedTensor> tensors) {
     return model.name_inputs(std::move(tensors));
   });
   return bindings;
 }
 
 std::vector<NamedTensor> read_inputs(const Arguments& arguments, const Program& program) {
-  return read_input_files(arguments, [&](std::vector<NamedTensor> tensors) {
-    return name_for_program(std::move(tensors), program);
+  Inputs inputs;
+  for (const Port& port : program.inputs()) inputs.push_back({port.name, port.dtype});
+  for (const auto& [name, tensor] : program.parts().fixed_inputs)
+    inputs.push_back({name, tensor.dtype()});
+  return read_input_files(arguments, inputs, [&](std::vector<NamedTensor> tensors) {
+    return name_for_program(std::move(tensors), inputs);
   });
 }
 
@@ -122,8 +176,9 @@ void require_bound_inputs(const Graph& graph) {
 }
 
 void require_all_inputs(const Graph& graph, std::span<const NamedTensor> given) {
+  const detail::TensorsByName by_name(given);
   for (const ValueId input : graph.inputs()) {
-    if (find_tensor(given, graph.name(input)) != nullptr) continue;
+    if (by_name.find(graph.name(input)) != nullptr) continue;
     detail::fail(ErrorKind::bad_argument, "input ", graph.name(input), " (", graph.type(input),
                  ") is not given");
   }

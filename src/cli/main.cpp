@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "../files/file.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {
@@ -45,5 +46,7 @@ Exit run_command(int count, const char* const* words) {
 }  // namespace fusile::cli
 
 int main(int count, char** words) {
+  fusile::detail::guard_inputs();
+  fusile::detail::clean_up_on_signals();
   return static_cast<int>(fusile::cli::run_command(count, words));
 }

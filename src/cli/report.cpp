@@ -21,7 +21,7 @@ struct Export {
   std::string text;
 };
 
-/// Those that are asked for. None may replace another, or the model.
+/// Those that are asked for. None may replace another.
 std::vector<Export> exports_of(const Arguments& arguments) {
   std::vector<Export> exports{{"-o", arguments.output},
                               {"--dot", arguments.dot},
@@ -37,10 +37,6 @@ std::vector<Export> exports_of(const Arguments& arguments) {
     return error ? std::filesystem::path(path) : found;
   };
   for (auto file = exports.begin(); file != exports.end(); ++file) {
-    if (resolved(file->path) == resolved(arguments.model)) {
-      detail::fail(ErrorKind::bad_argument, file->flag, " would replace ", arguments.model,
-                   " itself");
-    }
     for (auto other = exports.begin(); other != file; ++other) {
       if (resolved(file->path) != resolved(other->path)) continue;
       detail::fail(ErrorKind::bad_argument, other->flag, " and ", file->flag, " are both ",
@@ -105,6 +101,7 @@ Exit report_verb(const Arguments& arguments) {
       detail::fail(ErrorKind::bad_argument, arguments.model,
                    " is a program, which has no graph; give its model, or only --trace");
     }
+    detail::keep_outputs_as_private_as(arguments.model);
     program = load_program(arguments.model, settings.ops);
     check_program_flags(arguments, settings, *program);
     inputs = read_inputs(arguments, *program);

@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
 
 #include "figures.hpp"
+#include "fusile/compile/detail/spelling.hpp"
 #include "fusile/onnx/tensor_file.hpp"
 #include "inputs.hpp"
 #include "verbs.hpp"
@@ -28,13 +31,43 @@ std::string first_elements(const Tensor& tensor) {
   return tensor.size() > most ? text + "..." : text;
 }
 
+/// They are named rather than removed, since they may be all that is left of an earlier run.
+void warn_of_stale_outputs(const std::string& folder, std::size_t written,
+                           const CompileOptions& options) {
+  constexpr std::string_view stem = "output_";
+  std::map<std::int64_t, std::string> stale;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    const std::string name = entry->path().stem();
+    if (!name.starts_with(stem) || entry->path().extension() != ".pb") continue;
+    const auto index = detail::parse_count(std::string_view(name).substr(stem.size()));
+    if (index && static_cast<std::size_t>(*index) >= written) stale[*index] = name + ".pb";
+  }
+  std::vector<std::string> names;
+  names.reserve(stale.size());
+  for (const auto& [index, name] : stale) names.push_back(name);
+  if (!names.empty())
+    detail::warn(options, folder, " also holds ", with_commas(names), ", of an earlier run");
+}
+
 }  // namespace
 
 Exit run_verb(const Arguments& arguments) {
-  auto [engine, inputs] = open_job(arguments, Settings(arguments), true);
+  const Settings settings(arguments);
+  auto [engine, inputs, seeded] = open_job(arguments, settings, true);
   show_progress("running");
   const std::vector<NamedTensor> outputs = engine.run(inputs);
-  if (!arguments.output.empty()) onnx::save_tensors(arguments.output, "output", outputs);
+  if (!arguments.output.empty()) {
+    onnx::save_tensors(arguments.output, "output", outputs);
+    warn_of_stale_outputs(arguments.output, outputs.size(), settings.options);
+  }
+  // With --json alone, no element is shown or kept.
+  if (seeded && (!arguments.output.empty() || !arguments.json)) {
+    detail::warn(
+        settings.options,
+        "no inputs are given, so the outputs are those of made-up ones; give --inputs or --input");
+  }
 
   Table table;
   Json::Array described;

@@ -45,7 +45,8 @@ void check_reference_flags(const Settings& settings) {
         ErrorKind::bad_argument,
         "--cores, --ub, --l2 and --range change a plan, and the reference target has none");
   }
-  if (options.precision != Precision::keep || options.auto_tune || options.debug_level > 0)
+  if (options.precision != Precision::keep || options.auto_tune || options.debug_level > 0 ||
+      !options.wide_operators.empty() || !options.implementation_operators.empty())
     detail::warn(options, "the reference target has no plan to narrow, tune or write out");
 }
 

@@ -327,8 +327,7 @@ class Tuner {
       std::error_code error;
       create_directories(path().parent_path(), error);
       if (error) fail_file(path().parent_path(), error.message());
-      OutputFile::sweep(path().parent_path());
-      OutputFile file(path(), OutputFile::Kind::sweepable);
+      OutputFile file(path(), OutputFile::Kind::cached);
       for (const auto& [kernel, winner] : winners) file.write(join_text(kernel, ' ', winner, '\n'));
       file.commit();
     } catch (const Error& error) {

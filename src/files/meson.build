@@ -1,6 +1,6 @@
 files_lib = static_library(
-  'fusile_files', 'file.cpp',
-  dependencies: fusile_matcher_dep, override_options: ['optimization=1'], pic: true,
+  'fusile_files', 'guard.cpp', 'input.cpp', 'output.cpp', 'pages.cpp',
+  dependencies: fusile_matcher_dep, override_options: ['optimization=1', 'unity=on'], pic: true,
 )
 
 files_dep = declare_dependency(link_with: files_lib, dependencies: fusile_matcher_dep)

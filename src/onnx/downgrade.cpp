@@ -104,6 +104,7 @@ class Downgrade {
     if (text_or(node_.attributes, "auto_pad", "NOTSET") != "NOTSET") node_.attributes.erase("pads");
     if (is_softmax(op) && opset_ < 13) return respell_softmax();
     if (op == "Resize") return respell_resize();
+    if (op == "Clip" && opset_ < 11 && type().dtype == DType::float64) return has(1) && has(2);
     if (op == "Split") return respell_split();
     if (op == "BatchNormalization" && opset_ < 14) {
       const bool training = integer_or(node_.attributes, "training_mode", 0) != 0;

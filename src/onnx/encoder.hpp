@@ -40,8 +40,9 @@ class Encoder {
     return *this;
   }
   /// Adds all the fields of `other`.
-  Encoder& append(const Encoder& other) {
-    bytes_ += other.bytes_;
+  Encoder& append(const Encoder& other) { return append(other.bytes_); }
+  Encoder& append(std::string_view fields) {
+    bytes_ += fields;
     return *this;
   }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "names.hpp"
+#include "notes.hpp"
 #include "survey.hpp"
 
 namespace fusile::detail {
@@ -40,7 +41,7 @@ struct Block {
   }
 
   void add_node(std::string_view domain, std::string_view op, std::string_view node_name,
-                const Names& inputs, const Names& outputs, const Encoder& attributes = {}) {
+                const Names& inputs, const Names& outputs, const Encoder& more = {}) {
     namespace f = field::node;
     Encoder node;
     for (const std::string& input : inputs) node.text(f::input, input);
@@ -48,7 +49,7 @@ struct Block {
     if (!is_function()) {
       node.text(f::name, node_names.take(std::string(node_name.empty() ? op : node_name)));
     }
-    node.text(f::op_type, op).append(attributes);
+    node.text(f::op_type, op).append(more);
     if (!domain.empty()) node.text(f::domain, *domains.emplace(domain).first);
     out.message(is_function() ? field::function::node : field::graph::node, node);
     ++node_count;
@@ -88,21 +89,21 @@ Encoder encode_attribute(const Attributes& attributes, std::string_view name) {
   }
 }
 
-/// A `ValueInfoProto`. An output keeps the names that its file gave its dimensions.
-Encoder describe_value(const Graph& graph, ValueId value, std::string_view name, bool is_output) {
-  const Attributes& facts = graph.metadata();
-  const TensorType& type = graph.type(value);
+/// A `ValueInfoProto`. Inputs and outputs keep the names that their file gave their dimensions.
+Encoder describe_value(const Attributes& facts, const NoteReader& notes, Noted kind,
+                       const TensorType& type, std::string_view name) {
   Encoder shape;
   for (std::size_t axis = 0; axis < type.rank(); ++axis) {
     const Dim& dim = type.shape[axis];
     const std::string key = join_text("output_dim.", axis, '.', name);
     Encoder out;
-    if (is_output && facts.contains(key)) {
+    if (kind == Noted::output && facts.contains(key)) {
       out.text(field::shape::dim_param, facts.text(key));
     } else if (dim.is_static()) {
       out.integer(field::shape::dim_value, dim.value());
     } else if (const auto symbol = dim.symbol_name(); symbol && !symbol->starts_with('?')) {
-      out.text(field::shape::dim_param, *symbol);
+      const std::string alias = join_text("dim_name.", *symbol);
+      out.text(field::shape::dim_param, facts.contains(alias) ? facts.text(alias) : *symbol);
     }
     shape.message(field::shape::dim, out);
   }
@@ -111,8 +112,10 @@ Encoder describe_value(const Graph& graph, ValueId value, std::string_view name,
       .message(field::tensor_type::shape, shape);
   Encoder info;
   info.text(field::value_info::name, name)
-      .message(field::value_info::type, Encoder().message(field::type::tensor_type, tensor));
-  if (const std::string key = join_text("doc_string.", name); facts.contains(key)) {
+      .message(field::value_info::type, Encoder().message(field::type::tensor_type, tensor))
+      .append(notes.of(kind, name));
+  if (const std::string key = join_text("doc_string.", name);
+      kind != Noted::value && facts.contains(key)) {
     info.text(field::value_info::doc_string, facts.text(key));
   }
   return info;
@@ -121,7 +124,7 @@ Encoder describe_value(const Graph& graph, ValueId value, std::string_view name,
 class Exporter {
  public:
   Exporter(const Attributes& metadata, int opset, WeightWriter& weights)
-      : metadata_(metadata), opset_(opset), weights_(weights) {
+      : metadata_(metadata), notes_(metadata), opset_(opset), weights_(weights) {
     result_.opsets[""] = opset;
   }
 
@@ -154,10 +157,14 @@ class Exporter {
   void add_input(Block& block, ValueId input) {
     const Graph& graph = block.lowered.graph;
     const std::string& name = block.name(input);
-    block.out.message(field::graph::input, describe_value(graph, input, name, false));
-    if (const Constant* fallback = graph.fallback(input)) {
-      block.out.text(field::graph::initializer, weights_.encode(name, *fallback));
-    }
+    block.out.message(field::graph::input,
+                      describe_value(metadata_, notes_, Noted::input, graph.type(input), name));
+    if (const Constant* fallback = graph.fallback(input)) add_initializer(block, name, *fallback);
+  }
+
+  void add_initializer(Block& block, std::string_view name, const Constant& constant) {
+    block.out.text(field::graph::initializer,
+                   weights_.encode(name, constant).append(notes_.of(Noted::initializer, name)));
   }
 
   void add_nodes_and_outputs(Block& block, const Names& outputs) {
@@ -175,7 +182,8 @@ class Exporter {
       if (written.insert(name).second && source != name) {
         block.add_node("", "Identity", "", {source}, {name});
       }
-      block.out.message(field::graph::output, describe_value(graph, value, name, true));
+      block.out.message(field::graph::output,
+                        describe_value(metadata_, notes_, Noted::output, graph.type(value), name));
     }
   }
 
@@ -200,7 +208,18 @@ class Exporter {
       block.add_node("", "Constant", "", {}, {name},
                      Encoder().message(field::node::attribute, attribute));
     } else {
-      block.out.text(field::graph::initializer, weights_.encode(name, *constant));
+      add_initializer(block, name, *constant);
+    }
+    return name;
+  }
+
+  /// The name of a result.
+  const std::string& define(Block& block, ValueId value) {
+    const std::string& name = block.name(value);
+    if (!block.is_function() && !notes_.of(Noted::value, name).empty()) {
+      const TensorType& type = block.lowered.graph.type(value);
+      block.out.message(field::graph::value_info,
+                        describe_value(metadata_, notes_, Noted::value, type, name));
     }
     return name;
   }
@@ -223,7 +242,7 @@ class Exporter {
     Names outputs;
     for (const ValueId operand : form.operands) inputs.push_back(read(block, operand));
     for (std::size_t index = 0; index < form.result_count; ++index) {
-      outputs.push_back(block.name(graph.result(node, index)));
+      outputs.push_back(define(block, graph.result(node, index)));
     }
     const bool is_loop = key.domain.empty() && key.name == "Loop";
     Names captures;
@@ -233,24 +252,32 @@ class Exporter {
       captures.assign(inputs.begin() + static_cast<std::ptrdiff_t>(own), inputs.end());
       inputs.resize(own);
     }
+    // Notes in a function would keep like calls from sharing it.
+    const auto notes = [&](Noted kind, std::string_view attribute = {}) {
+      return block.is_function()
+                 ? std::string_view()
+                 : notes_.of(kind, node_subject(key.name, graph.name(node), attribute));
+    };
     Encoder attributes;
     for (const auto& [name, value] : form.attributes) {
       if (is_loop && name == "carried") continue;
-      attributes.message(field::node::attribute,
-                         value.kind() == AttributeKind::graph
-                             ? encode_body(block, name, form.attributes.graph(name), captures)
-                             : encode_attribute(form.attributes, name));
+      Encoder encoded = value.kind() == AttributeKind::graph
+                            ? encode_body(block, name, form.attributes.graph(name), captures,
+                                          notes(Noted::body, name))
+                            : encode_attribute(form.attributes, name);
+      attributes.message(field::node::attribute, encoded.append(notes(Noted::attribute, name)));
     }
     if (const std::string fact = join_text("opset.", key.domain); !key.domain.empty()) {
       result_.opsets.emplace(key.domain,
                              metadata_.contains(fact) ? metadata_.integer(fact) : key.version);
     }
-    block.add_node(key.domain, form.op, graph.name(node), inputs, outputs, attributes);
+    block.add_node(key.domain, form.op, graph.name(node), inputs, outputs,
+                   attributes.append(notes(Noted::node)));
   }
 
   /// The graph's last inputs are its `captures`, which it reads by their names outside.
   Encoder encode_body(Block& outer, std::string_view attribute, const Graph& body,
-                      const Names& captures) {
+                      const Names& captures, std::string_view notes) {
     Block block{*outer.lowered.bodies.at(&body), outer.value_names};
     const Graph& graph = block.lowered.graph;
     const std::size_t parameters = graph.inputs().size() - captures.size();
@@ -269,7 +296,7 @@ class Exporter {
     add_nodes_and_outputs(block, outputs);
     outer.domains.merge(block.domains);
     return start_attribute(attribute, AttributeMessage::Type::graph)
-        .message(field::attribute::g, block.out.text(field::graph::name, attribute));
+        .message(field::attribute::g, block.out.text(field::graph::name, attribute).append(notes));
   }
 
   void add_call(Block& caller, const LoweredGraph::Step& step) {
@@ -296,7 +323,7 @@ class Exporter {
         if (!leaves) continue;
         body.names[result] = value_names.take(join_text('y', outputs.size()));
         body.out.text(field::function::output, body.names[result]);
-        outputs.push_back(caller.name(result));
+        outputs.push_back(define(caller, result));
       }
     }
     add_steps(body, step.nodes);
@@ -321,6 +348,7 @@ class Exporter {
   }
 
   const Attributes& metadata_;
+  NoteReader notes_;
   int opset_;
   WeightWriter& weights_;
   ExportedGraph result_;

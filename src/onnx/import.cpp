@@ -65,8 +65,13 @@ bool is_shape_sized(const TensorType& type) {
 
 class Importer {
  public:
-  Importer(const ModelMessage& model, const Callees& callees, TensorReader& tensors)
-      : model_(model), callees_(callees), tensors_(tensors), names_(model.graph.nodes.size()) {
+  Importer(const ModelMessage& model, const Callees& callees, TensorReader& tensors,
+           NoteWriter& notes)
+      : model_(model),
+        callees_(callees),
+        tensors_(tensors),
+        notes_(notes),
+        names_(model.graph.nodes.size()) {
     // The first node to have a name keeps it, whatever is made up for the others.
     for (const NodeMessage& node : model.graph.nodes) {
       keeps_name_.push_back(!node.name.empty() && names_.reserve(std::string(node.name)));
@@ -99,10 +104,16 @@ class Importer {
       if (inputs.contains(tensor.name) && scope.values.contains(tensor.name)) continue;
       scope.define(tensor.name, scope.graph.add_constant(tensors_.read_weight(tensor)));
     }
+    notes_.add(graph);
     import_nodes(graph.nodes, scope);
     std::vector<ValueId> outputs;
     outputs.reserve(graph.outputs.size());
-    for (const ValueMessage& output : graph.outputs) outputs.push_back(scope.require(output.name));
+    for (const ValueMessage& output : graph.outputs) {
+      const DType made = scope.graph.type(outputs.emplace_back(scope.require(output.name))).dtype;
+      if (output.element_type == 0 || dtype_of_code(output.element_type) == made) continue;
+      fail(ErrorKind::bad_graph, "output ", printable(output.name), " is declared as ",
+           element_type_name(output.element_type), ", but is computed as ", made);
+    }
     return outputs;
   }
 
@@ -139,6 +150,7 @@ class Importer {
   std::vector<ValueId> import_node(const NodeMessage& node, const std::string& name,
                                    NameScope& scope) {
     count_expansion(node.encoded_size);
+    notes_.add(node, successor_of(node.op), name);
     Arguments arguments;
     for (const AttributeMessage& attribute : node.attributes) {
       const AttributeMessage* value = &attribute;
@@ -229,15 +241,17 @@ class Importer {
     }
   }
 
-  Tensor constant_of(const Arguments& arguments) {
+  Constant constant_of(const Arguments& arguments) {
     if (arguments.size() != 1) fail(ErrorKind::bad_graph, "Constant must have exactly one value");
     const auto& [name, value] = *arguments.begin();
-    if (name == "value_float") return {DType::float32, {}, std::vector{value->real}};
-    if (name == "value_floats") return {DType::float32, {std::ssize(value->reals)}, value->reals};
-    if (name == "value_int") return {DType::int64, {}, std::vector{value->integer}};
-    if (name == "value_ints") return {DType::int64, {std::ssize(value->integers)}, value->integers};
+    if (name == "value_float") return Tensor{DType::float32, {}, std::vector{value->real}};
+    if (name == "value_floats")
+      return Tensor{DType::float32, {std::ssize(value->reals)}, value->reals};
+    if (name == "value_int") return Tensor{DType::int64, {}, std::vector{value->integer}};
+    if (name == "value_ints")
+      return Tensor{DType::int64, {std::ssize(value->integers)}, value->integers};
     if (!value->tensor) fail(ErrorKind::bad_graph, "Constant's value must be a tensor");
-    return tensors_.read(*value->tensor);
+    return tensors_.read_weight(*value->tensor);
   }
 
   std::vector<ValueId> inline_call(const FunctionMessage& function,
@@ -402,6 +416,7 @@ class Importer {
   const ModelMessage& model_;
   const Callees& callees_;
   TensorReader& tensors_;
+  NoteWriter& notes_;
   const Graph* outermost_ = nullptr;
   UniqueNames names_;
   std::vector<bool> keeps_name_;  ///< For each node of the main graph.
@@ -413,8 +428,8 @@ class Importer {
 }  // namespace
 
 void import_model(const ModelMessage& model, const Callees& callees, TensorReader& tensors,
-                  Graph& graph, ValuesByName inputs) {
-  Importer(model, callees, tensors).run(graph, std::move(inputs));
+                  Graph& graph, ValuesByName inputs, NoteWriter& notes) {
+  Importer(model, callees, tensors, notes).run(graph, std::move(inputs));
 }
 
 }  // namespace fusile::detail

@@ -13,6 +13,7 @@ namespace detail {
 struct ModelFile {
   InputFile file;
   ModelMessage model;
+  std::vector<std::filesystem::path> paths;
 };
 
 namespace {
@@ -35,18 +36,49 @@ bool is_nameless(std::string_view symbol) {
   return symbol.empty() || symbol == "?" || symbol == "-1" || symbol == "None";
 }
 
-std::optional<std::size_t> given_rank(const Bindings* bindings, std::string_view name) {
-  if (bindings == nullptr) return std::nullopt;
-  if (const Tensor* tensor = find_tensor(bindings->inputs, name)) return tensor->extents().size();
-  for (const auto& [input, extents] : bindings->shapes) {
-    if (input == name) return extents.size();
-  }
-  return std::nullopt;
+using Ranks = std::unordered_map<std::string_view, std::size_t>;
+
+Ranks given_ranks(const Bindings* bindings) {
+  Ranks ranks;
+  if (bindings == nullptr) return ranks;
+  for (const auto& [name, tensor] : bindings->inputs) ranks.emplace(name, tensor.extents().size());
+  for (const auto& [name, extents] : bindings->shapes) ranks.emplace(name, extents.size());
+  return ranks;
 }
+
+/// Gives the inputs' axes their symbols.
+class AxisSymbols {
+ public:
+  /// With `equal`, axes of one name are kept apart.
+  AxisSymbols(const GraphMessage& graph, const std::map<std::string, std::string>* equal)
+      : equal_(equal) {
+    for (const ValueMessage& input : graph.inputs) {
+      if (!input.shape) continue;
+      for (const ValueMessage::Axis& axis : *input.shape) names_.reserve(std::string(axis.symbol));
+    }
+  }
+
+  Dim take(std::string_view input, std::size_t axis, std::string_view name) {
+    if (is_nameless(name)) return Dim::symbol(names_.take(join_text(input, '_', axis)));
+    if (equal_ == nullptr || seen_.insert(name).second) return Dim::symbol(std::string(name));
+    const std::string own = names_.take(std::string(name));
+    if (const auto twin = equal_->find(own); twin != equal_->end())
+      return Dim::symbol(twin->second);
+    facts.emplace_back("dim_name." + own, std::string(name));
+    return Dim::symbol(own);
+  }
+
+  std::vector<Attributes::Entry> facts;  ///< For the graph's metadata.
+
+ private:
+  const std::map<std::string, std::string>* equal_;
+  UniqueNames names_;
+  std::unordered_set<std::string_view> seen_;
+};
 
 /// `rank` serves for an input that declares none.
 TensorType input_type(const ValueMessage& input, std::optional<std::size_t> rank,
-                      UniqueNames& symbols) {
+                      AxisSymbols& symbols) {
   if (input.name.empty()) fail(ErrorKind::bad_graph, "an input has no name");
   const std::string subject = "input " + printable(input.name);
   TensorType type{dtype_of_code(input.element_type), {}};
@@ -62,31 +94,24 @@ TensorType input_type(const ValueMessage& input, std::optional<std::size_t> rank
       fail(ErrorKind::bad_graph, subject, " has a size that overflows 64 bits");
     }
     if (extent < -1) fail(ErrorKind::bad_graph, subject, " has the negative extent ", extent);
-    type.shape.push_back(extent >= 0 ? Dim(extent)
-                         : is_nameless(symbol)
-                             ? Dim::symbol(symbols.take(join_text(input.name, '_', type.rank())))
-                             : Dim::symbol(std::string(symbol)));
+    type.shape.push_back(extent >= 0 ? Dim(extent) : symbols.take(input.name, type.rank(), symbol));
   }
   return type;
 }
 
-ValuesByName add_inputs(const ModelMessage& model, const Bindings* bindings, TensorReader& tensors,
-                        Graph& graph) {
-  UniqueNames symbols;
-  for (const ValueMessage& input : model.graph.inputs) {
-    if (!input.shape) continue;
-    for (const ValueMessage::Axis& axis : *input.shape) symbols.reserve(std::string(axis.symbol));
-  }
+ValuesByName add_inputs(const ModelMessage& model, const Ranks& ranks, AxisSymbols& symbols,
+                        TensorReader& tensors, Graph& graph) {
   const Initializers initializers = initializers_of(model.graph);
   ValuesByName values;
   for (const ValueMessage& input : model.graph.inputs) {
-    const auto rank = given_rank(bindings, input.name);
+    const auto given = ranks.find(input.name);
+    const auto rank = given != ranks.end() ? std::optional(given->second) : std::nullopt;
     const auto initializer = initializers.find(input.name);
     if (initializer == initializers.end()) {
       values[input.name] = graph.add_input(input.name, input_type(input, rank, symbols));
     } else if (model.ir_version >= 4 || rank) {
       // Before IR version 4 every initializer had to be listed, so the listing meant nothing.
-      const Tensor fallback = tensors.read(*initializer->second);
+      const Constant fallback = tensors.read_weight(*initializer->second);
       const TensorType type = input_type(input, rank.value_or(fallback.extents().size()), symbols);
       values[input.name] = graph.add_input(input.name, type, fallback);
       if (fallback.dtype() != type.dtype || fallback.extents().size() != type.rank()) {
@@ -98,13 +123,22 @@ ValuesByName add_inputs(const ModelMessage& model, const Bindings* bindings, Ten
   return values;
 }
 
-Attributes metadata_of(const ModelMessage& model, const Graph& graph) {
-  std::vector<Attributes::Entry> facts{{"nodes", model.graph.nodes.size()},
-                                       {"ir_version", model.ir_version}};
+Attributes metadata_of(const ModelFile& opened, const Graph& graph,
+                       std::vector<Attributes::Entry> facts) {
+  const ModelMessage& model = opened.model;
+  facts.insert(facts.end(),
+               {{"nodes", model.graph.nodes.size()}, {"ir_version", model.ir_version}});
+  for (std::size_t index = 0; index < opened.paths.size(); ++index) {
+    std::error_code error;
+    facts.emplace_back(join_text("file.", index), absolute(opened.paths[index], error).native());
+  }
   const auto note = [&](std::string_view key, std::string_view text) {
     if (!text.empty()) facts.emplace_back(key, std::string(text));
   };
-  for (const auto& [domain, version] : model.opsets) {
+  // Of two facts of one name, the later counts.
+  OpsetImports opsets = model.opsets;
+  std::sort(opsets.begin(), opsets.end());
+  for (const auto& [domain, version] : opsets) {
     facts.emplace_back(domain.empty() ? "opset" : join_text("opset.", domain), version);
   }
   if (model.model_version != 0) facts.emplace_back("model_version", model.model_version);
@@ -138,17 +172,21 @@ Attributes metadata_of(const ModelMessage& model, const Graph& graph) {
   return Attributes::from(std::move(facts));
 }
 
-Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet& ops) {
+Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet& ops,
+                 const std::map<std::string, std::string>* equal = nullptr) {
   const ModelMessage& model = opened.model;
   if (model.graph.outputs.empty()) fail_file(opened.file.path(), "its graph has no outputs");
   const Callees callees(model, ops);
   require_supported(model, callees);
   TensorReader tensors(opened.file);
   Graph graph;
-  ValuesByName inputs = add_inputs(model, bindings, tensors, graph);
+  AxisSymbols symbols(model.graph, equal);
+  ValuesByName inputs = add_inputs(model, given_ranks(bindings), symbols, tensors, graph);
   if (bindings != nullptr) graph = bind_inputs(std::move(graph), *bindings);
-  import_model(model, callees, tensors, graph, std::move(inputs));
-  graph.metadata() = metadata_of(model, graph);
+  NoteWriter notes;
+  import_model(model, callees, tensors, graph, std::move(inputs), notes);
+  graph.metadata() = metadata_of(opened, graph, std::move(symbols.facts));
+  notes.store(graph.metadata());
   return graph;
 }
 
@@ -158,38 +196,52 @@ Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet&
 namespace onnx {
 
 Model::Model(const std::filesystem::path& path) {
-  detail::InputFile file(path);
+  detail::InputFile file = detail::read_outline(path);
   detail::ModelMessage model = detail::parse_model(file);
+  std::vector<std::filesystem::path> paths = detail::external_files(model, path.parent_path());
+  // Some may never be opened, such as those of a branch that is not taken.
+  for (const std::filesystem::path& data : paths) detail::note_input(data);
+  paths.insert(paths.begin(), path);
   file_ = std::make_shared<const detail::ModelFile>(
-      detail::ModelFile{std::move(file), std::move(model)});
+      detail::ModelFile{std::move(file), std::move(model), std::move(paths)});
 }
+
+std::span<const std::filesystem::path> Model::files() const { return file_->paths; }
 
 void Model::require_supported(const OpSet& ops) const {
   detail::require_supported(file_->model, detail::Callees(file_->model, ops));
 }
 
-std::vector<NamedTensor> Model::name_inputs(std::vector<NamedTensor> tensors) const {
+std::vector<Model::Input> Model::inputs() const {
   const detail::GraphMessage& graph = file_->model.graph;
   const detail::Initializers initializers = detail::initializers_of(graph);
-  std::vector<std::string_view> names;
+  std::vector<Input> inputs;
   for (const bool initialized : {false, true}) {
     for (const detail::ValueMessage& input : graph.inputs) {
-      if (initializers.contains(input.name) == initialized) names.push_back(input.name);
+      if (initializers.contains(input.name) != initialized) continue;
+      inputs.push_back(
+          {std::string(input.name), detail::dtype_of_code(input.element_type), initialized});
     }
   }
-  const std::unordered_set<std::string_view> known(names.begin(), names.end());
+  return inputs;
+}
+
+std::vector<NamedTensor> Model::name_inputs(std::vector<NamedTensor> tensors) const {
+  const std::vector<Input> names = inputs();
+  std::unordered_map<std::string_view, bool> is_given;
+  for (const Input& input : names) is_given.emplace(input.name, false);
   std::vector<NamedTensor> named;
   for (std::size_t position = 0; position < tensors.size(); ++position) {
     NamedTensor& given = tensors[position];
     if (given.tensor.dtype() == DType::none) continue;
-    if (!known.contains(given.name)) {
+    if (!is_given.contains(given.name)) {
       if (position >= names.size()) {
         detail::fail(ErrorKind::bad_argument, "tensor ", position, " feeds nothing: the model has ",
                      names.size(), names.size() == 1 ? " input" : " inputs");
       }
-      given.name = names[position];
+      given.name = names[position].name;
     }
-    if (find_tensor(named, given.name) != nullptr) {
+    if (std::exchange(is_given.at(given.name), true)) {
       detail::fail(ErrorKind::bad_argument, "input ", detail::printable(given.name),
                    " is given twice");
     }
@@ -202,6 +254,11 @@ Graph Model::graph(const OpSet& ops) const { return detail::make_graph(*file_, n
 
 Graph Model::graph(const Bindings& bindings, const OpSet& ops) const {
   return detail::make_graph(*file_, &bindings, ops);
+}
+
+Graph Model::graph_with_axes_apart(const OpSet& ops,
+                                   const std::map<std::string, std::string>& equal) const {
+  return detail::make_graph(*file_, nullptr, ops, &equal);
 }
 
 Graph load(const std::filesystem::path& path, const OpSet& ops) { return Model(path).graph(ops); }

@@ -17,7 +17,7 @@ namespace {
 /// runtime only when it has no decomposition.
 std::optional<NodeForm> form_in_opset(Graph& graph, NodeId node, int opset) {
   const OpInfo& op = graph.op(node);
-  if (portable_decomposition(graph, node) != nullptr) return std::nullopt;
+  if (portable_decomposition(graph, node, opset) != nullptr) return std::nullopt;
   const auto operands = graph.operands(node);
   NodeForm form{op.key.name,
                 {operands.begin(), operands.end()},
@@ -60,7 +60,7 @@ bool decompose_into_calls(LoweredGraph& lowered, int opset) {
     for (auto call = lowered.call_of[id]; call != LoweredGraph::top; ++depth) {
       call = lowered.calls[call].caller;
     }
-    const Decomposition portable = portable_decomposition(graph, node);
+    const Decomposition portable = portable_decomposition(graph, node, opset);
     const Decomposition decomposition = portable != nullptr ? portable : graph.op(node).decompose;
     if (decomposition == nullptr || depth == deepest_nesting) return false;
     lowered.calls.push_back(
@@ -140,6 +140,10 @@ std::unique_ptr<const LoweredGraph> lower(const Graph& graph,
   erase_dead_nodes(copy);
   if (!decompose_into_calls(*lowered, opset)) return nullptr;
   erase_dead_nodes(copy);
+  for (const NodeId node : copy.sorted_nodes()) {
+    cut_to_last_window(copy, node, opset);
+    lowered->call_of.resize(copy.node_limit(), std::size_t{lowered->call_of[index_of(node)]});
+  }
   compute_dims_from_shapes(copy, opset);
   lowered->call_of.resize(copy.node_limit(), LoweredGraph::top);
   lowered->forms.resize(copy.node_limit());

@@ -53,7 +53,11 @@ ValueId add_builtin(NodeBuilder& b, std::string_view op, const std::vector<Value
 
 /// How to write a node that rules made, if runtimes would not run it as they ran what it replaced.
 /// Null if it can be written as it is.
-Decomposition portable_decomposition(const Graph& graph, NodeId node);
+Decomposition portable_decomposition(const Graph& graph, NodeId node, int opset);
+
+/// Before opset 22, ONNX's shape inference counts a last window of `ceil_mode` that starts in the
+/// padding, which runtimes drop. A Slice after such a pool tells it the extents that were folded.
+void cut_to_last_window(Graph& graph, NodeId node, int opset);
 
 /// Replaces each list of symbolic dimensions by nodes that work it out from tensors' shapes.
 void compute_dims_from_shapes(Graph& graph, int opset);

@@ -3,7 +3,8 @@ protozero_dep = on_system['protozero'] ? declare_dependency() : dependency('prot
 onnx_lib = static_library(
   'fusile_onnx',
   'dims.cpp', 'downgrade.cpp', 'export.cpp', 'import.cpp', 'load.cpp', 'lower.cpp',
-  'messages.cpp', 'npy.cpp', 'portable.cpp', 'save.cpp', 'survey.cpp', 'tensors.cpp', 'upgrade.cpp',
+  'messages.cpp', 'notes.cpp', 'npy.cpp', 'outline.cpp', 'portable.cpp', 'reshape.cpp', 'save.cpp',
+  'survey.cpp', 'tensors.cpp', 'upgrade.cpp',
   dependencies: [ops_dep, protozero_dep],
   pic: true,
   # Files are read in milliseconds either way, and this halves the time to build.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <protozero/pbf_reader.hpp>
 
+#include "encoder.hpp"
 #include "fields.hpp"
 
 namespace fusile::detail {
@@ -27,6 +28,14 @@ class Fields {
   std::string_view text() {
     const protozero::data_view view = take(Wire::length_delimited).get_view();
     return {view.data(), view.size()};
+  }
+
+  void add_to(Notes& notes) {
+    const field::Number own = number();
+    const std::string_view contents = text();
+    if (contents.empty()) return;
+    if (notes == nullptr) notes = std::make_unique<std::string>();
+    *notes += Encoder().text(own, contents).bytes();
   }
 
   /// Calls `use` on each number of a repeated field, packed or not.
@@ -107,6 +116,8 @@ TensorMessage parse_tensor_fields(std::string_view message) {
       case f::raw_data: tensor.raw_data = in.text(); break;
       case f::external_data: tensor.external_data.push_back(parse_entry(in.text())); break;
       case f::data_location: tensor.is_external = in.integer() == 1; break;
+      case f::doc_string:
+      case f::metadata_props: in.add_to(tensor.notes); break;
       default: break;
     }
   }
@@ -162,6 +173,7 @@ ValueMessage parse_value(std::string_view message) {
       case f::name: value.name = in.text(); break;
       case f::type: parse_type(in.text(), value); break;
       case f::doc_string: value.doc_string = in.text(); break;
+      case f::metadata_props: in.add_to(value.notes); break;
       default: break;
     }
   }
@@ -181,6 +193,7 @@ AttributeMessage parse_attribute(std::string_view message, int depth) {
     switch (in.number()) {
       case f::name: attribute.name = in.text(); break;
       case f::ref_attr_name: attribute.reference = in.text(); break;
+      case f::doc_string: in.add_to(attribute.notes); break;
       case f::type:
         attribute.type = static_cast<Type>(std::clamp<std::int64_t>(in.integer(), 0, 255));
         break;
@@ -232,6 +245,8 @@ NodeMessage parse_node(std::string_view message, int depth) {
       case f::attribute: node.attributes.push_back(parse_attribute(in.text(), depth)); break;
       case f::domain: node.domain = canonical_domain(in.text()); break;
       case f::overload: node.overload = in.text(); break;
+      case f::doc_string:
+      case f::metadata_props: in.add_to(node.notes); break;
       default: break;
     }
   }
@@ -252,6 +267,10 @@ GraphMessage parse_graph(std::string_view message, int depth) {
       case f::doc_string: graph.doc_string = in.text(); break;
       case f::input: graph.inputs.push_back(parse_value(in.text())); break;
       case f::output: graph.outputs.push_back(parse_value(in.text())); break;
+      case f::value_info:
+        if (ValueMessage value = parse_value(in.text()); value.notes || !value.doc_string.empty())
+          graph.noted_values.push_back(std::move(value));
+        break;
       case f::sparse_initializer: graph.has_sparse_initializers = true; break;
       case f::metadata_props: graph.properties.push_back(parse_entry(in.text())); break;
       default: break;

@@ -24,6 +24,9 @@ std::string element_type_name(std::int64_t code);
 
 using Entries = std::vector<std::pair<std::string_view, std::string_view>>;
 
+/// A message's `doc_string` and `metadata_props`, as encoded fields. Null for the many without.
+using Notes = std::unique_ptr<std::string>;
+
 struct TensorMessage {
   std::string_view name;
   Extents extents;
@@ -32,6 +35,7 @@ struct TensorMessage {
   bool is_external = false;
   Entries external_data;
   std::string_view encoded;  ///< The whole message, whose typed fields are decoded on demand.
+  Notes notes;
 };
 
 struct ValueMessage {
@@ -45,6 +49,7 @@ struct ValueMessage {
   std::string_view container;  ///< What holds the tensors, such as "sequences"; mostly empty.
   std::int64_t element_type = 0;
   std::optional<std::vector<Axis>> shape;
+  Notes notes;  ///< Without the `doc_string`.
 };
 
 struct GraphMessage;
@@ -64,6 +69,7 @@ struct AttributeMessage {
   std::unique_ptr<TensorMessage> tensor;
   std::unique_ptr<GraphMessage> graph;
   std::size_t encoded_size = 0;
+  Notes notes;
 };
 
 struct NodeMessage {
@@ -75,6 +81,7 @@ struct NodeMessage {
   std::vector<std::string_view> outputs;
   std::vector<AttributeMessage> attributes;
   std::size_t encoded_size = 0;
+  Notes notes;
 };
 
 struct GraphMessage {
@@ -84,6 +91,7 @@ struct GraphMessage {
   std::vector<TensorMessage> initializers;
   std::vector<ValueMessage> inputs;
   std::vector<ValueMessage> outputs;
+  std::vector<ValueMessage> noted_values;  ///< The `value_info` that has more than types.
   Entries properties;
   bool has_sparse_initializers = false;
 };
@@ -91,12 +99,14 @@ struct GraphMessage {
 /// Versions by domain. ONNX's own domain is always spelt "".
 using OpsetImports = std::vector<std::pair<std::string_view, std::int64_t>>;
 
+/// Of two imports of one domain, the higher counts.
 inline std::optional<std::int64_t> version_of(const OpsetImports& imports,
                                               std::string_view domain) {
+  std::optional<std::int64_t> highest;
   for (const auto& [name, version] : imports) {
-    if (name == domain) return version;
+    if (name == domain && highest < version) highest = version;
   }
-  return std::nullopt;
+  return highest;
 }
 
 struct FunctionMessage {
@@ -123,6 +133,9 @@ struct ModelMessage {
   Entries properties;
   std::size_t encoded_size = 0;
 };
+
+/// A model's file, without the `raw_data` of `OpenFile::large_size` or more.
+InputFile read_outline(const std::filesystem::path& path);
 
 /// These two throw `bad_file`, saying what the file is if they can tell.
 ModelMessage parse_model(const InputFile& file);

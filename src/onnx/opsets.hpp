@@ -34,6 +34,9 @@ std::string_view successor_of(std::string_view op);
 /// Passes `add` the nodes that mean today what `node` meant in `opset`, and returns its results.
 std::vector<ValueId> add_upgraded(Graph& graph, NodeForm node, int opset, const AddNode& add);
 
+/// Puts in place of each symbolic extent of a Reshape what it means even if it is 0 or -1.
+void resolve_reshape_extents(Graph& graph, NodeForm& node);
+
 /// Respells `node` as `opset` has it, which may add constants to `graph`. False if it has no way.
 bool downgrade(Graph& graph, NodeForm& node, int opset);
 

@@ -1,10 +1,11 @@
-// Nodes that rules make, and that are valid ONNX, but that runtimes lack or do less well than the
-// nodes that they replaced.
+// Nodes that are valid ONNX, but that runtimes would not run as they ran the original model.
 #include <algorithm>
 #include <cmath>
 #include <functional>
 
+#include "fusile/ops/detail/window.hpp"
 #include "lower.hpp"
+#include "opset_changes.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -75,7 +76,19 @@ bool leaves_float32(const Attributes& attributes) {
   });
 }
 
-Decomposition spelling_if_fused(const Graph& graph, NodeId node) {
+/// Runtimes take a while to catch up with an opset, and few activations have kernels for float64.
+bool lacks_kernel(std::string_view op, DType dtype, int opset) {
+  using namespace opset_changes;
+  if (op == "Softmax") return dtype == DType::bfloat16;
+  if (lists(" Gelu HardSwish Mish ", op)) return dtype == DType::float64;
+  constexpr int first_recent = 24;
+  return opset > first_recent &&
+         std::any_of(added_operators.begin(), added_operators.end(), [&](const auto& row) {
+           return row.first >= first_recent && lists(row.second, op);
+         });
+}
+
+Decomposition spelling_if_fused(const Graph& graph, NodeId node, int opset) {
   const OpInfo& op = graph.op(node);
   const std::string_view name = op.key.name;
   if (name == "QLinearMatMul" && mixes_signs(graph, node)) return as_integer_sums<false>;
@@ -83,24 +96,54 @@ Decomposition spelling_if_fused(const Graph& graph, NodeId node) {
                                 elements_differ(graph.constant(graph.operand(node, weight_zero)))))
     return as_integer_sums<true>;
   // Runtimes work a variance out as E[x^2] - E[x]^2, which loses it when the mean is large.
-  const bool decomposes =
-      name == "LayerNormalization" || name == "GroupNormalization" ||
-      (name == "Softmax" && graph.type(graph.result(node)).dtype == DType::bfloat16) ||
-      leaves_float32(graph.attributes(node));
+  const bool decomposes = name == "LayerNormalization" || name == "GroupNormalization" ||
+                          lacks_kernel(name, graph.type(graph.result(node)).dtype, opset) ||
+                          leaves_float32(graph.attributes(node));
   return decomposes ? op.decompose : nullptr;
 }
 
 }  // namespace
 
-Decomposition portable_decomposition(const Graph& graph, NodeId node) {
+Decomposition portable_decomposition(const Graph& graph, NodeId node, int opset) {
   const auto& key = graph.op(node).key;
   if (!key.domain.empty()) return nullptr;
   // A rule may have made this of one node.
   if (key.name == "ConvInteger" && graph.operand(node, 3) != ValueId::none &&
       element_count(graph.type(graph.operand(node, 3)).shape) != 1)
     return without_weight_zero_points;
-  const Decomposition spelling = spelling_if_fused(graph, node);
+  const Decomposition spelling = spelling_if_fused(graph, node, opset);
   return spelling != nullptr && graph.origins(node).size() > 1 ? spelling : nullptr;
+}
+
+void cut_to_last_window(Graph& graph, NodeId node, int opset) {
+  const OpKey& key = graph.op(node).key;
+  if (opset >= 22 || !key.domain.empty() || !key.name.ends_with("Pool")) return;
+  const Attributes& given = graph.attributes(node);
+  if (opset_changes::integer_or(given, "ceil_mode", 0) == 0) return;
+  const Shape input = graph.type(graph.operand(node, 0)).shape;
+  const Shape result = graph.type(graph.result(node)).shape;
+  const kit::Window window(given);
+  Shape axes;
+  Shape ends;
+  for (std::size_t axis = 0; axis < window.rank(); ++axis) {
+    const Dim slack = input[axis + 2] + window.pads[axis] + window.pads[axis + window.rank()] -
+                      window.reach(axis);
+    if (!slack.is_static() || ceil_div(slack, window.strides[axis]) + 1 == result[axis + 2])
+      continue;
+    axes.emplace_back(static_cast<std::int64_t>(axis) + 2);
+    ends.push_back(result[axis + 2]);
+  }
+  NodeBuilder b(graph);
+  for (std::size_t index = 0; index < graph.result_count(node) && !axes.empty(); ++index) {
+    const ValueId pooled = graph.result(node, index);
+    std::vector<Use> uses;
+    for (const Use use : graph.uses(pooled)) uses.push_back(use);
+    if (uses.empty()) continue;
+    const ValueId cut = add_builtin(
+        b, "Slice",
+        {pooled, b.integers(Shape(axes.size(), 0)), b.integers(ends), b.integers(axes)});
+    for (const Use use : uses) graph.redirect(use, cut);
+  }
 }
 
 }  // namespace fusile::detail

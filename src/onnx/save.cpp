@@ -80,28 +80,75 @@ Encoder model_up_to_graph(ExportedGraph& exported, const Attributes& facts, int 
   return model.start(f::graph, graph.bytes().size());
 }
 
+/// The files that a graph was read from: its model's own, and then those of its data.
+class SourceFiles {
+ public:
+  explicit SourceFiles(const Attributes& facts) {
+    for (std::string key = "file.0"; facts.contains(key); key = join_text("file.", paths_.size()))
+      paths_.emplace_back(facts.text(key));
+  }
+
+  /// Where the weights of a model at `path` can go, so that they replace none that are needed.
+  [[nodiscard]] std::filesystem::path data_path_for(const std::filesystem::path& path) const {
+    const bool replaces_model = is_model(path);
+    std::filesystem::path data = path.native() + ".data";
+    for (int number = 2; !replaces_model && includes(data, 0); ++number)
+      data = join_text(path.native(), '.', number, ".data");
+    return data;
+  }
+
+  void require_no_data(const std::filesystem::path& path) const {
+    if (!includes(path, 1)) return;
+    fail(ErrorKind::bad_argument, "writing ", printable(path.native()),
+         " would replace the weights of ", printable(paths_.front().native()),
+         "; choose another name");
+  }
+
+ private:
+  [[nodiscard]] bool includes(const std::filesystem::path& path, std::size_t first) const {
+    std::error_code error;
+    for (std::size_t index = first; index < paths_.size(); ++index) {
+      if (equivalent(path, paths_[index], error)) return true;
+    }
+    return false;
+  }
+
+  /// Not a link to it, which would be replaced and leave the model as it is.
+  [[nodiscard]] bool is_model(const std::filesystem::path& path) const {
+    std::error_code error;
+    return !paths_.empty() &&
+           canonical(paths_.front(), error) ==
+               canonical(absolute(path, error).parent_path(), error) / path.filename();
+  }
+
+  std::vector<std::filesystem::path> paths_;
+};
+
 }  // namespace
 }  // namespace detail
 
 onnx::Saved onnx::save(const std::filesystem::path& path, const Graph& graph,
                        std::span<const NodeGroup> groups) {
   using namespace detail;
-  OutputFile file(path);
+  const SourceFiles sources(graph.metadata());
+  sources.require_no_data(path);
   auto opset = static_cast<int>(std::clamp<std::int64_t>(
       fact_or(graph.metadata(), "opset", default_opset), oldest_opset, newest_opset));
   std::unique_ptr<const LoweredGraph> lowered;
   while (!(lowered = lower(graph, groups, opset))) {
     if (++opset > newest_opset) fail(ErrorKind::bad_rule, "a decomposition never ends");
   }
+  OutputFile file(path);
   const bool external =
       !file.is_stream() && large_weight_bytes(lowered->graph) >= least_external_data;
-  WeightWriter weights(external ? path.native() + ".data" : std::string());
+  WeightWriter weights(external ? sources.data_path_for(path) : std::filesystem::path(), path);
   ExportedGraph exported = export_graph(*lowered, opset, weights);
   file.write(model_up_to_graph(exported, graph.metadata(), opset).bytes());
   if (file.size() + exported.graph.bytes().size() >= 2_GiB) {
     fail(ErrorKind::unsupported, "the model is larger than the 2 GiB that one ONNX file can hold");
   }
   file.write(exported.graph.bytes());
+  weights.close();
   file.close();
   Saved saved{opset, exported.nodes, exported.functions.size(), weights.commit()};
   file.commit();

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <list>
 #include <optional>
+#include <set>
 
 #include "encoder.hpp"
 #include "fusile/onnx/tensor_file.hpp"
@@ -14,6 +15,33 @@ namespace {
 
 std::string subject_of(const TensorMessage& message) {
   return message.name.empty() ? "the tensor" : "tensor " + printable(message.name);
+}
+
+std::string_view location_of(const TensorMessage& message) {
+  std::string_view location;
+  for (const auto& [key, value] : message.external_data) {
+    if (key == "location") location = value;
+  }
+  return location;
+}
+
+void add_locations(std::span<const NodeMessage> nodes, std::set<std::string_view>& locations);
+
+void add_locations(const GraphMessage& graph, std::set<std::string_view>& locations) {
+  for (const TensorMessage& tensor : graph.initializers) locations.insert(location_of(tensor));
+  add_locations(graph.nodes, locations);
+}
+
+void add_locations(std::span<const AttributeMessage> attributes,
+                   std::set<std::string_view>& locations) {
+  for (const AttributeMessage& attribute : attributes) {
+    if (attribute.tensor) locations.insert(location_of(*attribute.tensor));
+    if (attribute.graph) add_locations(*attribute.graph, locations);
+  }
+}
+
+void add_locations(std::span<const NodeMessage> nodes, std::set<std::string_view>& locations) {
+  for (const NodeMessage& node : nodes) add_locations(node.attributes, locations);
 }
 
 std::optional<std::int64_t> parse_count(std::string_view text) {
@@ -74,7 +102,7 @@ Tensor tensor_in_place(DType dtype, const Extents& extents,
   return tensor;
 }
 
-Tensor TensorReader::read(const TensorMessage& message) {
+Constant TensorReader::read_weight(const TensorMessage& message) {
   const DType dtype = dtype_of_code(message.element_type);
   if (message.element_type <= 0) fail_file(file_.path(), subject_of(message), " has no type");
   if (dtype == DType::none) {
@@ -82,7 +110,15 @@ Tensor TensorReader::read(const TensorMessage& message) {
          " has the unsupported element type ", element_type_name(message.element_type));
   }
   const Bytes size = declared_size(file_.path(), subject_of(message), dtype, message.extents);
-  if (message.is_external) return read_external(message, dtype, size);
+  const auto from_file = [&](Place place) -> Constant {
+    const auto recipe = [file = *place.file, at = place.offset, size, dtype,
+                         extents = message.extents] {
+      return tensor_in_place(dtype, extents, file.read(at, size));
+    };
+    if (size < OpenFile::large_size) return recipe();
+    return Constant::lazy(dtype, message.extents, recipe);
+  };
+  if (message.is_external) return from_file(external_place(message, dtype, size));
 
   std::string_view bytes = message.raw_data.value_or("");
   std::shared_ptr<const std::byte> shared = file_.share(bytes);
@@ -95,26 +131,27 @@ Tensor TensorReader::read(const TensorMessage& message) {
     fail_file(file_.path(), subject_of(message), " is ", dtype, message.extents, ", so it needs ",
               size, " bytes, but it has ", bytes.size());
   }
+  if (size >= OpenFile::large_size && message.raw_data && !message.raw_data->empty())
+    return from_file({&file_, bytes.data() - file_.contents().data()});
   return tensor_in_place(dtype, message.extents, shared);
 }
 
-Constant TensorReader::read_weight(const TensorMessage& message) {
-  const Tensor tensor = read(message);
-  const std::string_view bytes = as_text(tensor.bytes());
-  const InputFile* source = &file_;
-  for (const auto& [location, file] : external_) {
-    if (file.maps(bytes)) source = &file;
-  }
-  if (!is_float(tensor.dtype()) || std::ssize(bytes) < 1_MiB || !source->maps(bytes)) return tensor;
-  return Constant::lazy(tensor.dtype(), tensor.extents(), [tensor, bytes, file = *source] {
-    return Tensor::borrow(tensor.dtype(), tensor.extents(), file.lend(bytes));
-  });
+/// Or beside the real file, as in a model hub's cache, where the model and its data are both links.
+bool TensorReader::lies_beside_model(const std::filesystem::path& path) const {
+  std::error_code error;
+  const std::filesystem::path real = canonical(path, error);
+  const auto is_under = [&](const std::filesystem::path& folder) {
+    return !folder.empty() &&
+           std::mismatch(folder.begin(), folder.end(), real.begin(), real.end()).first ==
+               folder.end();
+  };
+  return is_under(canonical(absolute(file_.path(), error).parent_path(), error)) ||
+         is_under(canonical(file_.path(), error).parent_path());
 }
 
-const InputFile& TensorReader::external_file(const TensorMessage& message,
-                                             std::string_view location) {
+const OpenFile& TensorReader::external_file(const TensorMessage& message,
+                                            std::string_view location) {
   if (const auto found = external_.find(location); found != external_.end()) return found->second;
-  // Only the spelling is checked: a model hub's cache links to files elsewhere.
   const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
   if (location.empty() || location.find('\0') != std::string_view::npos) {
     fail_file(file_.path(), subject_of(message), " has external data without a valid location");
@@ -127,15 +164,21 @@ const InputFile& TensorReader::external_file(const TensorMessage& message,
   if (std::error_code error; !is_regular_file(path, error)) {
     fail_file(file_.path(), "its external data file ", printable(path.native()), " is missing");
   }
-  return external_.emplace(location, InputFile(path)).first->second;
+  if (!lies_beside_model(path)) {
+    fail_file(file_.path(), "its external data file ", printable(path.native()),
+              " links to a file outside the model's folder; copy it there");
+  }
+  const OpenFile& data = external_.emplace(location, OpenFile(path)).first->second;
+  if (const std::string_view format = data.foreign_format(); format.starts_with("a Git LFS"))
+    fail_file(path, "not the model's data but ", format);
+  return data;
 }
 
-Tensor TensorReader::read_external(const TensorMessage& message, DType dtype, Bytes size) {
-  std::string_view location;
+TensorReader::Place TensorReader::external_place(const TensorMessage& message, DType dtype,
+                                                 Bytes size) {
   std::optional<Bytes> offset = 0;
   std::optional<Bytes> length = size;
   for (const auto& [key, value] : message.external_data) {
-    if (key == "location") location = value;
     if (key == "offset") offset = parse_count(value);
     if (key == "length") length = parse_count(value);
   }
@@ -148,14 +191,28 @@ Tensor TensorReader::read_external(const TensorMessage& message, DType dtype, By
     fail_file(file_.path(), subject_of(message), " is ", dtype, message.extents, ", so it needs ",
               size, " bytes, but its external length is ", *length);
   }
-  const InputFile& data = external_file(message, location);
-  const bool is_pointer = data.foreign_format().starts_with("a Git LFS");
-  if (is_pointer) fail_file(data.path(), "not the model's data but ", data.foreign_format());
-  if (size > std::ssize(data.contents()) - *offset) {
+  const OpenFile& data = external_file(message, location_of(message));
+  if (size > data.size() - *offset) {
     fail_file(data.path(), "truncated: ", subject_of(message), " needs ", size, " bytes at offset ",
-              *offset, ", but the file has ", data.contents().size());
+              *offset, ", but the file has ", data.size());
   }
-  return tensor_in_place(dtype, message.extents, data.share(data.contents().substr(*offset)));
+  return {&data, *offset};
+}
+
+std::vector<std::filesystem::path> external_files(const ModelMessage& model,
+                                                  const std::filesystem::path& folder) {
+  std::set<std::string_view> locations;
+  add_locations(model.graph, locations);
+  for (const FunctionMessage& function : model.functions) {
+    add_locations(function.defaults, locations);
+    add_locations(function.nodes, locations);
+  }
+  locations.erase(std::string_view());
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(locations.size());
+  for (const std::string_view location : locations)
+    paths.push_back(folder / std::filesystem::path(location).lexically_normal());
+  return paths;
 }
 
 std::string tensor_header(std::string_view name, const Tensor& tensor) {
@@ -178,7 +235,7 @@ std::string external_tensor(std::string_view name, const Tensor& tensor, std::st
 
 NamedTensor onnx::load_tensor(const std::filesystem::path& path) {
   const detail::InputFile file(path);
-  // The copies are aligned, and let the caller write over the file.
+  // The copies are aligned.
   if (file.contents().starts_with("\x93NUMPY")) return {{}, Tensor(detail::read_npy(file).view())};
   const detail::TensorMessage message = detail::parse_tensor(file);
   return {std::string(message.name), Tensor(detail::TensorReader(file).read(message).view())};

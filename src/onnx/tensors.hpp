@@ -4,6 +4,7 @@
 #include <string_view>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "../files/file.hpp"
 #include "fusile/graph/constant.hpp"
@@ -15,23 +16,34 @@ namespace fusile::detail {
 /// The most axes that a tensor in a file may have.
 inline constexpr std::size_t most_axes = 64;
 
-/// Makes tensors of one file's messages, mapping each file of external data once.
+/// Makes tensors of one file's messages, opening each file of external data once.
 class TensorReader {
  public:
   explicit TensorReader(InputFile file) : file_(std::move(file)) {}
 
-  Tensor read(const TensorMessage& message);
-  /// A large weight in a mapped file becomes a recipe, whose result gives its pages back to the
-  /// system when it is dropped. A backend that packs weights then holds each only once.
+  Tensor read(const TensorMessage& message) { return read_weight(message).evaluate(); }
+  /// A large weight becomes a recipe that reads it from its file. A backend that packs weights
+  /// then holds each only once.
   Constant read_weight(const TensorMessage& message);
 
  private:
-  const InputFile& external_file(const TensorMessage& message, std::string_view location);
-  Tensor read_external(const TensorMessage& message, DType dtype, Bytes size);
+  /// Where a tensor's elements lie in a file.
+  struct Place {
+    const OpenFile* file;
+    Bytes offset;
+  };
+
+  const OpenFile& external_file(const TensorMessage& message, std::string_view location);
+  Place external_place(const TensorMessage& message, DType dtype, Bytes size);
+  [[nodiscard]] bool lies_beside_model(const std::filesystem::path& path) const;
 
   InputFile file_;
-  std::unordered_map<std::string_view, InputFile> external_;
+  std::unordered_map<std::string_view, OpenFile> external_;
 };
+
+/// The files of external data that the model names, each once, whether or not they exist.
+std::vector<std::filesystem::path> external_files(const ModelMessage& model,
+                                                  const std::filesystem::path& folder);
 
 /// A NumPy `.npy` array, of either byte order and either axis order.
 Tensor read_npy(const InputFile& file);

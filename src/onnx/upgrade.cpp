@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 #include <string>
 #include <utility>
 
@@ -27,6 +28,8 @@ class Upgrade {
     if (op == "Gemm" && opset_ >= 29 && data().rank() != 2) {
       fail(ErrorKind::unsupported, "Gemm is supported only on matrices");
     }
+    if (op == "Clip" && opset_ < 11) bound_by_float32();
+    if (op == "Reshape") resolve_reshape_extents(graph_, node_);
     if (op == "Resize") drop_empty_operands();
     if (op == "BatchNormalization" && opset_ < 14) state_training_mode();
     if (op == "GroupNormalization" && opset_ < 21) spread_groups_over_channels();
@@ -75,6 +78,16 @@ class Upgrade {
     // Of the added attributes, only this one's default is not the old behaviour.
     if (node_.op == "RoiAlign" && opset_ < 16) {
       node_.attributes.set("coordinate_transformation_mode", "output_half_pixel");
+    }
+  }
+
+  /// Its bounds were floats, whatever the type, and so were their defaults.
+  void bound_by_float32() {
+    if (data().dtype != DType::float64) return;
+    constexpr double largest = std::numeric_limits<float>::max();
+    for (const std::size_t bound : {1U, 2U}) {
+      if (node_.operand(bound) != ValueId::none) continue;
+      node_.set_operand(bound, constants_.scalar(bound == 1 ? -largest : largest, DType::float64));
     }
   }
 

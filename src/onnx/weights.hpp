@@ -21,20 +21,25 @@ inline std::string whole_tensor(std::string_view name, const Tensor& tensor) {
 class WeightWriter {
  public:
   /// With an empty path, all stay in the model.
-  explicit WeightWriter(std::filesystem::path data_path) : path_(std::move(data_path)) {}
+  WeightWriter(std::filesystem::path data_path, std::filesystem::path model_path)
+      : path_(std::move(data_path)), model_path_(std::move(model_path)) {}
 
   static bool is_large(const Constant& constant) { return constant.size() > Constant::small_size; }
 
   std::string encode(std::string_view name, const Constant& constant) {
     const Tensor tensor = constant.evaluate();
     if (path_.empty() || !is_large(constant)) return whole_tensor(name, tensor);
-    if (!file_) file_.emplace(path_);
-    // So that a reader can use the weights where it maps them.
+    if (!file_) file_.emplace(path_).keep_as_private_as(model_path_);
+    // So that a reader can use the weights where they lie.
     static constexpr std::array<char, 64> padding{};
     file_->write({padding.data(), (padding.size() - file_->size()) % padding.size()});
     const std::size_t offset = file_->size();
     file_->write(as_text(tensor.bytes()));
     return external_tensor(name, tensor, path_.filename().native(), offset);
+  }
+
+  void close() {
+    if (file_) file_->close();
   }
 
   /// Returns the data file's path, if there is one.
@@ -46,6 +51,7 @@ class WeightWriter {
 
  private:
   std::filesystem::path path_;
+  std::filesystem::path model_path_;
   std::optional<OutputFile> file_;
 };
 

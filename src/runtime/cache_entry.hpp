@@ -17,6 +17,8 @@ struct CacheEntry {
   Program program;
   /// With any of these, large weights are stored in no other form.
   std::vector<cpu::PreparedWeight> prepared;
+  /// What planning said, which a hit says again.
+  std::vector<std::string> warnings;
 };
 
 void save_entry(const std::filesystem::path& path, const CacheEntry& entry);

@@ -1,7 +1,8 @@
 #include "container.hpp"
 
 #include <array>
-#include <cstring>
+
+#include "fusile/backend/run_memory.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -31,16 +32,16 @@ std::string_view bytes_of(const T& value) {
 }
 
 template <class T>
-T value_at(std::string_view bytes, std::size_t offset) {
+T value_at(const OpenFile& file, std::size_t offset) {
   T value;
-  std::memcpy(&value, bytes.data() + offset, sizeof value);
+  file.read_into(static_cast<Bytes>(offset), std::as_writable_bytes(std::span(&value, 1)));
   return value;
 }
 
-bool has_magic(std::string_view contents) {
-  return contents.starts_with(bytes_of(magic)) ||
-         (contents.size() >= tail_size &&
-          value_at<Trailer>(contents, contents.size() - tail_size).end == magic);
+bool has_magic(const OpenFile& file) {
+  const auto size = static_cast<std::size_t>(file.size());
+  return (size >= sizeof magic && value_at<Magic>(file, 0) == magic) ||
+         (size >= tail_size && value_at<Trailer>(file, size - tail_size).end == magic);
 }
 
 }  // namespace
@@ -70,20 +71,26 @@ void ContainerWriter::write(std::string_view bytes) {
   file_.write(bytes);
 }
 
-Container::Container(const std::filesystem::path& path) : file_(path) {
-  const std::string_view contents = file_.contents();
-  if (!has_magic(contents)) {
-    const std::string_view other = file_.foreign_format();
+Container::Container(const std::filesystem::path& path) {
+  const OpenFile file(path);
+  if (!has_magic(file)) {
+    const std::string_view other = file.foreign_format();
     fail_file(path, "is not a fusile program", other.empty() ? "" : " but ", other);
   }
-  if (contents.size() < block_alignment + tail_size) fail_file(path, "is damaged: it is cut short");
-  const std::size_t end = contents.size() - tail_size;
-  const auto header = value_at<Header>(contents, 0);
-  const auto trailer = value_at<Trailer>(contents, end);
-  if (trailer.file_size != contents.size())
+  const auto size = static_cast<std::size_t>(file.size());
+  if (size < block_alignment + tail_size) fail_file(path, "is damaged: it is cut short");
+  const std::size_t end = size - tail_size;
+  const auto header = value_at<Header>(file, 0);
+  const auto trailer = value_at<Trailer>(file, end);
+  if (trailer.file_size != size)
     fail_file(path, "is damaged: it is cut short, or has been added to");
-  if (Checksum::of(contents.substr(0, end + sizeof trailer)) !=
-      value_at<std::uint64_t>(contents, end + sizeof trailer))
+  bytes_ = allocate_pages(file.size());
+  const std::string_view contents = as_text({bytes_.get(), end + sizeof trailer});
+  const auto fetch = [&](std::string_view chunk) {
+    const Bytes offset = chunk.data() - contents.data();
+    file.read_into(offset, {bytes_.get() + offset, chunk.size()});
+  };
+  if (Checksum::of(contents, fetch) != value_at<std::uint64_t>(file, contents.size()))
     fail_file(path, "is damaged: its checksum is wrong");
   if (header.start != magic || trailer.end != magic || header.version == 0 ||
       trailer.description_offset < block_alignment || trailer.description_offset > end)
@@ -100,18 +107,18 @@ bool Container::is_meant_as_one(const std::filesystem::path& path) {
   // Looking into a pipe would use it up.
   if (std::error_code error; !is_regular_file(path, error)) return false;
   try {
-    return has_magic(InputFile(path).contents());
+    return has_magic(OpenFile(path));
   } catch (const Error&) {
     return false;
   }
 }
 
 std::shared_ptr<const std::byte> Container::block(Bytes offset, Bytes size) const {
-  const Bytes end = description_.data() - file_.contents().data();
+  const Bytes end = reinterpret_cast<const std::byte*>(description_.data()) - bytes_.get();
   if (offset < block_alignment || offset % block_alignment != 0 || offset > end || size < 0 ||
       size > end - offset)
     fail(ErrorKind::bad_file, size, " bytes at offset ", offset, " are not a block of its data");
-  return file_.share(file_.contents().substr(offset, size));
+  return {bytes_, bytes_.get() + offset};
 }
 
 }  // namespace fusile::detail

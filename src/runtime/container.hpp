@@ -29,7 +29,7 @@ class ContainerWriter {
   Checksum checksum_;
 };
 
-/// A file whose frame and checksum are right.
+/// A copy in memory of a file whose frame and checksum are right.
 class Container {
  public:
   explicit Container(const std::filesystem::path& path);
@@ -37,12 +37,12 @@ class Container {
   [[nodiscard]] static bool is_meant_as_one(const std::filesystem::path& path);
 
   [[nodiscard]] std::string_view description() const { return description_; }
-  /// Throws unless the bytes are an aligned part of the data. The pointer keeps the file mapped.
+  /// Throws unless the bytes are an aligned part of the data. The pointer keeps them alive.
   [[nodiscard]] std::shared_ptr<const std::byte> block(Bytes offset, Bytes size) const;
-  [[nodiscard]] std::shared_ptr<const void> owner() const { return file_.share(description_); }
+  [[nodiscard]] std::shared_ptr<const void> owner() const { return bytes_; }
 
  private:
-  InputFile file_;
+  std::shared_ptr<std::byte> bytes_;
   std::string_view description_;
 };
 

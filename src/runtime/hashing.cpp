@@ -1,8 +1,5 @@
 #include "hashing.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -56,20 +53,12 @@ void for_each_in_parallel(std::size_t count, std::size_t bytes,
   if (failed) std::rethrow_exception(error);
 }
 
-void map_in([[maybe_unused]] std::string_view bytes) {
-#ifdef MADV_POPULATE_READ
-  constexpr std::size_t worth_a_call = std::size_t{128} << 10U;
-  if (bytes.size() < worth_a_call) return;
-  const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
-  madvise(const_cast<char*>(bytes.data()) - lead, bytes.size() + lead, MADV_POPULATE_READ);
-#endif
-}
-
-std::uint64_t Checksum::of(std::string_view bytes) {
+std::uint64_t Checksum::of(std::string_view bytes,
+                           const std::function<void(std::string_view)>& fetch) {
   std::vector<std::uint64_t> chunks((bytes.size() + chunk_size - 1) / chunk_size);
   for_each_in_parallel(chunks.size(), bytes.size(), [&](std::size_t index) {
     const std::string_view chunk = bytes.substr(index * chunk_size, chunk_size);
-    map_in(chunk);
+    if (fetch) fetch(chunk);
     chunks[index] = hash_chunk(chunk);
   });
   return hash_hashes(chunks);

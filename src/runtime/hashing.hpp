@@ -20,16 +20,15 @@ using Digest = std::array<std::uint64_t, 2>;
 void for_each_in_parallel(std::size_t count, std::size_t bytes,
                           const std::function<void(std::size_t)>& work);
 
-/// Maps the pages of a part of a file all at once, which is cheaper than a fault for every few.
-void map_in(std::string_view bytes);
-
 /// The checksum of a program file: a hash of the hashes of its chunks, so that threads can share
 /// the work.
 class Checksum {
  public:
   static constexpr std::size_t chunk_size = std::size_t{1} << 20U;
 
-  [[nodiscard]] static std::uint64_t of(std::string_view bytes);
+  /// `fetch(chunk)` may fill each chunk just before it is hashed.
+  [[nodiscard]] static std::uint64_t of(std::string_view bytes,
+                                        const std::function<void(std::string_view)>& fetch = {});
 
   void add(std::string_view bytes);
   [[nodiscard]] std::uint64_t finish();

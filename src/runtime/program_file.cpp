@@ -22,6 +22,7 @@ enum DescriptionField : std::uint8_t {
   host_cpu_field = 4,
   prepared_field = 5,
   key_field = 6,
+  warnings_field = 7,
 };
 
 /// The tensors whose plain elements a cache's entry can do without.
@@ -64,6 +65,7 @@ void write_program(const std::filesystem::path& path, const CacheEntry& entry,
     field(prepared_field, wire::PackedWeightRecord{weight, packing, instruction_set, offset, size});
   }
   if (!entry.key.empty()) field(key_field, entry.key);
+  field(warnings_field, entry.warnings);
   file.commit(field.bytes());
 }
 
@@ -98,16 +100,18 @@ CacheEntry read_program(const Container& file, const OpSet& ops,
   bool for_host_cpu = false;
   std::vector<wire::PackedWeightRecord> packed;
   std::string key;
+  std::vector<std::string> warnings;
   field(program_field, parts);
   field(host_cpu_field, for_host_cpu);
   field(prepared_field, packed);
   field(key_field, key);
+  field(warnings_field, warnings);
   field.finish();
 
   loading.viewed.push_back(file.owner());
   parts.owner = std::make_shared<const decltype(loading.viewed)>(std::move(loading.viewed));
   if (for_host_cpu) parts.target.supports = &cpu::supports;
-  CacheEntry entry{std::move(key), Program(std::move(parts))};
+  CacheEntry entry{std::move(key), Program(std::move(parts)), {}, std::move(warnings)};
   for (const auto& [weight, packing, instruction_set, offset, size] : packed) {
     entry.prepared.push_back({weight, std::string(packing), std::string(instruction_set),
                               file.block(offset, size), size});
@@ -123,7 +127,7 @@ CacheEntry read_program(const Container& file, const OpSet& ops,
 }  // namespace
 
 void save_entry(const std::filesystem::path& path, const CacheEntry& entry) {
-  write_program(path, entry, OutputFile::Kind::sweepable);
+  write_program(path, entry, OutputFile::Kind::cached);
 }
 
 CacheEntry open_entry(const std::filesystem::path& path, const OpSet& ops,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
@@ -21,8 +22,9 @@ struct Outcome {
   std::string err;
 };
 
-/// Runs the real executable.
-inline Outcome command(std::vector<std::string> words, std::string_view input = {}) {
+/// Runs the real executable, and `meanwhile(process)` before waiting for it.
+inline Outcome command(std::vector<std::string> words, std::string_view input = {},
+                       const std::function<void(pid_t)>& meanwhile = {}) {
   const Folder streams;
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -41,6 +43,7 @@ inline Outcome command(std::vector<std::string> words, std::string_view input = 
   posix_spawn_file_actions_destroy(&actions);
   int status = 0;
   REQUIRE(failure == 0);
+  if (meanwhile) meanwhile(process);
   REQUIRE(waitpid(process, &status, 0) == process);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, streams.read("out"), streams.read("err")};
 }

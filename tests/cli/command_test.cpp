@@ -80,8 +80,8 @@ TEST_CASE("seeded inputs repeat, and are valid indices") {
   const std::string path = folder.write("m.onnx", model(graph({value("ids", {"1", "n"}, int64)},
                                                               {node("Gather", {"t", "ids"}, {"y"})},
                                                               {"y"}, {floats("t", {2}, {7, 8})})));
-  json_of({"run", path, "--dim", "n=500", "--outputs", folder / "a"});
-  json_of({"run", path, "--shape", "ids=1x500", "--outputs", folder / "b"});
+  CHECK(has(command({"run", path, "--dim", "n=500", "--outputs", folder / "a"}).err, "made-up"));
+  CHECK(command({"run", path, "--shape", "ids=1x500", "--outputs", folder / "b"}).exit == 0);
   CHECK(folder.read("a/output_0.pb") == folder.read("b/output_0.pb"));
   CHECK(has(folder.read("a/output_0.pb"), raw(Elements{7, 8})));
 }
@@ -126,6 +126,92 @@ TEST_CASE("bad arguments exit with 2, and help with 0") {
   const Outcome help = command({"bench", "--help"});
   CHECK(help.exit == 0);
   CHECK(has(help.out, "--profile"));
+}
+
+TEST_CASE_FIXTURE(WithModel, "sizes and shapes are taken as people type them") {
+  for (const char* size : {"192K", "192kb", "192 KB", "0.1875M", "196608"})
+    CHECK(json_of({"compile", path, "--dim", "batch:1", "--ub", size}).at("ub_bytes") == 196608);
+  for (const char* size : {"196.608", "196,608", "196.000", "1.5B"})
+    check_refusal({"compile", path, "--ub", size}, 2, "--ub takes a size");
+  for (const char* shape : {"x=(3, 2)", "x=[3, 2]", "x:3,2", "3x2", "(3, 2,)", "x=3 X 2"})
+    CHECK(json_of({"run", path, "--shape", shape}).at("outputs").at(0).at("shape") == Json{3, 2});
+  check_refusal({"run", path, "--shape", "1,024x2"}, 2, "--shape takes");
+}
+
+TEST_CASE("an array of NumPy's default types is converted, unless that changes it") {
+  const Folder folder;
+  const auto negating = [&](int type) {
+    return folder.write(
+        "m.onnx", model(graph({value("x", {"2"}, type)}, {node("Neg", {"x"}, {"y"})}, {"y"})));
+  };
+  const auto words = [&](int type, const char* code, const std::string& elements) {
+    return List{"run", negating(type), "--input",
+                "x=" + folder.write("x.npy", npy(code, "(2,)", elements))};
+  };
+  CHECK(command(words(float32, "<f8", raw(std::vector{0.1, 2.0}))).out ==
+        "y  float32[2]  -0.1 -2\n");
+  CHECK(command(words(int8, "<i8", raw(Numbers{1, -127}))).out == "y  int8[2]  -1 127\n");
+  check_refusal(words(int8, "<i8", raw(Numbers{1, 300})), 2, "astype('int8')");
+  check_refusal(words(int8, "<f8", raw(std::vector{0.5, 2.0})), 2, "astype('int8')");
+  check_refusal(words(float32, "<f8", raw(std::vector{1e300, 2.0})), 2, "astype('float32')");
+  check_refusal(
+      {"run", negating(float32), "--input", "x=" + folder.write("x.npz", "PK\x03\x04 arr_0.npy")},
+      2, "numpy.save");
+}
+
+TEST_CASE("a model without inputs runs, and older outputs are named") {
+  const Folder folder;
+  const std::string path = folder.write(
+      "m.onnx", model(graph({}, {node("Neg", {"w"}, {"y"})}, {"y"}, {floats("w", {1}, {3})})));
+  std::filesystem::create_directory(folder / "in");
+  const List words{"run", path, "--inputs", folder / "in", "--outputs", folder / "out"};
+  json_of(words);
+  CHECK(folder.read("out/output_0.pb") == floats("y", {1}, {-3}));
+  folder.write("out/output_2.pb", "old");
+  folder.write("out/output_notes.pb", "mine");
+  CHECK(command(words).err.ends_with("also holds output_2.pb, of an earlier run\n"));
+}
+
+TEST_CASE("check asks integers to be equal") {
+  const Folder folder;
+  folder.write("c/model.onnx",
+               model(graph({value("x", {"2"}, int64)}, {node("Abs", {"x"}, {"y"})}, {"y"})));
+  folder.write("c/test_data_set_0/input_0.pb", integers("x", {2}, {50256, 11}));
+  folder.write("c/test_data_set_0/output_0.pb", integers("y", {2}, {50256, 51}));
+  CHECK(command({"check", folder / "c"}).exit == 1);
+  CHECK(command({"check", folder / "c", "--atol", "40"}).exit == 0);
+}
+
+TEST_CASE("compiling for a chip allocates none of its memory") {
+  const Folder folder;
+  const List nodes{node("Expand", {"x", "shape"}, {"e"}), node("Softmax", {"e"}, {"s"}),
+                   node("Softmax", {"s"}, {"t"}) + with_integer("axis", 1),
+                   node("ReduceMax", {"t"}, {"y"})};
+  const std::string path =
+      folder.write("m.onnx", model(graph({value("x", {"1024"})}, nodes, {"y"},
+                                         {integers("shape", {3}, {1 << 20, 1024, 1024})})));
+  CHECK(json_of({"compile", path, "--target", "ascend910"}).at("arena_bytes") >= 1LL << 42);
+}
+
+TEST_CASE("fuse does not take axes of one name to be equal") {
+  const Folder folder;
+  const List nodes{node("Shape", {"b"}, {"n"}), node("Expand", {"a", "n"}, {"e"}),
+                   node("Cast", {"n"}, {"f"}) + with_integer("to", float32),
+                   node("Add", {"e", "f"}, {"y"})};
+  const std::string path = folder.write(
+      "m.onnx", model(graph({value("a", {"len"}), value("b", {"len"})}, nodes, {"y"})));
+  json_of({"fuse", path, "-o", folder / "fused.onnx"});
+  // fusile itself holds a model to its names, so the second is changed.
+  std::string fused = folder.read("fused.onnx");
+  const std::size_t second = fused.find(value("b", {"len"}));
+  REQUIRE(second != std::string::npos);
+  fused.replace(second, value("b", {"len"}).size(), value("b", {"two"}));
+  folder.write("in/input_0.pb", floats("a", {1}, {10}));
+  folder.write("in/input_1.pb", floats("b", {3}, {0, 0, 0}));
+  CHECK(command({"run", folder.write("renamed.onnx", fused), "--inputs", folder / "in"}).out ==
+        "y  float32[3]  13 13 13\n");
+  json_of({"fuse", path, "--dim", "len=2", "-o", folder / "fused.onnx"});
+  CHECK(has(folder.read("fused.onnx"), value("b", {"2"})));
 }
 
 TEST_CASE("check goes through all its cases, and exits with the gravest code") {
@@ -213,8 +299,9 @@ TEST_CASE_FIXTURE(WithModel, "a program file runs as its model does, unless it i
   const std::string inputs = write_case(folder, "case", dense_layer()) + "/test_data_set_0";
   for (const char* target : {"cpu", "ascend310"}) {
     json_of({"compile", path, "--dim", "batch=1", "--target", target, "-o", program});
-    json_of({"run", path, "--dim", "batch=1", "--target", target, "--outputs", folder / "a"});
-    CHECK(json_of({"run", program, "--outputs", folder / "b"}).at("target") == target);
+    command({"run", path, "--dim", "batch=1", "--target", target, "--outputs", folder / "a"});
+    CHECK(has(command({"run", program, "--outputs", folder / "b"}).err, "made-up"));
+    CHECK(json_of({"run", program}).at("target") == target);
     CHECK(folder.read("a/output_0.pb") == folder.read("b/output_0.pb"));
     json_of({"run", program, "--inputs", inputs, "--outputs", folder / "b"});
     CHECK(folder.read("b/output_0.pb") == floats("y", {1, 2}, {14, 0}));
@@ -345,7 +432,7 @@ TEST_CASE("a model's names steer no file's name") {
   const std::string path = folder.write(
       "m.onnx",
       model(graph({value(up, {up})}, {node("Relu", {up}, {up + "2"}) + named(up)}, {up + "2"})));
-  json_of({"run", path, "--range", up + "=1..4", "--outputs", folder / "a/b/out", "--debug-dir",
+  command({"run", path, "--range", up + "=1..4", "--outputs", folder / "a/b/out", "--debug-dir",
            folder / "a/b/debug"});
   json_of({"report", path, "--dim", up + "=2", "-o", folder / "a/b/page"});
   CHECK(folder.listing() + folder.listing("a") + folder.listing("a/b") +
@@ -366,6 +453,9 @@ TEST_CASE("allocate adds offsets, or leaves the output as it was") {
   CHECK(json_of({"allocate", in, "--capacity", "3KiB", "-o", out}).at("arena_bytes") == 3072);
   CHECK(folder.read("out.csv") == "id;lower;upper;size;offset\n007;0;4;1024;0\nb;3;6;2048;1024\n");
   CHECK(folder.listing() == "bad.csv in.csv out.csv ");
+  folder.write("in.csv", "lower,upper,size,offset,gaps\n0,9,8,4,3-7\n3,7,8,,\n");
+  CHECK(json_of({"allocate", in, "-o", out}).at("arena_bound_bytes") == 8);
+  CHECK(folder.read("out.csv") == "lower,upper,size,offset,gaps\n0,9,8,4,3-7\n3,7,8,0,\n");
 }
 
 TEST_CASE("the lists name what is built in") {

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "models.hpp"
 
 namespace fusile::test {
@@ -18,7 +20,7 @@ std::string with_nodes(const List& nodes) {
   return model(graph({value("x", {"2"})}, nodes, {"y"}));
 }
 
-TEST_CASE("weights stay in the file, which outlives its name") {
+TEST_CASE("small weights stay in the file's image, which outlives it") {
   const Graph graph = load_bytes(model(
       proto::graph({}, {}, {"a", "b"}, {floats("a", {2}, {1, 2}), floats("b", {2}, {3, 4})})));
   const auto address = [&](std::size_t output) {
@@ -43,13 +45,91 @@ TEST_CASE("elements may be in typed fields, packed or not") {
   CHECK(elements(boolean, {0, 7}) == Floats{0, 1});
 }
 
-TEST_CASE("external data may be unaligned, and behind a link") {
+TEST_CASE("external data may be unaligned, and behind a link only as in a model hub's cache") {
+  using std::filesystem::create_symlink;
   const Folder folder;
-  std::filesystem::create_directory(folder / "snapshot");
-  std::filesystem::create_symlink(folder.write("blobs/1f", "odd" + raw(Floats{5, 6})),
-                                  folder / "snapshot/w.bin");
   const std::string bytes = adding(tensor("w", float32, {2}) + external("./w.bin", "3"));
-  CHECK(weights_of(onnx::load(folder.write("snapshot/m.onnx", bytes))) == Floats{5, 6});
+  const std::string plain = folder.write("snapshot/plain.onnx", bytes);
+  create_symlink(folder.write("blobs/1f", "odd" + raw(Floats{5, 6})), folder / "snapshot/w.bin");
+  create_symlink(folder.write("blobs/2e", bytes), folder / "snapshot/m.onnx");
+  CHECK(weights_of(onnx::load(folder / "snapshot/m.onnx")) == Floats{5, 6});
+
+  create_symlink(folder / "blobs", folder / "snapshot/sub");
+  const std::string nested = folder.write(
+      "snapshot/nested.onnx", adding(tensor("w", float32, {2}) + external("sub/1f", "3")));
+  for (const std::string& path : {plain, nested}) {
+    CHECK(has(failure(ErrorKind::bad_file, [&] { return onnx::load(path); }),
+              "links to a file outside the model's folder"));
+  }
+}
+
+TEST_CASE("a large weight is the one that was loaded, or an error, whatever becomes of its file") {
+  constexpr std::int64_t count = 300'000;
+  const auto weight = [&](float element) { return floats("w", {count}, Floats(count, element)); };
+  const auto inside = [&](float element) {
+    return model(graph({}, {}, {"w", "v"}, {weight(element), floats("v", {1}, {7})}));
+  };
+  const auto in_node = [&](float element) {
+    const std::string constant =
+        node("Constant", {}, {"w"}) + attribute("value", 4, field(5, weight(element)));
+    return model(graph({}, {constant}, {"w", "v"}, {floats("v", {1}, {7})}));
+  };
+  const std::string outside =
+      model(graph({}, {}, {"w", "v"},
+                  {tensor("w", float32, {count}) + external("file", "0"), floats("v", {1}, {7})}));
+  const auto check = [&](const std::string& old, const std::string& other, bool is_data) {
+    const Folder folder;
+    const auto load = [&] {
+      const std::string file = folder.write("file", old);
+      return onnx::load(is_data ? folder.write("model", outside) : file);
+    };
+    const auto read = [](const Graph& graph) {
+      return graph.constant(graph.output(0))->evaluate();
+    };
+    const Tensor ones = float_tensor({count}, Floats(count, 1));
+    const Graph replaced = load();
+    std::filesystem::rename(folder.write("new", other), folder / "file");
+    CHECK(read(replaced) == ones);
+    for (const std::string& contents : {other, std::string()}) {
+      const Graph graph = load();
+      const Tensor before = read(graph);
+      folder.write("file", contents);
+      CHECK(before == ones);
+      CHECK(graph.constant(graph.output(1))->evaluate() == float_tensor({1}, {7}));
+      CHECK(has(failure(ErrorKind::bad_file, [&] { return read(graph); }), "has changed since"));
+    }
+  };
+  check(inside(1), inside(2), false);
+  check(in_node(1), in_node(2), false);
+  check(raw(Floats(count, 1)), raw(Floats(count, 2)), true);
+  CHECK(has(refusal(ErrorKind::bad_file, inside(1).substr(0, 1'100'000)), "truncated"));
+}
+
+TEST_CASE("of two imports of ONNX's domain the higher counts") {
+  const std::string softmax =
+      graph({value("x", {"1", "2", "2"})},
+            {node("Softmax", {"x"}, {"y"}) + with_integer("axis", 1)}, {"y"});
+  for (const auto& [first, second] : {std::pair(11, 13), {13, 11}}) {
+    const Graph graph =
+        load_bytes(model(softmax, first) + field(8, field(1, "ai.onnx") + field(2, second)));
+    CHECK(output_for(graph, Tensor(DType::float32, {1, 2, 2})).values<float>() == Floats(4, 0.5));
+    CHECK(graph.metadata().integer("opset") == 13);
+  }
+}
+
+TEST_CASE("an output must have the type that it declares") {
+  const std::string relu = graph({value("x", {"2"})}, {node("Relu", {"x"}, {"y"})}, {});
+  CHECK(refusal(ErrorKind::bad_graph, model(relu + field(12, value("y", {"2"}, int64)))) ==
+        "output y is declared as int64, but is computed as float32");
+}
+
+TEST_CASE("the bounds of an old Clip default to those of float32") {
+  constexpr int float64 = 11;
+  constexpr double largest = std::numeric_limits<float>::max();
+  const Graph graph = load_bytes(
+      model(proto::graph({value("x", {"3"}, float64)}, {node("Clip", {"x"}, {"y"})}, {"y"}), 9));
+  CHECK(output_for(graph, Tensor(DType::float64, {3}, std::vector{-1e300, 2.0, 1e300}))
+            .values<double>() == std::vector{-largest, 2.0, largest});
 }
 
 TEST_CASE("external data must be there, whole, and within the model's folder") {

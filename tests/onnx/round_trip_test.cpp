@@ -251,6 +251,74 @@ TEST_CASE("a fused node is decomposed if a file's floats cannot hold its attribu
   CHECK(written(1e-60) == "Mul Sigmoid Mul ");
 }
 
+TEST_CASE("a fused node is decomposed where runtimes lack its kernel") {
+  const auto written = [](std::string_view op, int opset, DType dtype) {
+    GraphBuilder b;
+    const ValueId y = add(b, op, {b.input("x", {2}, dtype)});
+    return operators_of(round_trip(as_fused(opset, b, y)).graph);
+  };
+  CHECK(has(written("Swish", 25, DType::float32), "Sigmoid Mul "));
+  CHECK(written("Gelu", 25, DType::float32) == "Gelu ");
+  CHECK(!has(written("Gelu", 20, DType::float64), "Gelu"));
+}
+
+TEST_CASE("before opset 22, a pool that drops its last window is cut to its true extents") {
+  const auto written = [](int opset, std::int64_t width) {
+    GraphBuilder b;
+    const ValueId y = add(b, "MaxPool", {b.input("x", {1, 1, width})},
+                          {{"kernel_shape", Extents{2}},
+                           {"strides", Extents{2}},
+                           {"pads", {1, 1}},
+                           {"ceil_mode", 1}});
+    const Graph graph = in_opset(opset, b, y);
+    const Graph again = round_trip(graph).graph;
+    check_same_results(graph, again, {1, 1, width});
+    return operators_of(again);
+  };
+  CHECK(written(17, 9) == "MaxPool Slice ");
+  CHECK(written(17, 8) == "MaxPool ");
+  CHECK(written(22, 9) == "MaxPool ");
+}
+
+TEST_CASE("a symbolic extent of a Reshape may turn out to be 0 or -1") {
+  // y is the shape of w[2, 6] reshaped to [n - 1, rest], for x of [n].
+  const auto shape_for = [](std::int64_t n, std::int64_t rest) {
+    const List nodes{node("Shape", {"x"}, {"n"}), node("Sub", {"n", "one"}, {"less"}),
+                     node("Concat", {"less", "rest"}, {"target"}) + with_integer("axis", 0),
+                     node("Reshape", {"w", "target"}, {"r"}), node("Shape", {"r"}, {"y"})};
+    const Graph loaded =
+        load_bytes(model(graph({value("x", {"n"})}, nodes, {"y", "r"},
+                               {floats("w", {2, 6}, Floats(12)), integers("one", {1}, {1}),
+                                integers("rest", {1}, {rest})})));
+    return output_for(round_trip(loaded).graph, Tensor(DType::float32, {n})).values<std::int64_t>();
+  };
+  CHECK(shape_for(4, 4) == Numbers{3, 4});
+  CHECK(shape_for(0, 4) == Numbers{3, 4});
+  CHECK(shape_for(1, 6) == Numbers{2, 6});
+  CHECK(shape_for(1, -1) == Numbers{2, 6});
+  CHECK(shape_for(5, -1) == Numbers{4, 3});
+}
+
+TEST_CASE("each part of a model keeps its description and properties") {
+  const auto notes = [](const std::string& part, std::uint32_t description,
+                        std::uint32_t properties) {
+    return field(description, "about " + part) + entry(properties, "of", part);
+  };
+  const List nodes{
+      node("Add", {"x", "w"}, {"s"}) + notes("node", 6, 9),
+      node("Elu", {"s"}, {"y"}) + attribute("alpha", 1, float_field(2, 2) + field(13, "slope"))};
+  const std::string main_graph = graph({value("x", {"2"}) + notes("input", 3, 4)}, nodes, {},
+                                       {floats("w", {2}, {1, 2}) + notes("weight", 12, 16)}) +
+                                 field(12, value("y", {"2"}) + notes("output", 3, 4)) +
+                                 field(13, value("s", {"2"}) + notes("sum", 3, 4));
+  const std::string bytes = round_trip(load_bytes(model(main_graph))).bytes;
+  for (const std::string& kept :
+       {notes("node", 6, 9), notes("weight", 12, 16), notes("sum", 3, 4), field(13, "slope"),
+        field(3, "about input"), entry(4, "of", "input"), field(3, "about output"),
+        entry(4, "of", "output")})
+    CHECK(has(bytes, kept));
+}
+
 TEST_CASE("a window over a symbolic extent is written with auto_pad alone") {
   GraphBuilder b;
   const ValueId y =
@@ -346,6 +414,17 @@ TEST_CASE("large weights go to a data file, and a model may replace itself") {
   onnx::save(folder / "m.onnx", onnx::load(folder / "m.onnx"));
   CHECK(folder.listing() == "m.onnx m.onnx.data ");
   CHECK(folder.read("m.onnx").size() < 1000);
+  check_same_results(graph, onnx::load(folder / "m.onnx"), {1, 513});
+
+  // The old data now belongs to a model of another name.
+  std::filesystem::rename(folder / "m.onnx", folder / "old.onnx");
+  const std::string old_data = folder.read("m.onnx.data");
+  const Graph old = onnx::load(folder / "old.onnx");
+  CHECK(onnx::save(folder / "m.onnx", old).data_file == folder / "m.onnx.2.data");
+  CHECK(has(
+      failure(ErrorKind::bad_argument, [&] { return onnx::save(folder / "./m.onnx.data", old); }),
+      "would replace the weights"));
+  CHECK((folder.read("m.onnx.data") == old_data));
   check_same_results(graph, onnx::load(folder / "m.onnx"), {1, 513});
 }
 

@@ -77,7 +77,7 @@ TEST_CASE_FIXTURE(CacheFixture, "the cache's modes") {
   CHECK(warnings == "");
 }
 
-TEST_CASE_FIXTURE(CacheFixture, "a hit maps the packed weights, and can still be saved") {
+TEST_CASE_FIXTURE(CacheFixture, "a hit reads the packed weights, and can still be saved") {
   const CachedProgram missed = compile_cached("cpu", layers.graph, options);
   const CachedProgram hit = compile_cached("cpu", layers.graph, options);
   CHECK(hit.weights->size() == missed.weights->size());
@@ -89,6 +89,28 @@ TEST_CASE_FIXTURE(CacheFixture, "a hit maps the packed weights, and can still be
       "entry of a cache"));
   save_program(folder / "saved", hit.program);
   CHECK(same_bits(outputs_of(load_program(folder / "saved"), layers), expected));
+}
+
+TEST_CASE_FIXTURE(CacheFixture, "a hit warns as the miss did") {
+  options.precision = Precision::force_fp16;
+  CHECK(outcome(layers) == "miss");
+  const std::string first = std::exchange(warnings, {});
+  CHECK(has(first, "changes nothing"));
+  CHECK(outcome(layers) == "hit");
+  CHECK(warnings == first);
+}
+
+TEST_CASE_FIXTURE(CacheFixture, "an entry is private, and its programs outlive it") {
+  using std::filesystem::perms;
+  CHECK(outcome(layers) == "miss");
+  const std::filesystem::path entry = folder.files().front();
+  CHECK(status(entry).permissions() == (perms::owner_read | perms::owner_write));
+  const CachedProgram hit = compile_cached("cpu", layers.graph, options);
+  save_program(folder / "saved", hit.program);
+  const Program saved = load_program(folder / "saved");
+  for (const std::filesystem::path& file : folder.files()) resize_file(file, 0);
+  CHECK(judge(layers, hit) == "hit");
+  CHECK(mismatch(layers, outputs_of(saved, layers)) == "");
 }
 
 TEST_CASE_FIXTURE(CacheFixture, "whatever changes the program changes the key") {

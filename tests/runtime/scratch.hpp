@@ -28,9 +28,7 @@ inline std::string contents_of(const std::filesystem::path& path) {
   return bytes;
 }
 
-/// As a new file, since the old one may be mapped.
 inline void replace_file(const std::filesystem::path& path, const std::string& bytes) {
-  remove(path);
   std::ofstream(path, std::ios::binary) << bytes;
 }
 

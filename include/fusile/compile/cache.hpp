@@ -22,7 +22,7 @@ constexpr std::string_view to_string(CacheOutcome outcome) {
 
 struct CachedProgram {
   Program program;
-  /// For `cpu::ExecutorOptions::weights`: the packed weights, which a hit maps from the entry.
+  /// For `cpu::ExecutorOptions::weights`: the packed weights, which a hit reads from the entry.
   std::shared_ptr<cpu::WeightStore> weights;
   CacheOutcome outcome = CacheOutcome::off;
 };

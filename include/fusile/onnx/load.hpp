@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,7 +22,8 @@ namespace onnx {
 inline constexpr int oldest_opset = 7;
 inline constexpr int newest_opset = 29;
 
-/// Reads an ONNX model. Its weights stay in the mapped files, which the graph keeps alive.
+/// Reads an ONNX model. Its large weights are read only when they are needed, from files that the
+/// graph holds open. If one of those has been written into by then, that read throws `bad_file`.
 ///
 /// Operators take the newest opset's form, model-local functions are inlined, shape arithmetic is
 /// folded, and every node gets a name of its own. `Graph::metadata` holds `nodes`, the count in the
@@ -38,6 +41,17 @@ class Model {
   /// Throws `unsupported` with a list of all that is lacking, as `graph` would.
   void require_supported(const OpSet& ops = builtin_ops()) const;
 
+  /// The model's own file, and then those of its external data.
+  [[nodiscard]] std::span<const std::filesystem::path> files() const;
+
+  struct Input {
+    std::string name;
+    DType dtype = DType::none;
+    bool has_initializer = false;
+  };
+  /// Those with initializers come last.
+  [[nodiscard]] std::vector<Input> inputs() const;
+
   /// Names each of `tensors` after the input that it feeds: the one of its own name, or else the
   /// one at its position. Inputs with initializers count last, and absent tensors are dropped.
   [[nodiscard]] std::vector<NamedTensor> name_inputs(std::vector<NamedTensor> tensors) const;
@@ -47,6 +61,11 @@ class Model {
   /// The same with the inputs' shapes bound, and with those initializers as constants that
   /// `bindings` does not override. Every input that it gives remains an input.
   [[nodiscard]] Graph graph(const Bindings& bindings, const OpSet& ops = builtin_ops()) const;
+  /// As `load`, but it does not trust axes of one name to be equal, which runtimes never check. So
+  /// what is saved of it is right wherever the model is. Each further axis of the name `n` gets a
+  /// symbol `n_2`, `n_3` and so on, unless `equal` maps that to another; `save` restores the names.
+  [[nodiscard]] Graph graph_with_axes_apart(
+      const OpSet& ops = builtin_ops(), const std::map<std::string, std::string>& equal = {}) const;
 
  private:
   std::shared_ptr<const detail::ModelFile> file_;

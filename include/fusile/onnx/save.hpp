@@ -25,6 +25,8 @@ struct Saved {
 };
 
 /// Writes `graph` as a model that any ONNX runtime can run, with large weights in `path` + `.data`.
+/// If that holds the weights of the model that the graph was read from, and `path` is not that
+/// model, they go to `path` + `.2.data`.
 ///
 /// The opset is the one in `Graph::metadata`, unless some node can be stated only in a later one.
 /// Each of `groups`, each fused operator, and each operator that the opset lacks becomes a function

@@ -17,8 +17,8 @@ void save_program(const std::filesystem::path& path, const Program& program);
 /// still be damaged.
 [[nodiscard]] bool is_program_file(const std::filesystem::path& path);
 
-/// Maps the file, verifies its checksum, and checks that its tasks stay within their memory. The
-/// weights are used where they lie, so replace the file only by renaming another over it.
+/// Reads the file, verifies its checksum, and checks that its tasks stay within their memory. The
+/// program then needs the file no more.
 ///
 /// Throws `bad_file`, or `unsupported` for operators that `ops` lacks and for what a later release
 /// has added. The target's functions are not stored, and come back null for any chip but the CPU.
