@@ -191,8 +191,8 @@ TEST_CASE("every built-in rule passes the rule checker") {
   for (const pattern::PatternInfo& rule : all.patterns()) {
     if (quantized.find(rule.name) != nullptr) continue;
     testing::RuleCheckOptions options{
-        .examples = case_count(rule.name == "attention" || rule.name == "einsum_matmul" ? 150 : 20),
-        .non_finite = true};
+        .examples =
+            case_count(rule.name == "attention" || rule.name == "einsum_matmul" ? 150 : 20)};
     if (const auto sampler = samplers.find(rule.name); sampler != samplers.end()) {
       options.example = [draw = sampler->second](GraphBuilder& b, Random& random) {
         Sampler drawn(random);

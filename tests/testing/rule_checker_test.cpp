@@ -2,6 +2,9 @@
 
 #include <doctest/doctest.h>
 
+#include <set>
+#include <string_view>
+
 #include "fusile/ops/activation.hpp"
 #include "fusile/ops/arithmetic.hpp"
 #include "fusile/ops/convolution.hpp"
@@ -9,6 +12,8 @@
 #include "fusile/ops/movement.hpp"
 #include "fusile/ops/shape.hpp"
 #include "fusile/ops/softmax.hpp"
+#include "planted_rules.hpp"
+#include "support/quick_run.hpp"
 
 namespace fusile::test {
 namespace {
@@ -89,20 +94,90 @@ struct Choosy : Rule<"choosy"> {
   static bool when(const auto& m) { return element_count(m["x"_c].shape()) == 11; }
 };
 
-struct Checked
-    : PatternSet<Distribute, CarelessBias, CarelessTransposes, InverseTransposes, OneTranspose,
-                 SplitHeads, CarelessSoftmax, Halve, SelfDifference, CrossedSiblings, Choosy> {};
+/// Planted: adding so much and taking it off again rounds to an integer.
+struct ForgetRounding : Rule<"forget_rounding"> {
+  using Huge = Const<"", Rank<0>, Is<12582912>>;
+  using match = Op<op::Sub, Op<op::Add, Any<"x", Typed<DType::float32>>, Huge>, Huge>;
+  using replace = X;
+};
+
+struct HasWideRows {
+  static bool test(const Graph& graph, ValueId x) {
+    return graph.type(x).rank() == 2 && graph.type(x).shape[1] == 77;
+  }
+};
+
+using WideRows = Any<"x", Satisfies<HasWideRows>>;
+
+/// Planted: right only for a slope of 1.
+struct AnySlope : Rule<"any_slope"> {
+  using match = Op<op::LeakyRelu, WideRows, AnyAttrs>;
+  using replace = Op<op::Identity, X>;
+};
+
+/// Planted: right only for one row.
+struct AnyBatch : Rule<"any_batch"> {
+  using match = Op<op::Softmax, WideRows, Attr<"axis", Is<1>>>;
+  using Powers = Op<op::Exp, Op<op::Sub, X, Op<op::ReduceMax, X>>>;
+  using replace = Op<op::Div, Powers, Op<op::ReduceSum, Powers>>;
+};
+
+struct Checked : PatternSet<Distribute, CarelessBias, CarelessTransposes, InverseTransposes,
+                            OneTranspose, SplitHeads, CarelessSoftmax, Halve, SelfDifference,
+                            CrossedSiblings, Choosy, ForgetRounding, AnySlope, AnyBatch> {};
 const PatternList<Graph> checked = Checked{};
 
 }  // namespace
 
 TEST_CASE("sound rules pass") {
   for (const char* name : {"distribute", "inverse_transposes", "one_transpose", "split_heads"}) {
-    const auto result = check_rule(checked, name, {.examples = 50});
+    const auto result = check_rule(checked, name, {.examples = case_count(50)});
     CHECK_MESSAGE(result, result.report);
-    CHECK(result.examples == 50);
+    CHECK(result.examples == case_count(50));
   }
-  CHECK(check_rule<SelfDifference>({.examples = 20}));
+  CHECK(check_rule<SelfDifference>({.examples = 20, .non_finite = false}));
+}
+
+TEST_CASE("rules that only round differently pass") {
+  const auto sound = sound_rules();
+  for (const PatternInfo& rule : sound.patterns()) {
+    const auto result = check_rule(sound, rule.name, {.examples = case_count(50)});
+    CHECK_MESSAGE(result, result.report);
+  }
+}
+
+TEST_CASE("rules that fail only on unusual values, attributes or shapes are caught") {
+  const std::set<std::string_view> need_non_finite{"select_larger", "add_none_of_itself",
+                                                   "difference_is_zero"};
+  const auto unsound = subtly_unsound_rules();
+  for (const PatternInfo& rule : unsound.patterns()) {
+    // Or an infinity would give most of them away.
+    const auto result =
+        check_rule(unsound, rule.name, {.non_finite = need_non_finite.contains(rule.name)});
+    REQUIRE_MESSAGE(result.counterexample.has_value(), result.report);
+    Graph after = *result.counterexample;
+    auto alone = unsound;
+    for (const PatternInfo& other : unsound.patterns()) alone.disable(other.name);
+    rewrite(after, alone.enable(rule.name));
+    CHECK_FALSE(reference::compare(reference::run(after, result.inputs)[0].tensor,
+                                   reference::run(*result.counterexample, result.inputs)[0].tensor,
+                                   reference::Tolerance::exact()));
+  }
+}
+
+TEST_CASE("a rule that loses all precision on ordinary values is caught") {
+  CHECK(check_rule(checked, "forget_rounding", {.examples = 20}).counterexample);
+}
+
+TEST_CASE("a rule is tried around its example") {
+  const auto example = [](GraphBuilder& b, Random&) {
+    const ValueId x = b.input("x", {1, 77});
+    b.output("y", b.add<op::Softmax>({b.add<op::LeakyRelu>({x}, {{"alpha", 1.0}})}));
+  };
+  for (const char* name : {"any_slope", "any_batch"}) {
+    const auto result = check_rule(checked, name, {.example = example});
+    CHECK_MESSAGE(result.counterexample.has_value(), result.report);
+  }
 }
 
 TEST_CASE("planted rules are caught, each with a small counterexample") {
@@ -115,7 +190,7 @@ TEST_CASE("planted rules are caught, each with a small counterexample") {
     CHECK(result.report.starts_with(detail::join_text("rule ", name, " is unsound: ")));
     CHECK(result.report.find("--- after\n") != std::string::npos);
   }
-  CHECK(check_rule(checked, "self_difference", {.non_finite = true}).counterexample);
+  CHECK(check_rule(checked, "self_difference").counterexample);
 }
 
 TEST_CASE("a rule that never applies does not pass, until it is given examples") {

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,8 @@
 #include "fusile/pattern/explain.hpp"
 #include "fusile/pattern/rewrite.hpp"
 #include "fusile/testing/detail/generator.hpp"
+#include "fusile/testing/detail/judge.hpp"
+#include "fusile/testing/detail/variant.hpp"
 
 // Tests a rule on random graphs that match it:
 //
@@ -27,14 +30,16 @@ namespace fusile::testing {
 
 struct RuleCheckOptions {
   std::uint64_t seed = 0;
-  /// How many rewritten graphs to compare, and how many graphs to build at most to find them.
+  /// How many rewritten graphs to compare, each with a few variants, and how many graphs to build
+  /// at most to find them.
   std::size_t examples = 100;
   std::size_t attempts = 3000;
   /// With fewer examples than this, the check fails.
   std::size_t fewest_examples = 10;
+  /// What may differ beside the error that rounding explains.
   reference::Tolerance tolerance{.atol = 1e-4};
-  /// Puts NaNs and infinities into the inputs of some examples.
-  bool non_finite = false;
+  /// Turn it off for a rule that is meant only for inputs without NaNs and infinities.
+  bool non_finite = true;
   /// Builds a graph, outputs included, for a rule whose guard random graphs seldom pass. It takes
   /// turns with the checker's own generator. An `Error` that it throws discards that graph.
   std::function<void(GraphBuilder&, Random&)> example;
@@ -49,6 +54,8 @@ struct RuleCheck {
   std::optional<Graph> counterexample;
   /// For people: the counterexample before and after, or why too few graphs matched.
   std::string report;
+  /// The inputs on which the counterexample goes wrong.
+  std::vector<NamedTensor> inputs;
 
   explicit operator bool() const { return passed; }
 };
@@ -59,6 +66,9 @@ namespace fusile::detail::checking {
 
 class RuleChecker {
  public:
+  /// Told of each rewrite that the checker finds no fault with.
+  using Observer = std::function<void(const Rewritten&)>;
+
   RuleChecker(pattern::PatternList<Graph> list, std::string_view name,
               const testing::RuleCheckOptions& options)
       : list_(std::move(list)),
@@ -72,17 +82,23 @@ class RuleChecker {
     list_.enable(name);
   }
 
-  testing::RuleCheck run() {
+  testing::RuleCheck run(const Observer& observer = {}) {
     Random seeds(options_->seed);
     // The search goes on after a failure, since a later counterexample may be smaller.
     for (std::size_t attempt = 0;
          attempt < options_->attempts && result_.examples < options_->examples; ++attempt) {
       Random random(seeds.bits());
-      if (const auto graph = generate(random, options_->example && attempt % 2 == 0)) {
-        examine(*graph, random);
-      }
+      auto graph = generate(random, options_->example && attempt % 2 == 0);
+      if (!graph || !examine(*graph, random, observer, true)) continue;
+      ++result_.examples;
+      if (!result_.counterexample) examine_variants(std::move(*graph), random, observer);
     }
     if (result_.counterexample) return result_;
+    if (imprecise_count_ > std::max<std::size_t>(result_.examples / 2, 4)) {
+      // Rounding excuses a rare large error on ordinary values, but not a usual one.
+      imprecise_.examples = result_.examples;
+      return imprecise_;
+    }
     result_.passed = result_.examples >= std::min(options_->fewest_examples, options_->examples);
     result_.report = join_text("rule ", name_, result_.passed ? " holds on " : " applied to only ",
                                result_.examples, " graphs");
@@ -90,7 +106,27 @@ class RuleChecker {
     return result_;
   }
 
+  /// Compares on further inputs, unless the options rule them out or the graph refuses them.
+  void try_inputs(const Rewritten& rewritten, Random& random) {
+    for (const NamedTensor& input : rewritten.inputs) {
+      const auto elements =
+          options_->non_finite ? std::vector<double>() : input.tensor.values<double>();
+      if (!std::all_of(elements.begin(), elements.end(),
+                       [](double x) { return std::isfinite(x); })) {
+        return;
+      }
+    }
+    try {
+      judge(rewritten, random);
+    } catch (const Error&) {
+      return;
+    }
+  }
+
  private:
+  static constexpr int variants_per_example = 4;
+  static constexpr int hard_inputs_per_graph = 6;
+
   [[nodiscard]] std::optional<Graph> generate(Random& random, bool by_example) const {
     try {
       if (by_example) {
@@ -105,25 +141,24 @@ class RuleChecker {
     }
   }
 
-  [[nodiscard]] std::vector<NamedTensor> inputs_for(const Graph& graph, Random& random) const {
-    using Limits = std::numeric_limits<double>;
-    Leaves leaves(*entry_->pattern, random);
-    const bool spoilt = options_->non_finite && random.chance(0.5);
-    std::vector<NamedTensor> inputs;
-    for (const ValueId input : graph.inputs()) {
-      Tensor tensor = leaves.elements(graph.type(input).dtype, concrete(graph.type(input).shape));
-      if (spoilt && is_float(tensor.dtype()) && tensor.size() != 0) {
-        std::vector<double> values = tensor.values<double>();
-        values[random.bits() % values.size()] =
-            random.pick(std::array{Limits::quiet_NaN(), Limits::infinity(), -Limits::infinity()});
-        write(tensor.mutable_view(), values);
+  /// A walk from the graph, one change at a time, among those to which the rule still applies.
+  void examine_variants(Graph graph, Random& random, const Observer& observer) {
+    for (int tries = 0, found = 0; tries < 4 * variants_per_example && found < variants_per_example;
+         ++tries) {
+      std::optional<Graph> variant;
+      try {
+        variant = Variant::of(graph, random);
+      } catch (const Error&) {
+        continue;
       }
-      inputs.push_back({std::string(graph.name(input)), std::move(tensor)});
+      if (!examine(*variant, random, observer, false)) continue;
+      graph = std::move(*variant);
+      ++found;
     }
-    return inputs;
   }
 
-  void examine(const Graph& before, Random& random) {
+  /// Whether the graph runs, and the rule applies to it.
+  bool examine(const Graph& before, Random& random, const Observer& observer, bool as_built) {
     Graph after = before;
     std::string fault;
     try {
@@ -131,58 +166,108 @@ class RuleChecker {
       for (const auto& count : pattern::rewrite(after, list_)) applied += count.applied;
       if (applied == 0) {
         if (unmatched_.size() < 8) unmatched_.push_back(before);
-        return;
+        return false;
       }
+      verify(after);
     } catch (const Error& error) {
       fault = error.what();
     }
+    const bool positive = random.chance(0.4);
     std::vector<NamedTensor> inputs;
-    std::vector<NamedTensor> expected;
     try {
-      inputs = inputs_for(before, random);
-      expected = reference::run(before, inputs);
+      inputs = inputs_for(before, [&](DType dtype, const Extents& extents) {
+        return ordinary_tensor(random, dtype, extents, positive);
+      });
+      if (!fault.empty()) {
+        (void)reference::run(before, inputs);
+        keep({before, after, inputs}, fault);
+        return true;
+      }
+      if (judge({before, after, inputs}, random, as_built ? &imprecise_ : nullptr) && as_built) {
+        ++imprecise_count_;
+      }
     } catch (const Error&) {
       // The graph itself is at fault, say for an index out of range.
-      return;
+      return false;
     }
-    ++result_.examples;
-    if (fault.empty()) fault = difference(after, inputs, expected);
-    if (!fault.empty()) keep_if_smaller(before, after, inputs, fault);
+    if (!is_steered(before)) try_hard_inputs(before, after, random);
+    if (observer && !result_.counterexample) observer({before, after, inputs});
+    return true;
   }
 
-  [[nodiscard]] std::string difference(const Graph& after, const std::vector<NamedTensor>& inputs,
-                                       const std::vector<NamedTensor>& expected) const {
-    try {
-      verify(after);
-      const std::vector<NamedTensor> actual = reference::run(after, inputs);
-      for (std::size_t at = 0; at < expected.size(); ++at) {
-        reference::Tolerance tolerance = options_->tolerance;
-        const DType dtype = expected[at].tensor.dtype();
-        if (dtype == DType::float16 || dtype == DType::bfloat16) {
-          tolerance.share_of_largest = std::max(tolerance.share_of_largest, 0.03);
+  void try_hard_inputs(const Graph& before, const Graph& after, Random& random) {
+    std::vector<double> landmarks;
+    add_landmarks(before, landmarks);
+    add_landmarks(after, landmarks);
+    for (int left = hard_inputs_per_graph; left > 0; --left) {
+      HardValues hard(random, landmarks, options_->non_finite);
+      const auto inputs = inputs_for(
+          before, [&](DType dtype, const Extents& extents) { return hard.tensor(dtype, extents); });
+      try_inputs({before, after, inputs}, random);
+    }
+  }
+
+  /// Compares the two sides, and keeps them as the counterexample if they are the smallest yet.
+  /// Says whether only rounding made up for a difference. Throws if the first side cannot run.
+  bool judge(const Rewritten& rewritten, Random& random, testing::RuleCheck* excused = nullptr) {
+    Judgement judgement(rewritten, options_->tolerance);
+    if (!judgement.differs()) return false;
+    if (excused != nullptr) record(*excused, rewritten, judgement.description());
+    if (!is_smallest(rewritten)) return false;
+    judgement.allow_for_rounding(random);
+    if (judgement.differs()) keep(rewritten, judgement.description());
+    return !judgement.differs();
+  }
+
+  static std::vector<NamedTensor> inputs_for(const Graph& graph, const auto& make) {
+    std::vector<NamedTensor> inputs;
+    for (const ValueId input : graph.inputs()) {
+      const TensorType& type = graph.type(input);
+      inputs.push_back({std::string(graph.name(input)), make(type.dtype, concrete(type.shape))});
+    }
+    return inputs;
+  }
+
+  /// Whether inputs may decide a size or a count of rounds, which huge ones must not.
+  static bool is_steered(const Graph& graph) {
+    for (const NodeId node : graph.sorted_nodes()) {
+      if (graph.op(node).op_class == OpClass::control) return true;
+      for (std::size_t at = 0; at < graph.operand_count(node); ++at) {
+        const ValueId operand = graph.operand(node, at);
+        if (operand != ValueId::none && graph.op(node).operand(at).decides_shape &&
+            !graph.is_constant(operand) && graph.dims(operand) == nullptr) {
+          return true;
         }
-        const auto found = reference::compare(actual[at].tensor, expected[at].tensor, tolerance);
-        if (!found) return join_text(expected[at].name, ": ", found.description);
       }
-      return {};
-    } catch (const Error& error) {
-      return error.what();
     }
+    return false;
   }
 
-  void keep_if_smaller(const Graph& before, const Graph& after,
-                       const std::vector<NamedTensor>& inputs, const std::string& fault) {
-    auto size = static_cast<std::int64_t>(16 * before.node_count());
-    std::string given;
-    for (const NamedTensor& input : inputs) {
-      size += input.tensor.size();
-      given += join_text(input.name, " = ", input.tensor, '\n');
+  static std::int64_t size_of_case(const Rewritten& rewritten) {
+    auto size = static_cast<std::int64_t>(16 * rewritten.before.node_count());
+    for (const NamedTensor& input : rewritten.inputs) size += input.tensor.size();
+    return size;
+  }
+
+  [[nodiscard]] bool is_smallest(const Rewritten& rewritten) const {
+    return !result_.counterexample || size_of_case(rewritten) < smallest_;
+  }
+
+  void keep(const Rewritten& rewritten, const std::string& fault) {
+    if (!is_smallest(rewritten)) return;
+    smallest_ = size_of_case(rewritten);
+    record(result_, rewritten, fault);
+  }
+
+  void record(testing::RuleCheck& check, const Rewritten& rewritten,
+              const std::string& fault) const {
+    check.counterexample = rewritten.before;
+    check.inputs.assign(rewritten.inputs.begin(), rewritten.inputs.end());
+    check.report = join_text("rule ", name_, " is unsound: ", fault, "\n--- before\n",
+                             rewritten.before, "--- after\n", rewritten.after, "--- with\n");
+    for (const NamedTensor& input : check.inputs) {
+      check.report += join_text(input.name, " = ", input.tensor, '\n');
     }
-    if (result_.counterexample && size >= smallest_) return;
-    smallest_ = size;
-    result_.counterexample = before;
-    result_.report = join_text("rule ", name_, " is unsound: ", fault, "\n--- before\n", before,
-                               "--- after\n", after, "--- with\n", given);
   }
 
   [[nodiscard]] std::string nearest_miss() const {
@@ -199,6 +284,9 @@ class RuleChecker {
   const testing::RuleCheckOptions* options_;
   const matching::Entry<Graph>* entry_;
   testing::RuleCheck result_;
+  /// The last example that only rounding excused on ordinary inputs, and how many there were.
+  testing::RuleCheck imprecise_;
+  std::size_t imprecise_count_ = 0;
   std::vector<Graph> unmatched_;
   std::int64_t smallest_ = 0;
 };
@@ -214,12 +302,21 @@ struct OperatorCollector {
   }
 };
 
+/// Those of the options, and any of the user's own that `R` mentions.
+template <pattern::PatternDefinition R>
+OpSet operators_for(const testing::RuleCheckOptions& options) {
+  OperatorCollector collector{options.operators == nullptr ? builtin_ops() : *options.operators};
+  matching::visit_forms<typename R::match>(collector);
+  return std::move(collector.operators);
+}
+
 }  // namespace fusile::detail::checking
 
 namespace fusile::testing {
 
 /// Builds seeded graphs that match the rule called `name`, over varied ranks, broadcasts, types and
-/// attributes; rewrites each with that rule alone; and compares on the reference backend.
+/// attributes; rewrites each with that rule alone; and compares on the reference backend, with
+/// ordinary inputs and with those at which rules go wrong: wide, tied, zero, huge or not finite.
 [[nodiscard]] inline RuleCheck check_rule(const pattern::PatternList<Graph>& patterns,
                                           std::string_view name,
                                           const RuleCheckOptions& options = {}) {
@@ -229,10 +326,8 @@ namespace fusile::testing {
 /// The same for a rule type, which may mention operators of the user's own.
 template <pattern::PatternDefinition R>
 [[nodiscard]] RuleCheck check_rule(RuleCheckOptions options = {}) {
-  detail::checking::OperatorCollector collector{options.operators == nullptr ? builtin_ops()
-                                                                             : *options.operators};
-  detail::matching::visit_forms<typename R::match>(collector);
-  options.operators = &collector.operators;
+  const OpSet operators = detail::checking::operators_for<R>(options);
+  options.operators = &operators;
   return check_rule(pattern::PatternSet<R>{}, R::name, options);
 }
 

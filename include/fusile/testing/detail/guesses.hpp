@@ -97,7 +97,8 @@ class Guesses {
         // ONNX's codes for the element types.
         if (spec.name == "to") return random_->pick(std::array{1, 1, 2, 3, 6, 7, 9, 10, 11});
         return random_->pick(std::array{0, 1, 1, 2, 2, 3});
-      case AttributeKind::real: return random_->real(0.1, 2);
+      // Files keep real attributes in single precision.
+      case AttributeKind::real: return static_cast<float>(random_->real(0.1, 2));
       case AttributeKind::integers: return integers(spec.name, first);
       case AttributeKind::text:
         return random_->pick(

@@ -9,6 +9,8 @@
 #include "fusile/pattern/detail/analysis.hpp"
 #include "fusile/pattern/detail/entry.hpp"
 #include "fusile/testing/detail/guesses.hpp"
+#include "fusile/testing/detail/trace.hpp"
+#include "fusile/testing/detail/values.hpp"
 
 namespace fusile::detail::checking {
 
@@ -17,21 +19,6 @@ using matching::Index;
 using matching::Kind;
 using matching::nothing;
 using matching::Term;
-
-[[noreturn]] inline void stuck() { fail(ErrorKind::bad_argument, "no example was found"); }
-
-/// What every symbolic dimension stands for when a generated graph runs.
-inline constexpr std::int64_t symbolic_extent = 5;
-
-inline Extents concrete(const Shape& shape) {
-  Extents extents;
-  for (const Dim& dim : shape) {
-    DimValues values;
-    for (std::string& name : dim.symbols()) values.emplace_back(std::move(name), symbolic_extent);
-    extents.push_back(substitute(dim, values).value());
-  }
-  return extents;
-}
 
 /// An input, a constant or an attribute, as far as the pattern describes it.
 struct Wish {
@@ -122,7 +109,7 @@ class Leaves {
                             std::vector(element_count(leaf.extents), *wish.fill));
     } else if (wish.constant || (!others.empty() && random_->chance(0.3))) {
       const bool positive = spec.name.ends_with("var") || spec.name.ends_with("_scale");
-      leaf.elements = elements(leaf.dtype, leaf.extents, positive);
+      leaf.elements = ordinary_tensor(*random_, leaf.dtype, leaf.extents, positive || positive_);
     }
     return leaf;
   }
@@ -138,17 +125,10 @@ class Leaves {
     }
     std::optional<Attribute> attribute = guess_.attribute(spec, first);
     if (!wish.fill) return attribute;
-    if (spec.kind == AttributeKind::real) return *wish.fill;
+    if (spec.kind == AttributeKind::real) return static_cast<float>(*wish.fill);
     const auto fill = static_cast<std::int64_t>(*wish.fill);
     if (spec.kind == AttributeKind::integer) return fill;
     return Extents(guess_.integers(spec.name, first).size(), fill);
-  }
-
-  Tensor elements(DType dtype, const Extents& extents, bool positive = false) {
-    const bool above_zero =
-        positive || positive_ || (is_integer(dtype) && !is_signed_integer(dtype));
-    const double high = is_float(dtype) ? 2 : 9;
-    return random_tensor(*random_, dtype, extents, above_zero ? high / 8 : -high, high);
   }
 
   std::int64_t size_of_name(Index index) {
