@@ -1,5 +1,5 @@
+#include <algorithm>
 #include <map>
-#include <set>
 
 #include "fusile/compile/compile.hpp"
 #include "fusile/onnx/save.hpp"
@@ -52,22 +52,52 @@ Graph partly_bound(const onnx::Model& model, const Bindings& bindings, const OpS
   }
 }
 
-/// Axes of one name that some extent depends on together, as when a mask is added to scores.
-EqualAxes axes_that_meet(const Graph& graph) {
+/// Finds the axes of one name that the model combines: in one extent, as when a mask is added to
+/// scores, or in extents that a node needs to be equal.
+class MeetingAxes {
+ public:
+  explicit MeetingAxes(const Graph& graph) : graph_(graph) {
+    for (const NodeId node : graph.sorted_nodes()) {
+      const Shape& result = graph.type(graph.result(node)).shape;
+      for (const Dim& dim : result) join(dim, dim);
+      const std::string_view op = graph.op(node).key.name;
+      if (op == "MatMul") {
+        const Shape& right = graph.type(graph.operand(node, 1)).shape;
+        join(graph.type(graph.operand(node, 0)).shape.back(),
+             right[right.size() > 1 ? right.size() - 2 : 0]);
+      }
+      if (op != "Concat") continue;
+      for (const ValueId operand : graph.operands(node)) {
+        for (std::size_t axis = 0; axis < result.size(); ++axis)
+          join(result[axis], graph.type(operand).shape[axis]);
+      }
+    }
+    for (auto& [symbol, twin] : equal) twin = first_of(twin);
+  }
+
   EqualAxes equal;
-  for (const NodeId node : graph.sorted_nodes()) {
-    for (const Dim& dim : graph.type(graph.result(node)).shape) {
-      const std::vector<std::string> mentioned = dim.symbols();
-      std::map<std::string, std::string> first_by_name;
-      for (const std::string& symbol : std::set(mentioned.begin(), mentioned.end())) {
-        const std::string& first =
-            first_by_name.emplace(name_in_file(graph, symbol), symbol).first->second;
-        if (first != symbol) equal.emplace(symbol, equal.contains(first) ? equal[first] : first);
+
+ private:
+  [[nodiscard]] std::string first_of(std::string symbol) const {
+    while (equal.contains(symbol)) symbol = equal.at(symbol);
+    return symbol;
+  }
+
+  void join(const Dim& a, const Dim& b) {
+    std::map<std::string, std::string> seen;
+    for (const Dim* dim : {&a, &b}) {
+      for (const std::string& symbol : dim->symbols()) {
+        const std::string one = first_of(symbol);
+        const std::string other =
+            first_of(seen.emplace(name_in_file(graph_, symbol), one).first->second);
+        // The file's own name is the least, and so stands for all.
+        if (one != other) equal[std::max(one, other)] = std::min(one, other);
       }
     }
   }
-  return equal;
-}
+
+  const Graph& graph_;
+};
 
 std::size_t attentions_in(const Optimized& rewritten) {
   for (const auto& [name, matched, applied] : rewritten.statistics) {
@@ -87,7 +117,7 @@ Optimized rewrite_model(const Arguments& arguments, const Settings& settings) {
                     {chosen.options.disabled});
   };
   Optimized apart = rewrite_with({});
-  const EqualAxes equal = axes_that_meet(apart.graph);
+  const EqualAxes equal = MeetingAxes(apart.graph).equal;
   if (equal.empty()) return apart;
   Optimized joined = rewrite_with(equal);
   return std::move(attentions_in(joined) > attentions_in(apart) ? joined : apart);

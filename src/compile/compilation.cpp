@@ -73,8 +73,8 @@ std::string_view pattern_named(std::string_view name, std::span<const std::strin
 
 /// Ascend has hundreds, such as `RequantFusionPass`, and most have no counterpart here.
 bool is_spelt_as_ascends_pass(std::string_view name) {
-  return name.find("Pass") != std::string_view::npos ||
-         name.find("Fusion") != std::string_view::npos;
+  const std::string folded = folded_name(name);
+  return folded.find("pass") != std::string::npos || folded.find("fusion") != std::string::npos;
 }
 
 std::vector<std::string> switched_off(const CompileOptions& options,

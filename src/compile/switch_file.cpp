@@ -24,6 +24,13 @@ FusionSwitch read_switch(std::string_view name, std::string_view state, SwitchSe
   return {std::string(stripped(name)), on, section, std::move(place)};
 }
 
+std::string_view unquoted(std::string_view text) {
+  text = stripped(text);
+  const bool quoted = text.size() > 2 && text.front() == text.back() &&
+                      (text.front() == '"' || text.front() == '\'');
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
 std::vector<FusionSwitch> read_switch_lines(std::string_view text, const std::string& file) {
   std::vector<FusionSwitch> switches;
   for (std::size_t number = 1; !text.empty(); ++number) {
@@ -35,8 +42,9 @@ std::vector<FusionSwitch> read_switch_lines(std::string_view text, const std::st
     const std::size_t colon = line.find_first_of(":=");
     if (colon == 0 || colon == std::string_view::npos)
       fail(ErrorKind::bad_file, place, ": expected NAME:on or NAME:off, not ", quoted_value(line));
-    switches.push_back(read_switch(line.substr(0, colon), line.substr(colon + 1),
-                                   SwitchSection::any, std::move(place)));
+    switches.push_back(read_switch(unquoted(line.substr(0, colon)),
+                                   unquoted(line.substr(colon + 1)), SwitchSection::any,
+                                   std::move(place)));
   }
   return switches;
 }

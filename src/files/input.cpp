@@ -40,7 +40,7 @@ void outwait_tick(const struct stat& status) {
 /// A model may have more files than a process can hold open.
 bool are_descriptors_scarce(int latest) {
   rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(latest) > limit.rlim_cur / 4;
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(latest) > limit.rlim_cur / 2;
 }
 
 }  // namespace

@@ -316,6 +316,7 @@ class Importer {
       const std::string_view name = body.inputs[index].name;
       scope.define(name, add_body_input(*closed, name, parameters[index]));
     }
+    const auto own = defined_by(body);
     for (const std::string_view name : captured_names(node)) {
       ValueId value = outer.find(name);
       if (value != ValueId::none) {
@@ -323,19 +324,19 @@ class Importer {
         value = constant != nullptr ? closed->add_constant(*constant, name)
                                     : add_body_input(*closed, name, outer.graph.type(value));
       }
-      if (!defines(body, name)) scope.values[name] = value;
+      if (!own.contains(name)) scope.values[name] = value;
     }
     add_outputs(body, scope, import_graph(body, scope));
     return closed;
   }
 
   /// One branch may define a name that the other captures.
-  static bool defines(const GraphMessage& body, std::string_view name) {
-    for (const NodeMessage& node : body.nodes) {
-      if (std::count(node.outputs.begin(), node.outputs.end(), name) != 0) return true;
-    }
-    return std::any_of(body.initializers.begin(), body.initializers.end(),
-                       [&](const TensorMessage& tensor) { return tensor.name == name; });
+  static std::unordered_set<std::string_view> defined_by(const GraphMessage& body) {
+    std::unordered_set<std::string_view> names;
+    for (const NodeMessage& node : body.nodes)
+      names.insert(node.outputs.begin(), node.outputs.end());
+    for (const TensorMessage& tensor : body.initializers) names.insert(tensor.name);
+    return names;
   }
 
   static void pass_captures(const NodeMessage& node, NodeForm& form, const NameScope& scope) {
@@ -358,8 +359,9 @@ class Importer {
       const bool taken = condition->evaluate().values<double>().front() != 0;
       const GraphMessage& branch = body_of(node, taken ? "then_branch" : "else_branch");
       NameScope inner = scope.nested(scope.graph);
+      const auto own = defined_by(branch);
       for (const std::string_view captured : captured_names(node)) {
-        if (!defines(branch, captured)) inner.values[captured] = scope.find(captured);
+        if (!own.contains(captured)) inner.values[captured] = scope.find(captured);
       }
       return import_graph(branch, inner);
     }

@@ -62,10 +62,9 @@ class AxisSymbols {
     if (is_nameless(name)) return Dim::symbol(names_.take(join_text(input, '_', axis)));
     if (equal_ == nullptr || seen_.insert(name).second) return Dim::symbol(std::string(name));
     const std::string own = names_.take(std::string(name));
-    if (const auto twin = equal_->find(own); twin != equal_->end())
-      return Dim::symbol(twin->second);
     facts.emplace_back("dim_name." + own, std::string(name));
-    return Dim::symbol(own);
+    const auto twin = equal_->find(own);
+    return Dim::symbol(twin != equal_->end() ? twin->second : own);
   }
 
   std::vector<Attributes::Entry> facts;  ///< For the graph's metadata.

@@ -214,6 +214,18 @@ TEST_CASE("fuse does not take axes of one name to be equal") {
   CHECK(has(folder.read("fused.onnx"), value("b", {"2"})));
 }
 
+TEST_CASE("fuse finds an attention whose mask shares the names of its axes") {
+  const Folder folder;
+  const List nodes{node("MatMul", {"q", "k"}, {"p"}), node("Add", {"p", "mask"}, {"s"}),
+                   node("Softmax", {"s"}, {"w"}), node("MatMul", {"w", "v"}, {"y"})};
+  const List inputs{value("q", {"b", "2", "n", "8"}), value("k", {"b", "2", "8", "n"}),
+                    value("v", {"b", "2", "n", "8"}), value("mask", {"b", "1", "n", "n"})};
+  const std::string path = folder.write("m.onnx", model(graph(inputs, nodes, {"y"})));
+  const Json report = json_of({"fuse", path, "-o", folder / "fused.onnx"});
+  CHECK(report.at("patterns").at("attention").at("applied") == 1);
+  for (const std::string& input : inputs) CHECK(has(folder.read("fused.onnx"), input));
+}
+
 TEST_CASE("check goes through all its cases, and exits with the gravest code") {
   const Folder folder;
   const std::string good = write_case(folder, "good", dense_layer());

@@ -30,6 +30,7 @@ std::string as_utf16(std::string_view text, bool big_endian) {
 TEST_CASE("a switch file means the same however it is saved") {
   for (const std::string text :
        {"conv_batchnorm:off\nelemwise:off\nsilu:on\n", "conv_batchnorm:off\relemwise:off",
+        "\"conv_batchnorm\": \"off\"\nelemwise='off'\nREQUANTFUSIONPASS:on",
         "\r\n  CONV_BATCHNORM : Off \r\n\r\n# why\r\n\tElemwise:OFF # so\r\nelemwise:off\r\n",
         "ConvBatchnormFusionPass:off\nTbeEltwiseFusionPass:off\nadam_update:off",
         R"({"Switch":{"GraphFusion":{"conv_batchnorm":"off"},"UBFusion":{"elemwise":"off"}}})",

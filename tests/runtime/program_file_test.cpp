@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "../../src/runtime/hashing.hpp"
+#include "fusile/onnx/load.hpp"
 #include "fusile/onnx/save.hpp"
 #include "plugin/cube.hpp"
 #include "scratch.hpp"
@@ -86,6 +87,21 @@ TEST_CASE("a saved program gives the same bits and the same listing") {
     check_round_trip(example, plan_for_cpu(example));
     check_round_trip(example, plan<RichChip>(example, {.ub_size = 16_KiB}));
     check_round_trip(example, plan<DemandingChip>(example, {.ub_size = 32_KiB}));
+  }
+}
+
+TEST_CASE("a session outlives the contents of its model's files") {
+  ExampleBuilder b;
+  const Example example =
+      b.finish("sum", {b.op("Add", {b.data({1, 1024}), b.weights({512, 1024})})});
+  const ScratchFolder folder;
+  onnx::save(folder / "model.onnx", example.graph);
+  Session session(compile("cpu", onnx::load(folder / "model.onnx"), {.cores = 1}));
+  for (const std::filesystem::path& file : folder.files()) {
+    replace_file(file, std::string(file_size(file), '\0'));
+    CHECK(mismatch(example, session.run(example.inputs)) == "");
+    resize_file(file, 0);
+    CHECK(mismatch(example, session.run(example.inputs)) == "");
   }
 }
 
