@@ -59,8 +59,8 @@ ConstrainedArena::ConstrainedArena(std::span<const Allocation> allocations,
       offsets_[buffer] = 0;
     }
   }
-  std::stable_sort(order_.begin(), order_.end(), [&](std::size_t a, std::size_t b) {
-    return allocations[a].size > allocations[b].size;
+  std::sort(order_.begin(), order_.end(), [&](std::size_t a, std::size_t b) {
+    return std::pair(-allocations[a].size, a) < std::pair(-allocations[b].size, b);
   });
   std::int64_t steps = 0;
   place_in_order(steps);
@@ -143,8 +143,9 @@ void ConstrainedArena::order_as_if_unconstrained(Bytes capacity, std::int64_t& s
   arena.fit(goal, share);
   steps += share;
   const std::vector<Bytes> plain = arena.packing(allocations_.size()).offsets;
-  std::stable_sort(order_.begin(), order_.end(),
-                   [&](std::size_t a, std::size_t b) { return plain[a] < plain[b]; });
+  std::sort(order_.begin(), order_.end(), [&](std::size_t a, std::size_t b) {
+    return std::pair(plain[a], a) < std::pair(plain[b], b);
+  });
 }
 
 /// Those that stick out come earlier next time, and so lower.
