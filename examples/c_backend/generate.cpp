@@ -159,7 +159,7 @@ class KernelWriter {
         {"And", "{} && {}"},
         {"Where", "{} ? {} : {}"},
         {"Cast", "{}"}};
-    std::array<std::string, 3> operands{"", "-INFINITY", "INFINITY"};  // Clip's defaults.
+    std::array<std::string, 3> operands{"", "-FLT_MAX", "FLT_MAX"};  // Clip's defaults.
     for (std::size_t index = 0; index < step.inputs.size(); ++index) {
       if (step.inputs[index] != no_buffer) operands.at(index) = element(step.inputs[index]);
     }

@@ -1,6 +1,7 @@
 // The chip's instructions, in C. Every tensor has six axes here, with leading ones of extent 1.
 #pragma once
 
+#include <float.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>

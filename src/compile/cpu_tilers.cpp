@@ -25,10 +25,7 @@ class CpuProductTiling {
     tiling_.order = rows_;
     tiling_.order.push_back(columns_);
     for (std::size_t axis = rank; axis < axes_.size(); ++axis) tiling_.order.push_back(axis);
-    // Two panels where there are enough columns, since Strassen's method takes them in pairs.
-    granules_[columns_] = request.target.rates.vector_bytes > 32 ? 64
-                          : axes_[columns_].extent >= 256        ? 32
-                                                                 : 16;
+    granules_[columns_] = request.target.rates.vector_bytes > 32 ? 64 : 16;
     granules_[rows_.back()] = request.target.matrix_block.m;
     if (axes_.size() > rank && axes_[rank].divisible) depth_ = rank;
     if (depth_) granules_[*depth_] = request.target.matrix_block.k;
@@ -47,7 +44,7 @@ class CpuProductTiling {
       shrink(axis, [&] { return small(cache_ / 2) || row_count() < 2 * enough; });
     }
     // Results should still be in cache for the steps after. Each tile of columns would transform
-    // the rows again: by Winograd's method, by Strassen's if they are deep, or into scores.
+    // the rows again: by Winograd's method, or into scores.
     const auto few_results = [&] { return result_bytes() <= cache_ / 4; };
     if (depth_ && !winograd_ && weight_bytes() <= cache_ / 3) {
       for (const std::size_t axis : rows_)
@@ -213,16 +210,11 @@ std::optional<TilingResult> tile_cpu_product(const TilingRequest& request, bool 
 }  // namespace fusile::detail
 
 fusile::TilerRegistry fusile::cpu::precise_tilers(std::span<const std::string> op_types) {
-  const auto listed = [&](std::string_view name) {
-    return op_types.empty() || std::find(op_types.begin(), op_types.end(), name) != op_types.end();
-  };
-  const auto tiler = [](const TilingRequest& request) {
-    return fusile::detail::tile_cpu_product(request, true);
-  };
   TilerRegistry tilers;
-  if (listed("Conv")) tilers.add("Conv", tiler);
-  // Rewriting turns each of these into another.
-  if (listed("MatMul") || listed("Gemm") || listed("Linear"))
-    tilers.add("MatMul", tiler).add("Linear", tiler);
+  if (op_types.empty() || std::find(op_types.begin(), op_types.end(), "Conv") != op_types.end()) {
+    tilers.add("Conv", [](const TilingRequest& request) {
+      return fusile::detail::tile_cpu_product(request, true);
+    });
+  }
   return tilers;
 }

@@ -312,8 +312,9 @@ void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& m
                  ? *floats(input(operands[index]))
                  : otherwise;
     };
-    call.low = limit(1, bound.clamp->op->key.name == "Relu" ? 0 : -infinity);
-    call.high = limit(2, infinity);
+    const bool is_relu = bound.clamp->op->key.name == "Relu";
+    call.low = limit(1, is_relu ? 0 : -largest_float);
+    call.high = limit(2, is_relu ? infinity : largest_float);
   }
   bound.routine->run(call, worker);
 }

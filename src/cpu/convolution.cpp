@@ -78,10 +78,12 @@ class Convolution final : public Routine {
       for (std::size_t axis = 0; axis < spatial_rank; ++axis)
         combs[axis] = comb(axis, phase[axis], out);
       if (merged) combs[2].tap_count = 1;
-      const Index pixels = list_results(call, combs, worker);
-      if (pixels == 0) continue;
-      list_rows(call, source, combs, pixels, worker);
-      multiply_groups(call, combs, pixels, merged, worker);
+      for_each_stretch(combs, source.volume, [&](const std::array<Comb, spatial_rank>& stretch) {
+        const Index pixels = list_results(call, stretch, worker);
+        if (pixels == 0) return;
+        list_rows(call, source, stretch, pixels, worker);
+        multiply_groups(call, stretch, pixels, merged, worker);
+      });
     } while (next_index(phase, phases));
   }
 
@@ -156,6 +158,37 @@ class Convolution final : public Routine {
   [[nodiscard]] Index first_source(std::size_t axis, const Comb& comb, Index tap) const {
     if (!transposed_) return window_.source(axis, comb.first, tap);
     return (comb.first + window_.pads[axis] - (tap * window_.dilations[axis])) / comb.step;
+  }
+
+  /// The comb's first output alone, with just the taps that reach an input from it.
+  [[nodiscard]] Comb first_of(std::size_t axis, const Comb& comb, const Volume& in) const {
+    Comb first{comb.first, comb.step, 1, 0, comb.tap_step, 0};
+    for (Index index = comb.tap_count; index-- > 0;) {
+      const Index tap = comb.first_tap + (index * comb.tap_step);
+      if (!in.holds(axis, first_source(axis, comb, tap))) continue;
+      first.first_tap = tap;
+      ++first.tap_count;
+    }
+    return first;
+  }
+
+  /// A convolution's padding is zeros, but at a transposed one's borders some taps are not there at
+  /// all, and an infinite weight times zero would be NaN. So its combs are cut where taps drop out.
+  template <std::size_t Axis = 0>
+  void for_each_stretch(std::array<Comb, spatial_rank> combs, const Volume& in,
+                        const auto& visit) const {
+    if (Axis == spatial_rank || !transposed_) return visit(combs);
+    if constexpr (Axis < spatial_rank) {
+      Comb& stretch = combs[Axis];
+      for (Comb rest = stretch; rest.count > 0;) {
+        stretch = first_of(Axis, rest, in);
+        for (rest.first += rest.step; --rest.count > 0; rest.first += rest.step, ++stretch.count) {
+          const Comb next = first_of(Axis, rest, in);
+          if (next.first_tap != stretch.first_tap || next.tap_count != stretch.tap_count) break;
+        }
+        for_each_stretch<Axis + 1>(combs, in, visit);
+      }
+    }
   }
 
   static Index list_results(const StepCall& call, const std::array<Comb, spatial_rank>& combs,
@@ -248,14 +281,14 @@ class Convolution final : public Routine {
       columns = std::min(shape_.columns - within, call.output.extents[1] - product.column);
       product.row_offset = (group * shape_.depth) + first_channel - call.inputs[0].origin[1];
       if (call.packed != nullptr) {
-        multiply(call, product, call.packed + (group * shape_.size(kernels)), shape_, within,
-                 columns, worker);
+        multiply(product, call.packed + (group * shape_.size(kernels)), shape_, within, columns,
+                 kernels, call.packed_end);
         continue;
       }
       const PanelShape shape{columns, shape_.taps, channels};
       pack_filters(weights, worker.weight_taps, product.column, shape,
                    room(worker.panels, shape.size(kernels)), kernels);
-      multiply(call, product, worker.panels.data(), shape, 0, columns, worker);
+      multiply(product, worker.panels.data(), shape, 0, columns, kernels);
     }
   }
 

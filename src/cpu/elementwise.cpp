@@ -42,8 +42,7 @@ std::optional<Recipe> recipe_for(const Operation& operation) {
       {"Sigmoid", {sigmoid}},
       {"HardSwish", {hard_swish}},
       {"Relu", {clamp, 1, {0, 0, infinity}}},
-      {"Clip", {clamp, 0, {0, -infinity, infinity}}},
-
+      {"Clip", {clamp, 0, {0, -largest_float, largest_float}}},
   }};
   for (const auto& [name, recipe] : plain) {
     if (name == operation.name &&

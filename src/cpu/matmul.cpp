@@ -73,12 +73,13 @@ class MatrixProduct final : public Routine {
           product.out = worker.outputs.data();
           set_epilogue(product, call, worker, first, depth, shape_.depth);
           if (call.packed != nullptr) {
-            multiply(call, product, call.packed, shape_, y.origin.back(), y.extents.back(), worker);
+            multiply(product, call.packed, shape_, y.origin.back(), y.extents.back(),
+                     *worker.kernels, call.packed_end);
           } else {
             const PanelShape shape =
                 pack_matrix(floats(right) + offsets[1], depth, right.strides[depth_axis],
                             y.extents.back(), right.strides.back(), worker);
-            multiply(call, product, worker.panels.data(), shape, 0, shape.columns, worker);
+            multiply(product, worker.panels.data(), shape, 0, shape.columns, *worker.kernels);
           }
         });
   }

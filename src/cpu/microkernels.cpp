@@ -34,8 +34,6 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/window.inc"
 #include "simd/winograd.inc"
 #include "simd/winograd_pairs.inc"
-// This uses product.inc.
-#include "simd/strassen.inc"
 
 const Microkernels& table() {
   static const Microkernels kernels{hwy::TargetName(HWY_TARGET),
@@ -43,7 +41,6 @@ const Microkernels& table() {
                                     panel_width,
                                     product,
                                     product_across,
-                                    strassen,
                                     {4, winograd_input, winograd_filter, winograd_output},
                                     {2, pairs_input, pairs_filter, pairs_output},
                                     depthwise,

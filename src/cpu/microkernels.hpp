@@ -15,6 +15,10 @@ namespace fusile::cpu::detail {
 using Index = std::int64_t;
 
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
+inline constexpr float largest_float = std::numeric_limits<float>::max();
+
+/// A float that takes in more terms than this, one after another, may drift by over 1e-4.
+inline constexpr Index longest_float_sum = 8192;
 
 /// What happens to sums while they are still in registers, in this order.
 struct Epilogue {
@@ -52,11 +56,6 @@ struct Product {
   bool in_pairs = false;
 };
 
-/// Strassen's method takes one tap, from 40 to this many rows, and a depth that is a multiple of
-/// `strassen_granule`.
-inline constexpr Index strassen_most_rows = 288;
-inline constexpr Index strassen_granule = 16;
-
 /// One vector of filters, of one block of pixels.
 struct WinogradOutput {
   const float* sums = nullptr;
@@ -66,6 +65,11 @@ struct WinogradOutput {
   Index column = 0;  ///< As in a `Product`.
   Index columns = 0;
   Epilogue epilogue;
+
+  // What a result takes that must be summed directly.
+  const float* const* patch = nullptr;  ///< The input's pixels, row by row.
+  const float* filters = nullptr;       ///< In a panel.
+  Index depth = 0;
 };
 
 /// Winograd's transforms for a 3x3 filter. A block of pixels reads a patch that is two wider.
@@ -76,8 +80,7 @@ struct WinogradMethod {
   void (*input)(const float* const* pixels, Index first, Index channels, float* out, Index step);
   /// Likewise `count` weights, whole vectors, of each of the taps.
   void (*filter)(const float* taps, Index tap_step, Index count, float* out, Index step);
-  /// Stores nothing, and gives false, unless all results are finite.
-  bool (*output)(const WinogradOutput&);
+  void (*output)(const WinogradOutput&);
 };
 
 /// With a row of taps, the sums of this many pixels fit the registers.
@@ -210,10 +213,6 @@ struct Microkernels {
   /// Takes that many whole panels of floats, which lie `panel_step` apart, and all of them for each
   /// block of rows in turn. The rows must be whole blocks.
   void (*product_across)(const Product&, Index panel_step, Index panels);
-  /// Takes that many pairs of panels, in seven eighths of the multiplications.
-  /// `scratch` holds `depth * (2 * panel_width + 2 * row_count)`. `next_panel` is the pair
-  /// after the last. May be null.
-  void (*strassen)(const Product&, Index panel_step, Index panel_pairs, float* scratch);
   WinogradMethod winograd;
   WinogradMethod winograd_in_pairs;  ///< Exact.
   /// Null if there is none for that width and stride.

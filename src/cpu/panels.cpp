@@ -67,20 +67,9 @@ void skip_rows(Product& product, Index count) {
   if (product.residual != nullptr) product.residual += count;
 }
 
-bool suits_strassen(const Product& product, Index columns) {
-  if (product.taps.size() != 1 || product.in_pairs || product.depth % strassen_granule != 0 ||
-      product.row_count < 40)
-    return false;
-  // The shares of the saving that go on preparing rows, on combining results, and on the weights.
-  const auto share = [](double cost, Index count) { return cost / static_cast<double>(count); };
-  return share(36, columns) + share(100, product.depth) + share(16, product.row_count) < 0.9;
-}
-
-}  // namespace
-
-void multiply(Product product, const float* panels, const PanelShape& shape, Index first_column,
-              Index columns, const Microkernels& kernels, const float* fetch_end) {
-  if (product.depth == 0) product.taps = {};
+void multiply_in_one_sum(Product product, const float* panels, const PanelShape& shape,
+                         Index first_column, Index columns, const Microkernels& kernels,
+                         const float* fetch_end) {
   const Index width = kernels.panel_width;
   const Index panel_step = width * shape.taps * shape.depth;
   const Index out_column = product.column;
@@ -114,30 +103,32 @@ void multiply(Product product, const float* panels, const PanelShape& shape, Ind
   panel_by_panel(0, columns);
 }
 
-void multiply(const StepCall& call, Product product, const float* panels, const PanelShape& shape,
-              Index first_column, Index columns, Worker& worker) {
-  const Microkernels& kernels = *worker.kernels;
-  const Index width = kernels.panel_width;
+}  // namespace
 
-  const Index paired = columns & -(2 * width);
-  if (kernels.strassen == nullptr || call.high_precision || (first_column & (width - 1)) != 0 ||
-      paired == 0 || !suits_strassen(product, paired))
-    return multiply(product, panels, shape, first_column, columns, kernels, call.packed_end);
-  const Index panel_step = width * shape.taps * shape.depth;
-  Product band = product;
-  band.panel = panels + (first_column / width * panel_step);
-  band.next_panel =
-      if_fetchable(band.panel, paired / width * panel_step, 2 * panel_step, call.packed_end);
-  for (Index left = product.row_count; left > 0; left -= band.row_count) {
-    band.row_count = even_part(left, strassen_most_rows);
-    kernels.strassen(band, panel_step, paired / (2 * width),
-                     room(worker.transformed[0], 2 * product.depth * (width + band.row_count)));
-    skip_rows(band, band.row_count);
+void multiply(Product product, const float* panels, const PanelShape& shape, Index first_column,
+              Index columns, const Microkernels& kernels, const float* fetch_end) {
+  if (product.depth == 0) product.taps = {};
+  const Index taps = std::ssize(product.taps);
+  if (product.in_pairs || taps * product.depth <= longest_float_sum)
+    return multiply_in_one_sum(product, panels, shape, first_column, columns, kernels, fetch_end);
+  const Index depth_part = even_part(product.depth, longest_float_sum);
+  const Index tap_part = even_part(taps, longest_float_sum / depth_part);
+  for (Index tap = 0; tap < taps; tap += tap_part) {
+    for (Index k = 0; k < product.depth; k += depth_part) {
+      Product part = product;
+      part.rows += tap * product.rows_per_tap;
+      part.taps = product.taps.subspan(tap, std::min(tap_part, taps - tap));
+      part.row_offset += k;
+      part.depth = std::min(depth_part, product.depth - k);
+      part.resume = product.resume || tap + k > 0;
+      if (tap + tap_part < taps || k + depth_part < product.depth) {
+        part.epilogue = {};
+        part.residual = nullptr;
+      }
+      multiply_in_one_sum(part, panels + (k * kernels.panel_width), shape, first_column, columns,
+                          kernels, nullptr);
+    }
   }
-  product.column += paired;
-  if (paired < columns)
-    multiply(product, panels, shape, first_column + paired, columns - paired, kernels,
-             call.packed_end);
 }
 
 void pack_panels(const float* source, Index column_step, std::span<const Index> taps,

@@ -40,10 +40,6 @@ inline const float* if_fetchable(const float* panel, Index skipped, Index count,
 void multiply(Product product, const float* panels, const PanelShape& shape, Index first_column,
               Index columns, const Microkernels& kernels, const float* fetch_end = nullptr);
 
-/// Likewise, but by Strassen's method where the call allows it and it is faster.
-void multiply(const StepCall& call, Product product, const float* panels, const PanelShape& shape,
-              Index first_column, Index columns, Worker& worker);
-
 /// Sets the epilogue, which only the last part of a split reduction gets.
 inline void set_epilogue(Product& product, const StepCall& call, const Worker& worker, Index first,
                          Index count, Index whole) {

@@ -45,7 +45,7 @@ struct Worker {
   std::vector<double> totals;
   Scratch<float> partial_sums;
   std::array<Scratch<float>, 4> staging;
-  std::array<Scratch<float>, 2> transformed;  ///< By Winograd's or Strassen's method.
+  std::array<Scratch<float>, 2> transformed;  ///< By Winograd's method.
 
   /// Makes room for whatever `other` has had room for.
   void reserve_like(const Worker& other) {

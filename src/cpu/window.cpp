@@ -79,6 +79,7 @@ class WindowFolder final : public Routine {
 
  private:
   static constexpr std::size_t most_stretches = 16;
+  static constexpr std::size_t short_window = 128;
 
   /// Neighbouring outputs along one axis whose windows meet the border alike.
   struct Stretch {
@@ -116,7 +117,7 @@ class WindowFolder final : public Routine {
                                            const Microkernels& kernels) const {
     const bool flat = in.whole[0] == 1 && window_.pads[0] + window_.end_pads[0] == 0;
     const bool suits = fold_ == WindowFold::weighted_sum && flat && window_.dilations[2] == 1 &&
-                       run.channels >= kernels.lanes;
+                       run.channels >= kernels.lanes && window_.tap_count() <= longest_float_sum;
     return suits ? kernels.depthwise(window_.kernel[2], window_.strides[2]) : nullptr;
   }
 
@@ -196,7 +197,41 @@ class WindowFolder final : public Routine {
     run.pixels = at[2].length;
     run.scale =
         1 / static_cast<float>(std::max<Index>(1, at[0].counted * at[1].counted * at[2].counted));
-    worker.kernels->window(run);
+    if (fold_ == WindowFold::max || count <= short_window) return worker.kernels->window(run);
+    sum_in_parts(run, worker);
+  }
+
+  /// Adds the sums of short stretches of taps in doubles, since one float would drift.
+  static void sum_in_parts(const WindowRun& run, Worker& worker) {
+    constexpr Index most_pixels = 48;
+    WindowRun part = run;
+    part.out = room(worker.staging[0], most_pixels * run.channels);
+    part.out_step = run.channels;
+    part.scale = 1.0F / short_window;  // Exact, and keeps a mean of large numbers finite.
+    part.epilogue = {};
+    double* totals = room(worker.totals, most_pixels * run.channels);
+    const double scale = run.fold == WindowFold::sum ? double{run.scale} * short_window : 1;
+    const auto [bias, low, high] = run.epilogue;
+    for (Index first = 0; first < run.pixels; first += most_pixels) {
+      part.in = run.in + (first * run.in_step);
+      part.pixels = std::min(most_pixels, run.pixels - first);
+      std::fill_n(totals, part.pixels * run.channels, 0.0);
+      for (std::size_t tap = 0; tap < run.taps.size(); tap += short_window) {
+        const std::size_t count = std::min(short_window, run.taps.size() - tap);
+        part.taps = run.taps.subspan(tap, count);
+        part.weight_taps = run.weight_taps.subspan(tap, count);
+        worker.kernels->window(part);
+        worker.kernels->accumulate(part.out, 1, 0, totals, part.pixels * run.channels);
+      }
+      const double* total = totals;
+      for (Index pixel = first; pixel < first + part.pixels; ++pixel) {
+        for (Index channel = 0; channel < run.channels; ++channel) {
+          const double sum = (*total++ * scale) + (bias != nullptr ? bias[channel] : 0);
+          run.out[(pixel * run.out_step) + channel] =
+              std::min(std::max(static_cast<float>(sum), low), high);
+        }
+      }
+    }
   }
 
   Sliding window_;

@@ -142,30 +142,14 @@ class WinogradTile {
     WinogradOutput work{.step = sum_step_, .out = outputs_ + (block * block_pixels)};
     if (call_.residual != nullptr) work.residual = residuals_ + (block * block_pixels);
     work.epilogue = epilogue_;
+    work.patch = patches_ + (block * points);
+    work.depth = depth_;
     for (Index done = 0; done < columns; done += kernels_.lanes) {
       work.sums = sums_ + (block * width_) + done;
+      work.filters = panel + done;
       work.column = column + done;
       work.columns = std::min(kernels_.lanes, columns - done);
-      if (!method_.output(work)) convolve_directly(block, panel + done, work);
-    }
-  }
-
-  void convolve_directly(Index block, const float* panel, const WinogradOutput& work) const {
-    std::array<const float*, filter_taps> rows{};
-    std::array<Index, filter_taps> taps{};
-    Product product{rows.data(), 1, 0, 1, taps, depth_, panel, work.columns};
-    product.column = work.column;
-    product.epilogue = epilogue_;
-    for (Index at = 0; at < block_pixels; ++at) {
-      if (work.out[at] == nullptr) continue;
-      for (Index tap = 0; tap < filter_taps; ++tap) {
-        taps[tap] = tap * depth_ * width_;
-        rows[tap] = patches_[(block * points) + (((at / Side) + (tap / 3)) * patch_side) +
-                             (at % Side) + (tap % 3)];
-      }
-      product.out = work.out + at;
-      product.residual = work.residual != nullptr ? work.residual + at : nullptr;
-      kernels_.product(product);
+      method_.output(work);
     }
   }
 

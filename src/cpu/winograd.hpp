@@ -13,8 +13,7 @@ namespace fusile::cpu::detail {
 [[nodiscard]] bool suits_winograd(const StepCall& call, const Sliding& window,
                                   const PanelShape& shape, const Microkernels& kernels);
 
-/// The transforms would spread a NaN, an infinity or an overflow over a whole block, so a block
-/// that comes out other than finite is done again directly.
+/// A result that the transforms' rounding may have spoilt is summed directly.
 void convolve_by_winograd(const StepCall& call, const Sliding& window, const PanelShape& shape,
                           Worker& worker);
 

@@ -1,4 +1,3 @@
-#include "fusile/tiling/cpu_tilers.hpp"
 #include "kernel_check.hpp"
 
 namespace fusile::test {
@@ -21,7 +20,7 @@ TEST_CASE("matrix products") {
   }
 }
 
-TEST_CASE("products that are large enough for Strassen's method") {
+TEST_CASE("large products") {
   // Rows, depth and columns.
   for (const Extents& sizes :
        {Extents{41, 272, 299}, Extents{50, 1280, 160}, Extents{301, 176, 192}}) {
@@ -59,6 +58,8 @@ TEST_CASE("a product's error follows each row and each column, however their siz
        scaled(side, [](auto k, auto column) { return k == 5 && column == 40 ? 1e7 : 1; })},
       {scaled(rows, [](auto, auto k) { return k == 9 ? 1e6 : 1; }),
        scaled(side, [](auto k, auto) { return k == 9 ? 1e-6 : 1; })},
+      {scaled(rows, [](auto, auto k) { return k == 9 ? 1e8 : 1; }),
+       scaled(side, [](auto k, auto column) { return k == 9 && column % 2 == 0 ? 0 : 1; })},
       {scaled(rows, even), scaled(side, [](auto k, auto column) { return k == column ? 1 : 0; })}};
   for (std::size_t index = 0; index < cases.size(); ++index) {
     ExampleBuilder b;
@@ -67,21 +68,14 @@ TEST_CASE("a product's error follows each row and each column, however their siz
     const Example example = b.finish(
         "sizes", {b.op("MatMul", {x, w}), b.op("MatMul", {b.op("Abs", {x}), b.op("Abs", {w})})});
     const std::vector<NamedTensor> expected = reference::run(example.graph, example.inputs);
-    const auto run = [&](const TilerRegistry& tilers) {
-      return cpu::Executor(compile("cpu", example.graph, {.cores = 1, .tilers = tilers}))
-          .run(example.inputs)[0]
-          .tensor;
-    };
-    const Tensor fast = run({});
-    const std::vector<double> got = fast.values<double>();
+    cpu::Executor executor(compile("cpu", example.graph, {.cores = 1}));
+    const std::vector<double> got = executor.run(example.inputs)[0].tensor.values<double>();
     const std::vector<double> exact = expected[0].tensor.values<double>();
     const std::vector<double> sizes = expected[1].tensor.values<double>();
     int wrong = 0;
     for (std::size_t at = 0; at < got.size(); ++at)
       wrong += std::abs(got[at] - exact[at]) <= 2e-6 * sizes[at] ? 0 : 1;
     CHECK_MESSAGE(wrong == 0, "case ", index);
-    if (index == 0 && cpu::instruction_sets().front() == "AVX2")
-      CHECK(fast != run(cpu::precise_tilers()));
   }
 }
 

@@ -93,6 +93,8 @@ SoftmaxGradient|LogSoftmaxGradient f[a,B,c] f[a,B,c] axis=-2
 LayerNormalization f[a,B,C] f[B,C] f[C] axis=1 *3
 LayerNormalization|RMSNormalization h[a,b,C] h[C]
 BatchNormalization f[n,C,h,W] f[C] f[C] f[C] f[C]~0.5:2
+BatchNormalization f[N] f[1] f[1] f[1] f[1]~0.5:2
+BatchNormalization f[N] f[1] f[1] f[1] f[1]~0.5:2 training_mode=1 *3
 BatchNormalization f[N,C,w] f[C] f[C] f[C] f[C]~0.5:2 training_mode=1 *3
 InstanceNormalization f[n,C,h,W] f[C] f[C]
 GroupNormalization f[n,6,W] f[6] f[6] num_groups=g

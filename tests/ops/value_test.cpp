@@ -47,6 +47,8 @@ TEST_CASE("integers are exact, and wrap around") {
     Cast f{-1.9,300,nan} to=3 -> i8{-1,127,0}
     Cast i{256,0} to=9 -> b{1,0}
     MatMul i{4294967297,1} i{3,-1} -> i[]{12884901890}
+    ReduceLogSum i32{10,20,30} -> i32{4}
+    ReduceLogSumExp i{1000,1000,1000} -> i{1001}
     ReduceMax i8[0] -> i8{-128}
     ReduceMin u32[0] -> u32{4294967295})");
 }
@@ -57,6 +59,8 @@ TEST_CASE("activations pass NaN on, and do not overflow") {
     Max f{nan,1} f{1,nan} -> f{nan,nan}
     Clip f{-5,0.5,nan} f[]{0} f[]{1} -> f{0,0.5,nan}
     Clip f{0} f[]{2} f[]{1} -> f{1}
+    Clip f{-inf,inf} _ f[]{1} -> f{-3.4028235e38,1}
+    Clip f{-inf,inf} -> f{-3.4028235e38,3.4028235e38}
     Round f{0.5,1.5,-2.5} -> f{0,2,-2}
     Sigmoid f{-1000,0,1000} -> f{0,0.5,1}
     Softplus f{-1000,1000} -> f{0,1000}
@@ -65,6 +69,7 @@ TEST_CASE("activations pass NaN on, and do not overflow") {
     HardSwish f{-4,1,4} -> f{0,0.666667,4}
     Softmax f[2,2]{1000,1000,-inf,-inf} -> f[2,2]{0.5,0.5,nan,nan}
     LogSoftmax f{0,-inf} -> f{0,-inf}
+    BatchNormalization f{1,3} f{2} f{1} f{1} f{4} epsilon=0 -> f{1,3}
     ReduceLogSumExp f{1000,1000} -> f{1000.693147})");
 }
 
@@ -127,6 +132,7 @@ TEST_CASE("moving, picking and ranking") {
 TEST_CASE("resampling") {
   check_values(R"(
     Resize f{0,4} _ f{2} mode=linear -> f{0,1,3,4}
+    Resize f{0,2} _ f{1.7} mode=linear coordinate_transformation_mode=align_corners -> f{0,1,2}
     Resize f{0,3} _ _ i{4} mode=linear coordinate_transformation_mode=align_corners -> f{0,1,2,3}
     Resize i{0,1,2,3,4,5,6,7,8,9} _ f{0.6} nearest_mode=floor coordinate_transformation_mode=asymmetric -> i{0,1,3,5,6,8}
     GridSample f[1,1,2]{2,4} f[1,3,1]{-1,0,0.5} -> f[1,1,3]{1,3,4}
@@ -159,8 +165,8 @@ TEST_CASE("a refusal says what is wrong") {
   CHECK(refusal(ErrorKind::unsupported, "Dropout f[2] f[]{0.5} b[]{1}") ==
         "Dropout in training mode needs random numbers, which fusile lacks");
   CHECK(refusal(ErrorKind::unsupported,
-                "Resize f[4] _ f{0.6} coordinate_transformation_mode=align_corners") ==
-        "Resize with align_corners is ambiguous where a scaled extent is not whole; give sizes");
+                "Resize f[4] _ f{0.6} coordinate_transformation_mode=align_corners")
+            .starts_with("Resize with align_corners is ambiguous where it shrinks"));
 }
 
 }  // namespace fusile::test

@@ -14,7 +14,7 @@ struct Relu : kit::Unary<Relu> {
   static auto apply(auto x) { return kit::larger(x, {}); }
 };
 
-/// `max` wins where the bounds cross.
+/// `max` wins where the bounds cross. An absent bound is the type's largest finite number.
 struct Clip : kit::Elementwise<Clip> {
   static constexpr std::string_view name = "Clip";
   static constexpr std::array operands{operand("input"), operand("min").optional(),
@@ -24,6 +24,17 @@ struct Clip : kit::Elementwise<Clip> {
   static TensorTypes infer(const Signature& node) {
     for (const std::size_t bound : {1, 2}) kit::require_one_element(node, bound);
     return in_shape_of_first(node);
+  }
+
+  static void evaluate(const Call& call) {
+    const DType dtype = call.input(0).dtype;
+    if (!is_float(dtype) || (call.has(1) && call.has(2))) return evaluate_as(call, dtype);
+    const Tensor lowest(dtype, {}, kit::Reals{-largest_finite(dtype)});
+    const Tensor highest(dtype, {}, kit::Reals{largest_finite(dtype)});
+    const std::array inputs{call.input(0),
+                            call.has(1) ? call.input(1) : InputTile::all_of(lowest.view()),
+                            call.has(2) ? call.input(2) : InputTile::all_of(highest.view())};
+    evaluate_as({inputs, call.outputs, call.attributes}, dtype);
   }
 
   template <class T>

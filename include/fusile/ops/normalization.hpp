@@ -60,25 +60,27 @@ inline void apply_per_channel(Reals& values, const Extents& extents, std::size_t
 }
 
 /// Checks that operand 0 is [batch, channels, ...] and that the others have one float per channel.
-inline void require_per_channel(const Signature& node) {
-  require_rank(node, 0, 2, any_number);
+/// A tensor of rank 1 has one channel.
+inline void require_per_channel(const Signature& node, std::size_t least_rank = 2) {
+  require_rank(node, 0, least_rank, any_number);
+  const Dim channels = node.type(0).rank() > 1 ? node.shape(0)[1] : 1;
   for (std::size_t index = 0; index < node.operands.size(); ++index) {
     require_type(node, index, Types::floats);
-    if (index > 0) require_shape(node, index, {node.shape(0)[1]});
+    if (index > 0) require_shape(node, index, {channels});
   }
 }
 
 inline IndexMap per_channel_map(const Signature& node, const Axes& undivided) {
-  IndexMap map{std::vector(node.operands.size(), Access{AxisAccess::same(1)}),
-               {},
-               {undivided.begin(), undivided.end()}};
+  const AxisAccess channel = node.type(0).rank() > 1 ? AxisAccess::same(1) : AxisAccess::whole();
+  IndexMap map{
+      std::vector(node.operands.size(), Access{channel}), {}, {undivided.begin(), undivided.end()}};
   map.inputs[0] = same_axes(node.type(0).rank());
   return map;
 }
 
 /// A vector with one value per channel, typed and shaped to broadcast against a tensor of `type`.
 inline ValueId along_channels(NodeBuilder& b, ValueId vector, const TensorType& type) {
-  Shape shape(type.rank() - 1, 1);
+  Shape shape(std::max<std::size_t>(type.rank() - 1, 1), 1);
   shape[0] = -1;
   return b.add<op::Reshape>({cast_to(b, vector, type.dtype), b.integers(shape)});
 }
@@ -213,7 +215,7 @@ struct BatchNormalization : kit::Builtin {
   static constexpr std::size_t max_results = 3;
 
   static TensorTypes infer(const Signature& node) {
-    kit::require_per_channel(node);
+    kit::require_per_channel(node, 1);
     if (!is_training(node.attributes)) return {node.type(0)};
     return {node.type(0), node.type(3), node.type(4)};
   }
@@ -231,7 +233,7 @@ struct BatchNormalization : kit::Builtin {
     kit::Reals y = read<double>(kit::permuted(call.input(0), order));
     const kit::Moments running(read<double>(call.input(3)), read<double>(call.input(4)));
     const kit::Moments used =
-        is_training(call.attributes) ? kit::Moments(y, result.extents[0]) : running;
+        is_training(call.attributes) ? kit::Moments(y, call.input(1).size()) : running;
     used.standardize(y, call.attributes.real("epsilon"));
     kit::apply_per_channel(y, result.extents, 0, call);
     write(result, y);
@@ -284,8 +286,8 @@ struct BatchNormalization : kit::Builtin {
 
   /// All axes but the channels.
   static kit::Axes batch_axes(std::size_t rank) {
-    kit::Axes axes = kit::axis_range(1, rank);
-    axes[0] = 0;
+    kit::Axes axes = kit::axis_range(2, std::max<std::size_t>(rank, 2));
+    axes.insert(axes.begin(), 0);
     return axes;
   }
 

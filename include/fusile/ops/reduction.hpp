@@ -121,15 +121,24 @@ struct ReduceL2 : kit::Reduce<ReduceL2> {
   }
 };
 
-struct ReduceLogSum : kit::Reduce<ReduceLogSum, kit::Types::floats> {
+struct ReduceLogSum : kit::Reduce<ReduceLogSum> {
   static constexpr std::string_view name = "ReduceLogSum";
-  static double last(double total, std::int64_t /*count*/, const Attributes& /*attributes*/) {
-    return std::log(total);
+  template <class T>
+  static T last(T total, std::int64_t /*count*/, const Attributes& /*attributes*/) {
+    return convert<T>(std::log(static_cast<double>(total)));
   }
 };
 
+/// It works in floats whatever its type, so integers, whose partial results would be rounded, are
+/// not tiled.
 struct ReduceLogSumExp : kit::Reduce<ReduceLogSumExp, kit::Types::floats> {
   static constexpr std::string_view name = "ReduceLogSumExp";
+  static TensorTypes infer(const Signature& node) {
+    return kit::infer_reduce(node, kit::Types::numbers);
+  }
+  static kit::MaybeMap index_map(const Signature& node, kit::Results results) {
+    return is_float(node.dtype(0)) ? Reduce::index_map(node, results) : std::nullopt;
+  }
   template <class T>
   static T first(DType dtype) {
     return kit::limits_of<T>(dtype)[0];

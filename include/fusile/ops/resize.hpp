@@ -140,7 +140,6 @@ struct Resize : kit::Builtin {
     kit::require_type(node, 2, kit::Types::floats);
     kit::require_shape(node, node.has(2) ? 2 : 3, {std::ssize(axes)});
     const kit::Resampling::Grid grid = kit::Resampling(node.attributes).grid;
-    const bool aligns_corners = grid == kit::Resampling::Grid::corners;
     if (grid == kit::Resampling::Grid::crop) kit::require_shape(node, 1, {2 * std::ssize(axes)});
     const fusile::Shape sizes = kit::listed_shape(node, 3);
     const std::optional<kit::Reals> factors = scales(node);
@@ -151,13 +150,15 @@ struct Resize : kit::Builtin {
       dim = node.has(3) && policy_of(node) == Policy::stretch ? sizes[i]
             : factors ? scaled(dim, (*factors)[i], node.has(3))
                       : Dim::unknown();
-      // ONNX's own test data align the corners of the unrounded extent; runtimes, of the rounded
-      // one.
-      kit::require_supported(!node.has(2) || !aligns_corners || !factors || !dim.is_static() ||
-                                 std::abs((static_cast<double>(from.value()) * (*factors)[i]) -
-                                          static_cast<double>(dim.value())) < 1e-3,
-                             {"Resize with align_corners is ambiguous where a scaled extent is not "
-                              "whole; give sizes"});
+      // Runtimes align the corners of the rounded extent. Where it shrinks, ONNX's published test
+      // data align those of the unrounded one.
+      kit::require_supported(
+          grid != kit::Resampling::Grid::corners || !node.has(2) || !factors ||
+              (*factors)[i] >= 1 || !dim.is_static() ||
+              std::abs((static_cast<double>(from.value()) * (*factors)[i]) -
+                       static_cast<double>(dim.value())) < 1e-3,
+          {"Resize with align_corners is ambiguous where it shrinks to an extent "
+           "that is not whole; give sizes"});
       kit::require(from != 0 || kit::may_equal(dim, 0), {"cannot resize an empty axis"});
     }
     return {{node.dtype(0), shape}};

@@ -123,19 +123,31 @@ void blend(std::span<const float* const> rows, const float* weights, float* out,
   }
 }
 
+/// The sums of the offsets from `centre` and of their squares, pairwise as in `sum`.
+std::array<float, 2> spread_about(float centre, const float* row, Index count) {
+  if (count > 256 * lanes) {
+    const Index half = count / 2 / lanes * lanes;
+    const auto first = spread_about(centre, row, half);
+    const auto second = spread_about(centre, row + half, count - half);
+    return {first[0] + second[0], first[1] + second[1]};
+  }
+  Vector offsets = splat(0);
+  Vector squares = splat(0);
+  for (Index at = 0; at < count; at += lanes) {
+    const Vector offset = hn::Sub(load_some(row + at, count - at, centre), splat(centre));
+    offsets = hn::Add(offsets, offset);
+    squares = hn::MulAdd(offset, offset, squares);
+  }
+  return {total(offsets), total(squares)};
+}
+
 void normalize(const float* row, const RowNorm& norm, float* out, Index count) {
   const auto size = static_cast<float>(count);
   // A mean in one float is too coarse for rows far from 0, so a second pass finds what it missed.
   const float rough = norm.centered ? sum(row, count) / size : 0;
-  Vector offsets = splat(0);
-  Vector squares = splat(0);
-  for (Index at = 0; at < count; at += lanes) {
-    const Vector offset = hn::Sub(load_some(row + at, count - at, rough), splat(rough));
-    offsets = hn::Add(offsets, offset);
-    squares = hn::MulAdd(offset, offset, squares);
-  }
-  const float missed = norm.centered ? total(offsets) / size : 0;
-  const float variance = std::max((total(squares) / size) - (missed * missed), 0.0F);
+  const auto [offsets, squares] = spread_about(rough, row, count);
+  const float missed = norm.centered ? offsets / size : 0;
+  const float variance = std::max((squares / size) - (missed * missed), 0.0F);
   const Vector factor = splat(1 / std::sqrt(variance + norm.epsilon));
   for (Index at = 0; at < count; at += lanes) {
     const Index left = count - at;

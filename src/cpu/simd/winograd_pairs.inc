@@ -75,7 +75,7 @@ void pairs_filter(const float* taps, Index tap_step, Index count, float* out, In
   }
 }
 
-bool pairs_output(const WinogradOutput& work) {
+void pairs_output(const WinogradOutput& work) {
   std::array<std::array<Words, 2>, 4> rows;
   for (Index row = 0; row < 4; ++row) {
     const auto sum = [&](Index column) HWY_ATTR {
@@ -90,5 +90,4 @@ bool pairs_output(const WinogradOutput& work) {
         store_some(hn::BitCast(tag, hn::ShiftRight<2>(made[y])), out + work.column, work.columns);
     }
   }
-  return true;
 }

@@ -1,0 +1,145 @@
+// Each result is about as exact as its own plain sum, whatever lies beside it.
+#include "kernel_check.hpp"
+
+namespace fusile::test {
+namespace {
+
+/// Seeded values from `low` to 1, each times the `factor` of its position.
+Tensor sized(const Extents& extents, double low, const auto& factor) {
+  Random random(element_count(extents));
+  std::vector<double> values =
+      random_tensor(random, DType::float32, extents, low, 1).values<double>();
+  Extents at(extents.size(), 0);
+  for (double& value : values) {
+    value *= factor(at);
+    next_index(at, extents);
+  }
+  return {DType::float32, extents, values};
+}
+
+double as_it_is(const Extents& /*at*/) { return 1; }
+
+/// The largest error of a 3x3 convolution, as a share of that result's own sum of absolute terms.
+double worst_share_of_terms(const Tensor& x, const Tensor& w) {
+  ExampleBuilder b;
+  const Attributes padded{{"pads", Extents(4, 1)}};
+  const ValueId data = b.data(x);
+  const ValueId filters = b.constant(w);
+  const Example example =
+      b.finish("conv", {b.op("Conv", {data, filters}, padded),
+                        b.op("Conv", {b.op("Abs", {data}), b.op("Abs", {filters})}, padded)});
+  const std::vector<NamedTensor> expected = reference::run(example.graph, example.inputs);
+  const std::vector<double> exact = expected[0].tensor.values<double>();
+  const std::vector<double> terms = expected[1].tensor.values<double>();
+  const Program program = compile("cpu", example.graph, {.cores = 1});
+  double worst = 0;
+  for (const std::string_view name : cpu::instruction_sets()) {
+    cpu::Executor executor(program, {.instruction_set = std::string(name)});
+    const std::vector<double> got = executor.run(example.inputs)[0].tensor.values<double>();
+    for (std::size_t index = 0; index < got.size(); ++index) {
+      const double error = std::abs(got[index] - exact[index]);
+      if (error != 0) worst = std::max(worst, std::isnan(error) ? inf : error / terms[index]);
+    }
+  }
+  return worst;
+}
+
+const Extents image{1, 16, 16, 16};
+const Extents bank{20, 16, 3, 3};
+
+TEST_CASE("a window of zeros gives exactly zero") {
+  const auto in_disc = [](const Extents& at) { return std::hypot(at[2] - 7, at[3] - 9) < 4.5; };
+  CHECK(worst_share_of_terms(sized(image, 0, in_disc), sized(bank, 0, as_it_is)) < 1e-4);
+  CHECK(worst_share_of_terms(sized(image, -1, in_disc), sized(bank, -1, as_it_is)) < 1e-4);
+  // The zeros are in the one channel that half of the filters read, or meet their one tap.
+  const Tensor one_mask =
+      sized(image, 0, [&](const Extents& at) { return at[1] > 0 || in_disc(at); });
+  CHECK(worst_share_of_terms(one_mask, sized(bank, 0.5, [](const Extents& at) {
+                               return at[0] % 2 == 0 || at[1] == 0;
+                             })) < 1e-3);
+  CHECK(worst_share_of_terms(sized(image, 0, in_disc), sized(bank, 0, [](const Extents& at) {
+                               return at[2] == at[0] % 3 && at[3] == 0;
+                             })) < 1e-4);
+}
+
+TEST_CASE("an outlier spoils only the windows that hold it") {
+  for (const double outlier : {30.0, 1e3, 1e5, 1e20}) {
+    CAPTURE(outlier);
+    const Tensor x = sized(image, -1, [&](const Extents& at) {
+      return at[1] == 3 && at[2] % 7 == 1 && at[3] % 5 == 2 ? outlier : 1;
+    });
+    CHECK(worst_share_of_terms(x, sized(bank, -1, as_it_is)) < 1e-4);
+  }
+}
+
+TEST_CASE("no sample affects another") {
+  const auto first_sample = [](const Extents& shape, const Extents& weights, double others) {
+    ExampleBuilder b;
+    const ValueId x =
+        b.data(sized(shape, -1, [&](const Extents& at) { return at[0] % 2 == 0 ? 1 : others; }));
+    const Example example =
+        b.finish("layer", {b.op(shape.size() == 2 ? "MatMul" : "Conv", {x, b.weights(weights)})});
+    cpu::Executor executor(compile("cpu", example.graph, {.cores = 1}));
+    std::vector<float> values = executor.run(example.inputs)[0].tensor.values<float>();
+    values.resize(values.size() / shape[0]);
+    return values;
+  };
+  CHECK(first_sample({64, 512}, {512, 256}, 1) == first_sample({64, 512}, {512, 256}, 3));
+  CHECK(first_sample({2, 16, 14, 14}, bank, 1) == first_sample({2, 16, 14, 14}, bank, 1e9));
+}
+
+TEST_CASE("long sums do not drift") {
+  const auto tenths = [](const Extents& extents) {
+    return Tensor(DType::float32, extents, std::vector(element_count(extents), 0.1));
+  };
+  const auto check = [&](std::string_view op, const Extents& shape, const Extents& weights,
+                         const Attributes& attributes, double share) {
+    ExampleBuilder b;
+    const ValueId x = b.data(tenths(shape));
+    const ValueId y = weights.empty() ? b.op(op, {x}, attributes)
+                                      : b.op(op, {x, b.constant(tenths(weights))}, attributes);
+    const Example example = b.finish(std::string(op), {y});
+    const Program program = compile("cpu", example.graph);
+    CHECK(program.summary().host_kernels == 0);
+    CHECK_MESSAGE(mismatch(example, cpu::Executor(program).run(example.inputs), share) == "", op);
+  };
+  check("AveragePool", {1, 2, 300, 301}, {}, {{"kernel_shape", {300, 300}}}, 2e-6);
+  check("Conv", {1, 2, 300, 301}, {2, 1, 300, 300}, {{"group", 2}}, 2e-6);
+  check("Conv", {1, 1, 300, 301}, {2, 1, 300, 300}, {}, 1e-4);
+  check("Conv", {1, 1, 1, 90'001}, {2, 1, 1, 90'000}, {}, 1e-4);
+  check("RMSNormalization", {1, 400'000}, {400'000}, {}, 1e-5);
+}
+
+TEST_CASE("sums that are taken in parts keep each term, the bias and the ending") {
+  ExampleBuilder b;
+  const ValueId dense = b.conv(b.data({1, 3, 61, 62}), 5, 60, {}, true);
+  const ValueId wide = b.op("Conv", {b.data({1, 2, 5003}), b.weights({3, 2, 5000}, -0.01, 0.01)});
+  const ValueId depthwise = b.conv(b.data({1, 9, 14, 70}), 9, 13, {{"group", 9}}, true);
+  check_kernels(b.finish("parts", {b.op("Relu", {b.op("Add", {dense, b.data(b.extents(dense))})}),
+                                   wide, b.op("Relu", {depthwise})}),
+                {3e-5});
+}
+
+TEST_CASE("a transposed convolution's infinite weight reaches only what its tap does") {
+  for (const std::int64_t stride : {1, 2}) {
+    ExampleBuilder b;
+    const Tensor filters = sized({3, 2, 3, 4}, 0.5, [](const Extents& at) {
+      return at == Extents{1, 0, 0, 3} || at == Extents{0, 1, 2, 0} ? inf : 1;
+    });
+    check_kernels(b.finish("infinite",
+                           {b.op("ConvTranspose", {b.data({1, 3, 4, 5}, 1, 2), b.constant(filters)},
+                                 {{"strides", {stride, stride}}})}));
+  }
+}
+
+TEST_CASE("Clip without a bound stops at the largest float, alone and as an ending") {
+  ExampleBuilder b;
+  const ValueId x =
+      b.data(Tensor(DType::float32, {4, 1}, std::vector{inf, -inf, 1.0, not_a_number}));
+  const ValueId product = b.op("MatMul", {x, b.weights({1, 3}, 1, 2)});
+  check_kernels(b.finish("clip", {b.op("Clip", {x}), b.op("Clip", {product, b.scalar(0)})}),
+                reference::Tolerance::per_element(1e-6, 0));
+}
+
+}  // namespace
+}  // namespace fusile::test
