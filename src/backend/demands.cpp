@@ -27,6 +27,7 @@ LayoutDemand demand_for(std::size_t buffer, std::size_t rank, const LayoutName& 
   }
   for (const LayoutName::Block& block : std::span(name.blocks).first(name.block_count))
     demand.blocks.push_back({axes_named(block.capital, letters, rank).first, block.size});
+  demand.fewest_blocks = demand.blocks;
   return demand;
 }
 
@@ -112,8 +113,15 @@ std::vector<LayoutDemand> layout_demands(const Step& step, std::span<const Buffe
   if (!contracts) return demands;
   // A transposed convolution's filters have their input channels first.
   const std::string_view filters = step.op->key.name == "ConvTranspose" ? "IOHW" : filter_letters;
+  const std::size_t others = demands.size();
   add(step.inputs, second_factor(*step.op), spatial ? layouts.filters : layouts.right_matrices,
       spatial ? filters : matrix_letters);
+  if (spatial && demands.size() > others && step.attributes.contains("group") &&
+      step.attributes.integer("group") > 1 && buffers[demands.back().buffer].whole[1] == 1) {
+    AxisBlocks& blocks = demands.back().fewest_blocks;
+    const auto pads_one_channel = [](const AxisBlock& block) { return block.axis == 1; };
+    blocks.erase(std::remove_if(blocks.begin(), blocks.end(), pads_one_channel), blocks.end());
+  }
   return demands;
 }
 

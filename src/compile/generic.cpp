@@ -206,9 +206,11 @@ struct GenericProgram::State {
       }
       shapes.sizes.emplace_back(range.name, size.value());
     }
+    const detail::TensorsByName by_name(deciding.empty() ? std::span<const NamedTensor>()
+                                                         : bindings.inputs);
     for (const ValueId input : deciding) {
       const std::string name(draft.graph.name(input));
-      const Tensor* given = find_tensor(bindings.inputs, name);
+      const Tensor* given = by_name.find(name);
       if (given == nullptr) {
         fail(ErrorKind::bad_argument, "the values of input ", printable(name),
              " decide a shape; give that input");

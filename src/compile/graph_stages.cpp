@@ -14,16 +14,67 @@
 namespace fusile::detail {
 namespace {
 
-/// Only the graph knows of a user's operators, so the options' types are checked this late.
+/// What to say of an operator type that is neither built in nor in the graph; empty for any other.
+/// Only the graph knows of a user's operators, so names are checked this late.
+std::string if_unknown(std::string_view type, const Graph& graph) {
+  std::vector<std::string_view> known;
+  for (const auto ops : {graph.operators(), builtin_ops().all()}) {
+    for (const OpInfo* op : ops) {
+      if (op->key.name == type) return {};
+      known.push_back(op->key.name);
+    }
+  }
+  return join_text("there is no operator type ", printable(type), "; the nearest is ",
+                   nearest_name(type, known));
+}
+
 void check_operator_types(const Graph& graph, std::span<const std::string> types) {
   for (const std::string& type : types) {
-    std::vector<std::string_view> known;
-    for (const auto ops : {graph.operators(), builtin_ops().all()}) {
-      for (const OpInfo* op : ops) known.push_back(op->key.name);
+    if (const std::string flaw = if_unknown(type, graph); !flaw.empty())
+      fail(ErrorKind::bad_argument, flaw);
+  }
+}
+
+/// These serve many models, which need not all have a user's operator, so they are only warned of.
+void warn_of_unknown_operators(const Graph& graph, const Compilation& compilation) {
+  const CompileOptions& options = compilation.options;
+  if (!options.on_warning) return;
+  for (const std::string& name : options.tilers.names()) {
+    if (const std::string flaw = if_unknown(name, graph); !flaw.empty())
+      warn(options, "a tiler is not used: in this model ", flaw);
+  }
+  for (const auto list : {compilation.target.operators, compilation.target.library}) {
+    for (const SupportedOperator& entry : list) {
+      const std::string flaw = entry.domain.empty() ? if_unknown(entry.name, graph) : "";
+      if (!flaw.empty()) warn(options, compilation.target.name, " lists an operator, but ", flaw);
     }
-    if (std::find(known.begin(), known.end(), type) != known.end()) continue;
-    fail(ErrorKind::bad_argument, "there is no operator type ", printable(type),
-         "; the nearest is ", nearest_name(type, known));
+  }
+}
+
+/// The patterns with only the user's own rules on, if there are any. The built-in rules would undo
+/// the decompositions.
+std::optional<pattern::PatternList<Graph>> own_rules(const Compilation& compilation) {
+  const pattern::PatternList<Graph> built_in = builtin_training_patterns();
+  pattern::PatternList<Graph> own = compilation.patterns;
+  bool any = false;
+  for (const pattern::PatternInfo& info : compilation.patterns.patterns()) {
+    const pattern::PatternInfo* namesake = built_in.find(info.name);
+    if (namesake != nullptr && namesake->description == info.description) {
+      own.disable(info.name);
+    } else {
+      any = any || (info.enabled && info.kind == pattern::PatternKind::rule);
+    }
+  }
+  return any ? std::optional(std::move(own)) : std::nullopt;
+}
+
+void add_counts(std::vector<PatternCount>& counts, std::span<const PatternCount> more) {
+  for (PatternCount& count : counts) {
+    for (const PatternCount& other : more) {
+      if (other.name != count.name) continue;
+      count.matched += other.matched;
+      count.applied += other.applied;
+    }
   }
 }
 
@@ -58,6 +109,7 @@ Graph decompose_lacking(const Graph& graph, const Target& target, DType narrow,
 
 Draft rewrite_stage(const Graph& source, const Compilation& compilation, const DebugFiles& debug) {
   const CompileOptions& options = compilation.options;
+  const StandardFloatMode mode;
   check_operator_types(source, options.wide_operators);
   check_operator_types(source, options.implementation_operators);
   Graph bound = bind_inputs(source, options.bindings);
@@ -67,10 +119,11 @@ Draft rewrite_stage(const Graph& source, const Compilation& compilation, const D
   // No kernel can be planned for a result that nothing reads, even with that pass off.
   erase_dead_nodes(draft.graph);
   debug.write_graph("1_rewritten", draft.graph);
+  warn_of_unknown_operators(draft.graph, compilation);
 
+  const InputsByName inputs(source);
   for (const auto& [name, tensor] : options.bindings.inputs) {
-    if (!draft.graph.is_input(find_input(source, name)))
-      draft.fixed_inputs.push_back({name, tensor});
+    if (!draft.graph.is_input(inputs.at(name))) draft.fixed_inputs.push_back({name, tensor});
   }
   draft.counts = std::move(rewritten.statistics);
   const Attributes& metadata = source.metadata();
@@ -132,8 +185,16 @@ void restore_origins(Task& task, const Origins& origins) {
   drop_repeats(task.origins);
 }
 
-Graph legalize_stage(Graph graph, const Compilation& compilation) {
+Graph legalize_stage(Graph graph, const Compilation& compilation,
+                     std::vector<PatternCount>* counts) {
+  const std::size_t first_made = graph.node_limit();
   graph = decompose_for(std::move(graph), compilation.target);
+  if (const auto own = graph.node_limit() > first_made ? own_rules(compilation) : std::nullopt) {
+    Optimized rewritten =
+        optimize(std::move(graph), *own, {{std::string(common_subexpressions_pass)}});
+    if (counts != nullptr) add_counts(*counts, rewritten.statistics);
+    graph = decompose_for(std::move(rewritten.graph), compilation.target);
+  }
   if (compilation.options.fusion) graph = sink_transposes(std::move(graph));
   return graph;
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "fusile/graph/op_schema.hpp"
+#include "fusile/tiling/tiler.hpp"
 
 namespace fusile::detail {
 
@@ -18,8 +18,7 @@ namespace fusile::detail {
 /// Whether a user's list of `types` names the operator, or one that the rules turn into it.
 [[nodiscard]] inline bool is_listed(const OpSchema& op, std::span<const std::string> types) {
   return std::any_of(types.begin(), types.end(), [&](const std::string& type) {
-    if (type == "MatMul" || type == "Gemm" || type == "Linear")
-      return is_named(op, {"MatMul", "Gemm", "Linear"});
+    if (is_matrix_product(type)) return is_matrix_product(op.key.name);
     if (op.key.name == "ScaledAttention" && (type == "Attention" || type == "Softmax")) return true;
     return type == op.key.name;
   });

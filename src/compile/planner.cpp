@@ -2,7 +2,9 @@
 #include "fusile/backend/cpu/machine.hpp"
 #include "fusile/runtime/session.hpp"
 
+#include <algorithm>
 #include <optional>
+#include <range/v3/algorithm/sort.hpp>
 #include <utility>
 
 #include "fusile/compile/compile.hpp"
@@ -46,23 +48,35 @@ Bytes tile_stage(Schedule& schedule, const Graph& graph, KernelTiler& tiler,
   return plan_l2(schedule, tiler.target());
 }
 
-/// Slices runs of kernels and tiles them again, if that takes their traffic below `unsliced`.
+/// Each stride in turn slices runs of the kernels that are left, and keeps them if, tiled again,
+/// they take the `traffic` lower.
 void stride_stage(Schedule& schedule, const Graph& graph,
-                  const pattern::PatternList<Graph>& patterns, KernelTiler& tiler, Bytes unsliced,
+                  const pattern::PatternList<Graph>& patterns, KernelTiler& tiler, Bytes traffic,
                   std::vector<PatternCount>& counts) {
-  const std::size_t first_count = counts.size();
-  const std::vector<StrideRegion> regions = find_stride_regions(schedule, graph, patterns, counts);
-  const std::vector<SlicedRun> runs = choose_slices(schedule, regions, tiler.target());
-  if (runs.empty()) return;
-  std::vector<Launch> launches = std::move(schedule.launches);
-  std::vector<Task> tasks = std::move(schedule.tasks);
-  // The runs were chosen on an estimate; this is the real figure.
-  if (tile_stage(schedule, graph, tiler, runs) >= unsliced) {
-    schedule.launches = std::move(launches);
-    schedule.tasks = std::move(tasks);
-    return;
+  std::vector<SlicedRun> kept;
+  for (const pattern::PatternInfo& stride : patterns.patterns()) {
+    if (stride.kind != pattern::PatternKind::stride || !stride.enabled) continue;
+    StrideRegions regions = find_stride_regions(schedule, graph, patterns, stride);
+    counts.push_back({std::string(stride.name), regions.matches});
+    for (const SlicedRun& run : kept)
+      std::fill_n(&regions.match_of[run.first], run.last + 1 - run.first, 0);
+    std::vector<SlicedRun> runs = choose_slices(schedule, regions, tiler.target());
+    const std::size_t added = runs.size();
+    if (added == 0) continue;
+    runs.insert(runs.end(), kept.begin(), kept.end());
+    ranges::sort(runs, std::less(), &SlicedRun::first);
+    std::vector<Launch> launches = std::move(schedule.launches);
+    std::vector<Task> tasks = std::move(schedule.tasks);
+    // The runs were chosen on an estimate; this is the real figure.
+    if (const Bytes sliced = tile_stage(schedule, graph, tiler, runs); sliced < traffic) {
+      traffic = sliced;
+      kept = std::move(runs);
+      counts.back().applied = added;
+    } else {
+      schedule.launches = std::move(launches);
+      schedule.tasks = std::move(tasks);
+    }
   }
-  for (const SlicedRun& run : runs) ++counts[first_count + regions[run.first].pattern].applied;
 }
 
 Program emit_stage(const Draft& draft, detail::ProgramParts parts) {
@@ -73,6 +87,12 @@ Program emit_stage(const Draft& draft, detail::ProgramParts parts) {
   parts.fixed_inputs = draft.fixed_inputs;
   parts.summary.nodes = draft.source_nodes;
   return Program(std::move(parts));
+}
+
+TilerRegistry tilers_in(const Target& target) {
+  TilerRegistry tilers;
+  if (target.add_tilers != nullptr) target.add_tilers(tilers);
+  return tilers;
 }
 
 /// On a chip, a high-precision kernel adds in a fixed order, and its key tells the backend's code.
@@ -194,7 +214,8 @@ std::vector<RefusedScope> refused_scopes(const Graph& graph, const Compilation& 
 
 Program plan_shapes(Draft draft, const Compilation& compilation, const DebugFiles& debug,
                     const Grouping* earlier) {
-  draft.graph = legalize_stage(std::move(draft.graph), compilation);
+  const StandardFloatMode mode;
+  draft.graph = legalize_stage(std::move(draft.graph), compilation, &draft.counts);
   const Graph& graph = draft.graph;
   debug.write_graph("3_legal", graph);
 
@@ -217,6 +238,9 @@ Program plan_shapes(Draft draft, const Compilation& compilation, const DebugFile
 }
 
 Program plan(const Graph& graph, const Compilation& compilation) {
+  const CompileOptions& options = compilation.options;
+  if (!options.cache_dir.empty() && options.cache_mode != CacheMode::off && !options.auto_tune)
+    warn(options, "nothing is kept in the cache folder: only compile_cached keeps programs");
   const DebugFiles debug(compilation);
   Draft draft = rewrite_stage(graph, compilation, debug);
   require_static_shapes(draft.graph);
@@ -230,14 +254,15 @@ Program plan(const Graph& graph, const Compilation& compilation) {
 
 Program compile(const Target& target, const Graph& graph,
                 const pattern::PatternList<Graph>& patterns, const CompileOptions& options) {
-  return detail::plan(graph, {detail::overridden(target, options), {}, patterns, options});
+  return detail::plan(
+      graph, {detail::overridden(target, options), detail::tilers_in(target), patterns, options});
 }
 
 std::vector<FusedScope> find_scopes(const Graph& graph, const pattern::PatternList<Graph>& patterns,
                                     const Target& target) {
   require_static_shapes(graph);
   const std::vector<Layout> layouts = detail::preferred_layouts(graph);
-  const TilerRegistry tilers;
+  const TilerRegistry tilers = detail::tilers_in(target);
   detail::KernelTiler tiler(graph, layouts, target, tilers);
   std::vector<PatternCount> counts;
   std::vector<FusedScope> scopes;

@@ -41,7 +41,9 @@ struct Draft {
 void restore_origins(Task& task, const Origins& origins);
 
 /// Decomposes what does not run or fit at these shapes, and moves transposes out of scopes' way.
-[[nodiscard]] Graph legalize_stage(Graph graph, const Compilation& compilation);
+/// The user's own rules then see the nodes that this has made, and add to `counts`.
+[[nodiscard]] Graph legalize_stage(Graph graph, const Compilation& compilation,
+                                   std::vector<PatternCount>* counts = nullptr);
 
 /// The kernels of a legal graph, which serve again for the same nodes at other shapes.
 struct Grouping {

@@ -56,7 +56,7 @@ class ChipFitter {
     const auto demands = layout_demands(anchor, body_.buffers, target_.layouts);
     for (const LayoutDemand& demand : demands) {
       body_.buffers[demand.buffer].layout = demand.layout;
-      body_.buffers[demand.buffer].blocks = demand.blocks;
+      body_.buffers[demand.buffer].blocks = demand.fewest_blocks;
     }
     // An epilogue works on the result as it lies, and so do the partial sums.
     const Buffer result = body_.buffers[anchor.outputs.front()];

@@ -149,14 +149,14 @@ struct RunEstimate {
     if (parts <= 1) return std::nullopt;
     double slices = 0;
     double repeated = 0;
-    if (parts <= samples) {
+    if (parts <= samples && !run.by_rows) {
       run.parts = ceil_div(total.samples, static_cast<std::int64_t>(samples / parts));
       slices = static_cast<double>(run.parts);
     } else {
       const double share = (samples / parts) - total.halo;
       if (run.first < total.earliest[1] || share < total.halo || share < 1.0 / 256)
         return std::nullopt;
-      const double bands = std::ceil(1 / share);
+      const double bands = std::max(2.0, std::ceil(1 / share));
       run.by_rows = true;
       run.parts = static_cast<std::int64_t>(bands);
       slices = samples * bands;
@@ -171,8 +171,8 @@ struct RunEstimate {
 
 }  // namespace
 
-std::vector<SlicedRun> choose_slices(const Schedule& schedule,
-                                     std::span<const StrideRegion> regions, const Target& target) {
+std::vector<SlicedRun> choose_slices(const Schedule& schedule, const StrideRegions& regions,
+                                     const Target& target) {
   std::vector<KernelProfile> profiles = profile_kernels(schedule, target);
   const std::size_t count = profiles.size();
   const auto overflows = [&](const KernelProfile& profile) {
@@ -197,12 +197,15 @@ std::vector<SlicedRun> choose_slices(const Schedule& schedule,
     RunEstimate estimate;
     for (std::size_t length = 1; length <= std::min(last + 1, longest_run); ++length) {
       const std::size_t first = last + 1 - length;
-      if (regions[first].match == 0 || regions[first].match != regions[last].match ||
+      if (regions.match_of[first] == 0 || regions.match_of[first] != regions.match_of[last] ||
           profiles[first].samples != alone.samples)
         break;
       estimate.add(profiles[first], target);
       for (const bool holds_weights : {false, true}) {
-        SlicedRun run{.first = first, .last = last, .holds_weights = holds_weights};
+        SlicedRun run{.first = first,
+                      .last = last,
+                      .by_rows = regions.only_rows,
+                      .holds_weights = holds_weights};
         const std::optional<double> traffic = estimate.traffic(run, target);
         if (!traffic) continue;
         const double total = least[first] + *traffic + crossing(first) + crossing(last + 1);

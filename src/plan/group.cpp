@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "fusile/fusion/axis.hpp"
 #include "fusile/fusion/stride.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/pattern/scopes.hpp"
@@ -22,14 +23,28 @@ double argument_bytes(const KernelBody& body) {
   return bytes;
 }
 
-/// Whether the device's CPU is a fair home for an operator whose smallest tiles do not fit. For
-/// heavy arithmetic it is not: that is refused, with the size that would do.
-bool suits_scalar_cpu(const OpInfo& op, const Target& target) {
+/// Whether one result needs so many of an operand's elements at once that no chip need hold them.
+bool reaches_far(const KernelBody& body) {
+  constexpr std::int64_t far = 1024;
+  return std::any_of(body.buffers.begin(), body.buffers.end(), [](const Buffer& buffer) {
+    std::int64_t elements = 1;
+    for (std::size_t axis = 0; axis < buffer.access.size(); ++axis) {
+      const AxisAccess& along = buffer.access[axis];
+      elements *=
+          is_window(along) ? std::min(along.extent, buffer.whole[axis]) : buffer.whole[axis];
+    }
+    return buffer.memory != Memory::global && elements > far;
+  });
+}
+
+/// Whether a node may leave the cores if its smallest tiles do not fit. Ordinary arithmetic may
+/// not: the chip is then too small, and is refused with the size that would do.
+bool may_leave_cores(const OpInfo& op, const KernelBody& body, const Target& target) {
   const bool light = op.op_class == OpClass::movement || op.op_class == OpClass::gather ||
                      op.op_class == OpClass::opaque ||
                      (op.op_class == OpClass::elementwise && op.max_operands() == any_number) ||
                      (op.op_class == OpClass::reduction && op.reducer.update == nullptr);
-  return target.scalar_cpu && light;
+  return (target.scalar_cpu && light) || reaches_far(body);
 }
 
 /// The stretches of an order that groups span, as a Fenwick tree of their ends by their starts.
@@ -71,7 +86,7 @@ class Grouper {
       state(node).position = position;
       if (is_virtual(graph, node)) continue;
       SharedBody body = bodies_.fused(graph, {&node, 1});
-      if (body && suits_scalar_cpu(graph.op(node), tiler.target()) && !bodies_.fits(*body))
+      if (body && may_leave_cores(graph.op(node), *body, tiler.target()) && !bodies_.fits(*body))
         body.reset();
       state(node).group = groups_.size();
       groups_.push_back({{node}, {}, body ? std::move(body) : bodies_.untiled(graph, node)});
@@ -240,6 +255,12 @@ class Grouper {
   std::size_t visits_ = 0;
 };
 
+bool names_axis(const matching::Syntax& syntax, pattern::Axis axis) {
+  return syntax.head->word == separable_words[static_cast<std::size_t>(axis)] ||
+         std::any_of(syntax.children, syntax.children + syntax.child_count,
+                     [&](const matching::Syntax* child) { return names_axis(*child, axis); });
+}
+
 }  // namespace
 
 Graph decompose_for(Graph graph, const Target& target) {
@@ -267,9 +288,9 @@ std::vector<Group> group_nodes(const Graph& graph, const pattern::PatternList<Gr
   return grouper.finish();
 }
 
-std::vector<StrideRegion> find_stride_regions(const Schedule& schedule, const Graph& graph,
-                                              const pattern::PatternList<Graph>& patterns,
-                                              std::vector<PatternCount>& counts) {
+StrideRegions find_stride_regions(const Schedule& schedule, const Graph& graph,
+                                  const pattern::PatternList<Graph>& patterns,
+                                  const pattern::PatternInfo& stride) {
   std::vector<NodeId> nodes;
   // Where each kernel's members start among them. A copy has none, and goes with its neighbours.
   std::vector<std::size_t> starts{0};
@@ -277,25 +298,30 @@ std::vector<StrideRegion> find_stride_regions(const Schedule& schedule, const Gr
     nodes.insert(nodes.end(), kernel.group.members.begin(), kernel.group.members.end());
     starts.push_back(nodes.size());
   }
-  std::vector<StrideRegion> regions(schedule.kernels.size());
-  pattern::ScopeFinder finder(graph, patterns);
-  StrideRegion next;
-  for (const pattern::PatternInfo& pattern : patterns.patterns()) {
-    if (pattern.kind != pattern::PatternKind::stride || !pattern.enabled) continue;
-    const auto runs = finder.runs(pattern, nodes);
-    counts.push_back({std::string(pattern.name), runs.size()});
-    for (const std::span<const NodeId> run : runs) {
-      const auto first = static_cast<std::size_t>(run.data() - nodes.data());
-      ++next.match;
-      for (std::size_t kernel =
-               std::lower_bound(starts.begin(), starts.end(), first) - starts.begin();
-           kernel < regions.size() && starts[kernel + 1] <= first + run.size(); ++kernel) {
-        if (regions[kernel].match == 0) regions[kernel] = next;
-      }
+  StrideRegions regions{.match_of = std::vector<std::size_t>(schedule.kernels.size()),
+                        .only_rows = cuts_only_rows(stride)};
+  for (const std::span<const NodeId> run :
+       pattern::ScopeFinder(graph, patterns).runs(stride, nodes)) {
+    const auto first = static_cast<std::size_t>(run.data() - nodes.data());
+    ++regions.matches;
+    for (std::size_t kernel =
+             std::lower_bound(starts.begin(), starts.end(), first) - starts.begin();
+         kernel < schedule.kernels.size() && starts[kernel + 1] <= first + run.size(); ++kernel) {
+      if (regions.match_of[kernel] == 0) regions.match_of[kernel] = regions.matches;
     }
-    ++next.pattern;
   }
   return regions;
+}
+
+bool cuts_only_rows(const pattern::PatternInfo& stride) {
+  const auto names = [&](pattern::Axis axis) {
+    return names_axis(*stride.description->match, axis);
+  };
+  if (names(pattern::Axis::batch)) return false;
+  if (names(pattern::Axis::rows)) return true;
+  if (!names(pattern::Axis::channels)) return false;
+  fail(ErrorKind::unsupported, "the Stride ", stride.name,
+       " names channels, but a run can be cut only along its batch or its rows");
 }
 
 }  // namespace fusile::detail

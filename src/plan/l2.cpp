@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 #include <range/v3/algorithm/sort.hpp>
+#include <tuple>
 #include <utility>
 
 #include "fusile/memory/placement.hpp"
@@ -159,22 +160,71 @@ class L2Planner {
            std::max(1.0, wait / 2);
   }
 
+  static bool overlaps(const Resident& resident, int first, int count) {
+    return resident.entry.pages.front() < first + count && resident.entry.pages.back() >= first;
+  }
+
+  /// The most consecutive pages that the next launch will find free, if these are taken.
+  [[nodiscard]] int longest_gap_beside(int first, int count) const {
+    SmallVector<std::pair<int, int>, 16> taken{{first, first + count}, {target_.l2_pages, 0}};
+    for (const Resident& resident : residents_) {
+      if (!readers_[resident.entry.tensor].empty() && !overlaps(resident, first, count))
+        taken.emplace_back(resident.entry.pages.front(), resident.entry.pages.back() + 1);
+    }
+    ranges::sort(taken);
+    int longest = 0;
+    for (int free_from = 0; const auto& [begin, end] : taken)
+      longest = std::max(longest, begin - std::exchange(free_from, end));
+    return longest;
+  }
+
+  /// The first of the `count` consecutive pages that cost least to clear, if any can be cleared.
+  [[nodiscard]] std::optional<int> cheapest_stretch(int count) const {
+    std::optional<std::tuple<double, int, int>> best;
+    const auto consider = [&](int first) {
+      if (first < 0 || first + count > target_.l2_pages) return;
+      double cost = 0;
+      for (const Resident& resident : residents_) {
+        if (!overlaps(resident, first, count)) continue;
+        if (is_used_now(resident.entry.tensor)) return;
+        cost += eviction_cost(resident);
+      }
+      const std::tuple rank(cost, -longest_gap_beside(first, count), first);
+      if (!best || rank < *best) best = rank;
+    };
+    consider(0);
+    consider(target_.l2_pages - count);
+    for (const Resident& resident : residents_) {
+      consider(resident.entry.pages.back() + 1);
+      consider(resident.entry.pages.front() - count);
+    }
+    return best ? std::optional(std::get<2>(*best)) : std::nullopt;
+  }
+
+  /// Evicts what is worth less than `saving`, until that many pages are the next to be given out.
   bool make_room(std::size_t pages, double saving) {
+    if (std::cmp_greater(pages, target_.l2_pages)) return false;
+    const int count = static_cast<int>(pages);
+    const std::optional<int> stretch = target_.flat_l2 ? cheapest_stretch(count) : std::nullopt;
+    if (target_.flat_l2 && !stretch) return false;
     std::vector<const Resident*> idle;
+    std::size_t in_the_way = 0;
     for (const Resident& resident : residents_) {
       if (!is_used_now(resident.entry.tensor)) idle.push_back(&resident);
+      in_the_way += stretch && overlaps(resident, *stretch, count) ? 1 : 0;
     }
     // The cheapest pages go first when pages are short, the cheapest tensors when only slots are.
-    const bool per_page = free_pages_.size() < pages;
+    const bool per_page = !stretch && free_pages_.size() < pages;
     const auto price = [&](const Resident* resident) {
       const std::size_t share = per_page ? resident->entry.pages.size() : 1;
-      return std::pair(eviction_cost(*resident) / static_cast<double>(share),
-                       resident->entry.tensor);
+      return std::tuple(!stretch || !overlaps(*resident, *stretch, count),
+                        eviction_cost(*resident) / static_cast<double>(share),
+                        resident->entry.tensor);
     };
     ranges::sort(idle, std::less(), price);
     std::vector<std::size_t> victims;
     for (std::size_t available = free_pages_.size();
-         available < pages ||
+         available < pages || victims.size() < in_the_way ||
          std::cmp_greater_equal(residents_.size() - victims.size(), target_.l2_slots);) {
       if (victims.size() == idle.size()) return false;
       const Resident& victim = *idle[victims.size()];
@@ -184,6 +234,11 @@ class L2Planner {
       victims.push_back(victim.entry.tensor);
     }
     for (const std::size_t victim : victims) evict(victim);
+    if (stretch) {
+      std::erase_if(free_pages_,
+                    [&](int page) { return page >= *stretch && page < *stretch + count; });
+      for (int page = *stretch + count; page-- > *stretch;) free_pages_.push_back(page);
+    }
     return true;
   }
 

@@ -119,13 +119,13 @@ void fields(auto& field, Is<Target> auto& value) {
          rates, clock_mhz, tile_cycles, task_cycles, l2_pages, l2_slots, scope_members,
          inline_arguments, double_buffering, atomic_add, scalar_cpu, cached, operators, library,
          dtypes, accumulator_dtypes, layouts, requantization, supports, accepts_scope,
-         estimate_cycles] = value;
+         estimate_cycles, add_tilers, flat_l2] = value;
   // The functions only serve planning.
   number(field, name, cores, ub_size, l2_size, l1_size, l0a_size, l0b_size, l0c_size,
          weight_buffer_size, ub, l1, l0c, weight_buffer, ub_alignment, dram_alignment, transfers,
          dma, matrix_block, rates, clock_mhz, tile_cycles, task_cycles, l2_pages, l2_slots,
          scope_members, inline_arguments, double_buffering, atomic_add, scalar_cpu, cached,
-         operators, library, dtypes, accumulator_dtypes, layouts, requantization);
+         operators, library, dtypes, accumulator_dtypes, layouts, requantization, flat_l2);
 }
 
 // Tensors, attributes and nested graphs.

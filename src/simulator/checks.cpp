@@ -187,11 +187,12 @@ class TaskChecker {
       }
     }
     const Buffer& room = buffer(demand.buffer);
-    bool met = room.layout == demand.layout && room.blocks == demand.blocks;
+    bool met = room.layout == demand.layout &&
+               (room.blocks == demand.blocks || room.blocks == demand.fewest_blocks);
     const auto follow = [&](const auto* transfer) {
       if (transfer == nullptr || !linked.at(transfer->buffer)) return;
       check_argument(transfer->argument, room);
-      met = met && lies_as(task_.arguments[transfer->argument], demand.layout, demand.blocks);
+      met = met && lies_as(task_.arguments[transfer->argument], demand.layout, room.blocks);
     };
     for (const Instruction& instruction : program_.body) {
       follow(std::get_if<Load>(&instruction));

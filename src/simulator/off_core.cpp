@@ -102,6 +102,10 @@ void OffCoreMemory::map_pages(const Task& task) {
       fail(ErrorKind::fault, "tensor ", entry.tensor, " overflows its ", entry.pages.size(),
            " pages of L2");
     }
+    const auto jumps = [](int page, int next) { return next != page + 1; };
+    if (target.flat_l2 &&
+        std::adjacent_find(entry.pages.begin(), entry.pages.end(), jumps) != entry.pages.end())
+      fail(ErrorKind::fault, "tensor ", entry.tensor, " is scattered over a flat L2");
     for (Address mirror = entry.mirror.start; const int index : entry.pages) {
       if (index < 0 || std::cmp_greater_equal(index, pages_.size()) || mapped[index]) {
         fail(ErrorKind::fault, "page ", index, " of L2 does not exist or is mapped twice");

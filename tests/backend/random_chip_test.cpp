@@ -47,6 +47,7 @@ class RandomChip {
     }
     target_.operators = operators_;
     target_.library = library_;
+    target_.flat_l2 = target_.cores % 2 == 1;
   }
 
   [[nodiscard]] const Target& target() const { return target_; }

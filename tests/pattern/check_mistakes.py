@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Compiles each case in mistakes.txt, and checks the compiler's first error line.
+"""Compiles each case in a file, by default mistakes.txt, and checks the compiler's first error line.
 
-Usage: check_mistakes.py COMPILER [FLAG...]
+Usage: check_mistakes.py COMPILER [CASES]
 
 The file starts with a prelude, which is precompiled once. Each case starts with `=== `, and then
 what that line must say.
@@ -25,10 +25,11 @@ def first_error(command: list[str]) -> str:
 
 
 def main() -> int:
-    compiler = [*sys.argv[1:], "-std=c++20", f"-I{HERE}", f"-I{HERE.parents[1] / 'include'}"]
-    version = subprocess.run([*sys.argv[1:], "--version"], capture_output=True, check=True)
+    compiler = [sys.argv[1], "-std=c++20", f"-I{HERE}", f"-I{HERE.parents[1] / 'include'}"]
+    version = subprocess.run([sys.argv[1], "--version"], capture_output=True, check=True)
     is_clang = b"clang" in version.stdout
-    prelude, *cases = (HERE / "mistakes.txt").read_text().split("\n=== ")
+    listing = Path(sys.argv[2]) if len(sys.argv) > 2 else HERE / "mistakes.txt"
+    prelude, *cases = listing.read_text().split("\n=== ")
     failures = 0
     with tempfile.TemporaryDirectory() as folder:
         header = Path(folder, "prelude.hpp")

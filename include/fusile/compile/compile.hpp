@@ -55,7 +55,7 @@ template <Hardware Chip>
   return compile<Chip>(graph, detail::default_patterns(options), options);
 }
 
-/// For a target that is made at run time. It has no specialisations of `Tiler`.
+/// For a target that is made at run time. One from `target_of` keeps its chip's tilers.
 [[nodiscard]] Program compile(const Target& target, const Graph& graph,
                               const pattern::PatternList<Graph>& patterns,
                               const CompileOptions& options = {});

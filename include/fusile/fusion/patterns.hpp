@@ -1,37 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <optional>
-
+#include "fusile/fusion/axis.hpp"
 #include "fusile/legalize/layout.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/pattern/pattern_set.hpp"
-
-namespace fusile::pattern {
-
-/// An axis of a result, by ONNX's convention.
-enum class Axis : std::uint8_t { batch = 0, channels = 1, rows = 2 };
-
-/// A node whose result can be made one position of `Along` at a time, each from its own position
-/// of the operands. Its index map decides, never a size.
-template <Axis Along>
-struct SeparableAlong {
-  static bool test(const Graph& graph, NodeId node) {
-    constexpr int axis = static_cast<int>(Along);
-    const Shape& result = graph.type(graph.result(node)).shape;
-    const std::optional<IndexMap> map =
-        is_static(result) ? fusile::detail::index_map_of(graph, node) : std::nullopt;
-    if (!map || result.size() <= axis) return false;
-    if (std::count(map->undivided_axes.begin(), map->undivided_axes.end(), axis) != 0) return false;
-    return result[axis] == 1 ||
-           std::any_of(map->inputs.begin(), map->inputs.end(), [](const Access& access) {
-             return std::count(access.begin(), access.end(), AxisAccess::same(axis)) != 0;
-           });
-  }
-};
-
-}  // namespace fusile::pattern
 
 // The built-in scopes and strides. A scope holds any elementwise operators, and at most one of
 // another class. Epilogues have first claim; what they leave joins up, and then becomes a prologue.

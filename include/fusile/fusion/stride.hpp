@@ -33,20 +33,23 @@ inline constexpr std::size_t row_loop = 2;
 [[nodiscard]] Stripes stripes_of(const Schedule& schedule, const ScheduledKernel& kernel,
                                  std::size_t argument);
 
-/// Which match of which `Stride` pattern a kernel lies in.
-struct StrideRegion {
-  std::size_t match = 0;    ///< From 1; 0 for none.
-  std::size_t pattern = 0;  ///< Counting only the enabled strides.
+/// Where one `Stride` pattern matches.
+struct StrideRegions {
+  std::vector<std::size_t> match_of;  ///< For each kernel: from 1, or 0 for none.
+  std::size_t matches = 0;
+  bool only_rows = false;
 };
 
-/// One for each kernel. Appends a count for each enabled stride.
-[[nodiscard]] std::vector<StrideRegion> find_stride_regions(
-    const Schedule& schedule, const Graph& graph, const pattern::PatternList<Graph>& patterns,
-    std::vector<PatternCount>& counts);
+[[nodiscard]] StrideRegions find_stride_regions(const Schedule& schedule, const Graph& graph,
+                                                const pattern::PatternList<Graph>& patterns,
+                                                const pattern::PatternInfo& stride);
 
-/// The runs and slice counts of least estimated traffic. A run stays within one region.
+/// Whether the pattern names rows and not the batch. Throws if it names only what cannot be cut.
+bool cuts_only_rows(const pattern::PatternInfo& stride);
+
+/// The runs and slice counts of least estimated traffic. A run stays within one match.
 [[nodiscard]] std::vector<SlicedRun> choose_slices(const Schedule& schedule,
-                                                   std::span<const StrideRegion> regions,
+                                                   const StrideRegions& regions,
                                                    const Target& target);
 
 /// Makes the launches. What lives only inside a run gets a small storage for each slice; the

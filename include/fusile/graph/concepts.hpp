@@ -7,6 +7,7 @@
 
 #include "fusile/graph/attributes.hpp"
 #include "fusile/graph/constant.hpp"
+#include "fusile/graph/detail/adapter_members.hpp"
 #include "fusile/graph/ids.hpp"
 #include "fusile/graph/op_schema.hpp"
 
@@ -48,26 +49,20 @@ concept MatchableGraph = std::regular<typename G::Node> && std::regular<typename
                            // Once for each use; with no node for a use by anything else, such as a
                            // graph output.
                            graph.for_each_reader(value, visit);
-                         };
+                         } &&
+                         detail::check_adapter_members<G>();
 
 /// Needed by constraints on types and shapes. With it, rewrites that change a type are refused.
 template <class G>
-concept TypedGraph = MatchableGraph<G> && requires(const G& graph, typename G::Value value) {
-  { graph.type(value) } -> std::same_as<const TensorType&>;
-};
+concept TypedGraph = MatchableGraph<G> && detail::GivesTypes<G>;
 
 /// Needed by patterns of constants. Any other value gives null.
 template <class G>
-concept GraphWithConstants =
-    MatchableGraph<G> && requires(const G& graph, typename G::Value value) {
-      { graph.constant(value) } -> std::same_as<const Constant*>;
-    };
+concept GraphWithConstants = MatchableGraph<G> && detail::GivesConstants<G>;
 
 /// Needed if any operator has attributes. Lists those in the schema, defaults included.
 template <class G>
-concept GraphWithAttributes = MatchableGraph<G> && requires(const G& graph, typename G::Node node) {
-  { graph.attributes(node) } -> std::same_as<const Attributes&>;
-};
+concept GraphWithAttributes = MatchableGraph<G> && detail::GivesAttributes<G>;
 
 /// A graph that rules can rewrite. To be given a node of the operator `Op`, it must also have
 ///

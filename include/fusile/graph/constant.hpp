@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "fusile/graph/tensor.hpp"
+#include "fusile/support/float_mode.hpp"
 
 namespace fusile {
 
@@ -48,6 +49,7 @@ class Constant {
   [[nodiscard]] const Tensor* tensor() const { return steps() == 0 ? &state_->tensor : nullptr; }
 
   [[nodiscard]] Tensor evaluate() const {
+    const detail::StandardFloatMode mode;
     Tensor made = state_->make();
     if (made.dtype() != dtype() || made.extents() != extents()) {
       detail::fail(ErrorKind::bad_rule, "a recipe promised ", type(), " but made ", made.type());

@@ -10,8 +10,10 @@
 
 #include "fusile/graph/attributes.hpp"
 #include "fusile/graph/constant.hpp"
+#include "fusile/graph/detail/map_checks.hpp"
 #include "fusile/graph/index_map.hpp"
 #include "fusile/graph/op_schema.hpp"
+#include "fusile/support/float_mode.hpp"
 
 // What an operator type does: its shape rule, arithmetic and index map, and their erased form.
 namespace fusile {
@@ -131,28 +133,84 @@ struct OpInfo : OpSchema {
   Reducer reducer;
 };
 
-/// An operator that a `Graph` can hold.
-template <class Op>
-concept ExecutableOperator = Operator<Op> && requires(const Signature& node, const Call& call) {
-  { Op::infer(node) } -> std::convertible_to<TensorTypes>;
-  Op::evaluate(call);
-};
-
 namespace detail {
 
+/// Whoever writes `infer` means the operator to run, so this is a mistake and not a plain no.
+template <class Op>
+consteval bool require_evaluate() {
+  static_assert(
+      requires(const Call& call) { Op::evaluate(call); },
+      "fusile: an operator needs a public static evaluate(const Call&), even if it has "
+      "`decompose`");
+  return true;
+}
+
+}  // namespace detail
+
+/// An operator that a `Graph` can hold.
+template <class Op>
+concept ExecutableOperator = Operator<Op> && requires(const Signature& node) {
+  { Op::infer(node) } -> std::convertible_to<TensorTypes>;
+} && detail::require_evaluate<Op>();
+
+namespace detail {
+namespace operator_members {
+#define FUSILE_FUNCTION(member) \
+  FUSILE_OPTIONAL_MEMBER(member, "a static function of the type that op_info.hpp gives")
+FUSILE_FUNCTION(normalize);
+FUSILE_FUNCTION(index_map);
+FUSILE_FUNCTION(fold_dims);
+FUSILE_FUNCTION(work);
+FUSILE_FUNCTION(decompose);
+FUSILE_FUNCTION(init);
+FUSILE_FUNCTION(update);
+FUSILE_FUNCTION(merge);
+FUSILE_FUNCTION(finish);
+#undef FUSILE_FUNCTION
+}  // namespace operator_members
+
 template <ExecutableOperator Op>
-constexpr OpInfo erase_operator() {
+std::optional<IndexMap> checked_index_map(const Signature& node,
+                                          std::span<const TensorType> results) {
+  std::optional<IndexMap> map = Op::index_map(node, results);
+  std::vector<const TensorType*> operands;
+  operands.reserve(node.operands.size());
+  for (const OperandFacts& operand : node.operands) operands.push_back(operand.type);
+  if (map) IndexMapCheck(Op::name, results).run(*map, operands);
+  return map;
+}
+
+template <ExecutableOperator Op>
+consteval OpInfo erase_operator() {
   OpInfo info;
-  static_cast<OpSchema&>(info) = schema_of<Op>;
+  Reducer& reducer = info.reducer;
+  static_cast<OpSchema&>(info) = read_schema<Op, true>();
   info.infer = Op::infer;
   info.evaluate = Op::evaluate;
-  if constexpr (requires { Op::normalize; }) info.normalize = Op::normalize;
-  if constexpr (requires { Op::index_map; }) info.index_map = Op::index_map;
-  if constexpr (requires { Op::fold_dims; }) info.fold_dims = Op::fold_dims;
-  if constexpr (requires { Op::work; }) info.work = Op::work;
-  if constexpr (requires { Op::decompose; }) info.decompose = Op::decompose;
-  if constexpr (requires { Op::update; })
-    info.reducer = {Op::init, Op::update, Op::merge, Op::finish};
+#define FUSILE_HAS(owner, member) FUSILE_IS_READABLE(Op, member, (owner).member)
+#define FUSILE_READ(owner, member)                                                     \
+  if constexpr (operator_members::member##_check::of<Op, FUSILE_HAS(owner, member)>()) \
+  (owner).member = Op::member
+  FUSILE_READ(info, normalize);
+  FUSILE_READ(info, index_map);
+  if constexpr (FUSILE_HAS(info, index_map) && !PrecompiledOperator<Op>)
+    info.index_map = checked_index_map<Op>;
+  FUSILE_READ(info, fold_dims);
+  FUSILE_READ(info, work);
+  FUSILE_READ(info, decompose);
+  // In an operator that has no reducer, these common words may name anything.
+  constexpr int parts = int{FUSILE_HAS(reducer, init)} + int{FUSILE_HAS(reducer, update)} +
+                        int{FUSILE_HAS(reducer, merge)} + int{FUSILE_HAS(reducer, finish)};
+  if constexpr (parts > 0) {
+    FUSILE_READ(reducer, init);
+    FUSILE_READ(reducer, update);
+    FUSILE_READ(reducer, merge);
+    FUSILE_READ(reducer, finish);
+    static_assert(parts == 4,
+                  "fusile: reducing in parts takes all of `init`, `update`, `merge` and `finish`");
+  }
+#undef FUSILE_READ
+#undef FUSILE_HAS
   return info;
 }
 
@@ -165,7 +223,7 @@ inline constexpr OpInfo erased_operator = erase_operator<Op>();
 /// looked up there, so that its arithmetic is compiled once and not in each file that names it.
 template <ExecutableOperator Op>
 const OpInfo& op_info() {
-  if constexpr (requires { Op::precompiled(OpKey{}); }) {
+  if constexpr (detail::PrecompiledOperator<Op>) {
     static const OpInfo& info = Op::precompiled(schema_of<Op>.key);
     return info;
   } else {
@@ -187,6 +245,7 @@ inline std::vector<Tensor> evaluate(const OpInfo& op, std::span<const Tensor> op
     results.push_back(Tensor::uninitialized(type.dtype, to_extents(type.shape)));
     outputs.push_back(OutputTile::all_of(results.back().mutable_view()));
   }
+  const detail::StandardFloatMode mode;
   op.evaluate({inputs, outputs, attributes});
   return results;
 }

@@ -8,6 +8,8 @@
 #include <span>
 #include <string_view>
 
+#include "fusile/support/members.hpp"
+
 // What an operator type says about itself at compile time: all that matching needs.
 namespace fusile {
 
@@ -146,19 +148,44 @@ concept Operator = requires {
   std::span<const OperandSpec>(Op::operands);
 };
 
-template <Operator Op>
-inline constexpr OpSchema schema_of = [] {
+namespace detail {
+namespace operator_members {
+FUSILE_OPTIONAL_MEMBER(domain, "a static string");
+FUSILE_OPTIONAL_MEMBER(version, "a static int");
+FUSILE_OPTIONAL_MEMBER(op_class, "a static OpClass");
+FUSILE_OPTIONAL_MEMBER(commutative, "a static bool");
+FUSILE_OPTIONAL_MEMBER(foldable, "a static bool");
+FUSILE_OPTIONAL_MEMBER(max_results, "a static count");
+FUSILE_OPTIONAL_MEMBER(attributes, "a static array of attribute(...)");
+}  // namespace operator_members
+
+/// Its members are checked where it is compiled, and not again in each file that names it.
+template <class Op>
+concept PrecompiledOperator = requires { Op::precompiled(OpKey{}); };
+
+template <Operator Op, bool Checked>
+consteval OpSchema read_schema() {
   OpSchema schema;
   schema.key.name = Op::name;
   schema.operands = Op::operands;
-  if constexpr (requires { Op::domain; }) schema.key.domain = Op::domain;
-  if constexpr (requires { Op::version; }) schema.key.version = Op::version;
-  if constexpr (requires { Op::op_class; }) schema.op_class = Op::op_class;
-  if constexpr (requires { Op::commutative; }) schema.commutative = Op::commutative;
-  if constexpr (requires { Op::foldable; }) schema.foldable = Op::foldable;
-  if constexpr (requires { Op::max_results; }) schema.max_results = Op::max_results;
-  if constexpr (requires { Op::attributes; }) schema.attributes = Op::attributes;
+#define FUSILE_READ(member, destination)                                               \
+  constexpr bool has_##member = FUSILE_IS_READABLE(Op, member, destination);           \
+  if constexpr (Checked) operator_members::member##_check::verify<Op, has_##member>(); \
+  if constexpr (has_##member) (destination) = Op::member
+  FUSILE_READ(domain, schema.key.domain);
+  FUSILE_READ(version, schema.key.version);
+  FUSILE_READ(op_class, schema.op_class);
+  FUSILE_READ(commutative, schema.commutative);
+  FUSILE_READ(foldable, schema.foldable);
+  FUSILE_READ(max_results, schema.max_results);
+  FUSILE_READ(attributes, schema.attributes);
+#undef FUSILE_READ
   return schema;
-}();
+}
+
+}  // namespace detail
+
+template <Operator Op>
+inline constexpr OpSchema schema_of = detail::read_schema<Op, !detail::PrecompiledOperator<Op>>();
 
 }  // namespace fusile

@@ -17,6 +17,7 @@ struct EthosU65 {
   static constexpr MemoryTraits ub{
       .name = "SHRAM", .banks = 48, .reserved = 4_KiB, .alignment = 1_KiB};
   static constexpr Bytes l2_size = 384_KiB;
+  static constexpr bool flat_l2 = true;
   static constexpr Bytes ub_alignment = 16;
   static constexpr Bytes dram_alignment = 16;
   static constexpr double clock_mhz = 1000;

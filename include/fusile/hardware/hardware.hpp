@@ -8,6 +8,7 @@
 #include "fusile/program/detail/layout_names.hpp"
 #include "fusile/program/detail/routes.hpp"
 #include "fusile/program/target.hpp"
+#include "fusile/support/members.hpp"
 
 namespace fusile {
 
@@ -18,6 +19,13 @@ concept Hardware = requires {
   { Traits::cores } -> std::convertible_to<int>;
   { Traits::ub_size } -> std::convertible_to<Bytes>;
   { Traits::l2_size } -> std::convertible_to<Bytes>;
+};
+
+/// Specialise this, with a static `tile(const TilingRequest&)`, to tile a class of operators your
+/// own way on `Chip`. The request names the operator, and `default_tiler` takes those you pass on.
+template <class Chip, OpClass Class>
+struct Tiler {
+  static constexpr bool is_default = true;
 };
 
 namespace detail {
@@ -102,49 +110,51 @@ constexpr bool suits_cache(const Target& target) {
   RULE(!(t).cached || suits_cache(t),                                                             \
        "a cached chip cannot limit transfers or dma, or demand layouts")
 
+// clang-format off
+#define FUSILE_OPTIONAL_TRAITS(X) \
+  X(l1_size) X(l0a_size) X(l0b_size) X(l0c_size) X(weight_buffer_size) X(ub) X(l1) X(l0c) \
+  X(weight_buffer) X(transfers) X(dma) X(ub_alignment) X(dram_alignment) X(matrix_block) \
+  X(rates) X(clock_mhz) X(tile_cycles) X(task_cycles) X(l2_pages) X(l2_slots) X(flat_l2) \
+  X(scope_members) X(inline_arguments) X(double_buffering) X(atomic_add) X(scalar_cpu) X(cached) \
+  X(operators) X(library) X(dtypes) X(accumulator_dtypes) X(layouts) X(requantization) \
+  X(supports) X(accepts_scope) X(estimate_cycles)
+// clang-format on
+
+namespace chip_members {
+#define FUSILE_DECLARE(member) \
+  FUSILE_OPTIONAL_MEMBER(member, "static, with the type that it has in fusile::Target");
+FUSILE_OPTIONAL_TRAITS(FUSILE_DECLARE)
+#undef FUSILE_DECLARE
+FUSILE_OPTIONAL_MEMBER(detect, "a static function that takes a Target&");
+}  // namespace chip_members
+
+/// In "fusile/tiling/tiler.hpp", which whoever specialises `Tiler` has included.
+template <class Chip, OpClass Class>
+void add_specialised_tiler(TilerRegistry& tilers);
+
+template <class Chip, std::size_t Index = 0>
+void add_tilers(TilerRegistry& tilers) {
+  constexpr auto op_class = static_cast<OpClass>(Index);
+  if constexpr (!requires { Tiler<Chip, op_class>::is_default; })
+    add_specialised_tiler<Chip, op_class>(tilers);
+  if constexpr (op_class != OpClass::opaque) add_tilers<Chip, Index + 1>(tilers);
+}
+
 template <Hardware Traits>
 consteval Target read_traits() {
   Target target{Traits::name, Traits::cores, Traits::ub_size, Traits::l2_size};
-#define FUSILE_OPTIONAL_TRAIT(member) \
-  if constexpr (requires { Traits::member; }) target.member = Traits::member
-  FUSILE_OPTIONAL_TRAIT(l1_size);
-  FUSILE_OPTIONAL_TRAIT(l0a_size);
-  FUSILE_OPTIONAL_TRAIT(l0b_size);
-  FUSILE_OPTIONAL_TRAIT(l0c_size);
-  FUSILE_OPTIONAL_TRAIT(weight_buffer_size);
-  FUSILE_OPTIONAL_TRAIT(ub);
-  FUSILE_OPTIONAL_TRAIT(l1);
-  FUSILE_OPTIONAL_TRAIT(l0c);
-  FUSILE_OPTIONAL_TRAIT(weight_buffer);
-  FUSILE_OPTIONAL_TRAIT(transfers);
-  FUSILE_OPTIONAL_TRAIT(dma);
-  FUSILE_OPTIONAL_TRAIT(ub_alignment);
-  FUSILE_OPTIONAL_TRAIT(dram_alignment);
-  FUSILE_OPTIONAL_TRAIT(matrix_block);
-  FUSILE_OPTIONAL_TRAIT(rates);
-  FUSILE_OPTIONAL_TRAIT(clock_mhz);
-  FUSILE_OPTIONAL_TRAIT(tile_cycles);
-  FUSILE_OPTIONAL_TRAIT(task_cycles);
-  FUSILE_OPTIONAL_TRAIT(l2_pages);
-  FUSILE_OPTIONAL_TRAIT(l2_slots);
-  FUSILE_OPTIONAL_TRAIT(scope_members);
-  FUSILE_OPTIONAL_TRAIT(inline_arguments);
-  FUSILE_OPTIONAL_TRAIT(double_buffering);
-  FUSILE_OPTIONAL_TRAIT(atomic_add);
-  FUSILE_OPTIONAL_TRAIT(scalar_cpu);
-  FUSILE_OPTIONAL_TRAIT(cached);
-  FUSILE_OPTIONAL_TRAIT(operators);
-  FUSILE_OPTIONAL_TRAIT(library);
-  FUSILE_OPTIONAL_TRAIT(dtypes);
-  FUSILE_OPTIONAL_TRAIT(accumulator_dtypes);
-  FUSILE_OPTIONAL_TRAIT(layouts);
-  FUSILE_OPTIONAL_TRAIT(requantization);
-  FUSILE_OPTIONAL_TRAIT(supports);
-  FUSILE_OPTIONAL_TRAIT(accepts_scope);
-  FUSILE_OPTIONAL_TRAIT(estimate_cycles);
-#undef FUSILE_OPTIONAL_TRAIT
+#define FUSILE_READ(member)                                                                    \
+  if constexpr (chip_members::member##_check::of<Traits, FUSILE_IS_READABLE(Traits, member,    \
+                                                                            target.member)>()) \
+    target.member = Traits::member;
+  FUSILE_OPTIONAL_TRAITS(FUSILE_READ)
+#undef FUSILE_READ
+  chip_members::detect_check::verify<Traits, requires { Traits::detect(target); }>();
+  target.add_tilers = add_tilers<Traits>;
   return target;
 }
+
+#undef FUSILE_OPTIONAL_TRAITS
 
 template <Hardware Traits>
 consteval Target checked_traits() {

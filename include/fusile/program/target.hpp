@@ -13,6 +13,7 @@
 namespace fusile {
 
 class Graph;
+class TilerRegistry;
 struct Tiling;
 struct TilingProblem;
 
@@ -86,6 +87,11 @@ struct Target {
   bool (*accepts_scope)(const Graph&, std::span<const NodeId> members) = nullptr;
   /// Takes the place of `default_cycles`.
   double (*estimate_cycles)(const TilingProblem&, const Tiling&, const Target&) = nullptr;
+  /// Adds the chip's specialisations of `Tiler`. It is no trait: `target_of` fills it in.
+  void (*add_tilers)(TilerRegistry&) = nullptr;
+
+  /// L2 has no page table, so each tensor in it takes consecutive pages.
+  bool flat_l2 = false;
 
   /// Reserved bytes included.
   [[nodiscard]] constexpr Bytes capacity(Memory memory) const {

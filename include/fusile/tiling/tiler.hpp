@@ -58,10 +58,18 @@ using TilerFunction = std::function<std::optional<TilingResult>(const TilingRequ
 /// The built-in tiler for the request's class of operator.
 [[nodiscard]] std::optional<TilingResult> default_tiler(const TilingRequest& request);
 
+namespace detail {
+/// The rules turn these into one another, so to a user each name stands for all three.
+constexpr bool is_matrix_product(std::string_view op_name) {
+  return op_name == "MatMul" || op_name == "Gemm" || op_name == "Linear";
+}
+}  // namespace detail
+
 /// Tilers by operator. What it lacks goes to `default_tiler`.
 class TilerRegistry {
  public:
-  /// Replaces any tiler for operators of that name.
+  /// Replaces any tiler for operators of that name. One for MatMul, Gemm or Linear also serves
+  /// whichever of the three has none.
   TilerRegistry& add(std::string_view op_name, TilerFunction tiler) {
     by_name_.emplace(by_name_.begin(), op_name, std::move(tiler));
     return *this;
@@ -82,9 +90,20 @@ class TilerRegistry {
 
   [[nodiscard]] bool empty() const { return by_name_.empty() && by_class_.empty(); }
 
+  /// The operators that have a tiler by name.
+  [[nodiscard]] std::vector<std::string> names() const {
+    std::vector<std::string> all;
+    all.reserve(by_name_.size());
+    for (const auto& [name, tiler] : by_name_) all.push_back(name);
+    return all;
+  }
+
   [[nodiscard]] const TilerFunction* find(const OpSchema& op) const {
     for (const auto& [name, tiler] : by_name_) {
       if (name == op.key.name) return &tiler;
+    }
+    for (const auto& [name, tiler] : by_name_) {
+      if (detail::is_matrix_product(name) && detail::is_matrix_product(op.key.name)) return &tiler;
     }
     for (const auto& [op_class, tiler] : by_class_) {
       if (op_class == op.op_class) return &tiler;
@@ -97,37 +116,22 @@ class TilerRegistry {
   std::vector<std::pair<OpClass, TilerFunction>> by_class_;
 };
 
-/// Specialise this, with a static `tile(const TilingRequest&)`, to tile a class of operators your
-/// own way on `Chip`. The request names the operator, and `default_tiler` takes those you pass on.
 template <class Chip, OpClass Class>
-struct Tiler {
-  static constexpr bool is_default = true;
-};
-
-namespace detail {
-
-template <Hardware Chip, OpClass Class>
-void add_specialised_tiler(TilerRegistry& tilers) {
-  if constexpr (!requires { Tiler<Chip, Class>::is_default; }) {
-    static_assert(
-        requires(const TilingRequest& request) {
-          std::optional<TilingResult>(Tiler<Chip, Class>::tile(request));
-        }, "fusile: a Tiler needs a static tile(const TilingRequest&) that returns a TilingResult");
-    tilers.add(Class, [](const TilingRequest& request) {
-      return std::optional<TilingResult>(Tiler<Chip, Class>::tile(request));
-    });
-  }
+void detail::add_specialised_tiler(TilerRegistry& tilers) {
+  static_assert(
+      requires(const TilingRequest& request) {
+        std::optional<TilingResult>(Tiler<Chip, Class>::tile(request));
+      }, "fusile: a Tiler needs a static tile(const TilingRequest&) that returns a TilingResult");
+  tilers.add(Class, [](const TilingRequest& request) {
+    return std::optional<TilingResult>(Tiler<Chip, Class>::tile(request));
+  });
 }
-
-}  // namespace detail
 
 /// The specialisations of `Tiler` for `Chip`.
 template <Hardware Chip>
 [[nodiscard]] TilerRegistry tilers_of() {
   TilerRegistry tilers;
-  [&]<std::size_t... Class>(std::index_sequence<Class...>) {
-    (detail::add_specialised_tiler<Chip, static_cast<OpClass>(Class)>(tilers), ...);
-  }(std::make_index_sequence<static_cast<std::size_t>(OpClass::opaque) + 1>());
+  detail::add_tilers<Chip>(tilers);
   return tilers;
 }
 

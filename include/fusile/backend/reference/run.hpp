@@ -14,9 +14,11 @@ namespace fusile::reference {
 [[nodiscard]] inline std::vector<NamedTensor> run(const Graph& graph, NamedTensors inputs) {
   Bindings bindings{.inputs = {inputs.begin(), inputs.end()}};
   (void)solve_dims(graph, bindings);
+  const detail::TensorsByName by_name(inputs);
+  const detail::StandardFloatMode mode;
   std::vector<Tensor> ordered;
   for (const ValueId input : graph.inputs()) {
-    if (const Tensor* given = find_tensor(inputs, graph.name(input))) {
+    if (const Tensor* given = by_name.find(graph.name(input))) {
       ordered.push_back(*given);
     } else if (const Constant* fallback = graph.fallback(input)) {
       ordered.push_back(fallback->evaluate());

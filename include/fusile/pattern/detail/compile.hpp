@@ -6,11 +6,17 @@
 
 #include "fusile/pattern/detail/checks.hpp"
 #include "fusile/pattern/detail/flatten.hpp"
+#include "fusile/support/members.hpp"
 
 namespace fusile::detail::matching {
 
+FUSILE_OPTIONAL_MEMBER(when, "a static function");
+FUSILE_OPTIONAL_MEMBER(priority, "a static int");
+
 template <class P>
 constexpr Mistake mistake_in_members() {
+  when_check::verify<P, Guarded<P>, true>();
+  priority_check::verify<P, P::priority != 0, true>();
   constexpr bool by_type = !std::is_void_v<typename P::replace>;
   if (std::is_void_v<typename P::match>) return Mistake::no_match;
   if (P::kind != pattern::PatternKind::rule) {

@@ -41,6 +41,8 @@ struct LayoutDemand {
   std::size_t buffer = 0;
   Layout layout;
   AxisBlocks blocks;
+  /// These will do too. A depthwise filter has one input channel, and need not pad it to a block.
+  AxisBlocks fewest_blocks;
 };
 
 /// For the step's first result, and then for its factors.
