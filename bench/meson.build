@@ -13,11 +13,3 @@ executable(
   'bench_operators', 'operators.cpp',
   dependencies: [fusile_dep, dependency('fmt')], build_by_default: false,
 )
-
-tbb_dep = dependency('tbb', required: false)
-if tbb_dep.found()
-  executable(
-    'bench_thread_pools', 'thread_pools.cpp',
-    dependencies: [cpu_dep, tbb_dep], build_by_default: false,
-  )
-endif

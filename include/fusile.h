@@ -155,7 +155,7 @@ fusile_status fusile_session_run(fusile_session* session, const fusile_tensor* i
 /* A stream runs single operators in order. After a failure it drops them until a wait. */
 
 fusile_status fusile_stream_create(fusile_stream** stream);
-/* It waits first. */
+/* It waits first. A failure that no wait has reported is left in fusile_last_error. */
 void fusile_stream_destroy(fusile_stream* stream);
 fusile_status fusile_stream_wait(fusile_stream* stream);
 

@@ -2,7 +2,12 @@
 install_subdir('../include/fusile', install_dir: get_option('includedir'))
 
 pkgconfig = import('pkgconfig')
-pkgconfig.generate(name: 'fusile-matcher', description: 'Graphs and patterns of fusile; header-only')
+# Each has its folders as variables, so that the build's own files in meson-uninstalled work too.
+pkgconfig.generate(
+  name: 'fusile-matcher', description: 'Graphs and patterns of fusile; header-only',
+  subdirs: [], extra_cflags: '-I${headers}',
+  variables: 'headers=${includedir}', uninstalled_variables: 'headers=${srcdir}/include',
+)
 
 if get_option('compiler')
   # Meson 1.0 looks for one object too many in a library whose files are a multiple of its unity_size.
@@ -22,11 +27,13 @@ if get_option('compiler')
   pkgconfig.generate(
     name: 'fusile-runtime', description: 'Opens and runs programs that fusile has compiled',
     requires: ['fusile-matcher', 'libhwy'],
-    libraries: ['-L${libdir}', '-lfusile_runtime', '-lpthreadpool', '-pthread'],
+    libraries: ['-L${archives}', '-lfusile_runtime', '-pthread'],
+    variables: 'archives=${libdir}', uninstalled_variables: 'archives=${prefix}/packaging',
   )
   pkgconfig.generate(
     name: 'fusile', description: 'Fuses and tiles neural networks for accelerators',
-    requires: 'fusile-runtime', libraries: ['-L${libdir}', '-lfusile_compiler', '-ldl'],
+    requires: 'fusile-runtime', libraries: ['-L${archives}', '-lfusile_compiler', '-ldl'],
+    variables: 'archives=${libdir}', uninstalled_variables: 'archives=${prefix}/packaging',
   )
 endif
 

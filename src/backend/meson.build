@@ -1,5 +1,5 @@
 backend_lib = static_library(
-  'fusile_backend', 'demands.cpp', 'dma.cpp', 'listing.cpp', 'requantize.cpp', 'run_memory.cpp',
+  'fusile_backend', 'demands.cpp', 'dma.cpp', 'listing.cpp', 'requantize.cpp', 'run_memory.cpp', 'turn.cpp',
   dependencies: fusile_matcher_dep, override_options: ['optimization=1', 'unity=on', 'unity_size=8'], pic: true,
 )
 

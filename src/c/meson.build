@@ -15,6 +15,9 @@ meson.override_dependency('fusile-c', c_dep)
 if not meson.is_subproject()
   install_headers('../../include/fusile.h')
   import('pkgconfig').generate(
-    name: 'fusile-c', description: 'The C API of fusile', libraries: ['-L${libdir}', '-lfusile_c'],
+    name: 'fusile-c', description: 'The C API of fusile', libraries: ['-L${library}', '-lfusile_c'],
+    subdirs: [], extra_cflags: '-I${headers}',
+    variables: ['headers=${includedir}', 'library=${libdir}'],
+    uninstalled_variables: ['headers=${srcdir}/include', 'library=${prefix}/src/c'],
   )
 endif

@@ -67,7 +67,9 @@ fusile_status fusile_stream_create(fusile_stream** stream) {
   return create(stream, [] { return fusile_stream(); });
 }
 
-void fusile_stream_destroy(fusile_stream* stream) { delete stream; }
+void fusile_stream_destroy(fusile_stream* stream) {
+  guarded([&] { delete stream; });
+}
 
 fusile_status fusile_stream_wait(fusile_stream* stream) {
   return guarded([&] { given(stream, "stream").stream.wait(); });

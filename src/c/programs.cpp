@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <variant>
 
+#include "../backend/turn.hpp"
 #include "fusile/compile/generic_session.hpp"
 #include "fusile/onnx/load.hpp"
 #include "fusile/runtime/program_file.hpp"
@@ -31,6 +32,7 @@ struct fusile_session {
   std::vector<std::string> input_names;
   std::vector<bool> decides_shape;  ///< For each input of a generic program.
   std::vector<Port> answered;       ///< What `fusile_session_output_types` last pointed into.
+  detail::Turns turns;
 };
 
 namespace {
@@ -223,12 +225,11 @@ fusile_status fusile_session_output_types(fusile_session* session, const fusile_
                                           size_t input_count, fusile_tensor* outputs,
                                           size_t output_count) {
   return guarded([&] {
+    const detail::Turns::Turn turn(given(session, "session").turns, "session");
     SmallVector<const void*, 8> unused;
     const auto types = array(outputs, output_count, "outputs");
     const auto ports =
-        session_for(given(session, "session"), array(inputs, input_count, "inputs"), unused)
-            .program()
-            .outputs();
+        session_for(*session, array(inputs, input_count, "inputs"), unused).program().outputs();
     require_count(output_count, ports.size(), "output");
     session->answered.assign(ports.begin(), ports.end());
     for (std::size_t index = 0; index < output_count; ++index)
@@ -240,10 +241,10 @@ fusile_status fusile_session_run(fusile_session* session, const fusile_tensor* i
                                  size_t input_count, const fusile_tensor* outputs,
                                  size_t output_count) {
   return guarded([&] {
+    const detail::Turns::Turn turn(given(session, "session").turns, "session");
     SmallVector<const void*, 8> from;
     SmallVector<void*, 8> to;
-    Session& ready =
-        session_for(given(session, "session"), array(inputs, input_count, "inputs"), from);
+    Session& ready = session_for(*session, array(inputs, input_count, "inputs"), from);
     const auto ports = ready.program().outputs();
     require_count(output_count, ports.size(), "output");
     for (const fusile_tensor& output : array(outputs, output_count, "outputs"))

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "../backend/turn.hpp"
 #include "../runtime/threads.hpp"
 #include "recently_used.hpp"
 
@@ -15,12 +16,11 @@ namespace {
 std::vector<NamedTensor> variables_in(const Program& program,
                                       std::span<const NamedTensor> outputs) {
   std::vector<NamedTensor> variables;
+  const detail::TensorsByName by_name(outputs);
   for (const Port& input : program.inputs()) {
-    for (std::size_t index = 0;
-         input.address.region == MemoryRegion::variable && index < outputs.size(); ++index) {
-      if (outputs[index].name == "new_" + input.name)
-        variables.push_back({input.name, outputs[index].tensor});
-    }
+    if (input.address.region != MemoryRegion::variable) continue;
+    if (const Tensor* value = by_name.find("new_" + input.name))
+      variables.push_back({input.name, *value});
   }
   return variables;
 }
@@ -33,6 +33,18 @@ struct GenericSession::State {
         options(std::move(given)),
         sessions(program.ranges().remembered) {}
 
+  Session& prepare(const Bindings& bindings) {
+    // The caller may run it, and so change its variables.
+    holder.reset();
+    std::string key = program.key_of(bindings);
+    if (Session* known = sessions.find(key)) return *known;
+    const bool evicts = sessions.size() == program.ranges().remembered;
+    Session& session = sessions.add(std::move(key), Session(program.specialize(bindings), options));
+    if (evicts && options.weights != nullptr) options.weights->trim();
+    return session;
+  }
+
+  detail::Turns turns;
   GenericProgram program;
   cpu::ExecutorOptions options;
   detail::RecentlyUsed<Session> sessions;
@@ -55,27 +67,21 @@ GenericSession& GenericSession::operator=(GenericSession&&) noexcept = default;
 GenericSession::~GenericSession() = default;
 
 Session& GenericSession::prepare(const Bindings& bindings) {
-  State& state = *state_;
-  // The caller may run it, and so change its variables.
-  state.holder.reset();
-  std::string key = state.program.key_of(bindings);
-  if (Session* known = state.sessions.find(key)) return *known;
-  const bool evicts = state.sessions.size() == state.program.ranges().remembered;
-  Session& session = state.sessions.add(std::move(key),
-                                        Session(state.program.specialize(bindings), state.options));
-  if (evicts && state.options.weights != nullptr) state.options.weights->trim();
-  return session;
+  const detail::Turns::Turn turn(state_->turns, "session");
+  return state_->prepare(bindings);
 }
 
 std::vector<NamedTensor> GenericSession::run(NamedTensors inputs) {
   State& state = *state_;
+  const detail::Turns::Turn turn(state.turns, "session");
   Bindings bindings{.inputs = {inputs.begin(), inputs.end()}};
+  const detail::TensorsByName given(inputs);
   for (const NamedTensor& variable : state.variables) {
-    if (find_tensor(inputs, variable.name) == nullptr) bindings.inputs.push_back(variable);
+    if (given.find(variable.name) == nullptr) bindings.inputs.push_back(variable);
   }
   std::string key = state.program.key_of(bindings);
   const bool holds_variables = state.holder == key;
-  Session& session = prepare(bindings);
+  Session& session = state.prepare(bindings);
   std::vector<NamedTensor> outputs = session.run(holds_variables ? inputs : bindings.inputs);
   state.variables = variables_in(session.program(), outputs);
   state.holder = std::move(key);

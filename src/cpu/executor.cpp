@@ -1,8 +1,10 @@
 #include "fusile/backend/cpu/executor.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <utility>
 
+#include "../backend/turn.hpp"
 #include "fusile/backend/cpu/machine.hpp"
 #include "prepared_weights.hpp"
 #include "progress.hpp"
@@ -12,6 +14,7 @@ namespace {
 
 using detail::BoundTask;
 using detail::Microkernels;
+using Turn = fusile::detail::Turns::Turn;
 
 std::vector<std::size_t> block_counts(const Program& program) {
   std::vector<std::size_t> counts;
@@ -21,12 +24,23 @@ std::vector<std::size_t> block_counts(const Program& program) {
   return counts;
 }
 
+/// As Highway spells it, but in capitals and without punctuation.
+std::string plain_instruction_set(std::string_view name) {
+  std::string plain;
+  for (const unsigned char letter : name) {
+    if (std::isalnum(letter) != 0) plain += static_cast<char>(std::toupper(letter));
+  }
+  return plain == "AVX512" ? "AVX3" : plain == "SSE41" || plain == "SSE42" ? "SSE4" : plain;
+}
+
 const Microkernels& choose_microkernels(std::string_view name) {
   for (const Microkernels* kernels : detail::available_microkernels()) {
-    if (name.empty() || kernels->instruction_set == name) return *kernels;
+    if (name.empty() ||
+        plain_instruction_set(kernels->instruction_set) == plain_instruction_set(name))
+      return *kernels;
   }
-  fusile::detail::fail(ErrorKind::bad_argument, "this machine has no instruction set ", name,
-                       "; it has ", instruction_sets());
+  fusile::detail::fail(ErrorKind::bad_argument, "this machine has no instruction set ",
+                       fusile::detail::printable(name), "; it has ", instruction_sets());
 }
 
 /// Null for a host task.
@@ -107,8 +121,16 @@ struct Executor::State {
     output_starts.reserve(program.outputs().size());
   }
 
-  void run_tasks() {
+  void run_into(const Turn& turn, std::span<const void* const> inputs,
+                std::span<void* const> outputs) {
+    memory.begin(inputs, outputs);
+    run_tasks(turn);
+    memory.finish(outputs);
+  }
+
+  void run_tasks(const Turn& turn) {
     progress.run(*pool, [&](std::size_t index, std::size_t block, std::size_t thread) {
+      const Turn::Deputy deputy(turn);
       const Task& task = prepared->program.tasks()[index];
       const BoundTask* bound = prepared->tasks[index].get();
       if (bound == nullptr) return fusile::detail::run_untiled(task, memory);
@@ -124,6 +146,7 @@ struct Executor::State {
       workers[index].reserve_like(workers.front());
   }
 
+  fusile::detail::Turns turns;
   ExecutorOptions options;
   std::shared_ptr<ThreadPool> pool;
   std::shared_ptr<const detail::Prepared> prepared;
@@ -154,23 +177,24 @@ Executor Executor::clone() const {
 }
 
 std::vector<NamedTensor> Executor::run(NamedTensors inputs) {
+  const Turn turn(state_->turns, "executor");
   state_->memory.begin(inputs);
-  state_->run_tasks();
+  state_->run_tasks(turn);
   return state_->memory.finish();
 }
 
 void Executor::run_into(std::span<const void* const> inputs, std::span<void* const> outputs) {
-  state_->memory.begin(inputs, outputs);
-  state_->run_tasks();
-  state_->memory.finish(outputs);
+  const Turn turn(state_->turns, "executor");
+  state_->run_into(turn, inputs, outputs);
 }
 
 void Executor::run_into(std::span<const TensorView> inputs,
                         std::span<const MutableTensorView> outputs) {
+  const Turn turn(state_->turns, "executor");
   list_starts("input ", inputs, program().inputs(), state_->input_starts);
   list_starts("output ", outputs, program().outputs(), state_->output_starts);
-  run_into(std::span<const void* const>(state_->input_starts.data(), inputs.size()),
-           std::span<void* const>(state_->output_starts.data(), outputs.size()));
+  state_->run_into(turn, std::span<const void* const>(state_->input_starts.data(), inputs.size()),
+                   std::span<void* const>(state_->output_starts.data(), outputs.size()));
 }
 
 const Program& Executor::program() const { return state_->prepared->program; }

@@ -1,12 +1,10 @@
 #include "fusile/backend/cpu/machine.hpp"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <string>
 
+#include "cores.hpp"
 #include "routine.hpp"
 
 namespace fusile::cpu {
@@ -28,14 +26,6 @@ std::optional<Bytes> cache_size(int level) {
       return number(index, "size") * 1_KiB;
   }
   return std::nullopt;
-}
-
-int usable_threads() {
-#ifdef CPU_COUNT
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    return CPU_COUNT(&allowed);
-#endif
-  return std::max(1, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)));
 }
 
 /// Operands that the routine does not read, since the index map has what they say.
@@ -62,7 +52,7 @@ class UsersRoutine final : public detail::Routine {
 
 Machine detect_machine() {
   Machine machine;
-  machine.threads = usable_threads();
+  machine.threads = detail::usable_cores();
   machine.private_cache = cache_size(2).value_or(machine.private_cache);
   machine.shared_cache = cache_size(3).value_or(machine.shared_cache);
   machine.vector_bytes =

@@ -1,5 +1,4 @@
 highway_dep = dependency('libhwy')
-pthreadpool_dep = on_system['pthreadpool'] ? cpp.find_library('pthreadpool') : dependency('pthreadpool')
 
 # Highway's NEON functions ask GCC for the crypto extension, and so cannot be inlined into
 # std::array without it. None of its instructions is used.
@@ -22,10 +21,10 @@ cpu_lib = static_library(
   'fusile_cpu',
   'convolution.cpp', 'elementwise.cpp', 'matmul.cpp', 'attention.cpp', 'panels.cpp', 'rows.cpp', 'window.cpp',
   'winograd.cpp', 'gather.cpp', 'integer.cpp', 'typed.cpp', 'bound_task.cpp', 'executor.cpp', 'machine.cpp',
-  'thread_pool.cpp', 'prepared_weights.cpp',
+  'thread_pool.cpp', 'cores.cpp', 'prepared_weights.cpp',
   objects: microkernels_lib.extract_all_objects(recursive: false),
   dependencies: [
-    fusile_matcher_dep, pthreadpool_dep,
+    fusile_matcher_dep,
     dependency('libxxhash').partial_dependency(compile_args: true, includes: true),
   ],
   # Checking each index into a shape would cost small tiles more than their arithmetic.
@@ -35,5 +34,5 @@ cpu_lib = static_library(
 
 cpu_dep = declare_dependency(
   link_with: cpu_lib,
-  dependencies: [backend_dep, ops_dep, highway_dep, pthreadpool_dep, dependency('threads')],
+  dependencies: [backend_dep, ops_dep, highway_dep, dependency('threads')],
 )

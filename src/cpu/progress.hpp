@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "fusile/backend/cpu/thread_pool.hpp"
+#include "fusile/support/float_mode.hpp"
+#include "spin.hpp"
 
 namespace fusile::cpu::detail {
 
@@ -41,6 +43,7 @@ class Progress {
     if (const std::size_t count = threads(pool); count > 1) {
       run_together(pool, count, work);
     } else {
+      const fusile::detail::StandardFloatMode mode;
       for (std::size_t stage = 0; stage + 1 < starts_.size(); ++stage) {
         for (std::size_t block = 0; block < starts_[stage + 1] - starts_[stage]; ++block)
           work(stage, block, 0);
@@ -82,13 +85,15 @@ class Progress {
   }
 
   void take_part(std::size_t thread, const auto& work) {
+    const fusile::detail::StandardFloatMode mode;
     for (std::size_t stage = 0; stage + 1 < starts_.size(); ++stage) {
       const std::size_t first = starts_[stage];
       const std::size_t count = starts_[stage + 1] - first;
       wait_for(first);
       // Each thread starts on its own block, so that it finds the last stage's results in its own
       // cache. One without a block of its own lets the others go first.
-      if (thread >= count) spin_for(first + count, std::chrono::microseconds(3));
+      if (thread >= count)
+        spin_until([&] { return done_ >= first + count; }, std::chrono::microseconds(3));
       if (failed_) return;
       for (std::size_t step = 0; step < count && done_ < first + count; ++step) {
         const std::size_t block = (thread + step) % count;
@@ -109,18 +114,8 @@ class Progress {
     }
   }
 
-  void spin_for(std::size_t blocks, Clock::duration patience) const {
-    if (done_ >= blocks) return;
-    for (const auto end = Clock::now() + patience; done_ < blocks && Clock::now() < end;) {
-#ifdef __x86_64__
-      __builtin_ia32_pause();
-#endif
-    }
-  }
-
   void wait_for(std::size_t blocks) const {
-    // Waking takes tens of microseconds, so it pays only after a much longer wait.
-    spin_for(blocks, std::chrono::microseconds(500));
+    spin_until([&] { return done_ >= blocks; });
     for (std::size_t seen = done_; seen < blocks; seen = done_) done_.wait(seen);
   }
 

@@ -129,7 +129,8 @@ void Launcher::run(Inputs operands, const Outputs& outputs) {
           std::memcpy(copies.emplace_back(allocate_bytes(size)).get(), operands[index], size);
     }
   }
-  const std::lock_guard lock(mutex_);
+  const Turns::Turn turn(turns_, "operator");
+  const StandardFloatMode mode;
   blaming([&] { return exact_.op->key.name; }, [&] { launch(operands, outputs); });
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "../backend/turn.hpp"
 #include "fusile/compile/operator_compiler.hpp"
 
 namespace fusile::detail {
@@ -50,7 +50,7 @@ class Launcher {
   bool quick_;                           ///< Too little work to be worth another thread.
   SmallVector<Bytes, 6> operand_sizes_;  ///< 0 for those that are not inputs.
   SmallVector<Bytes, 2> result_sizes_;
-  std::mutex mutex_;
+  Turns turns_;
 };
 
 /// With the operator's reference arithmetic.

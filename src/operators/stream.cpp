@@ -11,6 +11,15 @@ constexpr std::size_t longest_queue = 4096;
 
 }  // namespace
 
+detail::StreamState& detail::StreamState::of(Stream& stream) {
+  StreamState& state = *stream.state_;
+  if (state.working.load(std::memory_order_relaxed) == std::this_thread::get_id())
+    fail(ErrorKind::bad_argument, "a stream was used by its own work");
+  if (state.lost_its_thread())
+    fail(ErrorKind::bad_argument, "this stream was started before a fork; make a new one");
+  return state;
+}
+
 bool detail::StreamState::drain() {
   std::unique_lock lock(mutex);
   finished.wait(lock, [&] { return unfinished == 0; });
@@ -26,11 +35,7 @@ void detail::StreamState::serve() {
     queue.pop_front();
     std::exception_ptr outcome = failure;
     lock.unlock();
-    try {
-      if (!outcome) work();
-    } catch (...) {
-      outcome = std::current_exception();
-    }
+    if (!outcome) outcome = attempt(work);
     work = nullptr;
     lock.lock();
     failure = std::move(outcome);
@@ -41,24 +46,32 @@ void detail::StreamState::serve() {
 
 Stream::Stream() : state_(std::make_unique<detail::StreamState>()) {}
 
-Stream::~Stream() {
+Stream::~Stream() noexcept(false) {
+  if (state_->lost_its_thread()) {
+    // It can be neither joined nor detached.
+    std::ignore = state_.release();
+    return;
+  }
   {
     const std::lock_guard lock(state_->mutex);
     state_->closing = true;
   }
   state_->arrived.notify_one();
   if (state_->worker.joinable()) state_->worker.join();
+  if (state_->failure && std::uncaught_exceptions() <= state_->exceptions_at_start)
+    std::rethrow_exception(state_->failure);
 }
 
 void Stream::enqueue(std::function<void()> work) {
   if (!work) detail::fail(ErrorKind::bad_argument, "the work for a stream is empty");
-  detail::StreamState& state = *state_;
+  detail::StreamState& state = detail::StreamState::of(*this);
   std::unique_lock lock(state.mutex);
   try {
     if (!state.worker.joinable()) state.worker = std::thread([&state] { state.serve(); });
   } catch (const std::system_error&) {
     detail::fail(ErrorKind::does_not_fit, "cannot start a thread for the stream");
   }
+  state.started_at_depth = detail::fork_depth();
   state.finished.wait(lock, [&] { return state.unfinished < longest_queue; });
   state.queue.push_back(std::move(work));
   ++state.unfinished;
@@ -67,9 +80,10 @@ void Stream::enqueue(std::function<void()> work) {
 }
 
 void Stream::wait() {
-  std::unique_lock lock(state_->mutex);
-  state_->finished.wait(lock, [&] { return state_->unfinished == 0; });
-  if (state_->failure) std::rethrow_exception(std::exchange(state_->failure, nullptr));
+  detail::StreamState& state = detail::StreamState::of(*this);
+  std::unique_lock lock(state.mutex);
+  state.finished.wait(lock, [&] { return state.unfinished == 0; });
+  if (state.failure) std::rethrow_exception(std::exchange(state.failure, nullptr));
 }
 
 }  // namespace fusile

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "../backend/turn.hpp"
 #include "chip.hpp"
 #include "staging.hpp"
 
@@ -76,6 +77,8 @@ const std::function<void(const TaskCall&)>* kernel_for(const Task& task,
 }  // namespace detail
 
 struct Simulator::State {
+  State(const Program& program, OwnKernels own) : chip(program), kernels(std::move(own)) {}
+
   void run(std::size_t index, const Task& task) {
     const auto* own = detail::kernel_for(task, kernels);
     if (own == nullptr) {
@@ -97,16 +100,19 @@ struct Simulator::State {
 
   detail::SimulatedChip chip;
   OwnKernels kernels;
+  detail::Turns turns;
 };
 
 Simulator::Simulator(const Program& program, OwnKernels kernels)
-    : state_(std::make_unique<State>(State{detail::SimulatedChip(program), std::move(kernels)})) {}
+    : state_(std::make_unique<State>(program, std::move(kernels))) {}
 
 Simulator::Simulator(Simulator&&) noexcept = default;
 Simulator& Simulator::operator=(Simulator&&) noexcept = default;
 Simulator::~Simulator() = default;
 
 std::vector<NamedTensor> Simulator::run(NamedTensors inputs) {
+  const detail::Turns::Turn turn(state_->turns, "simulator");
+  const detail::StandardFloatMode mode;
   return state_->chip.run(inputs,
                           [&](std::size_t index, const Task& task) { state_->run(index, task); });
 }

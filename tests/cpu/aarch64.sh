@@ -8,14 +8,14 @@ readonly build=$root/build/aarch64
 readonly packages=$build/packages
 readonly libraries=$packages/usr/lib/aarch64-linux-gnu
 
-# Unpacked, not installed: Debian's pthreadpool for one architecture would remove the other's.
+# Unpacked, not installed, so that the machine's own packages stay as they are.
 fetch_libraries() {
   local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
     -o "Dir::State::Lists=$packages/lists" -o "Dir::Cache=$packages")
   mkdir -p "$packages/lists/partial"
   cd "$packages"
   "${apt[@]}" update
-  "${apt[@]}" download libhwy{1,-dev} libpthreadpool{0,-dev} libxxhash{0,-dev} libfmt{9,-dev}
+  "${apt[@]}" download libhwy{1,-dev} libxxhash{0,-dev} libfmt{9,-dev}
   for package in ./*.deb; do dpkg-deb --extract "$package" .; done
 }
 

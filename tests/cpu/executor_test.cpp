@@ -168,6 +168,15 @@ TEST_CASE("what the steps of a product hand to each other fits the core's cache"
   CHECK(mismatch(example, cpu::Executor(program).run(example.inputs)) == "");
 }
 
+TEST_CASE("an instruction set may be spelt in any letter case") {
+  const Program program = compile("cpu", small_network().graph);
+  for (const std::string_view name : cpu::instruction_sets()) {
+    std::string typed(name == "AVX3" ? "AVX-512" : name);
+    for (char& letter : typed) letter = static_cast<char>(std::tolower(letter));
+    CHECK(cpu::Executor(program, {.instruction_set = typed}).instruction_set() == name);
+  }
+}
+
 TEST_CASE("an executor refuses what it cannot run") {
   const Example example = small_network();
   const Program program = compile("cpu", example.graph);

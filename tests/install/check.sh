@@ -51,6 +51,11 @@ through_pkg_config() {
   [[ -z $(pkg-config --libs fusile-matcher) ]]
 }
 
+from_the_build() {
+  PKG_CONFIG_PATH=$build/meson-uninstalled compile_with fusile whole.cpp
+  ./program
+}
+
 through_cmake() {
   cmake -S cmake -B cmake/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix"
   cmake --build cmake/build
@@ -88,6 +93,7 @@ step "meson install" install_it
 python3 -B "$root/tools/run_tutorial.py" "$prefix" >tutorial.log 2>&1 &
 tutorial=$!
 step "pkg-config" through_pkg_config
+step "pkg-config, uninstalled" from_the_build
 step "CMake" through_cmake
 step "a subproject from git" as_subproject '[wrap-git]' "url = file://$root" "revision = $(git -C "$root" rev-parse HEAD)"
 step "a subproject from meson dist" from_archive

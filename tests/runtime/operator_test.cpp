@@ -1,3 +1,6 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <future>
 #include <thread>
@@ -174,6 +177,33 @@ TEST_CASE("a failure comes back from the wait, and what follows it is dropped") 
     stream.wait();
     CHECK(z != Tensor(f32, {4}));
   }
+}
+
+TEST_CASE("a stream that is destroyed throws what no wait has, but not over another exception") {
+  const auto abandon = [](bool leaves_by_exception) {
+    Stream stream;
+    stream.enqueue([] { throw Error(ErrorKind::fault, "lost"); });
+    if (leaves_by_exception) throw Error(ErrorKind::fault, "first");
+  };
+  CHECK(failure(ErrorKind::fault, [&] { abandon(false); }) == "lost");
+  CHECK(failure(ErrorKind::fault, [&] { abandon(true); }) == "first");
+}
+
+TEST_CASE("a stream refuses its own work, and a forked child") {
+  std::optional<Stream> stream(std::in_place);
+  stream->enqueue([&] { stream->wait(); });
+  const auto waiting = [&] { return failure(ErrorKind::bad_argument, [&] { stream->wait(); }); };
+  CHECK(waiting() == "a stream was used by its own work");
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    const bool refused = waiting().starts_with("this stream was started before a fork");
+    stream.reset();
+    _exit(refused ? 0 : 1);
+  }
+  int status = 1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
 }
 
 TEST_CASE("mistakes in a call are thrown at once") {

@@ -12,8 +12,8 @@ namespace fusile {
 /// Runs a shape-generic program at whatever shapes its inputs have. It keeps a `Session` for as
 /// many shapes as the program remembers; they share their threads and their packed weights.
 ///
-/// It runs one inference at a time. For more, make more sessions of the program, with one
-/// `ExecutorOptions::weights`.
+/// Threads that run it at once take turns. To run side by side, make more sessions of the program,
+/// with one `ExecutorOptions::weights`.
 class GenericSession {
  public:
   explicit GenericSession(GenericProgram program, cpu::ExecutorOptions options = {});

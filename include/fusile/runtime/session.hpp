@@ -10,7 +10,7 @@
 namespace fusile {
 
 /// A program made ready on the backend that it is for: the CPU's executor, or else the simulator.
-/// It runs one inference at a time.
+/// Threads that run it at once take turns.
 class Session {
  public:
   /// The options are for the CPU. By default it takes a thread for each core that the program was

@@ -14,7 +14,7 @@
 namespace fusile::cpu {
 
 struct ExecutorOptions {
-  int threads = 0;                       ///< 0 means the cores that the program was planned for.
+  int threads = 0;                       ///< At most. 0 means the cores that were planned for.
   std::shared_ptr<ThreadPool> pool;      ///< Used in place of `threads`.
   std::string instruction_set;           ///< One of `instruction_sets()`; by default the best.
   std::shared_ptr<WeightStore> weights;  ///< To share prepared weights with other executors.
@@ -23,8 +23,8 @@ struct ExecutorOptions {
 
 /// Runs a program that was compiled for `hardware::Cpu`, with its planned tiles.
 ///
-/// Making one folds and packs the weights. It runs one inference at a time; `clone` gives another
-/// that shares the weights and can run at the same time.
+/// Making one folds and packs the weights. Threads that run it at once take turns; `clone` gives
+/// another that shares the weights and can run at the same time.
 class Executor {
  public:
   explicit Executor(const Program& program, const ExecutorOptions& options = {});

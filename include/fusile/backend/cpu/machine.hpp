@@ -11,7 +11,7 @@ namespace fusile::cpu {
 
 /// This machine, as far as the system tells.
 struct Machine {
-  int threads = 1;  ///< Those that the process may use.
+  int threads = 1;  ///< Those that the process may use, within its container's quota.
   Bytes private_cache = 512_KiB;
   Bytes shared_cache = 8_MiB;
   int vector_bytes = 16;

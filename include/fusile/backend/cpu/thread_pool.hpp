@@ -19,6 +19,8 @@ class ThreadPool {
   virtual void run(std::size_t count, Job job, void* context) = 0;
 };
 
+/// It has fewer threads if the process has fewer cores, or the system will not start them all. Any
+/// threads may use it at once, and so may its own jobs and a forked child.
 [[nodiscard]] std::shared_ptr<ThreadPool> make_thread_pool(int threads);
 
 }  // namespace fusile::cpu
