@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -35,6 +36,8 @@ class Dim {
 
   [[nodiscard]] bool is_static() const { return expression_ == nullptr; }
   [[nodiscard]] bool is_unknown() const;
+  /// Whether it mentions an extent that only the data decides.
+  [[nodiscard]] bool is_data_dependent() const;
   /// Throws unless the dimension is static.
   [[nodiscard]] std::int64_t value() const;
   /// The name, if the dimension is one bare symbol.
@@ -43,6 +46,9 @@ class Dim {
   [[nodiscard]] std::vector<std::string> symbols() const;
 
   friend bool operator==(const Dim& a, const Dim& b);
+  [[gnu::always_inline]] friend bool operator==(const Dim& a, std::integral auto b) {
+    return a.is_static() && a.value_ == static_cast<std::int64_t>(b);
+  }
   friend std::string to_string(const Dim& dim);
 
  private:
@@ -85,6 +91,12 @@ struct DimAlgebra {
   static constexpr std::size_t longest_text = 8192;
 
   static const DimPolynomial* polynomial(const Dim& dim) { return dim.expression_.get(); }
+
+  /// @pre neither is static
+  [[gnu::noinline]] static bool equal(const Dim& a, const Dim& b) {
+    return !a.is_unknown() && (a.expression_ == b.expression_ ||
+                               (!b.is_unknown() && a.expression_->text == b.expression_->text));
+  }
 
   static std::vector<DimTerm> terms(const Dim& dim) {
     if (dim.is_static()) return {DimTerm{dim.value_, {}, {}}};
@@ -132,6 +144,7 @@ struct DimAlgebra {
   }
 
   [[gnu::noinline]] static Dim add(const Dim& a, const Dim& b) {
+    if (a == 0 || b == 0) return a == 0 ? b : a;
     if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
     std::vector<DimTerm> all = terms(a);
     for (DimTerm& term : terms(b)) all.push_back(std::move(term));
@@ -139,6 +152,7 @@ struct DimAlgebra {
   }
 
   [[gnu::noinline]] static Dim product(const Dim& a, const Dim& b) {
+    if (a == 1 || b == 1) return a == 1 ? b : a;
     if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
     const std::vector<DimTerm> lefts = terms(a);
     if (!b.is_static() && lefts.size() * b.expression_->terms.size() > most_terms)
@@ -199,6 +213,7 @@ struct DimAlgebra {
   [[gnu::noinline]] static Dim quotient(const Dim& a, const Dim& b) {
     if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
     if (a == b) return 1;
+    if (b == 1) return a;
     const std::vector<DimTerm> divisor = terms(b);
     std::vector<DimTerm> whole;
     std::vector<DimTerm> rest;
@@ -236,6 +251,10 @@ inline Dim Dim::unknown() { return detail::DimAlgebra::wrap({{}, "?"}); }
 
 inline bool Dim::is_unknown() const { return !is_static() && expression_->terms.empty(); }
 
+inline bool Dim::is_data_dependent() const {
+  return !is_static() && expression_->text.find('?') != std::string::npos;
+}
+
 inline std::int64_t Dim::value() const {
   if (!is_static()) {
     detail::fail(ErrorKind::bad_argument, "dimension ", expression_->text, " is not bound");
@@ -267,7 +286,7 @@ inline std::vector<std::string> Dim::symbols() const {
 
 inline bool operator==(const Dim& a, const Dim& b) {
   if (a.is_static() || b.is_static()) return a.is_static() && b.is_static() && a.value_ == b.value_;
-  return !a.is_unknown() && !b.is_unknown() && a.expression_->text == b.expression_->text;
+  return detail::DimAlgebra::equal(a, b);
 }
 
 inline std::string to_string(const Dim& dim) {
@@ -338,24 +357,24 @@ inline Dim broadcast(const Dim& a, const Dim& b) {
   return detail::DimAlgebra::call(detail::DimAtom::Kind::broadcast, "broadcast", a, b);
 }
 
-/// `dim` with numbers in place of the symbols that `values` lists.
-inline Dim substitute(const Dim& dim, const DimValues& values) {
-  using Kind = detail::DimAtom::Kind;
+namespace detail {
+
+/// `value_of(name)` gives a symbol's number, or null.
+Dim substitute_by(const Dim& dim, const auto& value_of) {
+  using Kind = DimAtom::Kind;
   if (dim.is_static() || dim.is_unknown()) return dim;
-  const auto substituted = [&](const detail::DimAtom& atom) -> Dim {
-    const Dim left = substitute(atom.left, values);
-    const Dim right = substitute(atom.right, values);
+  const auto substituted = [&](const DimAtom& atom) -> Dim {
+    const Dim left = substitute_by(atom.left, value_of);
+    const Dim right = substitute_by(atom.right, value_of);
     switch (atom.kind) {
-      case Kind::floor_div: return floor_div(left, right);
+      case Kind::floor_div: return fusile::floor_div(left, right);
       case Kind::min: return min(left, right);
       case Kind::max: return max(left, right);
       case Kind::broadcast: return broadcast(left, right);
       case Kind::symbol: break;
     }
-    for (const auto& [name, value] : values) {
-      if (name == atom.name) return value;
-    }
-    return Dim::symbol(atom.name);
+    const std::int64_t* value = value_of(atom.name);
+    return value != nullptr ? *value : Dim::symbol(atom.name);
   };
   Dim total = 0;
   for (const detail::DimTerm& term : detail::DimAlgebra::polynomial(dim)->terms) {
@@ -364,6 +383,18 @@ inline Dim substitute(const Dim& dim, const DimValues& values) {
     total = total + product;
   }
   return total;
+}
+
+}  // namespace detail
+
+/// `dim` with numbers in place of the symbols that `values` lists.
+inline Dim substitute(const Dim& dim, const DimValues& values) {
+  return detail::substitute_by(dim, [&](const std::string& symbol) -> const std::int64_t* {
+    for (const auto& [name, value] : values) {
+      if (name == symbol) return &value;
+    }
+    return nullptr;
+  });
 }
 
 }  // namespace fusile

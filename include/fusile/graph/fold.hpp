@@ -67,7 +67,7 @@ inline bool fold_shape_arithmetic(Graph& graph, NodeId node) {
   for (const Dim& dim : *dims) {
     if (dim.is_static()) numbers.push_back(dim.value());
     // Only the node that makes a data-dependent extent can say what it is.
-    if (to_string(dim).find('?') != std::string::npos) return false;
+    if (dim.is_data_dependent()) return false;
   }
   if (numbers.size() != dims->size() && type.rank() > 1) return false;
   budget.spend(work);
@@ -148,6 +148,16 @@ inline bool fold_node(Graph& graph, NodeId node, bool may_run) {
   return true;
 }
 
+/// Folds all that can be, and sharpens the types that this decides. Dead nodes stay.
+inline void fold_all(Graph& graph) {
+  for (const NodeId node : graph.sorted_nodes()) {
+    for (std::size_t index = 0; graph.is_stale(node) && index < graph.result_count(node); ++index) {
+      if (!is_static(graph.type(graph.result(node, index)).shape)) graph.reinfer(node);
+    }
+    fold_node(graph, node, graph.op(node).foldable);
+  }
+}
+
 }  // namespace detail
 
 /// Replaces `node` by its results, if they are known before the graph runs. Large ones become
@@ -173,14 +183,7 @@ inline std::size_t erase_dead_nodes(Graph& graph) {
 /// Folds all that `try_fold` can, sharpens the types that this decides, and drops dead nodes.
 [[nodiscard]] inline Graph fold_constants(Graph graph) {
   erase_dead_nodes(graph);
-  for (const NodeId node : graph.sorted_nodes()) {
-    bool symbolic = false;
-    for (std::size_t index = 0; index < graph.result_count(node); ++index) {
-      symbolic = symbolic || !is_static(graph.type(graph.result(node, index)).shape);
-    }
-    if (symbolic) graph.reinfer(node);
-    try_fold(graph, node);
-  }
+  detail::fold_all(graph);
   erase_dead_nodes(graph);
   return graph;
 }

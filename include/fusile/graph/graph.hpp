@@ -169,6 +169,8 @@ class Graph {
   void substitute(const DimValues& values);
   /// Infers the node's results again, from what is now known of its operands.
   void reinfer(NodeId node);
+  /// Whether more may be known of its operands than when its results were inferred.
+  [[nodiscard]] bool is_stale(NodeId node) const { return details_[index_of(node)].stale; }
 
  private:
   friend class detail::FoldBudget;
@@ -188,6 +190,7 @@ class Graph {
     std::uint32_t attributes;
     std::uint32_t name;
     std::uint32_t lineage;
+    bool stale = false;
   };
   struct ValueRecord {
     NodeId producer;
@@ -237,6 +240,7 @@ class Graph {
   void link(std::uint32_t slot, ValueId value);
   void unlink(std::uint32_t slot);
   void relink(std::uint32_t slot, ValueId value);
+  void unsettle_readers(ValueId value);
   void require(ValueId value) const;
 
   detail::RoomyVector<NodeRecord> nodes_;

@@ -32,9 +32,16 @@ inline std::int64_t element_count(const Extents& extents) {
 }
 
 inline Dim element_count(const Shape& shape) {
-  Dim count = 1;
-  for (const Dim& dim : shape) count = count * dim;
-  return count;
+  std::int64_t number = 1;
+  Dim symbols = 1;
+  for (const Dim& dim : shape) {
+    if (dim.is_static()) {
+      number = detail::checked_mul(number, dim.value());
+    } else {
+      symbols = symbols * dim;
+    }
+  }
+  return symbols * number;
 }
 
 inline bool is_static(const Shape& shape) {

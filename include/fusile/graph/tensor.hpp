@@ -53,7 +53,11 @@ class Tensor {
   template <Element T>
   Tensor(DType dtype, Extents extents, const std::vector<T>& values)
       : Tensor(uninitialized(dtype, std::move(extents))) {
-    write(mutable_view(), values);
+    if (std::ssize(values) != size()) {
+      detail::fail(ErrorKind::bad_argument, values.size(), " values do not fill ", extents_);
+    }
+    detail::mover_from<T>(dtype)(reinterpret_cast<const std::byte*>(values.data()), sizeof(T),
+                                 data_.get(), size_of(dtype), std::ssize(values));
   }
 
   /// A dense copy.
@@ -102,7 +106,11 @@ class Tensor {
   /// The elements, converted to `T`.
   template <Element T>
   [[nodiscard]] std::vector<T> values() const {
-    return read<T>(view());
+    std::vector<T> elements(static_cast<std::size_t>(size()));
+    detail::mover_to<T>(dtype_)(data_.get(), size_of(dtype_),
+                                reinterpret_cast<std::byte*>(elements.data()), sizeof(T),
+                                std::ssize(elements));
+    return elements;
   }
 
   /// The same elements under other extents.

@@ -69,6 +69,7 @@ using RowMover = void (*)(const std::byte* from, Bytes from_step, std::byte* to,
 template <Element From, Element To>
 void move_row(const std::byte* from, Bytes from_step, std::byte* to, Bytes to_step,
               std::int64_t count) {
+  if (count == 0) return;
   // A file may store true as any non-zero byte.
   using Stored = std::conditional_t<std::is_same_v<From, bool>, std::uint8_t, From>;
   if constexpr (std::is_same_v<Stored, To>) {
@@ -83,6 +84,16 @@ void move_row(const std::byte* from, Bytes from_step, std::byte* to, Bytes to_st
     const To converted = convert<To>(static_cast<From>(stored));
     std::memcpy(to + (i * to_step), &converted, sizeof converted);
   }
+}
+
+template <Element To>
+RowMover mover_to(DType from) {
+  return visit_dtype(from, []<class From>(From) -> RowMover { return move_row<From, To>; });
+}
+
+template <Element From>
+RowMover mover_from(DType to) {
+  return visit_dtype(to, []<class To>(To) -> RowMover { return move_row<From, To>; });
 }
 
 [[gnu::noinline]] inline void move_rows(const TensorView& from, const MutableTensorView& to,
@@ -135,8 +146,7 @@ template <Element T>
   requires(!std::is_same_v<T, bool>)
 [[nodiscard]] std::vector<T> read(const TensorView& view) {
   std::vector<T> values(static_cast<std::size_t>(view.size()));
-  const auto mover = visit_dtype(
-      view.dtype, []<class From>(From) -> detail::RowMover { return detail::move_row<From, T>; });
+  const auto mover = detail::mover_to<T>(view.dtype);
   detail::move_rows(view,
                     {reinterpret_cast<std::byte*>(values.data()), dtype_of<T>, view.extents,
                      dense_strides(view.extents)},
@@ -151,8 +161,7 @@ void write(const MutableTensorView& view, const std::vector<T>& values) {
   if (static_cast<std::int64_t>(values.size()) != view.size()) {
     detail::fail(ErrorKind::bad_argument, values.size(), " values do not fill ", view.extents);
   }
-  const auto mover = visit_dtype(
-      view.dtype, []<class To>(To) -> detail::RowMover { return detail::move_row<T, To>; });
+  const auto mover = detail::mover_from<T>(view.dtype);
   detail::move_rows({reinterpret_cast<const std::byte*>(values.data()), dtype_of<T>, view.extents,
                      dense_strides(view.extents)},
                     view, mover);

@@ -1,6 +1,8 @@
 #pragma once
 
 // The longer member functions of `Graph`. Include "fusile/graph/graph.hpp" instead.
+#include <map>
+
 #include "fusile/graph/graph.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace fusile {
@@ -187,6 +189,7 @@ inline void Graph::erase(NodeId node) {
 
 inline void Graph::freeze_input(ValueId input, Constant constant) {
   values_[index_of(input)].type = add_type(constant.type());
+  unsettle_readers(input);
   ValueSource& frozen = sources_[index_of(input)];
   frozen.kind = Kind::constant;
   frozen.payload = keep(constants_, std::move(constant));
@@ -198,18 +201,24 @@ inline void Graph::freeze_input(ValueId input, Constant constant) {
 }
 
 inline void Graph::substitute(const DimValues& values) {
+  const std::map<std::string_view, std::int64_t> by_name(values.begin(), values.end());
+  const auto value_of = [&](const std::string& symbol) {
+    const auto found = by_name.find(symbol);
+    return found == by_name.end() ? nullptr : &found->second;
+  };
+  for (NodeDetails& details : details_) details.stale = true;
   for (std::size_t id = 0; id < values_.size(); ++id) {
     // Results wait for `reinfer`, whose errors name the node that the numbers do not suit.
     if (sources_[id].kind == Kind::result) continue;
     if (TensorType type = types_[values_[id].type]; !is_static(type.shape)) {
-      for (Dim& dim : type.shape) dim = fusile::substitute(dim, values);
+      for (Dim& dim : type.shape) dim = detail::substitute_by(dim, value_of);
       values_[id].type = add_type(type);
     }
     if (sources_[id].kind != Kind::dims) continue;
     Dims dims = *dims_[sources_[id].payload];
     std::vector<std::int64_t> numbers;
     for (Dim& dim : dims) {
-      dim = fusile::substitute(dim, values);
+      dim = detail::substitute_by(dim, value_of);
       if (dim.is_static()) numbers.push_back(dim.value());
     }
     if (numbers.size() == dims.size()) {
@@ -231,8 +240,12 @@ inline void Graph::reinfer(NodeId node) {
                     const TensorTypes types = detail::infer_node(
                         op(node), {known.data(), known.size()}, completed, result_count(node));
                     for (std::size_t index = 0; index < types.size(); ++index) {
-                      values_[index_of(result(node, index))].type = add_type(types[index]);
+                      const ValueId value = result(node, index);
+                      const std::uint32_t type_id = add_type(types[index]);
+                      if (std::exchange(values_[index_of(value)].type, type_id) != type_id)
+                        unsettle_readers(value);
                     }
+                    details_[index_of(node)].stale = false;
                     if (completed != attributes(node)) {
                       details_[index_of(node)].attributes = add_attributes(std::move(completed));
                     }
@@ -313,12 +326,24 @@ inline void Graph::unlink(std::uint32_t slot) {
 }
 
 inline void Graph::relink(std::uint32_t slot, ValueId value) {
+  const ValueId old = operands_[slot];
+  const bool alike = old != ValueId::none && value != ValueId::none &&
+                     producer(value) != NodeId::none && at(old).type == at(value).type;
+  if (const NodeId reader = links_[slot].use.node; !alike && reader != NodeId::none) {
+    details_[index_of(reader)].stale = true;
+  }
   unlink(slot);
   link(slot, value);
   // A graph output's reader, `NodeId::none`, comes after every node.
   if (value != ValueId::none && producer(value) != NodeId::none &&
       producer(value) >= links_[slot].use.node) {
     in_order_ = false;
+  }
+}
+
+inline void Graph::unsettle_readers(ValueId value) {
+  for (const Use use : uses(value)) {
+    if (!use.is_graph_output()) details_[index_of(use.node)].stale = true;
   }
 }
 

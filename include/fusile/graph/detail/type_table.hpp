@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -37,7 +38,7 @@ class TypeTable {
       if (dim.is_static()) {
         mix(dim.value());
       } else {
-        for (const char letter : to_string(dim)) mix(static_cast<unsigned char>(letter));
+        mix(std::hash<std::string>()(DimAlgebra::polynomial(dim)->text));
       }
     }
     return mixed;
