@@ -13,3 +13,5 @@ executable(
   'bench_operators', 'operators.cpp',
   dependencies: [fusile_dep, dependency('fmt')], build_by_default: false,
 )
+
+executable('bench_optimize', 'optimize.cpp', dependencies: [onnx_dep, rules_dep], build_by_default: false)
