@@ -47,7 +47,19 @@ struct SubtractConstant : Rule<"subtract_constant"> {
   }
 };
 
-struct MorePatterns : PatternSet<PointwiseRelu, Gate, SubtractConstant> {};
+struct DivideByConstant : Rule<"divide_by_constant"> {
+  static double reciprocal(double number) { return 1 / number; }
+
+  using match = Div<Any<"x", Typed<DType::float32>>, Const<"c", Rank<0>>>;
+  using replace = Mul<Any<"x">, Computed<reciprocal, Finding<>>>;
+
+  static std::optional<double> when(const auto& m) {
+    const double divisor = *m["c"_c].scalar();
+    return std::isnormal(static_cast<float>(1 / divisor)) ? std::optional(divisor) : std::nullopt;
+  }
+};
+
+struct MorePatterns : PatternSet<PointwiseRelu, Gate, SubtractConstant, DivideByConstant> {};
 
 void check_scopes(const PatternList<Graph>& list) {
   GraphBuilder b;
@@ -86,6 +98,7 @@ void patterns_page() {
   expect(!all.find("matmul_bias")->enabled);
   check_scopes(all);
   expect(testing::check_rule(all, "subtract_constant"));
+  expect(testing::check_rule(all, "divide_by_constant"));
 
   const testing::RuleCheck result = testing::check_rule<MatMulBias>();
   if (!result) std::puts(result.report.c_str());

@@ -31,20 +31,6 @@ Shape matrices(const Shape& shape) { return without_leading_ones(first_axes(shap
 
 bool is_view(const Graph& graph, NodeId node) { return graph.op(node).op_class == OpClass::view; }
 
-/// The whole factor from the product of `q` and `keys` to the masked scores, and the cap.
-struct Scaling {
-  double scale = 1;
-  double cap = 0;
-
-  Scaling(const Graph& graph, const AttentionParts& parts) {
-    const auto factors = graph.operands(graph.producer(parts.product));
-    if (factors[0] != parts.q) scale *= factor_of(graph, factors[0]);
-    if (factors[1] != parts.keys) scale *= factor_of(graph, factors[1]);
-    for (const ValueId scaled : parts.scalings) scale *= factor_of(graph, scaled);
-    if (parts.capped != ValueId::none) scale *= cap = factor_of(graph, parts.capped);
-  }
-};
-
 /// A mask on scores of shape `from`, for the view of them that has shape `to`.
 ValueId mask_for_view(NodeBuilder& b, ValueId mask, const Shape& from, const Shape& to) {
   if (mask == ValueId::none || matrices(from) == matrices(to)) return mask;
@@ -117,16 +103,7 @@ Masks combined_masks(NodeBuilder& b, const AttentionParts& parts) {
   return masks;
 }
 
-/// `value` with rank 4: all its axes before the last three, broadcast to `batch`, become one.
-ValueId with_one_batch_axis(NodeBuilder& b, ValueId value, const Shape& batch) {
-  const Shape heads = last_axes(b.type(value).shape, 3);
-  if (element_count(first_axes(b.type(value).shape, 3)) != element_count(batch)) {
-    value = expanded(b, value, joined(batch, heads));
-  }
-  return reshaped(b, value, joined({element_count(batch)}, heads));
-}
-
-/// Likewise for a mask, which may have fewer axes, or be none.
+/// As `with_one_batch_axis`, for a mask, which may have fewer axes, or be none.
 ValueId mask_for_batch(NodeBuilder& b, ValueId mask, const Shape& batch) {
   if (mask == ValueId::none || b.type(mask).rank() <= (batch.size() > 1 ? 3U : 4U)) return mask;
   const Shape& shape = b.type(mask).shape;
@@ -167,42 +144,58 @@ double factor_of(const Graph& graph, ValueId value) {
   return second ? *second : *scalar_value(graph, graph.operand(node, 0));
 }
 
-bool AttentionParts::fit(const Graph& graph) const {
-  const TensorType& scores = graph.type(product);
-  const Shape& result = graph.type(graph.result(root)).shape;
-  if (element_count(scores.shape) == 0 || !keeps_matrices(graph, *this)) return false;
+std::optional<AttentionPlan> plan_attention(const Graph& graph, const AttentionParts& parts,
+                                            bool zeroes_nans) {
+  const TensorType& scores = graph.type(parts.product);
+  const Shape& result = graph.type(graph.result(parts.root)).shape;
+  if (is_empty(scores.shape) || !keeps_matrices(graph, parts)) return std::nullopt;
 
   const auto heads = [&](ValueId value) { return last_axes(graph.type(value).shape, 3); };
-  const Shape query = heads(q);
-  const Shape key = heads(keys);
-  const Shape value = heads(v);
+  const Shape query = heads(parts.q);
+  const Shape key = heads(parts.keys);
+  const Shape value = heads(parts.v);
   const Shape expected = joined(first_axes(scores.shape, 1), {value[2]});
-  if (query[0] != heads(product)[0] || key[0] != value[0] || key[2] != value[1] ||
+  if (query[0] != heads(parts.product)[0] || key[0] != value[0] || key[2] != value[1] ||
       without_leading_ones(result) != without_leading_ones(expected) ||
       (scores.rank() != 4 && !can_state(joined(result, key)))) {
-    return false;
+    return std::nullopt;
   }
 
-  const Scaling scaling(graph, *this);
-  return is_ordinary_scale(scaling.scale) && scaling.cap >= 0;
+  AttentionPlan plan{parts, zeroes_nans, first_axes(scores.shape, 3)};
+  const auto factors = graph.operands(graph.producer(parts.product));
+  if (factors[0] != parts.q) plan.scale *= factor_of(graph, factors[0]);
+  if (factors[1] != parts.keys) plan.scale *= factor_of(graph, factors[1]);
+  for (const ValueId scaled : parts.scalings) plan.scale *= factor_of(graph, scaled);
+  if (parts.capped != ValueId::none) plan.scale *= plan.cap = factor_of(graph, parts.capped);
+  return provided(is_ordinary_scale(plan.scale) && plan.cap >= 0, plan);
 }
 
-ValueId AttentionParts::build(NodeBuilder& b) const {
-  const Graph& graph = b.graph();
-  const Shape batch = first_axes(graph.type(product).shape, 3);
-  const Masks masks = combined_masks(b, *this);
-  const Scaling scaling(graph, *this);
-  std::vector operands{with_one_batch_axis(b, q, batch),
-                       transposed(b, with_one_batch_axis(b, keys, batch), {0, 1, 3, 2}),
-                       with_one_batch_axis(b, v, batch)};
-  for (const ValueId addend : masks.addends) operands.push_back(mask_for_batch(b, addend, batch));
-  if (!masks.addends.empty()) {
-    operands.insert(operands.begin() + 4, mask_for_batch(b, masks.keep, batch));
+ValueId with_one_batch_axis(NodeBuilder& b, ValueId value, const Shape& batch) {
+  const Shape& shape = b.type(value).shape;
+  if (shape.size() == 4 && batch.size() == 1 && shape[0] == batch[0]) return value;
+  const Shape heads = last_axes(shape, 3);
+  if (element_count(first_axes(shape, 3)) != element_count(batch)) {
+    value = expanded(b, value, joined(batch, heads));
   }
-  const ValueId y = b.add<op::ScaledAttention>(
-      operands,
-      {{"scale", scaling.scale}, {"softcap", scaling.cap}, {"zero_nan_rows", zeroes_nans}});
-  return reshaped(b, y, graph.type(graph.result(root)).shape);
+  return reshaped(b, value, joined({element_count(batch)}, heads));
+}
+
+Values mask_operands(NodeBuilder& b, const AttentionPlan& plan) {
+  Masks masks = combined_masks(b, plan.parts);
+  if (!masks.addends.empty()) masks.addends.insert(masks.addends.begin() + 1, masks.keep);
+  for (ValueId& mask : masks.addends) mask = mask_for_batch(b, mask, plan.batch);
+  return masks.addends;
+}
+
+bool Broadcast::test(const Graph& graph, ValueId value) {
+  using matching::Rearrangement;
+  for (int steps = 0; steps < 8 && graph.producer(value) != NodeId::none; ++steps) {
+    const Rearrangement step = matching::rearrangement_of(&graph.op(graph.producer(value)));
+    if (step == Rearrangement::none || step == Rearrangement::broadcast)
+      return step == Rearrangement::broadcast;
+    value = graph.operand(graph.producer(value), 0);
+  }
+  return false;
 }
 
 bool is_plain_attention(const Graph& graph, NodeId node) {

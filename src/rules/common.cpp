@@ -1,13 +1,14 @@
 #include "fusile/rules/detail/common.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace fusile::detail::rule_kit {
 
 std::optional<double> scalar_value(const Graph& graph, ValueId value) {
   const Constant* constant = value == ValueId::none ? nullptr : graph.constant(value);
   if (constant == nullptr || constant->size() != 1) return std::nullopt;
-  return constant->evaluate().values<double>().front();
+  return matching::Numbers(*constant).real(0);
 }
 
 Extents integer_values(const Graph& graph, ValueId value) {
@@ -42,12 +43,11 @@ bool runs_along(const Shape& operand, const Shape& result, std::size_t axis) {
 }
 
 bool can_state(const Shape& shape) {
-  for (const Dim& dim : shape) {
-    for (const std::string& symbol : dim.symbols()) {
-      if (symbol.starts_with('?')) return false;
-    }
-  }
-  return true;
+  return std::none_of(shape.begin(), shape.end(), std::mem_fn(&Dim::is_data_dependent));
+}
+
+bool is_empty(const Shape& shape) {
+  return std::find(shape.begin(), shape.end(), 0) != shape.end();
 }
 
 Shape without_leading_ones(const Shape& shape) {
@@ -63,7 +63,7 @@ Extents inverse(const Extents& order) {
 
 ValueId reshaped(NodeBuilder& b, ValueId value, const Shape& shape) {
   if (b.type(value).shape == shape) return value;
-  const bool may_be_empty = !is_static(shape) || element_count(shape) == 0;
+  const bool may_be_empty = !is_static(shape) || is_empty(shape);
   return b.add<op::Reshape>({value, b.integers(shape)}, {{"allowzero", may_be_empty ? 1 : 0}});
 }
 
@@ -77,7 +77,19 @@ ValueId transposed(NodeBuilder& b, ValueId value, const Extents& order) {
 }
 
 ValueId as_vector(NodeBuilder& b, ValueId value, const Dim& length) {
-  return expanded(b, reshaped(b, value, {element_count(b.type(value).shape)}), {length});
+  return expanded(b, flattened(b, value), {length});
+}
+
+ValueId flattened(NodeBuilder& b, ValueId value) {
+  return reshaped(b, value, {element_count(b.type(value).shape)});
+}
+
+ValueId filled(NodeBuilder& b, double number, const Shape& shape, ValueId like) {
+  const DType dtype = b.type(like).dtype;
+  const Extents extents = to_extents(shape);
+  if (element_count(extents) > Constant::small_size)
+    return expanded(b, b.scalar(number, dtype), shape);
+  return b.constant(Tensor(dtype, extents, std::vector(element_count(extents), number)));
 }
 
 ValueId sliced_at(NodeBuilder& b, ValueId value, std::int64_t axis, std::int64_t index) {

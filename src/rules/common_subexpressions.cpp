@@ -32,9 +32,7 @@ std::size_t hash_of(const Attribute& attribute) {
 class Representatives {
  public:
   Representatives(const Graph& graph, std::pmr::memory_resource& arena)
-      : graph_(&graph),
-        known_(graph.value_limit(), ValueId::none),
-        seen_(graph.node_count(), &arena) {}
+      : graph_(&graph), known_(graph.value_limit(), ValueId::none), seen_(&arena) {}
 
   ValueId operator()(ValueId value) {
     if (value == ValueId::none || graph_->producer(value) != NodeId::none) return value;
@@ -87,47 +85,96 @@ class Representatives {
   std::pmr::unordered_multimap<std::size_t, ValueId> seen_;
 };
 
-}  // namespace
+class Merger {
+ public:
+  explicit Merger(Graph& graph)
+      : graph_(&graph),
+        representative_(graph, arena_),
+        seen_(&arena_),
+        passed_over_(graph.node_limit()) {}
 
-std::size_t merge_common_subexpressions(Graph& graph) {
-  // Freeing a million entries one by one would slow every later allocation.
-  std::pmr::monotonic_buffer_resource arena;
-  Representatives representative(graph, arena);
-  const auto operands_of = [&](NodeId node) {
+  /// @pre its producers have been visited
+  void visit(NodeId node) {
+    // What may not run at compile time may not give the same result twice.
+    if (!graph_->op(node).foldable) return;
+    if (reads_alone(node)) {
+      passed_over_[index_of(node)] = true;
+    } else if (const NodeId first = first_like(node); first != node) {
+      merge(node, first);
+    }
+  }
+
+ private:
+  /// Most nodes are the only reader of some value, so that no other can be like them.
+  [[nodiscard]] bool reads_alone(NodeId node) const {
+    const auto operands = graph_->operands(node);
+    return std::any_of(operands.begin(), operands.end(), [&](ValueId operand) {
+      return operand != ValueId::none && graph_->has_one_use(operand) &&
+             graph_->producer(operand) != NodeId::none;
+    });
+  }
+
+  SmallVector<ValueId, 6> operands_of(NodeId node) {
     SmallVector<ValueId, 6> operands;
-    for (const ValueId operand : graph.operands(node)) operands.push_back(representative(operand));
-    if (graph.op(node).commutative && operands.size() > 1 && operands[1] < operands[0]) {
+    for (const ValueId operand : graph_->operands(node))
+      operands.push_back(representative_(operand));
+    if (graph_->op(node).commutative && operands.size() > 1 && operands[1] < operands[0]) {
       std::swap(operands[0], operands[1]);
     }
     return operands;
-  };
-  const std::size_t before = graph.node_count();
-  std::pmr::unordered_multimap<std::size_t, NodeId> seen(before, &arena);
-  for (const NodeId node : graph.sorted_nodes()) {
-    // What may not run at compile time may not give the same result twice.
-    if (!graph.op(node).foldable) continue;
+  }
+
+  /// The first node seen that does the same, which may be this one.
+  NodeId first_like(NodeId node) {
+    const Graph& graph = *graph_;
     const auto operands = operands_of(node);
     std::size_t hash = index_of(graph.op_id(node));
     for (const ValueId operand : operands) boost::hash_combine(hash, index_of(operand));
     for (const auto& entry : graph.attributes(node))
       boost::hash_combine(hash, hash_of(entry.second));
-    const auto [first, end] = seen.equal_range(hash);
-    const auto same = std::find_if(first, end, [&](const auto& entry) {
-      const NodeId other = entry.second;
-      return graph.op_id(other) == graph.op_id(node) &&
-             graph.result_count(other) == graph.result_count(node) &&
-             operands_of(other) == operands && graph.attributes(other) == graph.attributes(node);
-    });
-    if (same == end) {
-      seen.emplace(hash, node);
-      continue;
+    for (auto [seen, end] = seen_.equal_range(hash); seen != end; ++seen) {
+      const NodeId other = seen->second;
+      if (graph.op_id(other) == graph.op_id(node) &&
+          graph.result_count(other) == graph.result_count(node) && operands_of(other) == operands &&
+          graph.attributes(other) == graph.attributes(node)) {
+        return other;
+      }
     }
-    for (std::size_t index = 0; index < graph.result_count(node); ++index) {
-      graph.replace_all_uses(graph.result(node, index), graph.result(same->second, index));
-    }
-    graph.inherit(same->second, node);
-    graph.erase(node);
+    seen_.emplace(hash, node);
+    return node;
   }
+
+  void merge(NodeId node, NodeId into) {
+    for (std::size_t index = 0; index < graph_->result_count(node); ++index) {
+      const ValueId kept = graph_->result(into, index);
+      if (graph_->has_one_use(kept)) reconsider((*graph_->uses(kept).begin()).node);
+      graph_->replace_all_uses(graph_->result(node, index), kept);
+    }
+    graph_->inherit(into, node);
+    graph_->erase(node);
+  }
+
+  /// A node that read a value alone is about to have company.
+  void reconsider(NodeId node) {
+    if (node == NodeId::none || !passed_over_[index_of(node)]) return;
+    passed_over_[index_of(node)] = false;
+    first_like(node);
+  }
+
+  Graph* graph_;
+  // Freeing a million entries one by one would slow every later allocation.
+  std::pmr::monotonic_buffer_resource arena_;
+  Representatives representative_;
+  std::pmr::unordered_multimap<std::size_t, NodeId> seen_;
+  std::vector<bool> passed_over_;
+};
+
+}  // namespace
+
+std::size_t merge_common_subexpressions(Graph& graph) {
+  const std::size_t before = graph.node_count();
+  Merger merger(graph);
+  for (const NodeId node : graph.sorted_nodes()) merger.visit(node);
   return before - graph.node_count();
 }
 

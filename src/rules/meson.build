@@ -1,12 +1,13 @@
-# The matching itself happens in the driver. The families are guards and builders, which run rarely.
+# What runs for each node or each channel, and needs no operator's header.
 rules_driver = static_library(
-  'fusile_rules_driver', 'rewrite.cpp',
-  dependencies: fusile_matcher_dep, pic: true,
+  'fusile_rules_driver', 'rewrite.cpp', 'channels.cpp', 'common_subexpressions.cpp',
+  dependencies: fusile_matcher_dep, cpp_args: ['-ftree-vectorize', '-fno-math-errno'], pic: true,
+  override_options: ['unity=on', 'unity_size=4'],
 )
 
 rules_lib = static_library(
   'fusile_rules',
-  'common.cpp', 'common_subexpressions.cpp', 'weights.cpp',
+  'common.cpp', 'weights.cpp',
   'attention.cpp', 'elementwise.cpp', 'layers.cpp', 'normalization.cpp', 'simplification.cpp',
   'quantized.cpp', 'training.cpp',
   objects: rules_driver.extract_all_objects(recursive: false),

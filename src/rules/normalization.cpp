@@ -21,32 +21,23 @@ Extents reduced_axes(const Graph& graph, ValueId value) {
   return axes;
 }
 
-bool can_normalize(const Shape& shape, const Extents& axes) {
+std::optional<NormLayout> norm_layout(const TensorType& type, const Extents& axes) {
+  const std::int64_t rank = std::ssize(type.shape);
+  if (axes.empty() ||
+      (axes.front() + std::ssize(axes) != rank && (axes.size() != 1 || axes.front() == 0))) {
+    return std::nullopt;
+  }
+  NormLayout layout{.first_axis = rank - std::ssize(axes),
+                    .stash_type = onnx_code(accumulator_dtype(type.dtype))};
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    if (std::find(axes.begin(), axes.end(), axis) == axes.end()) layout.order.push_back(axis);
+  }
   for (const std::int64_t axis : axes) {
-    if (!shape[axis].is_static()) return false;
+    layout.order.push_back(axis);
+    layout.shape.push_back(type.shape[axis]);
   }
-  return !axes.empty() && (axes.front() + std::ssize(axes) == std::ssize(shape) ||
-                           (axes.size() == 1 && axes.front() != 0));
-}
-
-ValueId normalized(NodeBuilder& b, const OpInfo& norm, ValueId value, const Extents& axes,
-                   double epsilon) {
-  const TensorType& type = b.type(value);
-  Extents order;
-  for (std::int64_t axis = 0; axis < std::ssize(type.shape); ++axis) {
-    if (std::find(axes.begin(), axes.end(), axis) == axes.end()) order.push_back(axis);
-  }
-  const Attributes attributes{{"axis", order.size()},
-                              {"epsilon", epsilon},
-                              {"stash_type", onnx_code(accumulator_dtype(type.dtype))}};
-  Extents extents;
-  for (const std::int64_t axis : axes) {
-    order.push_back(axis);
-    extents.push_back(type.shape[axis].value());
-  }
-  const Tensor ones(type.dtype, extents, std::vector<double>(element_count(extents), 1));
-  const ValueId rows = transposed(b, value, order);
-  return transposed(b, b.add(norm, {rows, b.constant(ones)}, attributes).front(), inverse(order));
+  if (!is_static(layout.shape)) return std::nullopt;
+  return layout;
 }
 
 bool suits_norm(const Graph& graph, ValueId value, ValueId norm) {
@@ -60,6 +51,14 @@ ValueId fitted_to_norm(NodeBuilder& b, ValueId value, ValueId norm) {
   const Shape wanted = normalized_shape(b.graph(), norm);
   if (element_count(b.type(value).shape) != 1) return reshaped(b, value, wanted);
   return expanded(b, reshaped(b, value, {}), wanted);
+}
+
+ValueId cast_like(NodeBuilder& b, ValueId value, ValueId model) {
+  return value == ValueId::none ? value : op::kit::cast_to(b, value, b.type(model).dtype);
+}
+
+ValueId for_each_channel(NodeBuilder& b, double number, ValueId x) {
+  return filled(b, number, {b.type(x).shape[1]}, x);
 }
 
 }  // namespace fusile::detail::rule_kit

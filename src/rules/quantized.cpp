@@ -117,8 +117,9 @@ bool is_in_scale_of_sums(const Graph& graph, ValueId bias, const IntegerProduct&
     if (stored.zeros()[own] != 0 || std::abs(ratio - 1) > 1e-6) return false;
   }
   const std::vector<double> steps = graph.constant(stored.source())->evaluate().values<double>();
-  return std::all_of(steps.begin(), steps.end(),
-                     [&](double step) { return product.sums_fit(std::abs(step)); });
+  double most = 0;
+  for (const double step : steps) most = std::max(most, std::abs(step));
+  return product.sums_fit(most);
 }
 
 }  // namespace

@@ -20,17 +20,6 @@ struct Pass {
   }
 };
 
-/// Unlike `fold_constants`, leaves dead nodes to the pass that counts them.
-void fold_in_place(Graph& graph) {
-  for (const NodeId node : graph.sorted_nodes()) {
-    const auto is_open = [&](std::size_t index) {
-      return !is_static(graph.type(graph.result(node, index)).shape);
-    };
-    if (is_open(0) || is_open(graph.result_count(node) - 1)) graph.reinfer(node);
-    try_fold(graph, node);
-  }
-}
-
 void add_counts(pattern::Statistics& total, const pattern::Statistics& more) {
   for (std::size_t rule = 0; rule < total.size(); ++rule) {
     total[rule].matched += more[rule].matched;
@@ -67,7 +56,7 @@ Optimized optimize(Graph graph, pattern::PatternList<Graph> patterns,
   }
 
   dead_code.run(graph);
-  fold_in_place(graph);
+  detail::fold_all(graph);
   dead_code.run(graph);
   repeats.run(graph);
   const pattern::RewriteOptions options{.on_applied = settings.on_applied};

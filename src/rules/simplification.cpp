@@ -17,7 +17,7 @@ bool holds_exactly(DType wide, DType narrow) {
 bool rejoins_split(const Graph& graph, NodeId concat) {
   const auto pieces = graph.operands(concat);
   const NodeId split = graph.producer(pieces.front());
-  if (!graph.is<op::Split>(split) || graph.result_count(split) != pieces.size()) return false;
+  if (graph.result_count(split) != pieces.size()) return false;
   for (std::size_t index = 0; index < pieces.size(); ++index) {
     if (pieces[index] != graph.result(split, index)) return false;
   }
@@ -45,7 +45,7 @@ bool keeps_element_order(const Shape& shape, const Extents& order) {
 
 std::optional<Extents> order_before_view(const Shape& source, const Shape& view,
                                          const Extents& order) {
-  if (view.empty() || element_count(source) == 0) return std::nullopt;
+  if (view.empty() || is_empty(source)) return std::nullopt;
   // Axes of the view that stay neighbours move as one block. Each block must begin where an axis
   // of the source does: `first[axis]` is that axis, and `end[axis]` the next block's.
   const Extents place = inverse(order);

@@ -165,10 +165,13 @@ class Oracle {
       case Kind::local: place.prefixes.emplace_back(head.text); return inner();
       case Kind::outer: place.prefixes.pop_back(); return inner();
       case Kind::result: place.result = head.low; return inner();
-      case Kind::maybe:
+      case Kind::maybe: {
         found = inner();
-        append(found, match(*syntax.children[0]->children[0], place, states));
+        const Syntax* node = &syntax;
+        while (!is_node(node->head->kind)) node = node->children[0];
+        append(found, match(*node->children[0], place, states));
         return found;
+      }
       default: return place.absent() ? found : match_present(syntax, place, states);
     }
   }

@@ -6,6 +6,7 @@
 
 #include "fusile/graph/dump.hpp"
 #include "fusile/pattern/captures.hpp"
+#include "fusile/pattern/detail/search.hpp"
 #include "fusile/pattern/rewrite.hpp"
 #include "image_graph.hpp"
 #include "operators.hpp"
@@ -81,7 +82,17 @@ struct Probes
           Probe<"bound_dims", Reshape<Any<"x", Shaped<"n, _">>, IntsOf<"_, n">>>,
           Probe<"permutation", Transpose<Transpose<X, Attr<"perm", Ints<1, 0>>>, AnyAttrs>>,
           Probe<"net_effect", Relu<Rearranged<"a (b c) -> b a c", X>>>,
-          Probe<"alias", Add<Shifted<"p", X>, Shifted<"q", Y>>>> {};
+          Probe<"alias", Add<Shifted<"p", X>, Shifted<"q", Y>>>,
+          Probe<"skipped_choice",
+                Sub<Maybe<As<"z", Sub<OneOf<Relu<X>, Add<X, Y>>, Y>>>, OneOf<Z, Y>>>,
+          Probe<"bound_one_way", Sub<OneOf<Neg<X>, Relu<Y>>, Add<X, Y>>>,
+          Probe<"negated_node", Sub<X, AllOf<Not<Mul<X, Y>>, Y>>>,
+          Probe<"optional_choice", Conv<X, Y, Optional<Add<Y, Z>>, AnyAttrs>>,
+          Probe<"nested_rounds", Sum<Each<Chain<X, Repeat<Mul<Prev, Same<"y">>, 0, 2>>, 2, 3>>>,
+          Probe<"nested_chains",
+                Chain<Relu<X>, Repeat<Chain<Neg<Prev>, Maybe<Sigmoid<Prev>>>, 1, 2>>>,
+          Probe<"fixed_extents", Neg<Any<"x", Shaped<"..., 6">, Shaped<"2, _">>>>,
+          Probe<"symmetric", Sub<Add<X, Y>, Mul<Z, Any<"w">>>>> {};
 
 /// Small enough for its whole tree to be code; most of the large set's is tables.
 template <class... All>
@@ -128,23 +139,33 @@ std::set<Solution> expected_at(const Graph& graph, const engine::Description& pa
   return solutions;
 }
 
-/// What the driver does without a search: the rule's first variant to pass, if that is exact.
-std::optional<Solution> replayed(const Graph& graph, NodeId node, std::size_t rule) {
+/// The ways in which the driver finds a rule that the tree alone decides.
+std::set<Solution> replayed(const Graph& graph, NodeId node, std::size_t rule) {
   using Compiled = engine::CompiledSet<Probes>;
   engine::Answers answers(Compiled::operators);
   answers.update(graph);
   std::array<engine::Index, Compiled::leaves.size()> passed{};
   const auto* end = engine::run_tree<Probes>(graph, answers.table(), node, {0, passed.data()});
-  engine::Index first = engine::nothing;
-  for (const auto* leaf = passed.data(); leaf != end; ++leaf) {
-    if (Compiled::leaves[*leaf].rule == rule) first = std::min(first, *leaf);
-  }
-  if (first == engine::nothing || !Compiled::leaves[first].variant->exact) return std::nullopt;
   const engine::Description& pattern = *probes[rule].pattern;
-  return solution_of(
-      engine::Replay<Graph>(graph).run(pattern, *Compiled::leaves[first].variant, node),
-      pattern.program->capture_count);
+  engine::Replay<Graph> replay(graph);
+  std::set<Solution> ways;
+  for (const auto* leaf = passed.data(); leaf != end; ++leaf) {
+    if (Compiled::leaves[*leaf].rule != rule) continue;
+    for (std::uint32_t swaps = 0; swaps == 0 || swaps < replay.ways(); ++swaps) {
+      ways.insert(solution_of(replay.run(pattern, *Compiled::leaves[*leaf].variant, node, swaps),
+                              pattern.program->capture_count));
+    }
+  }
+  return ways;
 }
+
+/// Each probe's generated matcher, even where the tree needs none.
+template <class... All>
+auto matchers_of(engine::List<All...> /*all*/) {
+  return engine::permuted(std::array{&engine::GeneratedMatcher<All, Graph>::run...},
+                          engine::CompiledSet<Probes>::order);
+}
+const auto matchers = matchers_of(Probes::Members{});
 
 /// Counts in `found` the nodes at which each pattern matches.
 void compare_with_oracle(const Graph& graph, std::vector<std::size_t>& found) {
@@ -157,13 +178,23 @@ void compare_with_oracle(const Graph& graph, std::vector<std::size_t>& found) {
     std::optional<std::size_t> first;
     for (std::size_t rule = 0; rule < probes.size(); ++rule) {
       const engine::Description& pattern = *probes[rule].pattern;
-      std::set<Solution> actual;
-      search.match_rule(probes[rule], node, [&] {
-        const Solution solution = solution_of(search.bindings(), pattern.program->capture_count);
-        if (actual.empty()) CHECK((replayed(graph, node, rule).value_or(solution) == solution));
-        actual.insert(solution);
-        return false;
-      });
+      std::vector<Solution> searched;
+      std::vector<Solution> generated;
+      const auto noting = [&](std::vector<Solution>& ways) {
+        return [&] {
+          ways.push_back(solution_of(search.bindings(), pattern.program->capture_count));
+          return false;
+        };
+      };
+      search.match_rule(probes[rule], node, noting(searched));
+      search.run(probes[rule], matchers[rule], node, noting(generated));
+      const std::set<Solution> actual(searched.begin(), searched.end());
+      // The order counts too: the first way is the one that is applied.
+      if (generated != searched ||
+          (probes[rule].match == nullptr && replayed(graph, node, rule) != actual)) {
+        FAIL(detail::join_text("the code for ", pattern.name, " errs at ", graph.label(node),
+                               " in\n", graph));
+      }
       if (actual != expected_at(graph, pattern, node)) {
         FAIL(detail::join_text(pattern.name, " matches ", actual.size(), " ways at ",
                                graph.label(node), " in\n", graph));
@@ -186,7 +217,9 @@ void compare_with_oracle(const Graph& graph, std::vector<std::size_t>& found) {
 
 }  // namespace
 
-TEST_CASE("the search and the tree agree with brute force, and neither allocates") {
+TEST_CASE(
+    "generated code, the search and the tree agree with brute force, and matching allocates "
+    "nothing") {
   static const PatternList<Graph> list = Probes{};
   std::vector<std::size_t> total(probes.size());
   for (std::uint64_t seed = 0; seed < 24 * probes.size(); ++seed) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "failure.hpp"
+#include "fusile/pattern/print.hpp"
 #include "operators.hpp"
 
 namespace fusile::test {
@@ -195,6 +196,90 @@ TEST_CASE("an alias keeps its inner captures to itself") {
 TEST_CASE("a function builds the replacement, may decline, and has its constants folded") {
   CHECK(after(PatternSet<ByFunction>{}, "Sub(a, 2); Sub(a, 7); Sub(a, W)") ==
         "Add(a, -2); Sub(a, 7); Sub(a, W)");
+}
+
+namespace {
+
+struct Ratio {
+  double factor;
+  std::int64_t axis;
+};
+
+double halved(double number) { return number / 2; }
+std::optional<double> size_if_small(const Graph& graph, ValueId value) {
+  const auto size = static_cast<double>(element_count(graph.type(value).shape).value());
+  return size < 10 ? std::optional(size) : std::nullopt;
+}
+ValueId twice_negated(NodeBuilder& b, ValueId value) {
+  return b.add<toy::Neg>({b.add<toy::Neg>({value})});
+}
+std::vector<ValueId> backwards(const SmallVector<ValueId, 8>& values) {
+  return {values.rbegin(), values.rend()};
+}
+Tensor counting(const Dim& length) { return {DType::float32, {}, std::vector{length.value()}}; }
+
+struct Handing : Rule<"handing"> {
+  using match = Relu<Sub<X, Const<"c">>>;
+  using Scaled = Mul<X, Computed<halved, Finding<&Ratio::factor>>>;
+  using replace = Softmax<Scaled, Attr<"axis", Finding<&Ratio::axis>>>;
+  static std::optional<Ratio> when(const auto& m) {
+    if (!m["c"_c].scalar()) return std::nullopt;
+    return Ratio{*m["c"_c].scalar(), 0};
+  }
+};
+
+struct HandingToFunction : Rule<"handing_to_function"> {
+  using match = Sub<X, Const<"c">>;
+  static std::optional<double> when(const auto& m) { return m["c"_c].scalar(); }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+    return b.add<toy::Add>({m["x"_c], b.scalar(-m.finding())});
+  }
+};
+
+}  // namespace
+
+TEST_CASE("a guard hands what it has worked out to the replacement") {
+  CHECK(after(PatternSet<Handing>{}, "Relu(Sub(a, 6)); Relu(Sub(a, W))") ==
+        "Softmax(Mul(a, 3), axis=0); Relu(Sub(a, W))");
+  CHECK(after(PatternSet<HandingToFunction>{}, "Sub(a, 6); Sub(a, W)") == "Add(a, -6); Sub(a, W)");
+  CHECK(describe<Handing>().ends_with(
+      "Softmax(Mul(x, halved(finding.factor)), axis = finding.axis)"));
+}
+
+TEST_CASE("functions compute operands, constants and attributes, or decline") {
+  const auto& sized =
+      rule<Relu<X>,
+           Softmax<Sub<Computed<size_if_small, X>, X>, Attr<"scale", Computed<halved, Is<3>>>>>;
+  CHECK(after(sized, "Relu(a)") == "Softmax(Sub(6, a), scale=1.5)");
+  CHECK(after(sized, "Relu(a)", {4, 3}) == "Relu(a)");
+  CHECK(after(rule<Relu<X>, Computed<twice_negated, Sigmoid<X>>>, "Relu(a)") ==
+        "Neg(Neg(Sigmoid(a)))");
+  CHECK(after(rule<Sum<Each<Neg<X>>>, Sum<Computed<backwards, X>>>, "Sum(Neg(a), Neg(b))") ==
+        "Sum(b, a)");
+  CHECK(after(rule<Relu<Any<"x", Shaped<"_, n">>>, Mul<X, Computed<counting, Any<"n">>>>,
+              "Relu(a)") == "Mul(a, 3)");
+  // Two functions of one argument are two values.
+  using Both = Sub<Mul<X, Computed<halved, Is<8>>>, Mul<X, Computed<size_if_small, X>>>;
+  CHECK(after(rule<Relu<X>, Both>, "Relu(a)") == "Sub(Mul(a, 4), Mul(a, 6))");
+}
+
+TEST_CASE("a new node may be like a matched one") {
+  using Either = As<"y", OneOf<Conv<Neg<X>, Z, AnyAttrs>, MatMul<Neg<X>, Z>>>;
+  CHECK(after(rule<Either, Neg<Like<"y", X, Z>>>, "Conv(Neg(a), W, group=2); MatMul(Neg(a), W)") ==
+        "Neg(Conv(a, W, group=2)); Neg(MatMul(a, W))");
+  CHECK(after(rule<Either, Like<"y", X, Z, Attr<"group", Is<3>>>>,
+              "Conv(Neg(a), W, group=2); MatMul(Neg(a), W)") ==
+        "Conv(a, W, group=3); MatMul(Neg(a), W)");
+}
+
+TEST_CASE("siblings among very many readers all merge") {
+  GraphBuilder b;
+  const ValueId x = b.input("a", {2, 3});
+  for (int count = 0; count < 1000; ++count)
+    b.output(std::to_string(count), b.add<toy::MatMul>({x, b.scalar(count)}));
+  Graph graph = b.finish();
+  rewrite(graph, rule<Siblings<MatMul<Same<"x">, Y>>, Multi<X, Y>>);
+  CHECK(graph.node_count() == 125);
 }
 
 TEST_CASE("lists join by priority, which holds across the whole graph") {

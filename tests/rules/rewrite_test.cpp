@@ -50,6 +50,29 @@ TEST_CASE("random graphs give the same outputs after rewriting, and then stay as
   CHECK(applied.size() >= 25);
 }
 
+TEST_CASE("most built-in rules are generated code, from match to replacement") {
+  const auto all = builtin_training_rules();
+  std::size_t compiled = 0;
+  std::size_t by_type = 0;
+  for (const pattern::PatternInfo& rule : all.patterns()) {
+    compiled += rule.compiled ? 1 : 0;
+    by_type += rule.description->by_function ? 0 : 1;
+  }
+  CHECK(10 * compiled >= 9 * all.patterns().size());
+  CHECK(4 * by_type >= 3 * all.patterns().size());
+}
+
+TEST_CASE("repeats merge in one pass, however far apart their chains lie") {
+  ExampleBuilder b;
+  const ValueId x = b.data({3});
+  const auto chain = [&] {
+    return b.op("Sub", {b.op("Exp", {b.op("Neg", {x})}), b.with("Add", b.op("Abs", {x}), 2)});
+  };
+  Graph graph = b.finish("twice", {chain(), chain(), chain()}).graph;
+  CHECK(merge_common_subexpressions(graph) == 10);
+  CHECK(operators(graph) == "Abs Add Exp Neg Sub");
+}
+
 TEST_CASE("rules and passes are counted, and can be switched off") {
   ExampleBuilder b;
   const ValueId x = b.data({1, 2, 4});

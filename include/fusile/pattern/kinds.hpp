@@ -50,8 +50,9 @@ namespace fusile::pattern {
 /// The base of a graph fusion, which replaces operators. It has a `match` type, and either a
 /// `replace` type or `static auto rewrite(const auto& m, auto& builder)`.
 ///
-/// A pattern of any kind may have `static bool when(const auto& m)`, which must have no effects,
-/// and `static constexpr int priority`: the highest goes first, and equals go in the order listed.
+/// A pattern of any kind may have `static bool when(const auto& m)`, which must have no effects
+/// and may return a `std::optional` of what it has worked out, and `static constexpr int priority`:
+/// the highest goes first, and equals go in the order listed.
 template <FixedString Name>
 using Rule = detail::matching::Definition<PatternKind::rule, Name>;
 

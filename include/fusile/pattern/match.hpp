@@ -82,7 +82,8 @@ auto read_capture(const Bindings<G>& bindings, Index slot) {
     bindings.for_each(slot, [&](const Binding<G>* binding) { range.push_back(read(binding)); });
     return range;
   } else {
-    return read(bindings.find(slot));
+    const Binding<G>& binding = bindings.slots[slot];
+    return read(Optional && binding.slot == nothing ? nullptr : &binding);
   }
 }
 
@@ -122,6 +123,17 @@ class Match {
   [[nodiscard]] auto operator[](CaptureName<Name> /*name*/) const {
     constexpr detail::matching::Index slot = detail::matching::require_capture<P, Name>();
     if constexpr (slot != detail::matching::nothing) return read<slot>();
+  }
+
+  /// For `rewrite`: what the guard returned in a `std::optional`.
+  [[nodiscard]] const auto& finding() const {
+    constexpr bool found = requires { P::when(*this).has_value(); };
+    static_assert(found, "fusile: only a guard that returns a std::optional has a finding");
+    if constexpr (found) {
+      return *static_cast<const typename decltype(P::when(*this))::value_type*>(bindings_->finding);
+    } else {
+      return *this;
+    }
   }
 
   [[nodiscard]] const G& graph() const { return *bindings_->graph; }

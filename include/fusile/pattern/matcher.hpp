@@ -4,7 +4,6 @@
 #include <optional>
 #include <string_view>
 
-#include "fusile/pattern/detail/search.hpp"
 #include "fusile/pattern/pattern_set.hpp"
 
 namespace fusile::pattern {
@@ -48,8 +47,8 @@ class Matcher {
     static constexpr std::size_t rule = place_of(P::name);
     static_assert(rule < size() && P::kind == PatternKind::rule,
                   "fusile: the matcher's set has no such rule");
-    return search_.match_rule(entries[rule], node,
-                              [&]() -> bool { return visit(Match<P, G>(search_.bindings())); });
+    return search_.run(entries[rule], detail::matching::GeneratedMatcher<P, G>::run, node,
+                       [&]() -> bool { return visit(Match<P, G>(search_.bindings())); });
   }
 
  private:
@@ -75,13 +74,13 @@ class Matcher {
   }
 
   [[gnu::noinline]] bool confirm(Index rule, Node node) {
-    return search_.match_rule(entries[rule], node, [] { return true; });
+    return search_.run(entries[rule], entries[rule].match, node, [] { return true; });
   }
 
   const G* graph_;
   detail::matching::Answers answers_{Compiled::operators};
   detail::matching::Order<G> order_;
-  detail::matching::Search<G> search_;
+  detail::matching::SearchState<G> search_;
 };
 
 }  // namespace fusile::pattern

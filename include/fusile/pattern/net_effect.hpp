@@ -21,6 +21,8 @@ constexpr Rearrangement rearrangement_of(const OpSchema* schema) {
 
 inline std::optional<Dim> exact_quotient(const Dim& dividend, const Dim& divisor) {
   if (divisor == 0) return std::nullopt;
+  if (dividend == divisor) return 1;
+  if (dividend.is_static() && !divisor.is_static() && dividend != 0) return std::nullopt;
   Dim quotient = fusile::floor_div(dividend, divisor);
   if (quotient * divisor == dividend) return quotient;
   return std::nullopt;

@@ -44,6 +44,9 @@ struct PatternInfo {
   int priority = 0;
   bool enabled = true;
   const detail::matching::Description* description = nullptr;
+  /// Whether generated code alone matches it. A scope or a stride is left to the search, and a
+  /// rule of nothing but operators and captures in a large set to the tree's tables.
+  bool compiled = false;
 };
 
 }  // namespace fusile::pattern
@@ -94,7 +97,8 @@ class PatternList {
   PatternList(Set /*set*/) {
     using Compiled = detail::matching::CompiledSet<Set>;
     adopt(Compiled::template for_rewriting<G>,
-          {Compiled::operators, Compiled::leaves, detail::matching::run_tree<Set, G>, {}});
+          {Compiled::operators, Compiled::leaves, detail::matching::run_tree<Set, G>, {}},
+          Compiled::tree.leaf_count <= detail::matching::most_leaves_as_code);
   }
 
   PatternList& operator+=(const PatternList& other) { return *this = *this + other; }
@@ -122,11 +126,14 @@ class PatternList {
   using Entry = detail::matching::Entry<G>;
   using Index = detail::matching::Index;
 
-  [[gnu::noinline]] void adopt(std::span<const Entry> entries, detail::matching::Part<G> part) {
+  [[gnu::noinline]] void adopt(std::span<const Entry> entries, detail::matching::Part<G> part,
+                               bool all_code) {
     for (const Entry& entry : entries) {
       const detail::matching::Description& pattern = *entry.pattern;
       part.places.push_back(static_cast<Index>(infos_.size()));
-      infos_.push_back({pattern.name, pattern.program->kind, pattern.priority, true, &pattern});
+      const PatternKind kind = pattern.program->kind;
+      const bool compiled = kind == PatternKind::rule && (entry.match != nullptr || all_code);
+      infos_.push_back({pattern.name, kind, pattern.priority, true, &pattern, compiled});
       entries_.push_back(&entry);
     }
     parts_.push_back(std::move(part));

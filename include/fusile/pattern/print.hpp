@@ -13,6 +13,7 @@ inline std::string print(const Syntax& syntax);
 inline std::string print_settings(const Head& head) {
   switch (head.kind) {
     case Kind::result: return head.low < 0 ? "any" : join_text(head.low);
+    case Kind::computed: return "";
     case Kind::axis: return join_text(head.low);
     case Kind::near:
     case Kind::scalar: return join_text(head.number);
@@ -60,6 +61,7 @@ inline std::string print(const Syntax& syntax) {
     case Kind::one_of: return join_text('(', print_children(syntax, " | "), ')');
     case Kind::all_of: return print_children(syntax, " & ");
     case Kind::chain: return join_text('(', print_children(syntax, " -> "), ')');
+    case Kind::finding: return join_text("finding", head.word.empty() ? "" : ".", head.word);
     case Kind::outer: return print_children(syntax, "");
     case Kind::near: return join_text(head.tolerance == 0 ? "" : "~", head.number);
     case Kind::text: return join_text('"', head.text, '"');

@@ -13,6 +13,9 @@ struct RewriteOptions {
   std::size_t rewrites_per_node = 16;
   /// Told of each rewrite, with the label that the match's root had.
   std::function<void(std::string_view rule, std::string_view root)> on_applied;
+  /// Whether new nodes of constants are computed at once. `prove_rule` keeps them, as folding
+  /// rounds.
+  bool fold = true;
 };
 
 /// Applies the enabled rules of a list or a set, in place, until none applies. Returns the counts
@@ -23,7 +26,7 @@ struct RewriteOptions {
 template <EditableGraph G>
 Statistics rewrite(G& graph, const detail::matching::ListFor<G>& patterns,
                    const RewriteOptions& options = {}) {
-  return detail::matching::Driver<G>(graph, patterns, options.on_applied)
+  return detail::matching::Driver<G>(graph, patterns, options.on_applied, options.fold)
       .run(options.rewrites_per_node);
 }
 

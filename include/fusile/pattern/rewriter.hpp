@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -68,13 +69,58 @@ template <MatchableGraph G>
 using BuilderFor = std::conditional_t<std::is_same_v<G, Graph>, NodeBuilder, pattern::Rewriter<G>>;
 
 template <MatchableGraph G>
-BuilderFor<G> builder_for(G& graph, [[maybe_unused]] typename G::Node replaced,
-                          [[maybe_unused]] std::vector<typename G::Node>& made) {
-  if constexpr (std::is_same_v<G, Graph>) {
-    return NodeBuilder(graph);
-  } else {
-    return {graph, replaced, made};
+using Values = SmallVector<typename G::Value, 8>;
+
+/// Where a replacement is built.
+template <MatchableGraph G>
+class Site {
+ public:
+  using Node = typename G::Node;
+
+  /// Each new node is appended to `made`, except in a `Graph`, whose ids tell which are new.
+  Site(G& graph, Node replaced, std::vector<Node>& made)
+      : graph_(&graph), replaced_(replaced), made_(&made), builder_(new_builder()) {}
+
+  [[nodiscard]] const G& graph() const { return *graph_; }
+  BuilderFor<G>& builder() { return builder_; }
+
+  template <Operator Op>
+  Node insert(Values<G>& operands, Attributes&& attributes, std::size_t results) {
+    if constexpr (std::is_same_v<G, Graph>) {
+      return insert(op_info<Op>(), operands, std::move(attributes), results);
+    } else {
+      while (!operands.empty() && operands.back() == no<typename G::Value>()) operands.pop_back();
+      return made_->emplace_back(graph_->template insert<Op>(
+          std::span<const typename G::Value>(operands.data(), operands.size()),
+          std::move(attributes), results, replaced_));
+    }
   }
-}
+
+  Node insert(const OpInfo& op, const Values<G>& operands, Attributes&& attributes,
+              std::size_t results) {
+    return graph_->add_node(op, {operands.data(), operands.size()}, std::move(attributes), results);
+  }
+
+  /// False if there is no node.
+  bool take_results(Node node, std::size_t count, Values<G>& results) const {
+    if (node == no<Node>()) return false;
+    for (std::size_t at = 0; at < count; ++at) results.push_back(graph_->result(node, at));
+    return true;
+  }
+
+ private:
+  BuilderFor<G> new_builder() {
+    if constexpr (std::is_same_v<G, Graph>) {
+      return NodeBuilder(*graph_);
+    } else {
+      return {*graph_, replaced_, *made_};
+    }
+  }
+
+  G* graph_;
+  Node replaced_;
+  std::vector<Node>* made_;
+  BuilderFor<G> builder_;
+};
 
 }  // namespace fusile::detail::matching

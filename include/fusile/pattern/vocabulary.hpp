@@ -248,6 +248,7 @@ struct Shaped : detail::matching::Form<> {
 template <auto Value, double Tolerance = 1e-6>
   requires std::is_arithmetic_v<decltype(Value)>
 struct Near : detail::matching::Form<> {
+  static constexpr auto value = Value;
   FUSILE_WORD(near, "Near", .number = static_cast<double>(Value), .tolerance = Tolerance);
 };
 
@@ -258,6 +259,7 @@ using Is = Near<Value, 0.0>;
 template <auto Value, double Tolerance = 1e-6>
   requires std::is_arithmetic_v<decltype(Value)>
 struct Scalar : detail::matching::Form<> {
+  static constexpr auto value = Value;
   FUSILE_WORD(scalar, "Scalar", .number = static_cast<double>(Value), .tolerance = Tolerance);
 };
 
@@ -301,6 +303,41 @@ struct AnyAttrs : detail::matching::Form<> {
 template <FixedString Name>
 struct AttrsOf : detail::matching::Form<> {
   FUSILE_WORD(attributes_of, "AttrsOf", .text = Name.view());
+};
+
+// Only in `replace`.
+
+/// A node with the operator and attributes of the one that makes `Name`. `Arguments` are its
+/// operands, and the attributes that differ.
+template <FixedString Name, Pattern... Arguments>
+struct Like : detail::matching::Form<Arguments...> {
+  FUSILE_WORD(like, "Like", .text = Name.view());
+};
+
+/// What `Function` returns for `Arguments`, before which it may take the builder or the graph.
+template <auto Function, Pattern... Arguments>
+struct Computed : detail::matching::Form<Arguments...> {
+  static constexpr auto function = Function;
+  static constexpr detail::matching::Head head = detail::matching::function_head(
+      detail::matching::Kind::computed, detail::matching::full_name<Function>());
+};
+
+/// What the guard returned in a `std::optional`, or one `Member` of that.
+template <auto Member = nullptr>
+  requires std::is_null_pointer_v<decltype(Member)> ||
+           std::is_member_object_pointer_v<decltype(Member)>
+struct Finding : detail::matching::Form<> {
+  static constexpr bool whole = std::is_null_pointer_v<decltype(Member)>;
+  static constexpr detail::matching::Head head = detail::matching::function_head(
+      detail::matching::Kind::finding, whole ? "" : detail::matching::full_name<Member>());
+
+  static const auto& part_of(const auto& finding) {
+    if constexpr (whole) {
+      return finding;
+    } else {
+      return finding.*Member;
+    }
+  }
 };
 
 #undef FUSILE_WORD

@@ -22,21 +22,30 @@ struct FuseAttention : Idiom<"attention"> {
                       As<"weights", Softmax<Prev, Attr<"axis", AxisAt<-1>>>>,
                       Maybe<Where<As<"nans", IsNaN<Any<"weights">>>, Scalar<0>, Prev>>,
                       Maybe<Viewed<Prev>>,  //
-                      MatMul<Prev, Any<"v", Rank<2, 8>>>>;
+                      As<"y", MatMul<Prev, Any<"v", Rank<2, 8>>>>>;
 
-  static kit::AttentionParts parts(const auto& m) {
-    return {.q = m["q"_c],
-            .keys = m["keys"_c],
-            .v = m["v"_c],
-            .product = m["product"_c],
-            .scalings = kit::values_of(m["scalings"_c]),
-            .capped = kit::value_or_none(m["capped"_c]),
-            .maskings = kit::values_of(m["maskings"_c]),
-            .zeroes_nans = m["nans"_c].has_value(),
-            .root = m.root()};
+  using Plan = kit::AttentionPlan;
+  template <FixedString Name>
+  using Heads = Computed<kit::with_one_batch_axis, Any<Name>, Finding<&Plan::batch>>;
+  using Fused =
+      ScaledAttention<Heads<"q">, Transposed<Heads<"keys">, Ints<0, 1, 3, 2>>, Heads<"v">,
+                      Computed<kit::mask_operands, Finding<>>, Attr<"scale", Finding<&Plan::scale>>,
+                      Attr<"softcap", Finding<&Plan::cap>>,
+                      Attr<"zero_nan_rows", Finding<&Plan::zeroes_nans>>>;
+  using replace = Reshaped<Fused, ShapeLike<"y">>;
+
+  static std::optional<Plan> when(const auto& m) {
+    return kit::plan_attention(m.graph(),
+                               {.q = m["q"_c],
+                                .keys = m["keys"_c],
+                                .v = m["v"_c],
+                                .product = m["product"_c],
+                                .scalings = kit::values_of(m["scalings"_c]),
+                                .capped = kit::value_or_none(m["capped"_c]),
+                                .maskings = kit::values_of(m["maskings"_c]),
+                                .root = m.root()},
+                               m["nans"_c].has_value());
   }
-  static bool when(const auto& m) { return parts(m).fit(m.graph()); }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) { return parts(m).build(b); }
 };
 
 /// ONNX's own operator, where it has no past and no window, so that a backend needs one kernel.
@@ -52,28 +61,16 @@ struct OnnxAttention : Idiom<"onnx_attention"> {
   }
 };
 
-/// The operands of the matched ScaledAttention, with other keys and values.
-std::vector<ValueId> attending(const auto& m, ValueId keys, ValueId values) {
-  const auto old = m.graph().operands(m.root());
-  std::vector<ValueId> operands(old.begin(), old.end());
-  operands[1] = keys;
-  operands[2] = values;
-  return operands;
-}
-
 /// Keys that were scaled before they were transposed.
 struct AttentionKeyScale : Idiom<"attention_key_scale"> {
-  using match = As<"y", ScaledAttention<Any<"q">, As<"scaled", Scaled<Any<"k", Rank<4>>>>, Any<"v">,
-                                        Rest<>, AnyAttrs>>;
+  using Keys = As<"scaled", Scaled<Any<"k", Rank<4>>>>;
+  using match = As<"y", ScaledAttention<Any<"q">, Keys, Any<"v">, Rest<"masks">, AnyAttrs>>;
+  using replace = Like<"y", Any<"q">, Any<"k">, Any<"v">, Any<"masks">, Attr<"scale", Finding<>>>;
 
-  static double scale(const auto& m) {
-    return m["y"_c].attributes().real("scale") * kit::factor_of(m.graph(), m["scaled"_c]);
-  }
-  static bool when(const auto& m) { return kit::is_ordinary_scale(scale(m)); }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    Attributes attributes = m["y"_c].attributes();
-    attributes.set("scale", scale(m));
-    return b.add<op::ScaledAttention>(attending(m, m["k"_c], m["v"_c]), std::move(attributes));
+  static std::optional<double> when(const auto& m) {
+    const double scale =
+        m["y"_c].attributes().real("scale") * kit::factor_of(m.graph(), m["scaled"_c]);
+    return kit::provided(kit::is_ordinary_scale(scale), scale);
   }
 };
 
@@ -83,16 +80,13 @@ struct GroupedQueryAttention : Idiom<"grouped_query_attention"> {
                      Rearranged<"b g 1 t d -> b (g r) t d", Any<"k">>>;
   using Values = OneOf<Rearranged<"b g t e -> b (g r) t e", Any<"v">>,
                        Rearranged<"b g 1 t e -> b (g r) t e", Any<"v">>>;
-  using match = As<"y", ScaledAttention<Any<"q">, Shared<Keys>, Shared<Values>, Rest<>, AnyAttrs>>;
+  using Repeated = Shared<AllOf<Satisfies<kit::Broadcast>, Keys>>;
+  using match =
+      As<"y", ScaledAttention<Any<"q">, Repeated, Shared<Values>, Rest<"masks">, AnyAttrs>>;
+  using replace = Like<"y", Any<"q">, Reshaped<Any<"k">, IntsOf<"b, g, t, d">>,
+                       Reshaped<Any<"v">, IntsOf<"b, g, t, e">>, Any<"masks">>;
 
   static bool when(const auto& m) { return m["r"_c] != 1 && kit::can_state({m["b"_c], m["t"_c]}); }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const auto heads = [&](ValueId value, const Dim& width) {
-      return kit::reshaped(b, value, {m["b"_c], m["g"_c], m["t"_c], width});
-    };
-    return b.add<op::ScaledAttention>(
-        attending(m, heads(m["k"_c], m["d"_c]), heads(m["v"_c], m["e"_c])), m["y"_c].attributes());
-  }
 };
 
 /// A half of the last axis of `x`.

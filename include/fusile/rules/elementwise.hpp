@@ -50,9 +50,7 @@ struct GeluTanh : Idiom<"gelu_tanh"> {
 /// x * sigmoid(alpha * x): SiLU, and with an alpha of 1.702 "quick GELU".
 struct FuseSwish : Idiom<"silu"> {
   using match = Mul<Any<"x">, Sigmoid<Maybe<Mul<Any<"x">, Number<"alpha">>>>>;
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    return b.add<op::Swish>({m["x"_c]}, {{"alpha", m["alpha"_c] ? *m["alpha"_c]->scalar() : 1.0}});
-  }
+  using replace = Swish<Any<"x">, Attr<"alpha", Any<"alpha">>>;
 };
 
 /// ONNX Runtime has no HardSwish of float64, and before opset 12 no such Clip.
@@ -62,8 +60,9 @@ using NarrowFloat = Typed<DType::float32, DType::float16, DType::bfloat16>;
 struct FuseHardSwish : Idiom<"hard_swish"> {
   using X = Any<"x", NarrowFloat>;
   using Ramp = HardSigmoid<X, Attr<"alpha", Near<1.0 / 6, 1e-5>>, Attr<"beta", Is<0.5>>>;
-  using match =
-      OneOf<Mul<X, Ramp>, Gated<Clip<Add<X, About<3.0>>, Scalar<0>, About<6.0>>, 1.0 / 6>>;
+  using Gate = Clip<Add<X, About<3.0>>, Scalar<0>, About<6.0>>;
+  using match = OneOf<Mul<X, OneOf<Ramp, Times<Gate, 1.0 / 6>>>, Mul<Times<X, 1.0 / 6>, Gate>,
+                      Times<Mul<X, Gate>, 1.0 / 6>>;
   using replace = HardSwish<Any<"x">>;
 };
 
@@ -80,12 +79,11 @@ struct MergeClips : Idiom<"merge_clips"> {
                         Min<X, Number<>>>;
   using match = Chain<As<"first", Clamped<Any<"x", NarrowFloat>>>, Clamped<Prev>>;
 
-  static std::optional<kit::Bounds> bounds(const auto& m) {
+  static std::optional<kit::Bounds> when(const auto& m) {
     return kit::merged_bounds(m.graph(), m["first"_c].node(), m.root());
   }
-  static bool when(const auto& m) { return bounds(m).has_value(); }
   static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    return kit::clamped(b, m["x"_c], *bounds(m));
+    return kit::clamped(b, m["x"_c], m.finding());
   }
 };
 

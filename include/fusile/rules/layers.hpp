@@ -41,14 +41,10 @@ struct ConvBias : Folding<"conv_bias"> {
   using Unbiased = OneOf<Conv<Any<"x">, Any<"w">, AnyAttrs>,  //
                          ConvTranspose<Any<"x">, Any<"w">, AnyAttrs>>;
   using match = Add<As<"conv", Unbiased>, Any<"b", Satisfies<kit::Parameter>>>;
+  using replace = Like<"conv", Any<"x">, Any<"w">, AsVector<Any<"b">, ExtentOf<"conv", 1>>>;
 
   static bool when(const auto& m) {
     return kit::runs_along(m["b"_c].shape(), m["conv"_c].shape(), 1);
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const auto conv = m["conv"_c];
-    const ValueId bias = kit::as_vector(b, m["b"_c], conv.shape()[1]);
-    return b.add(m.graph().op(conv.node()), {m["x"_c], m["w"_c], bias}, conv.attributes()).front();
   }
 };
 
@@ -56,13 +52,10 @@ struct ConvBias : Folding<"conv_bias"> {
 struct MatMulBias : Folding<"matmul_bias"> {
   using Product = OneOf<MatMul<Any<"a", Floating>, Any<"w", Rank<2>>>, Linear<Any<"a">, Any<"w">>>;
   using match = Add<As<"product", Product>, Any<"b", Satisfies<kit::Parameter>>>;
+  using replace = Linear<Any<"a">, Any<"w">, AsVector<Any<"b">, ExtentOf<"product", -1>>>;
 
   static bool when(const auto& m) {
     return kit::runs_along(m["b"_c].shape(), m["product"_c].shape(), m["product"_c].rank() - 1);
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    return b.add<op::Linear>(
-        {m["a"_c], m["w"_c], kit::as_vector(b, m["b"_c], m["product"_c].shape().back())});
   }
 };
 
@@ -118,17 +111,16 @@ struct GemmTranspose : Folding<"gemm_transpose"> {
 /// A Linear needs no views around it to make its rows one axis.
 struct LinearViews : Folding<"linear_views"> {
   using match = As<"y", Viewed<Linear<Shared<Viewed<Any<"x">>>, Any<"w">, Optional<Any<"b">>>>>;
+  using replace = Linear<Reshaped<Any<"x">, Finding<>>, Any<"w">, Any<"b">>;
 
-  static bool when(const auto& m) {
-    const Shape& shape = m["y"_c].shape();
-    return !shape.empty() && shape.back() == m["w"_c].shape()[1] && shape.back() != 0 &&
-           kit::can_state(shape);
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+  static std::optional<Shape> when(const auto& m) {
     Shape rows = m["y"_c].shape();
+    if (rows.empty() || rows.back() != m["w"_c].shape()[1] || rows.back() == 0 ||
+        !kit::can_state(rows)) {
+      return std::nullopt;
+    }
     rows.back() = m["w"_c].shape()[0];
-    return b.add<op::Linear>(
-        {kit::reshaped(b, m["x"_c], rows), m["w"_c], kit::value_or_none(m["b"_c])});
+    return rows;
   }
 };
 
@@ -136,17 +128,14 @@ struct LinearViews : Folding<"linear_views"> {
 struct ScaleShiftTranspose : Folding<"scale_shift_transpose"> {
   using Layer = OneOf<Linear<Rest<>>, LayerNormalization<AnyAttrs>, RMSNormalization<AnyAttrs>>;
   using Turned = As<"turned", Permuted<Shared<As<"layer", Layer>>>>;
-  using match = OneOf<Mul<Turned, Const<"c">>, Add<Turned, Const<"c">>>;
+  using match = As<"y", OneOf<Mul<Turned, Const<"c">>, Add<Turned, Const<"c">>>>;
+  using Moved = Like<"y", Any<"layer">, Computed<kit::flattened, Any<"c">>>;
+  using replace = Transposed<Moved, OrderOf<"turned">>;
 
   static bool when(const auto& m) {
     const auto channels = kit::inverse(kit::order_of(m["turned"_c])).back();
     return m.graph().use_count(m["layer"_c]) == 1 &&
            kit::runs_along(m["c"_c].shape(), m["turned"_c].shape(), channels);
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const ValueId c = kit::as_vector(b, m["c"_c], element_count(m["c"_c].shape()));
-    const ValueId y = b.add(m.graph().op(m.root()), {m["layer"_c], c}).front();
-    return kit::transposed(b, y, kit::order_of(m["turned"_c]));
   }
 };
 
@@ -157,27 +146,19 @@ struct PadIntoWindow : Folding<Name> {
   using Padded = As<"padded", Pad<Any<"x">, Const<>, Fill, Optional<Const<>>>>;
   using ZeroPadded = Padded<Optional<Const<"", Is<0>>>>;
 
-  static std::optional<Extents> pads(const auto& m) {
+  static std::optional<Extents> when(const auto& m) {
     return kit::merged_pads(m.graph(), m["padded"_c].node(), m.root());
-  }
-  static bool when(const auto& m) { return pads(m).has_value(); }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const auto old = m.graph().operands(m.root());
-    std::vector<ValueId> operands(old.begin(), old.end());
-    operands[0] = m["x"_c];
-    Attributes attributes = m.graph().attributes(m.root());
-    attributes.set("pads", *pads(m));
-    if (attributes.contains("count_include_pad")) attributes.set("count_include_pad", 1);
-    return b.add(m.graph().op(m.root()), operands, std::move(attributes)).front();
   }
 };
 
 struct PadConv : PadIntoWindow<"pad_conv"> {
-  using match = Conv<ZeroPadded, Any<>, Optional<Any<>>, AnyAttrs>;
+  using match = As<"y", Conv<ZeroPadded, Any<"w">, Optional<Any<"b">>, AnyAttrs>>;
+  using replace = Like<"y", Any<"x">, Any<"w">, Any<"b">, Attr<"pads", Finding<>>>;
 };
 
 struct PadAveragePool : PadIntoWindow<"pad_averagepool"> {
-  using match = AveragePool<ZeroPadded, AnyAttrs>;
+  using match = As<"y", AveragePool<ZeroPadded, AnyAttrs>>;
+  using replace = Like<"y", Any<"x">, Attr<"pads", Finding<>>, Attr<"count_include_pad", Is<1>>>;
 };
 
 /// Projections of one input, such as a query's, key's and value's, become one wider product.
@@ -192,16 +173,13 @@ struct SiblingLinears : Merging<"sibling_linears"> {
 struct BatchNormMulAdd : Leftover<"batchnorm_mul_add"> {
   // In 16 bits, the rounded shift would no longer cancel a large mean.
   using match = FrozenBatchNorm<Any<"x", Typed<DType::float32, DType::float64>, Rank<2, 8>>>;
+  template <auto Part>
+  using PerChannel = Computed<kit::per_channel, Any<"x">, Finding<Part>>;
+  using replace = MulAdd<Any<"x">, PerChannel<&kit::ChannelAffine::scale>,
+                         PerChannel<&kit::ChannelAffine::shift>>;
 
-  static bool when(const auto& m) {
-    return kit::batch_norm_affine(m.graph(), m.root()).has_value();
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const kit::ChannelAffine affine = *kit::batch_norm_affine(m.graph(), m.root());
-    Extents extents(m["x"_c].rank() - 1, 1);
-    extents[0] = std::ssize(affine.scale);
-    return b.add<op::MulAdd>({m["x"_c], b.constant(Tensor(m["x"_c].dtype(), extents, affine.scale)),
-                              b.constant(Tensor(m["x"_c].dtype(), extents, affine.shift))});
+  static std::optional<kit::ChannelAffine> when(const auto& m) {
+    return kit::batch_norm_affine(m.graph(), m.root());
   }
 };
 

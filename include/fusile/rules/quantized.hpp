@@ -38,15 +38,18 @@ template <FixedString Name>
 using PartlyQuantizing = Prioritized<Name, -16>;
 
 using Byte = Typed<DType::int8, DType::uint8>;
-using Scale = Const<"", Typed<DType::float32>>;
+template <FixedString Name = "">
+using Scale = Const<Name, Typed<DType::float32>>;
 
 template <FixedString Name = "">
 using Dequantized =
-    Shared<DequantizeLinear<Any<Name, Byte>, Scale, Optional<Const<>>, Attr<"axis">>>;
+    Shared<DequantizeLinear<Any<Name, Byte>, Scale<>, Optional<Const<>>, Attr<"axis">>>;
 
 template <class X>
-using Quantized =
-    As<"y", QuantizeLinear<X, Scale, Optional<Const<>>, Attr<"axis">, Attr<"output_dtype">>, Byte>;
+using Quantized = As<
+    "y",
+    QuantizeLinear<X, Scale<"scale">, Optional<Const<"zero">>, Attr<"axis">, Attr<"output_dtype">>,
+    Byte>;
 
 using DequantizedConv =
     As<"product", Conv<Dequantized<>, Dequantized<>, Optional<Any<"bias">>, AnyAttrs>>;
@@ -93,14 +96,10 @@ struct IntegerMatMul : SummingIntegers<"integer_matmul"> {
 struct QuantizedClamp : Tidying<"quantized_clamp"> {
   using match = Quantized<Shared<
       As<"clamped", OneOf<Relu<Any<"x">>, Clip<Any<"x">, Optional<Const<>>, Optional<Const<>>>>>>>;
+  using replace = Like<"y", Any<"x">, Any<"scale">, Any<"zero">>;
 
   static bool when(const auto& m) {
     return kit::saturates_within(m.graph(), m["y"_c], m["clamped"_c]);
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const Graph& graph = m.graph();
-    return b.add<op::QuantizeLinear>(
-        {m["x"_c], graph.operand(m.root(), 1), graph.operand(m.root(), 2)}, m["y"_c].attributes());
   }
 };
 
@@ -114,16 +113,10 @@ struct QuantizedRoundTrip : Tidying<"quantized_round_trip"> {
 struct QuantizedMovement : Quantizing<"quantized_movement"> {
   using Real = As<"real", Dequantized<"q">>;
   using match =
-      Quantized<As<"moved", OneOf<Viewed<Real>, Permuted<Real>, MaxPool<Real, AnyAttrs>>>>;
+      Quantized<As<"moved", OneOf<Viewed<Real, "shape">, Permuted<Real>, MaxPool<Real, AnyAttrs>>>>;
+  using replace = Like<"moved", Any<"q">, Any<"shape">>;
 
   static bool when(const auto& m) { return kit::undoes(m.graph(), m["y"_c], m["real"_c]); }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const NodeId moved = m["moved"_c].node();
-    return b
-        .add(m.graph().op(moved), {m["q"_c], m.graph().operand(moved, 1)},
-             m["moved"_c].attributes())
-        .front();
-  }
 };
 
 }  // namespace fusile::rules::detail

@@ -13,7 +13,7 @@ struct DropIdentity : Tidying<"identity"> {
                               Concat<X, AnyAttrs>, Pad<X, Const<"", Is<0>>, Rest<>, AnyAttrs>,
                               Slice<X, Any<>, Any<>, Optional<Any<>>, Optional<Const<"", Is<1>>>>>>;
   using replace = X;
-  static bool when(const auto& m) { return m["x"_c].type() == m["y"_c].type(); }
+  static bool when(const auto& m) { return kit::have_one_type(m["x"_c], m["y"_c]); }
 };
 
 struct DropDropout : Tidying<"dropout"> {
@@ -26,7 +26,7 @@ struct DropUnitFactor : Tidying<"unit_factor"> {
   using One = Const<"", Is<1>>;
   using match = As<"y", OneOf<Mul<Any<"x">, One>, Div<Any<"x">, One>>>;
   using replace = Any<"x">;
-  static bool when(const auto& m) { return m["x"_c].type() == m["y"_c].type(); }
+  static bool when(const auto& m) { return kit::have_one_type(m["x"_c], m["y"_c]); }
 };
 
 /// A cast to a type that loses nothing, and back.
@@ -41,38 +41,29 @@ struct CastRoundTrip : Tidying<"cast_round_trip"> {
 
 /// All the pieces of a Split, joined in their order.
 struct SplitConcat : Tidying<"split_concat"> {
-  using match = As<"y", Concat<Any<"first">, Rest<>, Attr<"axis">>>;
-  static bool when(const auto& m) { return kit::rejoins_split(m.graph(), m["y"_c].node()); }
-  static ValueId rewrite(const auto& m, NodeBuilder& /*b*/) {
-    return m.graph().operand(m["first"_c].node(), 0);
-  }
+  using match = Concat<Shared<Split<Any<"x">, Rest<>, AnyAttrs>>, Rest<>, Attr<"axis">>;
+  using replace = Any<"x">;
+  static bool when(const auto& m) { return kit::rejoins_split(m.graph(), m.root()); }
 };
 
 struct MergeViews : Tidying<"merge_views"> {
   using match = As<"y", Viewed<Shared<Viewed<Any<"x">>>>>;
+  using replace = Reshaped<Any<"x">, ShapeLike<"y">>;
   static bool when(const auto& m) { return kit::can_state(m["y"_c].shape()); }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    return kit::reshaped(b, m["x"_c], m["y"_c].shape());
-  }
 };
 
 struct MergeTransposes : Tidying<"merge_transposes"> {
   using match = As<"y", Permuted<Shared<As<"inner", Permuted<Any<"x">>>>>>;
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    return kit::transposed(b, m["x"_c],
-                           kit::composed(kit::order_of(m["inner"_c]), kit::order_of(m["y"_c])));
-  }
+  using replace = Transposed<Any<"x">, Computed<kit::composed, OrderOf<"inner">, OrderOf<"y">>>;
 };
 
 /// A Transpose that moves only axes of extent 1, or none.
 struct TransposeAsView : Tidying<"transpose_as_view"> {
   using match = As<"y", Permuted<Any<"x">>>;
+  using replace = Reshaped<Any<"x">, ShapeLike<"y">>;
   static bool when(const auto& m) {
     return kit::keeps_element_order(m["x"_c].shape(), kit::order_of(m["y"_c])) &&
            kit::can_state(m["y"_c].shape());
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    return kit::reshaped(b, m["x"_c], m["y"_c].shape());
   }
 };
 
@@ -82,45 +73,43 @@ struct TransposeBeforeView : Tidying<"transpose_before_view"> {
   template <class X>
   using Turned = As<"turned", Permuted<Shared<As<"view", Viewed<X>>>>>;
   using match = As<"y", OneOf<Viewed<Turned<Any<"x">>>, Turned<As<"x", Permuted<Any<>>>>>>;
+  using replace = Reshaped<Transposed<Any<"x">, Finding<>>, ShapeLike<"y">>;
 
-  static std::optional<Extents> order(const auto& m) {
+  static std::optional<Extents> when(const auto& m) {
+    if (!kit::can_state(m["y"_c].shape())) return std::nullopt;
     return kit::order_before_view(m["x"_c].shape(), m["view"_c].shape(),
                                   kit::order_of(m["turned"_c]));
-  }
-  static bool when(const auto& m) { return order(m) && kit::can_state(m["y"_c].shape()); }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    return kit::reshaped(b, kit::transposed(b, m["x"_c], *order(m)), m["y"_c].shape());
   }
 };
 
 /// A Tile that repeats only axes of extent 1, which an Expand does without copying.
 struct TileAsExpand : Tidying<"tile_as_expand"> {
   using match = As<"y", Tile<Any<"x">, Any<>>>;
+  using replace = Computed<kit::expanded, Any<"x">, ShapeLike<"y">>;
   static bool when(const auto& m) {
     return kit::only_broadcasts(m["x"_c].shape(), m["y"_c].shape()) &&
            kit::can_state(m["y"_c].shape());
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    return kit::expanded(b, m["x"_c], m["y"_c].shape());
   }
 };
 
 /// A Gather of one fixed position, such as `qkv[0]`, is a Slice and so needs no copy.
 struct GatherAsSlice : Tidying<"gather_as_slice"> {
+  struct Position {
+    std::int64_t axis;
+    std::int64_t index;
+  };
   using match = As<"y", Gather<Any<"x">, Number<"index">, Attr<"axis">>>;
+  using Piece =
+      Computed<kit::sliced_at, Any<"x">, Finding<&Position::axis>, Finding<&Position::index>>;
+  using replace = Reshaped<Piece, ShapeLike<"y">>;
 
-  static std::int64_t axis(const auto& m) { return m["y"_c].attributes().integer("axis"); }
-  static std::int64_t index(const auto& m) {
-    return kit::integer_values(m.graph(), m["index"_c]).front();
-  }
-  static bool when(const auto& m) {
-    const Dim& extent = m["x"_c].shape()[axis(m)];
-    return extent.is_static() && index(m) >= -extent.value() && index(m) < extent.value() &&
-           kit::can_state(m["y"_c].shape());
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const ValueId slice = kit::sliced_at(b, m["x"_c], axis(m), index(m));
-    return kit::reshaped(b, slice, m["y"_c].shape());
+  static std::optional<Position> when(const auto& m) {
+    const Position at{m["y"_c].attributes().integer("axis"),
+                      kit::integer_values(m.graph(), m["index"_c]).front()};
+    const Dim& extent = m["x"_c].shape()[at.axis];
+    return kit::provided(extent.is_static() && at.index >= -extent.value() &&
+                             at.index < extent.value() && kit::can_state(m["y"_c].shape()),
+                         at);
   }
 };
 

@@ -42,6 +42,7 @@ using Training = Prioritized<Name, -5>;
 
 struct SplitBatchNorm : Training<"batchnorm_split"> {
   using match = EveryResult<BatchNormalization<Attr<"training_mode", Is<1>>, AnyAttrs>>;
+  static bool when(const auto& m) { return m.graph().type(m.outputs()[0]).rank() > 1; }
   static kit::Values rewrite(const auto& m, NodeBuilder& b) {
     return kit::split_batch_norm(b, m.root());
   }
@@ -54,15 +55,15 @@ struct BatchStatistics : Training<"batchnorm_reduce"> {
   using match =
       As<"variance",
          ReduceMean<OneOf<Mul<Centred, Any<"centred">>, Pow<Centred, Scalar<2, 0.0>>>, Const<>>>;
+  using Moments = BatchNormReduce<Any<"x">, Attr<"axes", Finding<>>>;
+  using replace = Together<Result<1, Moments>, Sub<Any<"x">, Moments>, Moments>;
 
-  static Extents axes(const auto& m) { return kit::reduced_axes(m.graph(), m["mean"_c]); }
-  static bool when(const auto& m) {
-    return !axes(m).empty() && axes(m).front() == 0 && m["variance"_c].rank() == m["x"_c].rank() &&
-           axes(m) == kit::reduced_axes(m.graph(), m["variance"_c]);
-  }
-  static kit::Values rewrite(const auto& m, NodeBuilder& b) {
-    const auto moments = b.add<op::BatchNormReduce>({m["x"_c]}, {{"axes", axes(m)}}, 2);
-    return {moments[1], b.add<op::Sub>({m["x"_c], moments[0]}), moments[0]};
+  static std::optional<Extents> when(const auto& m) {
+    const Extents axes = kit::reduced_axes(m.graph(), m["mean"_c]);
+    return kit::provided(!axes.empty() && axes.front() == 0 &&
+                             m["variance"_c].rank() == m["x"_c].rank() &&
+                             axes == kit::reduced_axes(m.graph(), m["variance"_c]),
+                         axes);
   }
 };
 
@@ -96,20 +97,16 @@ struct LayerNormWithStatistics : Prioritized<"layer_norm_statistics", -12> {
       Sqrt<Add<As<"variance", ReduceMean<Squared<Any<"centred">>, Const<>>>, Number<"epsilon">>>;
   using match =
       Mul<Centred, Out<"inverse", OneOf<Reciprocal<Deviation>, Div<Scalar<1, 0.0>, Deviation>>>>;
+  using replace = PlainNorm<op::LayerNormalization, Any<"x">>;
 
-  static Extents axes(const auto& m) { return kit::reduced_axes(m.graph(), m["mean"_c]); }
-  static bool when(const auto& m) {
-    const Extents folded = axes(m);
-    return !folded.empty() && folded.front() + std::ssize(folded) == std::ssize(m["x"_c].shape()) &&
-           folded == kit::reduced_axes(m.graph(), m["variance"_c]) &&
-           m["inverse"_c].rank() == m["x"_c].rank() && kit::can_normalize(m["x"_c].shape(), folded);
-  }
-  static std::vector<ValueId> rewrite(const auto& m, NodeBuilder& b) {
-    const Shape& shape = m["x"_c].shape();
-    const ValueId ones =
-        kit::expanded(b, b.scalar(1), {shape.begin() + axes(m).front(), shape.end()});
-    return b.add<op::LayerNormalization>(
-        {m["x"_c], ones}, {{"axis", axes(m).front()}, {"epsilon", *m["epsilon"_c].scalar()}}, 3);
+  static std::optional<kit::NormLayout> when(const auto& m) {
+    const Extents axes = kit::reduced_axes(m.graph(), m["mean"_c]);
+    if (axes.empty() || axes.front() + std::ssize(axes) != std::ssize(m["x"_c].shape()) ||
+        axes != kit::reduced_axes(m.graph(), m["variance"_c]) ||
+        m["inverse"_c].rank() != m["x"_c].rank()) {
+      return std::nullopt;
+    }
+    return kit::norm_layout(m["x"_c].type(), axes);
   }
 };
 
@@ -124,12 +121,11 @@ struct ReluMask : Training<"relu_mask"> {
 /// The base of a rule that makes the operator `Gradient` of `y` and `g`, along the axis of `sum`.
 template <FixedString Name, class Gradient>
 struct RowGradientRule : Training<Name> {
-  static Extents axes(const auto& m) { return kit::reduced_axes(m.graph(), m["sum"_c]); }
-  static bool when(const auto& m) {
-    return m["y"_c].shape() == m["g"_c].shape() && axes(m).size() == 1;
-  }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    return b.add<Gradient>({m["y"_c], m["g"_c]}, {{"axis", axes(m).front()}});
+  using replace = Op<Gradient, Any<"y">, Any<"g">, Attr<"axis", Finding<>>>;
+
+  static std::optional<Extents> when(const auto& m) {
+    const Extents axes = kit::reduced_axes(m.graph(), m["sum"_c]);
+    return kit::provided(m["y"_c].shape() == m["g"_c].shape() && axes.size() == 1, axes);
   }
 };
 
@@ -139,11 +135,7 @@ struct FuseSoftmaxGradient : RowGradientRule<"softmax_gradient", op::SoftmaxGrad
   using Total = As<"sum", ReduceSum<Mul<Any<"g">, Y>, Const<>>>;
   using match = OneOf<Mul<Maybe<Mul<Y, Number<"factor">>>, Sub<Any<"g">, Total>>,
                       Sub<Mul<Any<"g">, Y>, Mul<Y, Total>>>;
-
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
-    const ValueId gradient = RowGradientRule::rewrite(m, b);
-    return m["factor"_c] ? b.add<op::Mul>({gradient, *m["factor"_c]}) : gradient;
-  }
+  using replace = Maybe<Mul<RowGradientRule::replace, Any<"factor">>>;
 };
 
 struct FuseLogSoftmaxGradient : RowGradientRule<"log_softmax_gradient", op::LogSoftmaxGradient> {
@@ -208,6 +200,10 @@ struct FuseAdam : Training<"adam_update"> {
 
   static bool when(const auto& m) {
     const Shape& shape = m["new_w"_c].shape();
+    // The root of the second moment's factor is taken apart from the moment's own.
+    for (const auto& factor : {m["v_times"_c], m["v_over"_c]}) {
+      if (factor && !(factor->scalar().value_or(1) > 0)) return false;
+    }
     return m["w"_c].shape() == shape && m["m"_c].shape() == shape && m["v"_c].shape() == shape &&
            !(m["lambda"_c] && (m["keep"_c] || m["decay"_c]));
   }

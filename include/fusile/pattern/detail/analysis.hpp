@@ -56,6 +56,12 @@ class Analysis {
     if (program_->diagnosis.mistake == Mistake::none) program_->diagnosis = {mistake, culprit};
   }
 
+  [[nodiscard]] constexpr bool is_wildcard(int index) const {
+    const Term& term = terms_[index];
+    return term.kind == Kind::capture && term.end == index + 1 &&
+           (term.slot == nothing || captures_[term.slot].mentions == 1);
+  }
+
   constexpr void prepare(Index index) {
     Term& term = terms_[index];
     switch (term.kind) {
@@ -67,6 +73,9 @@ class Analysis {
         for (Index child = term.attributes; child < term.end; child = terms_[child].end) {
           if (terms_[child].kind == Kind::any_attributes) term.checks_attributes = false;
         }
+        term.symmetric = term.kind == Kind::op && term.head->schema->commutative &&
+                         index + 2 < term.attributes && is_wildcard(index + 1) &&
+                         is_wildcard(index + 2);
         break;
       case Kind::out:
       case Kind::every_result:
@@ -98,7 +107,7 @@ class Analysis {
     Term& term = terms_[index];
     if (term.kind == Kind::maybe) term.target = skip_target(index);
     if (term.kind == Kind::attributes_of) program_->needs.attributes = true;
-    if (term.kind != Kind::op) return;
+    if (!is_node(term.kind)) return;
     term.target = program_->replacement;
     while (!alike(term.target, index)) ++term.target;
   }
@@ -109,6 +118,7 @@ class Analysis {
     for (const Index end = terms_[a].end; a < end; ++a, ++b) {
       const Term& left = terms_[a];
       const Term& right = terms_[b];
+      if (left.kind == Kind::computed && left.low != 0) return false;
       if (left.kind != right.kind || left.slot != right.slot || left.low != right.low ||
           left.fingerprint != right.fingerprint || left.end - a != right.end - b ||
           left.head->number != right.head->number || left.head->text != right.head->text ||

@@ -1,49 +1,30 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
+#include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include "fusile/graph/concepts.hpp"
 #include "fusile/pattern/detail/program.hpp"
+#include "fusile/pattern/detail/stack.hpp"
 
 namespace fusile::detail::matching {
 
-/// A vector that is emptied and refilled often: it allocates once, and never destroys an item.
-template <class T>
-class Stack {
+/// The rest of the match. Handing it to each term lets a late failure reopen an early choice.
+class Next {
  public:
-  explicit Stack(std::size_t capacity = 256) : items_(capacity), capacity_(capacity) {}
+  template <class Function>
+    requires(!std::is_same_v<Function, Next>)
+  Next(const Function& function)
+      : function_(&function),
+        call_([](const void* erased) { return (*static_cast<const Function*>(erased))(); }) {}
 
-  [[gnu::always_inline]] void push(T item) {
-    if (size_ == capacity_) [[unlikely]]
-      grow();
-    items_[size_++] = std::move(item);
-  }
-  const T& pop() { return items_[--size_]; }
-  void truncate(std::size_t size) { size_ = size; }
-  void clear() { size_ = 0; }
-
-  [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] bool empty() const { return size_ == 0; }
-  [[nodiscard]] const T& operator[](std::size_t index) const { return items_[index]; }
-  [[nodiscard]] T& operator[](std::size_t index) { return items_[index]; }
-  [[nodiscard]] const T* begin() const { return items_.data(); }
-  [[nodiscard]] const T* end() const { return items_.data() + size_; }
-
-  [[nodiscard]] bool contains(const T& item, std::size_t from = 0) const {
-    for (; from < size_; ++from) {
-      if (items_[from] == item) return true;
-    }
-    return false;
-  }
+  bool operator()() const { return call_(function_); }
 
  private:
-  [[gnu::noinline]] void grow() { items_.resize(capacity_ *= 2); }
-
-  std::vector<T> items_;
-  std::size_t size_ = 0;
-  std::size_t capacity_;
+  const void* function_;
+  bool (*call_)(const void*);
 };
 
 /// A capture's value, or the start of a repetition's round.
@@ -56,9 +37,16 @@ struct Binding {
   typename G::Value value = no<typename G::Value>();
   typename G::Node node = no<typename G::Node>();  ///< Whose operands a `Rest` takes.
   const Attribute* attribute = nullptr;
+
+  [[gnu::always_inline]] void set(Index own, typename G::Value to_value,
+                                  const Attribute* to_attribute) {
+    slot = own;
+    value = to_value;
+    attribute = to_attribute;
+  }
 };
 
-/// A match in the making. The search undoes what it adds here as it backtracks.
+/// A match in the making. Backtracking undoes what has been added here.
 template <MatchableGraph G>
 struct Bindings {
   using Node = typename G::Node;
@@ -73,19 +61,56 @@ struct Bindings {
   const Term* terms = nullptr;
   const Capture* captures = nullptr;
   Node root = no<Node>();
-  Stack<Binding<G>> log;
-  Stack<Dim> dims{64};
-  Stack<Node> members;
-  Stack<Output> found_outputs{64};
+  /// One for each capture, whose `slot` is `nothing` while it is unbound. A range is in the log.
+  std::vector<Binding<G>> slots = std::vector<Binding<G>>(64);
+  /// The rounds of repetitions, and the bindings that backtracking has to undo.
+  Stack<Binding<G>> log{256};
+  Stack<Dim> dims;
+  Stack<Node> members{256};
+  Stack<Output> found_outputs;
   /// Of a complete match: the roots, then the side outputs in the order in which they are written.
-  Stack<Value> outputs{64};
+  Stack<Value> outputs;
+  /// What the guard has returned, if that is more than `true`.
+  const void* finding = nullptr;
+
+  [[gnu::always_inline]] void begin(const Description& pattern, Node at) {
+    terms = pattern.terms;
+    captures = pattern.captures;
+    root = at;
+    const std::size_t count = pattern.program->capture_count;
+    if (count > 64 && count > slots.size()) slots.resize(count);
+    for (Binding<G>*next = slots.data(), *end = next + count; next != end; ++next)
+      next->slot = nothing;
+    log.clear();
+    dims.clear();
+    members.clear();
+    found_outputs.clear();
+  }
+
+  void bind(const Binding<G>& binding) {
+    log.push(binding);
+    if (binding.slot != nothing) slots[binding.slot] = binding;
+  }
+
+  /// From here on, the repetition's captures are bound anew.
+  [[gnu::noinline]] void start_round(Index repetition, bool backwards) {
+    log.push({.round_of = repetition, .index = backwards ? 1U : 0U});
+  }
+
+  /// Shortens the log to `size`.
+  [[gnu::noinline]] void unbind(std::size_t size) {
+    while (log.size() > size) {
+      if (const Index slot = log.pop().slot; slot != nothing) slots[slot].slot = nothing;
+    }
+  }
 
   /// The capture's binding in the round that is current at `end` in the log.
   [[nodiscard]] const Binding<G>* find(Index slot, std::size_t end) const {
     const Index repetition = captures[slot].repetition;
+    if (repetition == nothing) return slots[slot].slot == nothing ? nullptr : &slots[slot];
     while (end-- > 0) {
       if (log[end].slot == slot) return &log[end];
-      if (repetition != nothing && log[end].round_of == repetition) break;
+      if (log[end].round_of == repetition) break;
     }
     return nullptr;
   }

@@ -110,7 +110,8 @@ class Checks {
     }
   }
 
-  [[nodiscard]] constexpr bool is_range(const Term& term) const {
+  [[nodiscard]] constexpr bool may_be_range(const Term& term) const {
+    if (term.kind == Kind::computed || term.kind == Kind::finding) return true;
     return term.slot != nothing && captures_[term.slot].repetition != nothing;
   }
 
@@ -121,8 +122,7 @@ class Checks {
     bool variadic = false;
     for (Index child = first_child(index); child < term.attributes; child = terms_[child].end) {
       const Term& operand = terms_[child];
-      if (replacing ? is_range(operand)
-                    : operand.kind == Kind::rest || operand.kind == Kind::each) {
+      if (replacing ? may_be_range(operand) : is_variadic(operand)) {
         variadic = true;
         continue;
       }
@@ -147,6 +147,7 @@ class Checks {
       known = true;
       for (Index part = first_child(index); part < terms_[index].end; ++part) {
         const Kind kind = terms_[part].kind;
+        if (kind == Kind::computed) break;
         require(!is_node(kind), Mistake::attribute_kind, index);
         if (kind >= Kind::near && kind <= Kind::text) {
           require((kind == Kind::text) == (spec.kind == AttributeKind::text),
@@ -183,13 +184,21 @@ class Checks {
     const Term& term = terms_[index];
     switch (term.kind) {
       case Kind::op: check_node(index, true); break;
+      case Kind::like:
+        require(term.slot != nothing, Mistake::not_buildable, index);
+        for (Index child = term.attributes; child < term.end; child = terms_[child].end) {
+          require(terms_[child].kind != Kind::attribute ||
+                      count_terms(terms_, first_child(child), terms_[child].end) == 1,
+                  Mistake::not_buildable, child);
+        }
+        break;
       case Kind::capture:
         require(term.slot != nothing && term.end <= index + 2 &&
                     (term.end == index + 1 || terms_[index + 1].kind == Kind::constant),
                 Mistake::not_buildable, index);
         break;
       case Kind::result:
-        require(term.low >= 0 && terms_[index + 1].kind == Kind::op, Mistake::not_buildable, index);
+        require(term.low >= 0 && is_node(terms_[index + 1].kind), Mistake::not_buildable, index);
         check_result(index);
         break;
       case Kind::one_of:
@@ -204,6 +213,8 @@ class Checks {
       case Kind::ints_of:
       case Kind::axis:
       case Kind::text:
+      case Kind::computed:
+      case Kind::finding:
       case Kind::attribute:
       case Kind::attributes_of: break;
       default: require(term.kind >= Kind::dim_name, Mistake::not_buildable, index);
@@ -228,7 +239,7 @@ class Checks {
     if (term.kind == Kind::together) {
       require(count_terms(terms_, first_child(root), term.end) == wanted, Mistake::output_count,
               root);
-    } else if (term.kind != Kind::one_of) {
+    } else if (term.kind != Kind::one_of && term.kind != Kind::like && !may_be_range(term)) {
       require(wanted <= (term.kind == Kind::op ? term.head->schema->max_results : 1),
               Mistake::output_count, root);
     }

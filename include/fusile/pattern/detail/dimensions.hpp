@@ -29,7 +29,7 @@ std::optional<Dim> evaluate_dim(const Bindings<G>& bindings, Index index) {
 
 template <MatchableGraph G>
 void bind_dim(Bindings<G>& bindings, Index slot, const Dim& dim) {
-  bindings.log.push({.slot = slot, .index = static_cast<std::uint32_t>(bindings.dims.size())});
+  bindings.bind({.slot = slot, .index = static_cast<std::uint32_t>(bindings.dims.size())});
   bindings.dims.push(dim);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -12,20 +13,19 @@
 
 #include "fusile/pattern/detail/editor.hpp"
 #include "fusile/pattern/detail/replay.hpp"
-#include "fusile/pattern/detail/search.hpp"
 #include "fusile/pattern/pattern_set.hpp"
 
 namespace fusile::detail::matching {
 
 /// Rewrites in sweeps, each of which tries the rules of one priority on the nodes that wait for
-/// them. After the first, only nodes within a pattern's height of a change are looked at again.
+/// them. After the first, a rule is tried again only at nodes within its reach of a change.
 template <EditableGraph G>
 class Driver {
  public:
   using Node = typename G::Node;
   using Listener = std::function<void(std::string_view, std::string_view)>;
 
-  Driver(G& graph, const pattern::PatternList<G>& list, const Listener& on_applied)
+  Driver(G& graph, const pattern::PatternList<G>& list, const Listener& on_applied, bool folds)
       : graph_(&graph),
         list_(&list),
         on_applied_(&on_applied),
@@ -33,7 +33,7 @@ class Driver {
         order_(graph, nodes_),
         search_(graph, order_),
         replay_(graph),
-        editor_(graph, order_, nodes_) {
+        editor_(graph, order_, nodes_, folds) {
     study_rules();
   }
 
@@ -41,14 +41,20 @@ class Driver {
     limit_ = (rewrites_per_node * nodes_.size()) + 1000;
     // Consumers go first, so that a large pattern is tried before a small one can break it up.
     for (std::size_t place = nodes_.size(); place-- > 0;) {
-      if (order_[nodes_[place]].rank != 0) visit(nodes_[place], 1);
+      const Node node = nodes_[place];
+      if (order_[node].rank == 0) continue;
+      const std::span<Index> leaves = shortlist(node, 0, every_sweep);
+      if (!leaves.empty() && !try_rules(leaves, node, 0, 1) && waiting_.size() > 1)
+        wait(leaves, node, 0, 2);
     }
     while (sweep_again()) {
     }
     pattern::Statistics statistics;
-    for (std::size_t place = 0; place < rules_.size(); ++place) {
-      if (list_->patterns()[place].kind == pattern::PatternKind::rule) {
-        statistics.push_back(rules_[place].count);
+    statistics.reserve(rules_.size());
+    for (const RuleState& rule : rules_) {
+      const Description& pattern = *rule.entry->pattern;
+      if (pattern.program->kind == pattern::PatternKind::rule) {
+        statistics.push_back({std::string(pattern.name), rule.matched, rule.applied});
       }
     }
     return statistics;
@@ -57,50 +63,94 @@ class Driver {
  private:
   struct RuleState {
     const Entry<G>* entry;
-    pattern::PatternCount count;
+    std::size_t matched = 0;
+    std::size_t applied = 0;
+    std::size_t last_matched = 0;
     std::size_t last_applied = 0;
   };
 
   /// A leaf of one of the trees.
   struct Candidate {
     std::uint32_t turn;   ///< Orders by rule, and then by variant.
-    std::uint32_t sweep;  ///< From 1 on; 0 if the rule is off.
+    std::uint16_t sweep;  ///< From 1 on; 0 if the rule is off.
+    std::uint16_t reach;
     const Variant* variant;
 
     [[nodiscard]] std::uint32_t rule() const { return turn >> 16U; }
+  };
+
+  /// What a tree's rules have to do with some kind of root.
+  struct Interest {
+    std::uint32_t sweeps = 0;  ///< A `bit` for each.
+    std::uint32_t reach = 0;
+
+    void add(const Interest& other) {
+      *this = {sweeps | other.sweeps, std::max(reach, other.reach)};
+    }
   };
 
   struct Walker {
     const Part<G>* part;
     Answers answers;
     Index first_leaf;
+    std::vector<Interest> by_answer;
+    std::array<Interest, static_cast<std::size_t>(OpClass::opaque) + 1> by_class{};
+  };
+
+  /// A tree that is worth walking at the nodes of some operator.
+  struct Lead {
+    const Walker* walker;
+    Interest interest;
   };
 
   struct Waiting {
     std::uint32_t rank;
+    std::uint32_t distance;
     Node node;
   };
 
-  void study_rules() {
-    std::vector<std::uint32_t> sweeps;
-    int priority = 0;
-    for (const pattern::PatternInfo& info : list_->patterns()) {
-      const bool runs = info.enabled && info.kind == pattern::PatternKind::rule;
-      if (runs && (waiting_.empty() || info.priority != priority)) waiting_.emplace_back();
-      if (runs) {
-        priority = info.priority;
-        height_ = std::max<std::size_t>(height_, info.description->program->height);
-      }
-      sweeps.push_back(runs ? static_cast<std::uint32_t>(waiting_.size()) : 0);
-      rules_.push_back({&ListAccess::entry(*list_, rules_.size()), {std::string(info.name)}});
+  static constexpr std::uint32_t every_sweep = ~0U;
+  static constexpr std::uint32_t bit(std::uint32_t sweep) { return 1U << (sweep % 32); }
+
+  /// From how far after a change the rule may now match anew. A function may look a little
+  /// further than the pattern does, and a further root may lie anywhere.
+  static std::uint16_t reach_of(const Description& pattern) {
+    if (pattern.terms[0].kind == Kind::together || pattern.terms[0].kind == Kind::siblings) {
+      return std::max<std::uint16_t>(pattern.program->height, 16);
     }
+    const bool looks = pattern.guarded || pattern.by_function || pattern.match->tests != 0;
+    return static_cast<std::uint16_t>(pattern.program->height + (looks ? 2 : 0));
+  }
+
+  void study_rules() {
+    std::vector<Candidate> of_rule;
+    int priority = 0;
+    rules_.reserve(list_->patterns().size());
+    of_rule.reserve(list_->patterns().size());
+    for (const pattern::PatternInfo& info : list_->patterns()) {
+      Candidate& common = of_rule.emplace_back();
+      if (info.enabled && info.kind == pattern::PatternKind::rule) {
+        if (waiting_.empty() || info.priority != priority) waiting_.emplace_back();
+        priority = info.priority;
+        common.sweep = static_cast<std::uint16_t>(waiting_.size());
+        common.reach = reach_of(*info.description);
+        farthest_ = std::max<std::uint32_t>(farthest_, common.reach);
+      }
+      rules_.push_back({&ListAccess::entry(*list_, rules_.size())});
+    }
+    walkers_.reserve(ListAccess::parts(*list_).size());
     for (const Part<G>& part : ListAccess::parts(*list_)) {
-      walkers_.push_back({&part, Answers(part.operators), static_cast<Index>(candidates_.size())});
+      walkers_.push_back({&part, Answers(part.operators), static_cast<Index>(candidates_.size()),
+                          std::vector<Interest>(part.operators.size() + 1)});
       for (const Leaf& leaf : part.leaves) {
-        const bool listed = leaf.variant != nullptr && part.places[leaf.rule] != nothing;
-        const std::uint32_t rule = listed ? part.places[leaf.rule] : 0;
+        if (leaf.variant == nullptr || part.places[leaf.rule] == nothing) {
+          candidates_.emplace_back();
+          continue;
+        }
+        const std::uint32_t rule = part.places[leaf.rule];
         candidates_.push_back({(rule << 16U) | static_cast<Index>(candidates_.size()),
-                               listed ? sweeps[rule] : 0, leaf.variant});
+                               of_rule[rule].sweep, of_rule[rule].reach, leaf.variant});
+        note_interest(walkers_.back(), leaf, candidates_.back());
       }
     }
     if (candidates_.size() > nothing) fail(ErrorKind::unsupported, "there are too many rules");
@@ -108,30 +158,59 @@ class Driver {
     learn_operators();
   }
 
-  void learn_operators() {
-    for (Walker& walker : walkers_) walker.answers.update(*graph_);
+  static void note_interest(Walker& walker, const Leaf& leaf, const Candidate& candidate) {
+    if (candidate.sweep == 0) return;
+    const Condition& first = leaf.variant->conditions[0];
+    (first.check == Check::root_class ? walker.by_class[first.other.operand]
+                                      : walker.by_answer[leaf.root])
+        .add({bit(candidate.sweep), candidate.reach});
   }
 
-  /// The candidates that the trees let through, in no order.
-  [[gnu::always_inline]] std::span<Index> shortlist(Node node) {
+  [[gnu::noinline]] void learn_operators() {
+    for (Walker& walker : walkers_) walker.answers.update(*graph_);
+    for (; operators_ < graph_->operators().size(); ++operators_) {
+      const OpSchema* schema = graph_->operators()[operators_];
+      for (const Walker& walker : walkers_) {
+        Interest interest = walker.by_answer[0];
+        interest.add(walker.by_answer[walker.answers.table()[operators_]]);
+        if (schema != nullptr)
+          interest.add(walker.by_class[static_cast<std::size_t>(schema->op_class)]);
+        if (interest.sweeps != 0) leads_.push_back({&walker, interest});
+      }
+      first_lead_.push_back(leads_.size());
+    }
+  }
+
+  /// The candidates that the trees let through, in no order. Trees that have no rule of those
+  /// `sweeps` which reaches so far are left out.
+  [[gnu::always_inline]] std::span<Index> shortlist(Node node, std::uint32_t distance,
+                                                    std::uint32_t sweeps) {
+    const auto op = static_cast<std::size_t>(graph_->op_id(node));
     Index* end = shortlist_.data();
-    for (const Walker& walker : walkers_) {
+    const Lead* last = leads_.data() + first_lead_[op + 1];
+    for (const Lead* lead = leads_.data() + first_lead_[op]; lead != last; ++lead) {
+      if (lead->interest.reach < distance || (lead->interest.sweeps & sweeps) == 0) continue;
+      const Walker& walker = *lead->walker;
       end = walker.part->shortlist(*graph_, walker.answers.table(), node, {walker.first_leaf, end});
     }
     return {shortlist_.data(), end};
   }
 
-  void wait_for(std::uint32_t sweep, Node node) {
-    NodeState& state = order_[node];
-    if (state.queued != 0 && state.queued <= sweep) return;
-    state.queued = sweep;
-    waiting_[sweep - 1].push_back({state.rank, node});
+  /// Has the node wait for each sweep, from `first` on, that has a candidate.
+  void wait(std::span<Index> leaves, Node node, std::uint32_t distance, std::uint32_t first) {
+    for (const Index leaf : leaves) {
+      const Candidate& candidate = candidates_[leaf];
+      if (candidate.sweep < first || candidate.reach < distance) continue;
+      std::vector<Waiting>& queue = waiting_[candidate.sweep - 1];
+      if (queue.empty() || queue.back().node != node || queue.back().distance > distance) {
+        queue.push_back({order_[node].rank, distance, node});
+      }
+    }
   }
 
-  void enqueue(Node node) {
-    for (const Index leaf : shortlist(node)) {
-      if (candidates_[leaf].sweep != 0) wait_for(candidates_[leaf].sweep, node);
-    }
+  [[gnu::always_inline]] void enqueue(Node node, std::uint32_t distance) {
+    const std::span<Index> leaves = shortlist(node, distance, every_sweep);
+    if (!leaves.empty()) wait(leaves, node, distance, 1);
   }
 
   /// Runs the earliest sweep that any node waits for, if there is one.
@@ -141,55 +220,61 @@ class Driver {
     while (sweep <= waiting_.size() && waiting_[sweep - 1].empty()) ++sweep;
     if (sweep > waiting_.size()) return false;
     batch_.clear();
-    std::swap(batch_, waiting_[sweep - 1]);
+    for (const Waiting& next : waiting_[sweep - 1]) {
+      NodeState& state = order_[next.node];
+      if (state.rank == 0) continue;
+      if (state.queued == 0) batch_.push_back(next);
+      if (state.queued == 0 || state.queued > next.distance) state.queued = next.distance + 1;
+    }
+    waiting_[sweep - 1].clear();
     std::sort(batch_.begin(), batch_.end(),
               [](const Waiting& a, const Waiting& b) { return a.rank > b.rank; });
     for (const Waiting& next : batch_) {
-      NodeState& state = order_[next.node];
-      if (state.queued != sweep) continue;
-      state.queued = 0;
-      visit(next.node, sweep);
+      const std::uint32_t queued = std::exchange(order_[next.node].queued, 0);
+      if (queued == 0) continue;  // It has been erased meanwhile.
+      try_rules(shortlist(next.node, queued - 1, bit(sweep)), next.node, queued - 1, sweep);
     }
     return true;
   }
 
-  [[gnu::always_inline]] void visit(Node node, std::uint32_t sweep) {
-    if (const std::span<Index> leaves = shortlist(node); !leaves.empty())
-      try_rules(leaves, node, sweep);
-  }
-
-  void try_rules(std::span<Index> leaves, Node node, std::uint32_t sweep) {
+  /// Whether one of the sweep's rules applied.
+  bool try_rules(std::span<Index> leaves, Node node, std::uint32_t distance, std::uint32_t sweep) {
+    ++visits_;
     for (std::uint32_t floor = 0;;) {
       const Candidate* best = nullptr;
       for (const Index leaf : leaves) {
         const Candidate& other = candidates_[leaf];
-        if (other.rule() >= floor && other.sweep >= sweep &&
+        if (other.sweep == sweep && other.turn >= floor && other.reach >= distance &&
             (best == nullptr || other.turn < best->turn)) {
           best = &other;
         }
       }
-      if (best == nullptr) return;
-      if (best->sweep > sweep) return wait_for(best->sweep, node);
-      if (attempt(rules_[best->rule()], *best->variant, node)) return;
-      floor = best->rule() + 1;
+      if (best == nullptr) return false;
+      RuleState& rule = rules_[best->rule()];
+      if (attempt(rule, *best->variant, node)) return true;
+      // A rule's own matcher has tried all its variants.
+      floor = rule.entry->match == nullptr ? best->turn + 1 : (best->rule() + 1) << 16U;
     }
   }
 
   bool attempt(RuleState& rule, const Variant& variant, Node node) {
-    bool matched = false;
-    const auto apply = [&](const Bindings<G>& match) {
-      matched = true;
-      if (*on_applied_) root_label_ = label_of(*graph_, node);
-      return editor_.apply(*rule.entry, match) == Outcome::applied;
-    };
-    const bool applied =
-        (variant.exact && apply(replay_.run(*rule.entry->pattern, variant, node))) ||
-        search_.match_rule(*rule.entry, node, [&] { return apply(search_.bindings()); });
-    if (!matched) return false;
-    ++rule.count.matched;
-    learn_operators();
+    const Entry<G>& entry = *rule.entry;
+    if (entry.match != nullptr) {
+      return search_.run(entry, entry.match, node, [&] { return apply(rule, search_.bindings()); });
+    }
+    for (std::uint32_t swaps = 0;;) {
+      if (apply(rule, replay_.run(*entry.pattern, variant, node, swaps))) return true;
+      if (++swaps == replay_.ways()) return false;
+    }
+  }
+
+  bool apply(RuleState& rule, const Bindings<G>& match) {
+    if (std::exchange(rule.last_matched, visits_) != visits_) ++rule.matched;
+    if (*on_applied_) root_label_ = label_of(*graph_, match.root);
+    const bool applied = editor_.apply(*rule.entry, match) == Outcome::applied;
+    if (operators_ != graph_->operators().size()) learn_operators();
     if (!applied) return false;
-    ++rule.count.applied;
+    ++rule.applied;
     if (*on_applied_) (*on_applied_)(rule.entry->pattern->name, root_label_);
     rule.last_applied = ++rewrites_;
     if (rewrites_ > limit_) report_loop();
@@ -200,7 +285,7 @@ class Driver {
     std::string names;
     for (const RuleState& rule : rules_) {
       if (rule.last_applied > limit_ / 2)
-        names += join_text(names.empty() ? "" : ", ", rule.count.name);
+        names += join_text(names.empty() ? "" : ", ", rule.entry->pattern->name);
     }
     if (const OpSchema* stuck = editor_.unfolded()) {
       names += join_text("; a new ", stuck->key.name, " of constants stays, as it is not foldable");
@@ -211,12 +296,6 @@ class Driver {
   /// One breadth-first pass for the whole sweep, so that no node is looked at twice.
   void revisit_touched() {
     Stack<Node>& touched = editor_.touched();
-    if (8 * touched.size() > nodes_.size()) {
-      // So much has changed that looking at everything is quicker.
-      std::erase_if(nodes_, [&](Node node) { return order_[node].rank == 0; });
-      for (const Node node : nodes_) enqueue(node);
-      return touched.clear();
-    }
     const std::uint32_t visit = order_.begin_traversal();
     nearby_.clear();
     const auto add = [&](Node node) {
@@ -227,12 +306,19 @@ class Driver {
     };
     for (const Node node : touched) add(node);
     touched.clear();
-    for (std::size_t level = 0, from = 0; level < height_ && from < nearby_.size(); ++level) {
+    if (4 * nearby_.size() > nodes_.size()) {
+      // So much has changed that looking at everything is quicker.
+      std::erase_if(nodes_, [&](Node node) { return order_[node].rank == 0; });
+      for (std::size_t place = nodes_.size(); place-- > 0;) enqueue(nodes_[place], 0);
+      return;
+    }
+    std::size_t from = 0;
+    for (std::uint32_t distance = 0; from < nearby_.size(); ++distance) {
       for (const std::size_t end = nearby_.size(); from < end; ++from) {
-        for_each_consumer(*graph_, nearby_[from], add);
+        enqueue(nearby_[from], distance);
+        if (distance < farthest_) for_each_consumer(*graph_, nearby_[from], add);
       }
     }
-    for (const Node node : nearby_) enqueue(node);
   }
 
   G* graph_;
@@ -240,18 +326,22 @@ class Driver {
   const Listener* on_applied_;
   std::vector<Node> nodes_;  ///< All of them, and some that have been erased.
   Order<G> order_;
-  Search<G> search_;
+  SearchState<G> search_;
   Replay<G> replay_;
   Editor<G> editor_;
   std::vector<RuleState> rules_;
   std::vector<Candidate> candidates_;
   std::vector<Walker> walkers_;
+  std::vector<Lead> leads_;
+  std::vector<std::size_t> first_lead_{0};  ///< For each operator, and then the end.
   std::vector<Index> shortlist_;
   std::vector<std::vector<Waiting>> waiting_;
   std::vector<Waiting> batch_;
   std::vector<Node> nearby_;
   std::string root_label_;
-  std::size_t height_ = 0;
+  std::size_t operators_ = 0;
+  std::uint32_t farthest_ = 0;
+  std::size_t visits_ = 0;
   std::size_t rewrites_ = 0;
   std::size_t limit_ = 0;
 };

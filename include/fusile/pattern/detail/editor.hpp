@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "fusile/graph/fold.hpp"
+#include "fusile/pattern/detail/entry.hpp"
 #include "fusile/pattern/detail/order.hpp"
-#include "fusile/pattern/detail/replacement.hpp"
 
 namespace fusile::detail::matching {
 
@@ -24,8 +24,8 @@ class Editor {
   using Value = typename G::Value;
 
   /// Each node that stays in the graph is appended to `nodes`.
-  Editor(G& graph, Order<G>& order, std::vector<Node>& nodes)
-      : graph_(&graph), order_(&order), nodes_(&nodes) {}
+  Editor(G& graph, Order<G>& order, std::vector<Node>& nodes, bool folds = true)
+      : graph_(&graph), order_(&order), nodes_(&nodes), folds_(folds) {}
 
   Outcome apply(const Entry<G>& entry, const Bindings<G>& match) {
     const Outcome outcome = prepare(entry, match);
@@ -65,7 +65,10 @@ class Editor {
     results_.clear();
     if constexpr (built_in) first_made_ = graph_->node_limit();
     try {
-      return build(entry, match) ? judge(match) : Outcome::declined;
+      Site<G> site(*graph_, match.root, made_);
+      entry.rewrite(match, site, results_);
+      list_made();
+      return judge(match);
     } catch (const Error& error) {
       take_back();
       throw Error(ErrorKind::bad_rule,
@@ -75,15 +78,6 @@ class Editor {
       take_back();
       throw;
     }
-  }
-
-  bool build(const Entry<G>& entry, const Bindings<G>& match) {
-    if (entry.rewrite == nullptr)
-      return Replacement<G>(*graph_, entry, match, made_).build(results_);
-    auto builder = builder_for(*graph_, match.root, made_);
-    entry.rewrite(match, builder, results_);
-    list_made();
-    return true;
   }
 
   /// A `NodeBuilder` keeps no list, but its nodes' ids are consecutive.
@@ -181,7 +175,9 @@ class Editor {
     for (const Node node : made_) work_.push(node);
     for (const Value output : match.outputs) work_.push(graph_->producer(output));
     sweep_dead();
-    if constexpr (built_in) fold();
+    if constexpr (built_in) {
+      if (folds_) fold();
+    }
   }
 
   [[nodiscard]] bool is_new(Node node) const {
@@ -297,6 +293,7 @@ class Editor {
   G* graph_;
   Order<G>* order_;
   std::vector<Node>* nodes_;
+  bool folds_;
   std::size_t first_made_ = 0;
   Values<G> results_;
   std::vector<Node> made_;

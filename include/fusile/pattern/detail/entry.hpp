@@ -14,19 +14,6 @@
 // A pattern, erased: its program, and pointers to the little code that is its own.
 namespace fusile::detail::matching {
 
-/// A pattern's constant data, which does not depend on the graph.
-struct Description {
-  std::string_view name;
-  int priority = 0;
-  bool guarded = false;
-  bool by_function = false;
-  const Program* program = nullptr;
-  const Term* terms = nullptr;
-  const Capture* captures = nullptr;
-  const Syntax* match = nullptr;
-  const Syntax* replacement = nullptr;
-};
-
 template <class P>
 inline constexpr Description description_of{P::name,
                                             P::priority,
@@ -38,21 +25,26 @@ inline constexpr Description description_of{P::name,
                                             &syntax_of<typename P::match>,
                                             &syntax_of<typename P::replace>};
 
-template <MatchableGraph G>
-using Values = SmallVector<typename G::Value, 8>;
+/// Stands in for an observer, which is told of each miss and how deep the search then was.
+struct Unobserved {};
+
+template <MatchableGraph G, class Observer>
+class SearchState;
 
 template <MatchableGraph G>
 struct Entry {
   using Node = typename G::Node;
   using Value = typename G::Value;
   using Test = bool (*)(const G&, Node, Value);
-  using Insert = Node (*)(G&, std::span<const Value>, Attributes&&, std::size_t, Node);
 
   const Description* pattern = nullptr;
-  const Test* tests = nullptr;  ///< By a term's ordinal, as is `inserts`.
-  bool (*when)(const Bindings<G>&) = nullptr;
-  const Insert* inserts = nullptr;
-  void (*rewrite)(const Bindings<G>&, BuilderFor<G>&, Values<G>&) = nullptr;
+  const Test* tests = nullptr;  ///< By a term's ordinal.
+  /// Goes on to the `Next` if the guard holds.
+  bool (*when)(Bindings<G>&, Next) = nullptr;
+  /// A rule's generated matcher; null if the tree alone decides it.
+  bool (*match)(SearchState<G, Unobserved>&) = nullptr;
+  /// Gives no values if it declines.
+  void (*rewrite)(const Bindings<G>&, Site<G>&, Values<G>&) = nullptr;
 };
 
 template <class P, MatchableGraph G>
@@ -85,49 +77,29 @@ struct TestTable {
   }
 };
 
-template <class Op, MatchableGraph G>
-typename G::Node insert_node(G& graph, std::span<const typename G::Value> operands,
-                             Attributes&& attributes, std::size_t results,
-                             typename G::Node replaced) {
-  return graph.template insert<Op>(operands, std::move(attributes), results, replaced);
-}
-
-template <MatchableGraph G, std::size_t Size>
-struct InsertTable {
-  std::array<typename Entry<G>::Insert, Size> table{};
-  std::size_t count = 0;
-
-  template <class P>
-  constexpr void see() {
-    if constexpr (requires { typename P::OperatorType; }) {
-      table[count] = insert_node<typename P::OperatorType, G>;
-    }
-    ++count;
-  }
-};
-
-template <class Table, class P>
-constexpr auto fill_table() {
-  Table table;
-  visit_forms<P>(table);
-  return table.table;
-}
-
-template <template <class, std::size_t> class Table, class P, MatchableGraph G>
-inline constexpr auto table_of = fill_table<Table<G, syntax_of<P>.size>, P>();
+template <class P, MatchableGraph G>
+inline constexpr auto tests_of = [] {
+  TestTable<G, syntax_of<P>.size> tests;
+  visit_forms<P>(tests);
+  return tests.table;
+}();
 
 template <class P, MatchableGraph G>
-bool run_guard(const Bindings<G>& bindings) {
+bool run_guard(Bindings<G>& bindings, Next next) {
   const pattern::Match<P, G> match(bindings);
-  constexpr bool callable = requires {
-    { P::when(match) } -> std::convertible_to<bool>;
-  };
-  static_assert(callable,
-                "fusile: `when` must be a static function that takes the match and "
-                "returns bool");
-  if constexpr (callable) {
-    return P::when(match);
+  if constexpr (requires { P::when(match).has_value(); }) {
+    const auto found = P::when(match);
+    if (!found.has_value()) return false;
+    bindings.finding = &*found;
+    return next();
+  } else if constexpr (requires {
+                         { P::when(match) } -> std::convertible_to<bool>;
+                       }) {
+    return P::when(match) && next();
   } else {
+    static_assert(sizeof(P) == 0,
+                  "fusile: `when` must be a static function that takes the match and "
+                  "returns bool or a std::optional");
     return false;
   }
 }
@@ -147,43 +119,13 @@ void collect_values(const Made& made, Values<G>& values) {
 }
 
 template <class P, MatchableGraph G>
-void run_rewrite(const Bindings<G>& bindings, BuilderFor<G>& builder, Values<G>& values) {
+void run_rewrite(const Bindings<G>& bindings, Site<G>& site, Values<G>& values) {
+  BuilderFor<G>& builder = site.builder();
   const pattern::Match<P, G> match(bindings);
   constexpr bool callable = requires { P::rewrite(match, builder); };
   static_assert(callable,
                 "fusile: `rewrite` must be a static function that takes the match and a builder");
   if constexpr (callable) collect_values<G>(P::rewrite(match, builder), values);
-}
-
-/// What matching needs of `P`.
-template <class P, MatchableGraph G>
-constexpr Entry<G> matching_entry() {
-  constexpr Needs needs = program_of<P>.needs;
-  static_assert(!needs.types || TypedGraph<G>,
-                "fusile: the pattern constrains types, but the graph's adapter has no type(value)");
-  static_assert(
-      !needs.constants || GraphWithConstants<G>,
-      "fusile: the pattern has constants, but the graph's adapter has no constant(value)");
-  static_assert(!needs.attributes || GraphWithAttributes<G>,
-                "fusile: the pattern has attributes, but the graph's adapter has no "
-                "attributes(node)");
-  Entry<G> entry{&description_of<P>};
-  if constexpr (syntax_of<typename P::match>.tests != 0) {
-    entry.tests = table_of<TestTable, typename P::match, G>.data();
-  }
-  if constexpr (Guarded<P>) entry.when = run_guard<P, G>;
-  return entry;
-}
-
-template <class P, MatchableGraph G>
-constexpr Entry<G> rewriting_entry() {
-  Entry<G> entry = matching_entry<P, G>();
-  if constexpr (EditableGraph<G> && RewrittenByFunction<P>) {
-    entry.rewrite = run_rewrite<P, G>;
-  } else if constexpr (EditableGraph<G> && !std::is_void_v<typename P::replace>) {
-    entry.inserts = table_of<InsertTable, typename P::replace, G>.data();
-  }
-  return entry;
 }
 
 }  // namespace fusile::detail::matching

@@ -118,11 +118,19 @@ class Flattener {
   constexpr void describe(Index index, Context& context) {
     Term& term = terms_[index];
     const Head& head = *term.head;
+    if (is_node(head.kind) && context.replacing) context.in_attribute = false;
+    if (head.kind == Kind::like || head.kind == Kind::computed || head.kind == Kind::finding) {
+      if (!context.replacing) refuse(Mistake::misplaced, head.word);
+      program_->computes = true;
+    }
     switch (head.kind) {
+      // A function, like an attribute, may be given a capture of any kind.
+      case Kind::computed: context.in_attribute = true; break;
       case Kind::op: term.fingerprint = fingerprint(head.schema->key); break;
       case Kind::capture:
       case Kind::rest:
       case Kind::out:
+      case Kind::like:
       case Kind::attributes_of:
         if (head.text.empty()) break;
         term.slot = slot(

@@ -73,10 +73,11 @@ class Numbers {
   [[nodiscard]] bool all_near(double target, double tolerance) const {
     const double nearest = rounded(target);
     const double slack = tolerance * (target < 0 ? -target : target);
+    const bool floats = dtype_ == DType::float32;
     for (std::size_t index = 0; index < size_; ++index) {
-      const double element = real(index);
-      const bool close = element - target < slack && target - element < slack && !integral();
-      if (element != target && element != nearest && !close) return false;
+      const double element = floats ? stored<float>(index) : real(index);
+      if (element == nearest || element == target) continue;
+      if (!(element - target < slack && target - element < slack) || integral()) return false;
     }
     return size_ != 0;
   }
@@ -85,13 +86,16 @@ class Numbers {
   Numbers(DType dtype, const void* data, std::size_t size)
       : dtype_(dtype), precision_(dtype), data_(static_cast<const std::byte*>(data)), size_(size) {}
 
+  template <class T>
+  [[nodiscard]] T stored(std::size_t index) const {
+    std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T> bits{};
+    std::memcpy(&bits, data_ + (index * sizeof bits), sizeof bits);
+    return static_cast<T>(bits);
+  }
+
   template <class To>
   [[nodiscard, gnu::noinline]] To load(std::size_t index) const {
-    return visit_dtype(dtype_, [&]<class T>(T) {
-      std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T> stored{};
-      std::memcpy(&stored, data_ + (index * sizeof stored), sizeof stored);
-      return convert<To>(static_cast<T>(stored));
-    });
+    return visit_dtype(dtype_, [&]<class T>(T) { return convert<To>(stored<T>(index)); });
   }
 
   /// `target` as the elements' type holds it, unless it overflows or underflows there.

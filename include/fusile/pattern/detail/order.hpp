@@ -3,25 +3,53 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <unordered_map>
 #include <vector>
 
+#include "fusile/graph/graph.hpp"
 #include "fusile/pattern/detail/bindings.hpp"
 
 namespace fusile::detail::matching {
 
 template <class G>
-concept DenseNodes = requires(const G& graph, typename G::Node node) {
-  graph.node_limit();
-  index_of(node);
-};
+concept DenseNodes = requires(const G& graph) { graph.node_limit(); } &&
+                     (requires(const G& graph, typename G::Node node) { graph.index_of(node); } ||
+                      requires(typename G::Node node) { index_of(node); });
+
+/// Visits at most `most` of the value's uses.
+template <MatchableGraph G>
+void for_some_readers(const G& graph, typename G::Value value, std::size_t most,
+                      const auto& visit) {
+  if constexpr (std::is_same_v<G, Graph>) {
+    for (const auto use : graph.uses(value)) {
+      if (most-- == 0) break;
+      visit(use.node);
+    }
+  } else {
+    std::size_t seen = 0;
+    graph.for_each_reader(value, [&](typename G::Node reader) {
+      if (seen++ < most) visit(reader);
+    });
+  }
+}
+
+template <MatchableGraph G>
+void for_some_consumers(const G& graph, typename G::Node node, std::size_t most,
+                        const auto& visit) {
+  for (std::size_t at = 0, count = graph.result_count(node); at < count; ++at) {
+    for_some_readers(graph, graph.result(node, at), most, [&](typename G::Node reader) {
+      if (reader != no<typename G::Node>()) visit(reader);
+    });
+  }
+}
 
 struct NodeState {
   /// Never less than a producer's; 0 for a node that is not in the graph.
   std::uint32_t rank = 0;
   /// The last traversal that came by.
   std::uint32_t visit = 0;
-  /// 1 + the earliest sweep that the node waits for, or 0.
+  /// While it waits in the running sweep, 1 + how far it lies from a change; else 0.
   std::uint32_t queued = 0;
 };
 
@@ -36,7 +64,7 @@ class Order {
   Order(const G& graph, const auto& sorted) : graph_(&graph) {
     if constexpr (DenseNodes<G>) {
       states_.reserve(2 * graph.node_limit());
-      states_.resize(graph.node_limit());
+      grow(graph.node_limit());
     } else {
       states_.reserve(sorted.size());
     }
@@ -45,12 +73,17 @@ class Order {
     for (const Node node : sorted) (*this)[node].rank = ++rank;
   }
 
-  NodeState& operator[](Node node) {
+  [[gnu::always_inline]] NodeState& operator[](Node node) {
     if constexpr (DenseNodes<G>) {
-      if (index_of(node) >= states_.size()) [[unlikely]] {
-        states_.resize(index_of(node) + 1024);
+      std::size_t index = 0;
+      if constexpr (requires { graph_->index_of(node); }) {
+        index = graph_->index_of(node);
+      } else {
+        index = index_of(node);
       }
-      return states_[index_of(node)];
+      if (index >= limit_) [[unlikely]]
+        grow(index + 1024);
+      return states_[index];
     } else {
       return states_[node];
     }
@@ -74,9 +107,9 @@ class Order {
       pending_.pop_back();
       const bool outside = (*this)[node].visit == seen;
       // Much may feed members that lie far apart, while little follows them.
-      steps += outside ? 1 : 0;
-      if (steps == patience) {
-        patience *= 2;
+      steps += (outside ? 1 : 0) + (graph_->operand_count(node) / 16);
+      if (steps >= patience) {
+        patience = 2 * steps;
         if (never_return(members, inside, seen, patience)) break;
       }
       for_each_producer(*graph_, node, [&](Node producer) {
@@ -107,6 +140,8 @@ class Order {
   }
 
  private:
+  [[gnu::noinline]] void grow(std::size_t limit) { states_.resize(limit_ = limit); }
+
   /// Whether `steps` suffice to see that no path leaves `members` and comes back. They bear the
   /// mark `inside`, and some nodes that feed them bear `feeding`; both marks stay.
   [[gnu::noinline]] bool never_return(const Stack<Node>& members, std::uint32_t inside,
@@ -120,7 +155,9 @@ class Order {
       const Node node = ahead.back();
       ahead.pop_back();
       const bool outside = (*this)[node].visit == reached;
-      for_each_consumer(*graph_, node, [&](Node reader) {
+      std::size_t readers = 0;
+      for_some_consumers(*graph_, node, steps + 1, [&](Node reader) {
+        returns = returns || ++readers > steps;
         NodeState& state = (*this)[reader];
         if (state.visit == inside || state.visit == feeding) {
           returns = returns || outside || state.visit == feeding;
@@ -137,6 +174,7 @@ class Order {
   std::conditional_t<DenseNodes<G>, std::vector<NodeState>, std::unordered_map<Node, NodeState>>
       states_;
   std::vector<Node> pending_;
+  std::size_t limit_ = 0;
   std::uint32_t traversals_ = 0;
 };
 

@@ -19,13 +19,21 @@ struct Place {
   friend constexpr bool operator==(const Place&, const Place&) = default;
 };
 
-enum class Check : std::uint8_t { constant, constant_or_absent, present, absent, equal, last };
+enum class Check : std::uint8_t {
+  constant,
+  constant_or_absent,
+  present,
+  absent,
+  equal,
+  last,
+  root_class
+};
 
 /// A test that finds no further node.
 struct Condition {
   Check check = Check::present;
   Place place;
-  Place other;
+  Place other;  ///< For `root_class`, its `operand` is the class.
 };
 
 /// Asks which operator makes an operand. Each variant's first asks that of the root itself.
@@ -50,13 +58,14 @@ struct Variant {
     Index way = 0;
   };
   std::array<Turn, 3> turns{};
-  /// Whoever passes the tests matches. Otherwise they are only a filter, and the search decides.
+  /// Whoever passes the tests matches. Otherwise they are only a filter, and the rule's matcher
+  /// decides.
   bool exact = true;
 };
 
 class Outliner {
  public:
-  /// Further choices are left to the search.
+  /// Further choices are left to the rule's matcher.
   static constexpr std::size_t most_variants = 8;
 
   constexpr Outliner(const Program& program, const Term* terms, const Capture* captures,
@@ -136,6 +145,9 @@ class Outliner {
       if (terms_[last].kind == Kind::repeat && terms_[last].low > 0) ++last;
       return follow(last, place, root, false);
     }
+    if (root && term.kind == Kind::op_class) {
+      require(Check::root_class, place, {.operand = static_cast<std::uint8_t>(term.low)});
+    }
     if (!root && term.kind == Kind::constant) return require(Check::constant, place);
     if (!root && term.kind == Kind::absent) return require(Check::absent, place);
     if (!root && term.kind == Kind::optional && terms_[index + 1].kind == Kind::capture &&
@@ -198,6 +210,11 @@ class Outliner {
       const Term& term = terms_[other];
       const bool related = other <= index ? index < term.end : other < terms_[index].end;
       if (related) continue;
+      // On a way that has not bound such a name, it may stand for this node's value.
+      if (term.kind == Kind::capture && term.slot != nothing && captures_[term.slot].structured &&
+          !is_structured(terms_, other)) {
+        return true;
+      }
       if (term.kind == Kind::op ? term.open || term.fingerprint == terms_[index].fingerprint
                                 : is_node(term.kind) || term.kind == Kind::rearranged ||
                                       term.kind == Kind::prev || term.loose) {
@@ -232,14 +249,14 @@ class Outliner {
     const Index first = first_child(index);
     const Index second = terms_[first].end;
     std::size_t swapped = 0;
-    if (schema.commutative && second < term.attributes && !is_variadic(second) &&
-        !(is_wildcard(first) && is_wildcard(second))) {
+    if (schema.commutative && second < term.attributes && !is_variadic(terms_[second]) &&
+        !term.symmetric) {
       swapped = choose(index, 2);
       if (swapped == 2) return;
     }
     std::uint8_t operand = 0;
     for (Index child = first; child < term.attributes; child = terms_[child].end, ++operand) {
-      if (is_variadic(child)) {
+      if (is_variadic(terms_[child])) {
         if (terms_[child].kind == Kind::each) variant_->exact = false;
         return;
       }
@@ -251,15 +268,6 @@ class Outliner {
     if (operand < schema.max_operands()) {
       require(Check::last, {node, static_cast<std::uint8_t>(operand - 1), false});
     }
-  }
-
-  [[nodiscard]] constexpr bool is_variadic(Index index) const {
-    return terms_[index].kind == Kind::rest || terms_[index].kind == Kind::each;
-  }
-
-  [[nodiscard]] constexpr bool is_wildcard(Index index) const {
-    const Term& term = terms_[index];
-    return term.kind == Kind::capture && term.end == index + 1 && is_mentioned_once(term);
   }
 
   const Program* program_;
@@ -277,6 +285,7 @@ class Outliner {
 struct Outline {
   std::array<Variant, Outliner::most_variants> variants{};
   std::size_t count = 0;
+  bool exact = true;  ///< All of them are.
 };
 
 constexpr Outline make_outline(const Program& program, const Term* terms, const Capture* captures,
@@ -284,6 +293,8 @@ constexpr Outline make_outline(const Program& program, const Term* terms, const 
   Outline outline;
   if (program.diagnosis.mistake != Mistake::none) return outline;
   outline.count = Outliner(program, terms, captures, guarded).run(outline.variants.data());
+  for (std::size_t at = 0; at < outline.count; ++at)
+    outline.exact = outline.exact && outline.variants[at].exact;
   return outline;
 }
 

@@ -35,7 +35,8 @@ struct Term {
   bool input = false;   ///< A leaf of a rule: no member may make its value.
   bool loose = false;   ///< A leaf that is only constrained, so it may be a member's value.
   bool checks_attributes = false;
-  bool open = false;  ///< A node with any operands.
+  bool open = false;       ///< A node with any operands.
+  bool symmetric = false;  ///< A commutative node that asks nothing of its first two operands.
   Index end = 0;
   Index attributes = 0;    ///< Where a node's operands end and its attribute terms begin.
   Index slot = nothing;    ///< Its capture. A chain's is what `Prev` stands for.
@@ -113,6 +114,7 @@ struct Program {
   Index replacement = nothing;
   Index height = 0;  ///< The most nodes on a path from a root to a leaf.
   bool several_outputs = false;
+  bool computes = false;  ///< Its replacement works things out, and so may decline.
   Needs needs;
   Diagnosis diagnosis;
 };
@@ -122,6 +124,23 @@ struct StoredProgram : Program {
   std::array<Term, Terms> terms{};
   std::array<Capture, Names> captures{};
 };
+
+/// A pattern's constant data, which does not depend on the graph.
+struct Description {
+  std::string_view name;
+  int priority = 0;
+  bool guarded = false;
+  bool by_function = false;
+  const Program* program = nullptr;
+  const Term* terms = nullptr;
+  const Capture* captures = nullptr;
+  const Syntax* match = nullptr;
+  const Syntax* replacement = nullptr;
+};
+
+constexpr bool is_variadic(const Term& term) {
+  return term.kind == Kind::rest || term.kind == Kind::each;
+}
 
 /// The term at which a node's `index`-th operand pattern begins, or `attributes`.
 constexpr Index operand_term(const Term* terms, Index node, std::size_t index) {

@@ -17,19 +17,22 @@ class Replay {
 
   explicit Replay(const G& graph) { match_.graph = &graph; }
 
+  /// Each bit of `swaps` turns round the operands of one symmetric node.
   /// @pre `variant` is exact, and passed its tests at `root`
-  const Bindings<G>& run(const Description& pattern, const Variant& variant, Node root) {
+  const Bindings<G>& run(const Description& pattern, const Variant& variant, Node root,
+                         std::uint32_t swaps) {
     variant_ = &variant;
-    match_.terms = pattern.terms;
-    match_.captures = pattern.captures;
-    match_.root = root;
-    match_.log.clear();
-    match_.members.clear();
+    swaps_ = swaps;
+    symmetric_ = 0;
+    match_.begin(pattern, root);
     match_.outputs.clear();
     match_.outputs.push(match_.graph->result(root, 0));
     follow(0, match_.outputs[0]);
     return match_;
   }
+
+  /// How many values of `swaps` the last run's variant has.
+  [[nodiscard]] std::uint32_t ways() const { return 1U << symmetric_; }
 
  private:
   [[nodiscard]] Index way_at(Index term) const {
@@ -42,7 +45,7 @@ class Replay {
   [[gnu::always_inline]] void follow(Index index, Value value) {
     const Term& term = match_.terms[index];
     if (value == no<Value>()) return;
-    if (term.slot != nothing) match_.log.push({.slot = term.slot, .value = value});
+    if (term.slot != nothing) match_.slots[term.slot].set(term.slot, value, nullptr);
     if (term.kind == Kind::op || term.end > index + 2 ||
         (term.end == index + 2 && match_.terms[index + 1].kind != Kind::constant)) {
       descend(index, value);
@@ -64,10 +67,10 @@ class Replay {
     }
     const Node node = match_.graph->producer(value);
     if (!term.shared) match_.members.push(node);
-    const std::uint32_t swapped = way_at(index);
+    const std::uint32_t swapped = term.symmetric ? (swaps_ >> symmetric_++) & 1U : way_at(index);
     for (std::uint32_t at = 0; child < term.attributes; child = terms[child].end, ++at) {
       if (terms[child].kind == Kind::rest) {
-        return match_.log.push({.slot = terms[child].slot, .index = at, .node = node});
+        return match_.bind({.slot = terms[child].slot, .index = at, .node = node});
       }
       follow(child, operand_at(*match_.graph, node, at < 2 ? at ^ swapped : at));
     }
@@ -75,6 +78,8 @@ class Replay {
 
   Bindings<G> match_;
   const Variant* variant_ = nullptr;
+  std::uint32_t swaps_ = 0;
+  std::uint32_t symmetric_ = 0;
 };
 
 }  // namespace fusile::detail::matching

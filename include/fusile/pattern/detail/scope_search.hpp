@@ -46,19 +46,19 @@ class ScopeSearch : public Search<G, Observer> {
     if (entry.when == nullptr) return true;
     this->begin(entry, run.front());
     for (const Node node : run) {
-      state_.log.push({.round_of = region_body - 1});
+      state_.start_round(region_body - 1, false);
       state_.members.clear();
       if (!at_node(region_body, node, [] { return true; })) return false;
     }
     state_.members.clear();
     state_.outputs.clear();
     for (const Node node : run) state_.members.push(node);
-    return this->passes_guard();
+    return this->guarded([] { return true; });
   }
 
  private:
   using Base::candidates_, Base::dead_ends_, Base::graph_, Base::order_, Base::state_, Base::terms_;
-  using Base::in_round, Base::match, Base::miss, Base::with;
+  using Base::in_round, Base::match, Base::miss;
 
   /// A stride's terms are a chain, its one region, and then this.
   static constexpr Index region_body = 2;
@@ -102,7 +102,7 @@ class ScopeSearch : public Search<G, Observer> {
     unsorted_.assign(members.begin(), members.end());
     std::sort(&members[0], &members[0] + members.size(),
               [&](Node a, Node b) { return (*order_)[a].rank < (*order_)[b].rank; });
-    if (this->passes_guard() && accept()) return true;
+    if (this->guarded(accept)) return true;
     std::copy(unsorted_.begin(), unsorted_.end(), &members[0]);
     return false;
   }
@@ -151,8 +151,9 @@ class ScopeSearch : public Search<G, Observer> {
         return false;
       };
       if (in_round(tip.chain, false, [&] {
-            return with(state_.log, {.slot = terms_[tip.chain].slot, .value = value}, [&] {
-              return this->with_readers(value, terms_[body].reach, among_readers);
+            return this->binding({.slot = terms_[tip.chain].slot, .value = value}, [&] {
+              return this->with_readers(value, terms_[body].reach, Base::most_readers,
+                                        among_readers);
             });
           })) {
         return true;
@@ -172,9 +173,9 @@ class ScopeSearch : public Search<G, Observer> {
         best = node;
       }
     };
-    if (seed != no<Node>()) for_each_consumer(*graph_, seed, consider);
+    if (seed != no<Node>()) for_some_consumers(*graph_, seed, Base::most_readers, consider);
     for (; first < state_.members.size(); ++first) {
-      for_each_consumer(*graph_, state_.members[first], consider);
+      for_some_consumers(*graph_, state_.members[first], Base::most_readers, consider);
     }
     return best;
   }

@@ -1,46 +1,19 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
-#include <variant>
 #include <vector>
 
+#include "fusile/pattern/detail/constraints.hpp"
 #include "fusile/pattern/detail/defaults.hpp"
 #include "fusile/pattern/detail/dimensions.hpp"
 #include "fusile/pattern/detail/entry.hpp"
 #include "fusile/pattern/detail/order.hpp"
 
 namespace fusile::detail::matching {
-
-/// The rest of the match. Handing it to each term lets a late failure reopen an early choice.
-class Next {
- public:
-  template <class Function>
-    requires(!std::is_same_v<Function, Next>)
-  Next(const Function& function)
-      : function_(&function),
-        call_([](const void* erased) { return (*static_cast<const Function*>(erased))(); }) {}
-
-  bool operator()() const { return call_(function_); }
-
- private:
-  const void* function_;
-  bool (*call_)(const void*);
-};
-
-/// What a term is matched against: a value or an attribute, or neither if that is absent.
-template <MatchableGraph G>
-struct Subject {
-  typename G::Value value = no<typename G::Value>();
-  typename G::Node reader = no<typename G::Node>();
-  const Attribute* attribute = nullptr;
-  std::int32_t result = 0;  ///< Which result a node term wants it to be; -1 for any.
-
-  [[nodiscard]] bool is_value() const { return value != no<typename G::Value>(); }
-  [[nodiscard]] bool is_absent() const { return !is_value() && attribute == nullptr; }
-};
 
 enum class Reason : std::uint8_t {
   mismatch,
@@ -68,11 +41,12 @@ struct Miss {
   std::string_view attribute;
 };
 
-/// Stands in for an observer, which is told of each miss and how deep the search then was.
-struct Unobserved {};
+template <class P, MatchableGraph G>
+class GeneratedMatcher;
 
-/// The stacks of a search, and all that it decides without backtracking.
-template <MatchableGraph G, class Observer>
+/// The stacks of a match in the making, and all that is decided without backtracking. Generated
+/// matchers and the search both work on it.
+template <MatchableGraph G, class Observer = Unobserved>
 class SearchState {
  public:
   using Node = typename G::Node;
@@ -87,8 +61,24 @@ class SearchState {
 
   [[nodiscard]] const Bindings<G>& bindings() const { return state_; }
 
+  /// Calls `accept` for each legal match at `root` that the generated `matcher` finds, until it
+  /// returns true. That may edit the graph, if it then either returns true or takes its edits back.
+  bool run(const Entry<G>& entry, bool (*matcher)(SearchState&), Node root, Next accept) {
+    begin(entry, root);
+    accept_ = &accept;
+    return matcher(*this);
+  }
+
  protected:
+  template <class P, MatchableGraph>
+  friend class GeneratedMatcher;
+
   static constexpr bool observed = !std::is_same_v<Observer, Unobserved>;
+  /// Beyond this many dead ends, subsets of siblings and paths of a chain are no longer tried.
+  static constexpr int patience = 4096;
+  /// Siblings and a scope's next step are sought among so many readers, lest time grow with the
+  /// square of their number.
+  static constexpr std::size_t most_readers = 256;
 
   /// A comparison that waits for names which later terms bind.
   struct Deferred {
@@ -100,8 +90,12 @@ class SearchState {
 
   struct Mark {
     std::size_t log;
+    std::size_t members;
+    std::size_t inputs;
     std::size_t dims;
     std::size_t deferred;
+    std::size_t outputs;
+    std::size_t candidates;
   };
 
   struct KnownOperator {
@@ -113,28 +107,37 @@ class SearchState {
     if (operators_.size() != graph_->operators().size()) [[unlikely]]
       learn_operators();
     entry_ = &entry;
-    terms_ = state_.terms = entry.pattern->terms;
-    state_.captures = entry.pattern->captures;
-    state_.root = root;
-    state_.members.clear();
-    state_.found_outputs.clear();
+    terms_ = entry.pattern->terms;
+    state_.begin(*entry.pattern, root);
     inputs_.clear();
-    undo({});
+    deferred_.clear();
+    candidates_.clear();
   }
 
-  [[nodiscard]] const KnownOperator& operator_at(Node node) const {
+  [[nodiscard, gnu::always_inline]] const KnownOperator& operator_at(Node node) const {
     return operators_[static_cast<std::size_t>(graph_->op_id(node))];
   }
 
-  [[nodiscard]] Mark mark() const {
-    return {state_.log.size(), state_.dims.size(), deferred_.size()};
+  /// Unless it is `Rich`, a mark covers only what rules without dimensions or several outputs use.
+  template <bool Rich = true>
+  [[nodiscard, gnu::always_inline]] Mark mark() const {
+    if constexpr (!Rich) return {state_.log.size(), state_.members.size(), inputs_.size()};
+    return {state_.log.size(), state_.members.size(),       inputs_.size(),    state_.dims.size(),
+            deferred_.size(),  state_.found_outputs.size(), candidates_.size()};
   }
 
   /// Returns false, which is what a caller that backtracks wants to say.
+  template <bool Rich = true>
   bool undo(const Mark& mark) {
-    state_.log.truncate(mark.log);
-    state_.dims.truncate(mark.dims);
-    deferred_.truncate(mark.deferred);
+    if (state_.log.size() != mark.log) state_.unbind(mark.log);
+    state_.members.truncate(mark.members);
+    inputs_.truncate(mark.inputs);
+    if constexpr (Rich) {
+      state_.dims.truncate(mark.dims);
+      deferred_.truncate(mark.deferred);
+      state_.found_outputs.truncate(mark.outputs);
+      candidates_.truncate(mark.candidates);
+    }
     return false;
   }
 
@@ -147,46 +150,65 @@ class SearchState {
     return false;
   }
 
+  // Captures and constraints.
+
+  /// Binds the capture, or else compares it.
+  [[gnu::noinline]] bool unify(Index slot, Subject<G> subject) {
+    if (subject.is_absent()) return false;
+    if (const Binding<G>* bound = state_.find(slot)) return subject.is(*bound);
+    state_.bind({.slot = slot, .value = subject.value, .attribute = subject.attribute});
+    return true;
+  }
+
+  void take_rest(const Term& term, Node node, std::uint32_t first) {
+    for (std::size_t at = first; term.input && at < graph_->operand_count(node); ++at) {
+      inputs_.push(graph_->operand(node, at));
+    }
+    if (term.slot != nothing) state_.bind({.slot = term.slot, .index = first, .node = node});
+  }
+
   /// For a constraint, which may bind dimensions.
   [[gnu::noinline]] bool satisfies(Index index, const Subject<G>& subject) {
     const Term& term = terms_[index];
-    if (term.kind >= Kind::near) return has_contents(index, subject);
-    if (!subject.is_value()) return false;
-    if (term.kind == Kind::value_test) {
-      return entry_->tests[term.ordinal](*graph_, no<Node>(), subject.value);
+    switch (term.kind) {
+      case Kind::constant: return holds<Kind::constant>(*graph_, term, subject);
+      case Kind::rank: return holds<Kind::rank>(*graph_, term, subject);
+      case Kind::dtype: return holds<Kind::dtype>(*graph_, term, subject);
+      case Kind::value_test:
+        return subject.is_value() &&
+               entry_->tests[term.ordinal](*graph_, no<Node>(), subject.value);
+      case Kind::shaped:
+        if constexpr (TypedGraph<G>) {
+          if (!subject.is_value()) return false;
+          const Shape& shape = graph_->type(subject.value).shape;
+          return has_dimensions(index, Numbers(std::span(shape.data(), shape.size())));
+        }
+        return false;
+      case Kind::ints_of: return has_dimensions(index, numbers_in(*graph_, subject));
+      default: return has_contents(*graph_, *term.head, subject);
     }
-    if constexpr (TypedGraph<G>) {
-      const TensorType& type = graph_->type(subject.value);
-      const auto rank = static_cast<std::int64_t>(type.rank());
-      if (term.kind == Kind::rank) return rank >= term.low && rank <= term.high;
-      if (term.kind == Kind::dtype) return ((term.low >> static_cast<int>(type.dtype)) & 1) != 0;
-      return has_dimensions(index, Numbers(std::span(type.shape.data(), type.shape.size())));
-    }
-    return false;
   }
 
-  [[nodiscard]] bool is_constant([[maybe_unused]] const Subject<G>& subject) const {
-    if constexpr (GraphWithConstants<G>) {
-      return subject.is_value() && detail::is_constant(*graph_, subject.value);
-    }
-    return false;
-  }
-
-  /// Whether the term mentions each attribute that is not at its default.
-  bool accounts_for([[maybe_unused]] Index index, [[maybe_unused]] Node node) {
-    if constexpr (GraphWithAttributes<G>) {
-      for (const auto& [name, attribute] : graph_->attributes(node)) {
-        Index child = terms_[index].attributes;
-        while (child < terms_[index].end && terms_[child].head->text != name) {
-          child = terms_[child].end;
-        }
-        if (child == terms_[index].end && !is_default(*graph_, node, name, attribute)) {
-          return miss(Reason::unmentioned_attribute, index,
-                      {.reader = node, .attribute = &attribute}, name);
-        }
+  /// For one item of a list of dimensions.
+  [[gnu::noinline]] bool has_dimension(Index item, const Dim& dim) {
+    if (terms_[item].kind == Kind::dim_name) {
+      if (const Binding<G>* bound = state_.find(terms_[item].slot)) {
+        return state_.dims[bound->index] == dim;
       }
+      bind_dim(state_, terms_[item].slot, dim);
+      return true;
     }
+    if (const auto wanted = evaluate_dim(state_, item)) return *wanted == dim;
+    deferred_.push({.term = item, .dim = state_.dims.size()});
+    state_.dims.push(dim);
     return true;
+  }
+
+  /// Whether the steps from `from` to `to` do, or may yet prove to do, what `Rearranged` says.
+  [[gnu::noinline]] bool takes_effect(Index index, Value from, Value to) {
+    const Verdict verdict = has_effect(state_, index, from, to);
+    if (verdict == Verdict::not_yet) deferred_.push({index, from, to, 0});
+    return verdict != Verdict::no || miss(Reason::other_effect, index, {to});
   }
 
   /// Makes the comparisons that were put off since `from`.
@@ -218,13 +240,171 @@ class SearchState {
     return true;
   }
 
+  // Nodes.
+
+  [[nodiscard]] bool is_wanted(const Term& term, Node node) const {
+    const auto& known = operator_at(node);
+    if (term.kind == Kind::op) return known.fingerprint == term.fingerprint;
+    if (known.schema == nullptr) return false;
+    if (term.kind == Kind::node_test)
+      return entry_->tests[term.ordinal](*graph_, node, no<Value>());
+    return term.kind == Kind::any_op || known.schema->op_class == static_cast<OpClass>(term.low);
+  }
+
+  /// The node that makes `value`, if it suits the term and has at `most` so many operands.
+  template <bool OfOperator, bool Shared>
+  Node take_node(const Term& term, Value value, std::int32_t result, std::size_t most) {
+    const Node node = value == no<Value>() ? no<Node>() : graph_->producer(value);
+    if (node == no<Node>() ||
+        !(OfOperator ? operator_at(node).fingerprint == term.fingerprint : is_wanted(term, node)) ||
+        !is_result(*graph_, node, {.value = value, .result = result}) ||
+        graph_->operand_count(node) > most) {
+      return no<Node>();
+    }
+    if constexpr (!Shared) add_member(node);
+    return node;
+  }
+
+  void take_input(Value value) { inputs_.push(value); }
+
+  void add_member(Node node) {
+    if (!state_.members.contains(node)) state_.members.push(node);
+  }
+
+  [[nodiscard, gnu::noinline]] bool can_swap(Node node) const {
+    return operator_at(node).schema->commutative &&
+           operand_at(*graph_, node, 0) != operand_at(*graph_, node, 1);
+  }
+
+  /// Whether the operand is present, and not the one before it again.
+  [[nodiscard]] bool is_fresh_operand(Node node, std::size_t at) const {
+    const Value operand = graph_->operand(node, at);
+    return operand != no<Value>() && (at == 0 || operand != graph_->operand(node, at - 1));
+  }
+
+  /// Whether the term mentions each attribute that is not at its default.
+  [[gnu::noinline]] bool accounts_for([[maybe_unused]] Index index, [[maybe_unused]] Node node) {
+    if constexpr (GraphWithAttributes<G>) {
+      for (const auto& [name, attribute] : graph_->attributes(node)) {
+        Index child = terms_[index].attributes;
+        while (child < terms_[index].end && terms_[child].head->text != name) {
+          child = terms_[child].end;
+        }
+        if (child == terms_[index].end && !is_default(*graph_, node, name, attribute)) {
+          return miss(Reason::unmentioned_attribute, index,
+                      {.reader = node, .attribute = &attribute}, name);
+        }
+      }
+    }
+    return true;
+  }
+
+  /// What a chain's step takes, now that it has matched `made`.
+  [[nodiscard]] Subject<G> earlier(Index chain, const Subject<G>& made) const {
+    const Binding<G>* prev = state_.find(terms_[chain].slot);
+    return {prev == nullptr ? no<Value>() : prev->value, graph_->producer(made.value)};
+  }
+
+  /// The view, transpose or broadcast that makes `value`, or no node.
+  [[nodiscard]] Node rearranger(Value value) const {
+    const Node node = graph_->producer(value);
+    return node != no<Node>() && graph_->result(node, 0) == value &&
+                   rearrangement_of(operator_at(node).schema) != Rearrangement::none
+               ? node
+               : no<Node>();
+  }
+
+  // Roots and outputs.
+
+  [[nodiscard]] bool is_fresh_root(Value value) const {
+    for (const auto& output : state_.found_outputs) {
+      if (output.term == 0 && output.value == value) return false;
+    }
+    return true;
+  }
+
+  void keep_results(Index index, Value value) {
+    const Node node = graph_->producer(value);
+    for (std::size_t at = 0; node != no<Node>() && at < graph_->result_count(node); ++at) {
+      state_.found_outputs.push({graph_->result(node, at), index});
+    }
+  }
+
+  /// Puts on `candidates_` the nodes that lie at most `reach` steps after `value`, by way of `most`
+  /// readers of each value. They are copied because `accept` may move the graph's own lists.
+  void gather_readers(Value value, std::size_t reach, std::size_t most) {
+    const std::size_t first = candidates_.size();
+    const auto add = [&](Node node) {
+      // Repeats in a long list cost less than looking for them would.
+      const std::size_t recent = candidates_.size() - std::min<std::size_t>(candidates_.size(), 64);
+      if (node != no<Node>() && !candidates_.contains(node, std::max(first, recent))) {
+        candidates_.push(node);
+      }
+    };
+    if (reach > 0) for_some_readers(*graph_, value, most, add);
+    for (std::size_t level = 1, from = first; level < reach && from < candidates_.size(); ++level) {
+      for (const std::size_t end = candidates_.size(); from < end; ++from) {
+        for_some_consumers(*graph_, candidates_[from], most, add);
+      }
+    }
+    // Use lists tend to run from the latest reader to the earliest.
+    for (std::size_t low = first, high = candidates_.size(); low + 1 < high; ++low, --high) {
+      std::swap(candidates_[low], candidates_[high - 1]);
+    }
+    add(graph_->producer(value));
+  }
+
+  // Once all terms have matched.
+
+  bool once_settled(const auto& next) {
+    if (deferred_.empty()) return next();
+    const Mark before = mark();
+    return (settle(0) && next()) || undo(before);
+  }
+
+  bool is_acyclic() {
+    const Node detour = order_->detour(state_.members);
+    return detour == no<Node>() || miss(Reason::cycle, 0, {.reader = detour});
+  }
+
+  /// Calls `next` if the guard holds, while what that has found still lasts.
+  bool guarded(Next next) {
+    if (entry_->when == nullptr) return next();
+    if constexpr (observed) {
+      bool passed = false;
+      const bool accepted = entry_->when(state_, [&] {
+        passed = true;
+        return next();
+      });
+      return passed ? accepted : miss(Reason::guard, 0, {});
+    } else {
+      return entry_->when(state_, next);
+    }
+  }
+
+  /// Offers a rule's match if it is legal. `output` is its only one, unless it has several.
+  [[gnu::noinline]] bool conclude(Value output) {
+    return once_settled([&] {
+      state_.outputs.clear();
+      if (state_.found_outputs.empty()) {
+        state_.outputs.push(output);
+      } else {
+        list_outputs();
+      }
+      return is_legal() && guarded(*accept_);
+    });
+  }
+
   const G* graph_;
   Order<G>* order_;
   const Entry<G>* entry_ = nullptr;
   const Term* terms_ = nullptr;
+  const Next* accept_ = nullptr;
   Bindings<G> state_;
   Stack<Value> inputs_;
-  Stack<Deferred> deferred_{64};
+  Stack<Deferred> deferred_{16};
+  Stack<Node> candidates_{1024};
+  int dead_ends_ = 0;
   // These two are kept up only for an observer.
   int depth_ = 0;
   int muted_ = 0;
@@ -238,67 +418,62 @@ class SearchState {
     }
   }
 
-  bool has_contents(Index index, const Subject<G>& subject) {
-    const Head& head = *terms_[index].head;
-    if (subject.is_absent()) return false;
-    if (head.kind == Kind::text) {
-      const auto* text =
-          subject.is_value() ? nullptr : std::get_if<std::string>(&subject.attribute->value());
-      return text != nullptr && *text == head.text;
-    }
-    const Numbers numbers =
-        subject.is_value() ? numbers_of(*graph_, subject.value) : Numbers(*subject.attribute);
-    if (head.kind == Kind::near || head.kind == Kind::scalar) {
-      return (head.kind == Kind::near || numbers.size() == 1) &&
-             numbers.all_near(head.number, head.tolerance);
-    }
-    if (!numbers.integral()) return false;
-    if (head.kind == Kind::ints_of) return has_dimensions(index, numbers);
-    if (head.kind == Kind::axis) {
-      return numbers.size() == 1 && is_axis(numbers.dim(0), head.low, subject.reader);
-    }
-    if (numbers.size() != head.integers.size()) return false;
-    for (std::size_t at = 0; at < numbers.size(); ++at) {
-      if (numbers.dim(at) != head.integers[at]) return false;
-    }
-    return true;
-  }
-
-  [[nodiscard]] bool is_axis([[maybe_unused]] const Dim& given, [[maybe_unused]] std::int64_t axis,
-                             [[maybe_unused]] Node node) const {
-    if constexpr (TypedGraph<G>) {
-      const Value first = node == no<Node>() ? no<Value>() : operand_at(*graph_, node, 0);
-      if (first == no<Value>()) return false;
-      const auto rank = static_cast<std::int64_t>(graph_->type(first).rank());
-      return axis >= -rank && axis < rank &&
-             (given == axis || given == (axis < 0 ? axis + rank : axis - rank));
-    }
-    return false;
-  }
-
   bool has_dimensions(Index list, const Numbers& dims) {
+    if (!dims.integral()) return false;
     const std::size_t listed = count_terms(terms_, first_child(list), terms_[list].end);
     std::size_t at = 0;
     for (Index item = first_child(list); item < terms_[list].end; item = terms_[item].end) {
-      const Term& term = terms_[item];
-      if (term.kind == Kind::dim_ellipsis) {
+      if (terms_[item].kind == Kind::dim_ellipsis) {
         if (dims.size() + 1 < listed) return false;
         at += dims.size() + 1 - listed;
         continue;
       }
       if (at == dims.size()) return false;
       const Dim dim = dims.dim(at++);
-      if (term.kind == Kind::dim_any) continue;
-      if (const auto wanted = evaluate_dim(state_, item)) {
-        if (*wanted != dim) return false;
-      } else if (term.kind == Kind::dim_name) {
-        bind_dim(state_, term.slot, dim);
-      } else {
-        deferred_.push({.term = item, .dim = state_.dims.size()});
-        state_.dims.push(dim);
-      }
+      if (terms_[item].kind != Kind::dim_any && !has_dimension(item, dim)) return false;
     }
     return at == dims.size();
+  }
+
+  [[gnu::noinline]] void list_outputs() {
+    for (Index term = 0, following = 0; term != nothing; term = following) {
+      following = nothing;
+      for (const auto& output : state_.found_outputs) {
+        if (output.term > term) following = std::min(following, output.term);
+        if (output.term == term && !state_.outputs.contains(output.value)) {
+          state_.outputs.push(output.value);
+        }
+      }
+    }
+  }
+
+  bool is_legal() {
+    const Stack<Node>& members = state_.members;
+    for (const Value output : state_.outputs) {
+      // Optional steps may all have been skipped.
+      if (!members.contains(graph_->producer(output))) return miss(Reason::too_few, 0, {output});
+    }
+    for (const Node member : members) {
+      for (std::size_t at = 0, count = graph_->result_count(member); at < count; ++at) {
+        const Value value = graph_->result(member, at);
+        if (!state_.outputs.contains(value) && !is_read_only_inside(value)) return false;
+      }
+    }
+    for (const Value input : inputs_) {
+      const Node maker = input == no<Value>() ? no<Node>() : graph_->producer(input);
+      if (maker != no<Node>() && members.contains(maker))
+        return miss(Reason::reads_itself, 0, {input});
+    }
+    return state_.outputs.size() == 1 || is_acyclic();
+  }
+
+  bool is_read_only_inside(Value value) {
+    bool inside = true;
+    graph_->for_each_reader(value, [&](Node reader) {
+      inside = inside &&
+               (state_.members.contains(reader) || miss(Reason::second_reader, 0, {value, reader}));
+    });
+    return inside;
   }
 
   std::vector<KnownOperator> operators_;

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <utility>
 
+#include "fusile/pattern/detail/generated_matcher.hpp"
+#include "fusile/pattern/detail/generated_rewriter.hpp"
 #include "fusile/pattern/detail/shadowing.hpp"
 #include "fusile/pattern/detail/tree_walk.hpp"
 
@@ -62,6 +64,42 @@ constexpr auto by_priority(const std::array<const Description*, Size>& patterns)
 
 template <class P>
 inline constexpr Footprint footprint = footprint_of(description_of<P>);
+
+/// What matching needs of `P`.
+template <class P, MatchableGraph G>
+constexpr Entry<G> matching_entry() {
+  constexpr Needs needs = program_of<P>.needs;
+  static_assert(!needs.types || TypedGraph<G>,
+                "fusile: the pattern constrains types, but the graph's adapter has no type(value)");
+  static_assert(
+      !needs.constants || GraphWithConstants<G>,
+      "fusile: the pattern has constants, but the graph's adapter has no constant(value)");
+  static_assert(!needs.attributes || GraphWithAttributes<G>,
+                "fusile: the pattern has attributes, but the graph's adapter has no "
+                "attributes(node)");
+  Entry<G> entry{&description_of<P>};
+  if constexpr (syntax_of<typename P::match>.tests != 0) {
+    entry.tests = tests_of<typename P::match, G>.data();
+  }
+  if constexpr (Guarded<P>) entry.when = run_guard<P, G>;
+  if constexpr (!outline_of<P>.exact) entry.match = GeneratedMatcher<P, G>::run;
+  return entry;
+}
+
+template <class P, MatchableGraph G>
+constexpr Entry<G> rewriting_entry() {
+  Entry<G> entry = matching_entry<P, G>();
+  constexpr const auto& program = program_of<P>;
+  if constexpr (!EditableGraph<G> || outline_of<P>.count == 0) {
+  } else if constexpr (RewrittenByFunction<P>) {
+    entry.rewrite = run_rewrite<P, G>;
+  } else if constexpr (only_rewires(program, program.terms.data(), program.captures.data())) {
+    entry.rewrite = rewire<typename P::replace::OperatorType, G>;
+  } else {
+    entry.rewrite = GeneratedRewriter<P, G>::run;
+  }
+  return entry;
+}
 
 // These take the list apart. Their callers are keyed on the user's own short type.
 

@@ -157,7 +157,7 @@ constexpr Footprint footprint_of(const Description& pattern) {
     return footprint;
   }
   // A function may decline, just as a guard does.
-  footprint.always_applies = !pattern.guarded && !pattern.by_function;
+  footprint.always_applies = !pattern.guarded && !pattern.by_function && !program.computes;
   footprint.root = pattern.terms[0].fingerprint;
   footprint.has = 1;
   bool certain = true;

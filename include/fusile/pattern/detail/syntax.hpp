@@ -16,6 +16,7 @@ enum class Kind : std::uint8_t {
   op,
   op_class,
   any_op,
+  like,
   node_test,
   // Structure.
   capture,
@@ -57,6 +58,9 @@ enum class Kind : std::uint8_t {
   attribute,
   any_attributes,
   attributes_of,
+  // What a replacement works out.
+  computed,
+  finding,
   // What dimension lists are parsed into.
   dim_name,
   dim_number,
@@ -134,6 +138,22 @@ constexpr std::string_view short_name() {
   name = name.substr(0, name.find_first_of(";]"));
   const std::size_t colon = name.substr(0, name.find('<')).rfind(':');
   return colon == std::string_view::npos ? name : name.substr(colon + 1);
+}
+
+/// The name of a function or a member, with its namespaces.
+template <auto Function>
+constexpr std::string_view full_name() {
+  std::string_view name = __PRETTY_FUNCTION__;
+  name.remove_prefix(name.find("Function = ") + 11);
+  return name.substr(0, name.find_first_of(";]"));
+}
+
+/// Of a word that holds a function or a member. `low` is 1 if no plain name tells it from others.
+constexpr Head function_head(Kind kind, std::string_view name) {
+  const std::string_view word = name.substr(name.find_last_of(":&") + 1);
+  const bool nameless = name.ends_with('>') || name.ends_with(')') || name.ends_with('}');
+  return {
+      .kind = kind, .word = nameless ? "a function" : word, .text = name, .low = nameless ? 1 : 0};
 }
 
 template <class P>

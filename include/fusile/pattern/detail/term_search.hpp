@@ -22,8 +22,9 @@ class TermSearch : public SearchState<G, Observer> {
   using Value = typename G::Value;
 
  protected:
-  using Base::entry_, Base::graph_, Base::inputs_, Base::state_, Base::terms_;
+  using Base::graph_, Base::inputs_, Base::state_, Base::terms_;
   using Base::mark, Base::miss, Base::undo;
+  using typename Base::Mark;
 
   bool match(Index index, const Subject<G>& subject, Next next) {
     if constexpr (Base::observed) {
@@ -44,9 +45,17 @@ class TermSearch : public SearchState<G, Observer> {
     return false;
   }
 
+  bool binding(const Binding<G>& bound, Next next) {
+    const Mark before = mark();
+    state_.bind(bound);
+    return next() || undo(before);
+  }
+
   /// Starts a round of a repetition, in which its captures are bound anew.
   bool in_round(Index repetition, bool backwards, Next next) {
-    return with(state_.log, {.round_of = repetition, .index = backwards ? 1U : 0U}, next);
+    const Mark before = mark();
+    state_.start_round(repetition, backwards);
+    return next() || undo(before);
   }
 
   /// Set while scopes are sought.
@@ -69,8 +78,6 @@ class TermSearch : public SearchState<G, Observer> {
     const Index child = first_child(index);
     switch (term.kind) {
       case Kind::capture: return match_capture(index, subject, next);
-      case Kind::constant:
-        return this->is_constant(subject) ? next() : miss(Reason::mismatch, index, subject);
       case Kind::all_of: return match_all(child, term.end, subject, next);
       case Kind::one_of:
         for (Index choice = child; choice < term.end; choice = terms_[choice].end) {
@@ -91,7 +98,11 @@ class TermSearch : public SearchState<G, Observer> {
         return with(state_.found_outputs, {subject.value, index},
                     [&] { return match_capture(index, subject, next); });
       case Kind::every_result:
-        return match(child, subject, [&] { return keep_results(index, subject.value, next); });
+        return match(child, subject, [&] {
+          const Mark before = mark();
+          this->keep_results(index, subject.value);
+          return next() || undo(before);
+        });
       case Kind::chain: return match_steps(index, term.end, 0, subject, next);
       case Kind::rearranged: return match_rearranged(index, subject.value, subject, 0, next);
       default: break;
@@ -128,16 +139,9 @@ class TermSearch : public SearchState<G, Observer> {
 
   bool unify(Index index, Index slot, const Subject<G>& subject, Next next) {
     if (subject.is_absent()) return miss(Reason::mismatch, index, subject);
-    const Binding<G>* bound = state_.captures[slot].mentions == 1 && !state_.captures[slot].same
-                                  ? nullptr
-                                  : state_.find(slot);
-    if (bound == nullptr) {
-      return with(state_.log,
-                  {.slot = slot, .value = subject.value, .attribute = subject.attribute}, next);
-    }
-    const bool equal = subject.is_value() ? bound->value == subject.value
-                                          : *bound->attribute == *subject.attribute;
-    return equal ? next() : miss(Reason::other_binding, index, subject);
+    const Mark before = mark();
+    if (!Base::unify(slot, subject)) return miss(Reason::other_binding, index, subject);
+    return next() || undo(before);
   }
 
   bool match_capture(Index index, const Subject<G>& subject, Next next) {
@@ -151,27 +155,7 @@ class TermSearch : public SearchState<G, Observer> {
     return false;
   }
 
-  bool keep_results(Index index, Value value, Next next) {
-    const std::size_t before = state_.found_outputs.size();
-    const Node node = graph_->producer(value);
-    for (std::size_t at = 0; node != no<Node>() && at < graph_->result_count(node); ++at) {
-      state_.found_outputs.push({graph_->result(node, at), index});
-    }
-    if (next()) return true;
-    state_.found_outputs.truncate(before);
-    return false;
-  }
-
   // Nodes.
-
-  [[nodiscard]] bool is_wanted(const Term& term, Node node) const {
-    const auto& known = this->operator_at(node);
-    if (term.kind == Kind::op) return known.fingerprint == term.fingerprint;
-    if (known.schema == nullptr) return false;
-    if (term.kind == Kind::node_test)
-      return entry_->tests[term.ordinal](*graph_, node, no<Value>());
-    return term.kind == Kind::any_op || known.schema->op_class == static_cast<OpClass>(term.low);
-  }
 
   bool as_member(Index index, Node node, Next next) {
     if (terms_[index].shared || state_.members.contains(node)) return next();
@@ -184,12 +168,9 @@ class TermSearch : public SearchState<G, Observer> {
   bool match_node(Index index, const Subject<G>& subject, Next next) {
     const Term& term = terms_[index];
     const Node node = subject.is_value() ? graph_->producer(subject.value) : no<Node>();
-    if (node == no<Node>() || !is_wanted(term, node)) return miss(Reason::mismatch, index, subject);
-    const auto wanted = static_cast<std::size_t>(subject.result);
-    if (subject.result >= 0 &&
-        (wanted >= graph_->result_count(node) || graph_->result(node, wanted) != subject.value)) {
-      return miss(Reason::other_result, index, subject);
-    }
+    if (node == no<Node>() || !this->is_wanted(term, node))
+      return miss(Reason::mismatch, index, subject);
+    if (!is_result(*graph_, node, subject)) return miss(Reason::other_result, index, subject);
     const auto details = [&] { return match_attributes(index, term.attributes, node, next); };
     const bool plain =
         term.attributes == term.end && !term.checks_attributes && term.link == nothing;
@@ -197,17 +178,14 @@ class TermSearch : public SearchState<G, Observer> {
     if (term.open) return as_member(index, node, rest);
     return as_member(index, node, [&] {
       return match_operands(index, first_child(index), {node, 0, 0}, rest) ||
-             (can_swap(index, node) &&
+             (lists_two(index) && this->can_swap(node) &&
               match_operands(index, first_child(index), {node, 0, 1}, rest));
     });
   }
 
-  [[nodiscard]] bool can_swap(Index index, Node node) const {
-    if (!this->operator_at(node).schema->commutative) return false;
+  [[nodiscard]] bool lists_two(Index index) const {
     const Index second = terms_[index + 1].end;
-    return second < terms_[index].attributes && terms_[second].kind != Kind::rest &&
-           terms_[second].kind != Kind::each &&
-           operand_at(*graph_, node, 0) != operand_at(*graph_, node, 1);
+    return second < terms_[index].attributes && !is_variadic(terms_[second]);
   }
 
   struct Position {
@@ -234,14 +212,9 @@ class TermSearch : public SearchState<G, Observer> {
   }
 
   bool match_rest(Index index, Position at, Next next) {
-    const std::size_t before = inputs_.size();
-    for (std::size_t place = at.operand; place < graph_->operand_count(at.node); ++place) {
-      if (terms_[index].input) inputs_.push(graph_->operand(at.node, place));
-    }
-    const Binding<G> rest{.slot = terms_[index].slot, .index = at.operand, .node = at.node};
-    if (with(state_.log, rest, next)) return true;
-    inputs_.truncate(before);
-    return false;
+    const Mark before = mark();
+    this->take_rest(terms_[index], at.node, at.operand);
+    return next() || undo(before);
   }
 
   bool match_each(Index index, Position at, std::int64_t done, Next next) {
@@ -280,10 +253,10 @@ class TermSearch : public SearchState<G, Observer> {
     const Binding<G>* bound = state_.find(slot);
     const Value wanted = bound == nullptr ? no<Value>() : bound->value;
     for (std::size_t at = 0; at < graph_->operand_count(node); ++at) {
+      if (!this->is_fresh_operand(node, at)) continue;
       const Value operand = graph_->operand(node, at);
-      if (operand == no<Value>() || (at > 0 && operand == graph_->operand(node, at - 1))) continue;
       if (operand == wanted) return next();
-      if (wanted == no<Value>() && with(state_.log, {.slot = slot, .value = operand}, next)) {
+      if (wanted == no<Value>() && binding({.slot = slot, .value = operand}, next)) {
         return true;
       }
     }
@@ -302,10 +275,7 @@ class TermSearch : public SearchState<G, Observer> {
     const auto once = [&](Index body, Index rest, std::int64_t count) {
       return in_round(chain, true, [&] {
         return match(body, subject, [&] {
-          const Binding<G>* prev = state_.find(terms_[chain].slot);
-          const Subject<G> earlier{prev == nullptr ? no<Value>() : prev->value,
-                                   graph_->producer(subject.value)};
-          return match_steps(chain, rest, count, earlier, next);
+          return match_steps(chain, rest, count, this->earlier(chain, subject), next);
         });
       });
     };
@@ -321,10 +291,8 @@ class TermSearch : public SearchState<G, Observer> {
   bool match_rearranged(Index index, Value last, const Subject<G>& subject, std::int64_t steps,
                         Next next) {
     if (!subject.is_value()) return miss(Reason::mismatch, index, subject);
-    const Node node = graph_->producer(subject.value);
+    const Node node = this->rearranger(subject.value);
     if (node != no<Node>() && steps < terms_[index].high &&
-        rearrangement_of(this->operator_at(node).schema) != Rearrangement::none &&
-        graph_->result(node, 0) == subject.value &&
         as_member(
             index, node,
             [&] {
@@ -335,10 +303,7 @@ class TermSearch : public SearchState<G, Observer> {
     }
     return match(first_child(index), subject, [&] {
       const auto before = mark();
-      const Verdict verdict = has_effect(state_, index, subject.value, last);
-      if (verdict == Verdict::not_yet) this->deferred_.push({index, subject.value, last, 0});
-      return (verdict == Verdict::no ? miss(Reason::other_effect, index, {last}) : next()) ||
-             undo(before);
+      return (this->takes_effect(index, subject.value, last) && next()) || undo(before);
     });
   }
 };

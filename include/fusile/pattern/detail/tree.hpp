@@ -26,6 +26,7 @@ struct Branch {
 struct Leaf {
   Index rule = 0;  ///< Its place in the set by priority.
   Index next = 0;
+  Index root = 0;  ///< The answer that its root gives, or 0 if it asks no question.
   const Variant* variant = nullptr;
 };
 
@@ -55,14 +56,16 @@ class TreeBuilder {
     const Variant* variant = outline.variants.data();
     for (const Variant* end = variant + outline.count; variant != end; ++variant) {
       Index at = 0;
+      Index root = 0;
       const Question* questions = variant->questions.data();
       for (std::size_t asked = 0; asked < variant->question_count; ++asked) {
         at = descend(at, questions[asked], rule);
+        if (asked == 0) root = branches_[at].answer;
       }
       Index* link = &branches_[at].first_leaf;
       while (*link != 0) link = &leaves_[*link].next;
       *link = (*leaf_count_)++;
-      leaves_[*link] = {rule, 0, variant};
+      leaves_[*link] = {rule, 0, root, variant};
     }
   }
 

@@ -76,6 +76,10 @@ struct Descent {
 
   [[nodiscard, gnu::always_inline]] bool holds(Check check, Place place, Place other) const {
     if (check == Check::last) return graph.operand_count(nodes[place.node]) <= place.operand + 1U;
+    if (check == Check::root_class) {
+      const OpSchema* schema = schema_at(graph, nodes[0]);
+      return schema != nullptr && schema->op_class == static_cast<OpClass>(other.operand);
+    }
     const Value value = value_at(place);
     if (check == Check::equal) return value == value_at(other);
     if (!place.required && value == no<Value>()) {

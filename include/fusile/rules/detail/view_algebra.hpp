@@ -9,7 +9,8 @@ namespace fusile::detail::rule_kit {
 
 /// Whether every value of type `narrow` survives a cast to `wide`.
 [[nodiscard]] bool holds_exactly(DType wide, DType narrow);
-/// Whether a Concat's operands are all the results of one Split along its axis, in order.
+/// Whether a Concat's operands are all the results of the Split that makes the first, along its
+/// axis and in order.
 [[nodiscard]] bool rejoins_split(const Graph& graph, NodeId concat);
 /// Whether each extent of `from` is that of `to`, or 1. @pre they have one rank
 [[nodiscard]] bool only_broadcasts(const Shape& from, const Shape& to);
