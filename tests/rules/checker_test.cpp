@@ -3,12 +3,14 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <set>
 
 #include "fusile/ops/dtype_codes.hpp"
 #include "fusile/rules/builtin.hpp"
-#include "fusile/testing/rule_checker.hpp"
+#include "fusile/testing/evidence.hpp"
 #include "support/example.hpp"
 #include "support/quick_run.hpp"
+#include "testing/solver.hpp"
 
 namespace fusile::test {
 namespace {
@@ -108,6 +110,21 @@ class Sampler : public ExampleBuilder {
     return op("Einsum", operands, {{"equation", equation + result}});
   }
 
+  /// The velocity is an output too.
+  ValueId momentum_update() {
+    const Extents shape = any_extents(0, 3);
+    const auto times_coefficient = [&](ValueId x, double chance) {
+      if (!random_->chance(chance)) return x;
+      return op("Mul", {x, random_->chance(0.5) ? data(Extents()) : scalar(random_->real(-1, 1))});
+    };
+    const ValueId momentum = data(Extents());
+    const ValueId push = times_coefficient(data(perhaps_broadcast(shape, 0, 0.1)), 0.5);
+    const auto advanced = [&](ValueId v) { return op("Add", {op("Mul", {v, momentum}), push}); };
+    side_output_ = advanced(data(shape));
+    const ValueId step = random_->chance(0.5) ? advanced(side_output_) : side_output_;
+    return op(random_->chance(0.5) ? "Add" : "Sub", {data(shape), times_coefficient(step, 0.7)});
+  }
+
   /// Copies what has been drawn into the checker's builder.
   void hand_over(ValueId result, GraphBuilder& to) const {
     std::map<ValueId, ValueId> copies{{ValueId::none, ValueId::none}};
@@ -125,6 +142,7 @@ class Sampler : public ExampleBuilder {
       for (std::size_t at = 0; at < made.size(); ++at) copies[graph().result(node, at)] = made[at];
     }
     to.output("y", copies[result]);
+    if (side_output_ != ValueId::none) to.output("z", copies[side_output_]);
   }
 
  private:
@@ -177,31 +195,49 @@ class Sampler : public ExampleBuilder {
   }
 
   Random* random_;
+  ValueId side_output_ = ValueId::none;
 };
 
-TEST_CASE("every built-in rule passes the rule checker") {
+testing::RuleCheckOptions options_for(std::string_view rule) {
   const std::map<std::string_view, ValueId (Sampler::*)()> samplers{
       {"attention", &Sampler::attention},         {"group_norm", &Sampler::group_norm},
       {"norm_casts", &Sampler::norm_casts},       {"rotary", &Sampler::rotary},
       {"rotary_halves", &Sampler::rotary_halves}, {"split_concat", &Sampler::split_concat},
-      {"einsum_matmul", &Sampler::einsum_matmul}};
-  const auto all = builtin_rules();
-  // These need graphs of their own, and go through the checker in quantized_test.cpp.
-  const auto quantized = rules::quantized_rules();
-  for (const pattern::PatternInfo& rule : all.patterns()) {
-    if (quantized.find(rule.name) != nullptr) continue;
-    testing::RuleCheckOptions options{
-        .examples =
-            case_count(rule.name == "attention" || rule.name == "einsum_matmul" ? 150 : 20)};
-    if (const auto sampler = samplers.find(rule.name); sampler != samplers.end()) {
-      options.example = [draw = sampler->second](GraphBuilder& b, Random& random) {
-        Sampler drawn(random);
-        drawn.hand_over((drawn.*draw)(), b);
-      };
-    }
-    const testing::RuleCheck result = testing::check_rule(all, rule.name, options);
-    CHECK_MESSAGE(result, result.report);
+      {"einsum_matmul", &Sampler::einsum_matmul}, {"momentum_update", &Sampler::momentum_update}};
+  testing::RuleCheckOptions options{
+      .examples = case_count(rule == "attention" || rule == "einsum_matmul" ? 150 : 20)};
+  if (const auto sampler = samplers.find(rule); sampler != samplers.end()) {
+    options.example = [draw = sampler->second](GraphBuilder& b, Random& random) {
+      Sampler drawn(random);
+      drawn.hand_over((drawn.*draw)(), b);
+    };
   }
+  return options;
+}
+
+TEST_CASE("every built-in rule passes the rule checker, and those listed as proved are") {
+  const auto all = builtin_training_rules();
+  const auto quantized = rules::quantized_rules();
+  const testing::Solver solver = solver_if_any();
+  const std::set<std::string_view> need_solver{"unit_factor", "cast_round_trip", "merge_clips",
+                                               "relu_mask"};
+  for (const pattern::PatternInfo& rule : all.patterns()) {
+    const bool listed = testing::evidence_for(rule.name) == "proved";
+    // These need graphs of their own, and are checked in quantized_test.cpp and training_test.cpp.
+    if (!listed && (quantized.find(rule.name) != nullptr || rule.name == "adam_update")) continue;
+    const testing::RuleProof proof =
+        testing::prove_rule(all, rule.name, solver, options_for(rule.name));
+    CHECK_MESSAGE(proof.check, proof.report);
+    if (listed && (solver || !need_solver.contains(rule.name))) CHECK_MESSAGE(proof, proof.report);
+    // A quick run may see only the graphs that are easy to prove.
+    if (!listed && case_count(10) == 10) CHECK_FALSE_MESSAGE(proof, proof.report);
+  }
+}
+
+TEST_CASE("at least half of the built-in rules are proved") {
+  const auto all = builtin_training_rules();
+  for (const std::string_view name : detail::proved_rules) CHECK(all.find(name) != nullptr);
+  CHECK(2 * detail::proved_rules.size() >= all.patterns().size());
 }
 
 }  // namespace

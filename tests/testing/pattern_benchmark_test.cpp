@@ -43,7 +43,7 @@ TEST_CASE("benchmarks find scopes and strides, and time no rules where there are
   benchmark::ClearRegisteredBenchmarks();
   CHECK(counter.matches ==
         std::map<std::string, double>{{"kernels/scopes", 100}, {"kernels/strides", 20}});
-  CHECK_THROWS_AS(testing::benchmark_rewriting("none", Kernels{}, [&] { return graph; }), Error);
+  CHECK_THROWS_AS(testing::benchmark_rewriting("none", Kernels{}, [] { return Graph(); }), Error);
 }
 
 }  // namespace fusile::test::timed

@@ -33,8 +33,16 @@ struct NaiveSoftplus : Rule<"naive_softplus"> {
   using match = Softplus<Of<DType::float32>>;
   using replace = Log<Add<Exp<A>, Scalar<1>>>;
 };
+struct NaiveLogSoftmax : Rule<"naive_log_softmax"> {
+  using match = LogSoftmax<Of<DType::float32>>;
+  using replace = Log<Softmax<A>>;
+};
 struct ThroughHalves : Rule<"through_halves"> {
   using match = CastTo<DType::float32, CastTo<DType::float16, Of<DType::float32>>>;
+  using replace = A;
+};
+struct ThroughSingles : Rule<"through_singles"> {
+  using match = CastTo<DType::float64, CastTo<DType::float32, Of<DType::float64>>>;
   using replace = A;
 };
 
@@ -103,10 +111,11 @@ struct ShortRows : Rule<"short_rows"> {
   using replace = ReduceSum<Mul<Head, Head>>;
 };
 
-struct Unsound : PatternSet<DropFloor, LooseCeiling, Notch, NaiveSoftplus, ThroughHalves,
-                            DropEpsilon, TieOfSums, RoundHalfUp, TieAtThreshold, SelectLarger,
-                            AddNoneOfItself, DifferenceIsZero, ThroughDoubles, CompareByDifference,
-                            MagnitudeIsPositive, NegativeSlope, SmallBound, ShortRows> {};
+struct Unsound
+    : PatternSet<DropFloor, LooseCeiling, Notch, NaiveSoftplus, NaiveLogSoftmax, ThroughHalves,
+                 ThroughSingles, DropEpsilon, TieOfSums, RoundHalfUp, TieAtThreshold, SelectLarger,
+                 AddNoneOfItself, DifferenceIsZero, ThroughDoubles, CompareByDifference,
+                 MagnitudeIsPositive, NegativeSlope, SmallBound, ShortRows> {};
 
 // Sound.
 

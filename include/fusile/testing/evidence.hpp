@@ -18,11 +18,12 @@ inline constexpr auto proved_rules = std::to_array<std::string_view>(
      // Elementwise.
      "silu", "mish", "merge_clips", "swiglu", "square_sum", "mul_add",
      // Layers.
-     "einsum_matmul", "conv_bias", "matmul_bias", "matmul_linear", "gemm_bias", "gemm_transpose",
-     "linear_views", "scale_shift_transpose", "pad_conv", "pad_averagepool", "sibling_linears",
+     "einsum_matmul", "conv_bias", "matmul_bias", "matmul_linear", "gemm_linear", "gemm_bias",
+     "gemm_transpose", "linear_views", "scale_shift_transpose", "pad_conv", "pad_averagepool",
+     "sibling_linears",
      // Training.
-     "batchnorm_reduce", "layer_norm_statistics", "relu_mask", "softmax_gradient",
-     "log_softmax_gradient", "momentum_update"});
+     "batchnorm_split", "batchnorm_reduce", "batchnorm_update", "layer_norm_statistics",
+     "relu_mask", "softmax_gradient", "log_softmax_gradient", "momentum_update"});
 
 }  // namespace fusile::detail
 

@@ -106,6 +106,19 @@ class RuleChecker {
     return result_;
   }
 
+  /// What the rule makes of `before`, with its new nodes of constants left standing. Nothing if it
+  /// would then apply more or less often.
+  [[nodiscard]] std::optional<Graph> unfolded(const Graph& before) const {
+    Graph folded = before;
+    Graph after = before;
+    try {
+      if (apply(after, {.fold = false}) == apply(folded)) return after;
+    } catch (const Error&) {
+      return std::nullopt;  // Only folding makes it settle.
+    }
+    return std::nullopt;
+  }
+
   /// Compares on further inputs, unless the options rule them out or the graph refuses them.
   void try_inputs(const Rewritten& rewritten, Random& random) {
     for (const NamedTensor& input : rewritten.inputs) {
@@ -141,6 +154,12 @@ class RuleChecker {
     }
   }
 
+  std::size_t apply(Graph& graph, const pattern::RewriteOptions& options = {}) const {
+    std::size_t applied = 0;
+    for (const auto& count : pattern::rewrite(graph, list_, options)) applied += count.applied;
+    return applied;
+  }
+
   /// A walk from the graph, one change at a time, among those to which the rule still applies.
   void examine_variants(Graph graph, Random& random, const Observer& observer) {
     for (int tries = 0, found = 0; tries < 4 * variants_per_example && found < variants_per_example;
@@ -162,9 +181,7 @@ class RuleChecker {
     Graph after = before;
     std::string fault;
     try {
-      std::size_t applied = 0;
-      for (const auto& count : pattern::rewrite(after, list_)) applied += count.applied;
-      if (applied == 0) {
+      if (apply(after) == 0) {
         if (unmatched_.size() < 8) unmatched_.push_back(before);
         return false;
       }

@@ -4,6 +4,7 @@
 #include <cfenv>
 #include <cmath>
 #include <cstddef>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -52,35 +53,53 @@ class ShakenRun {
     });
   }
 
-  /// A number that the graph had already, or one with few digits, was not computed inexactly.
+  /// A number that the graph had already, the largest, or one with few digits, is not a rounded
+  /// one.
   [[nodiscard]] bool may_be_rounded(const Tensor& constant) const {
     return any_float({constant}, [&](double x, FloatFormat format) {
       int exponent = 0;
       const double digits = std::ldexp(std::frexp(x, &exponent), format.digits - 12);
-      return std::isfinite(x) && digits != std::trunc(digits) &&
+      return std::abs(x) < largest_finite(constant.dtype()) && digits != std::trunc(digits) &&
              std::count(given_numbers_.begin(), given_numbers_.end(), x) == 0;
     });
   }
 
+  /// Also says whether the processor rounded. Its flag is read from within the evaluation, as the
+  /// caller's floating-point state is put back afterwards.
+  static std::pair<Tensors, bool> evaluate_with_flag(const Graph& graph, NodeId node,
+                                                     const Tensors& operands) {
+    thread_local void (*arithmetic)(const Call&) = nullptr;
+    thread_local bool inexact = false;
+    OpInfo watched = graph.op(node);
+    arithmetic = std::exchange(watched.evaluate, [](const Call& call) {
+      std::feclearexcept(FE_INEXACT);
+      arithmetic(call);
+      inexact = std::fetestexcept(FE_INEXACT) != 0;
+    });
+    Tensors results =
+        evaluate_on(watched, operands, graph.attributes(node), graph.result_count(node));
+    return {std::move(results), inexact};
+  }
+
   Tensors run(const Graph& graph, NodeId node, Tensors operands) {
     const OpInfo& op = graph.op(node);
-    std::feclearexcept(FE_INEXACT);
-    Tensors results = evaluate_on(graph, node, operands);
-    const bool flagged = std::fetestexcept(FE_INEXACT) != 0;
+    Tensors results;
+    bool flagged = false;
+    std::tie(results, flagged) = evaluate_with_flag(graph, node, operands);
     if (op.op_class == OpClass::view || op.op_class == OpClass::movement) return results;
     // A cast rounds because the graph says so, and a rule may not forget that.
     if (is_builtin(op, "Cast")) return results;
     // The processor's flag misses 16-bit floats, which are rounded in software.
-    if (!flagged && !(is_float(results[0].dtype()) && size_of(results[0].dtype()) == 2)) {
-      return results;
-    }
+    const bool narrow = is_float(results[0].dtype()) && size_of(results[0].dtype()) == 2;
+    if (!flagged && !narrow) return results;
     rounded_ = true;
     const auto is_extreme = [](double x, FloatFormat format) {
       return std::isfinite(x) && x != 0 && std::abs(std::ilogb(x)) >= format.top() / 4;
     };
+    const bool extreme = any_float(operands, is_extreme);
     if (any_float(results, [](double x, FloatFormat) { return !std::isfinite(x); })) {
       may_have_overflowed_ = true;
-      left_range_ = left_range_ || any_float(operands, is_extreme);
+      left_range_ = left_range_ || extreme;
     }
     // Shaking the operands stands for the roundings within the operator.
     for (std::size_t at = 0; at < operands.size(); ++at) {
@@ -88,7 +107,8 @@ class ShakenRun {
       if (!exponent && !op.operand(at).decides_shape) operands[at] = shaken(operands[at], false);
     }
     results = evaluate_on(graph, node, operands);
-    for (Tensor& result : results) result = shaken(result, true);
+    for (Tensor& result : results)
+      result = shaken(result, extreme || result.dtype() == DType::float16);
     return results;
   }
 

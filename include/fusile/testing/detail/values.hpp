@@ -20,7 +20,6 @@ struct FloatFormat {
   /// Every finite number lies below two to this power.
   [[nodiscard]] int top() const { return 1 << (exponent_bits - 1); }
   [[nodiscard]] double epsilon() const { return std::ldexp(1.0, 1 - digits); }
-  [[nodiscard]] double largest() const { return std::ldexp(2 - epsilon(), top() - 1); }
   [[nodiscard]] double least() const { return std::ldexp(epsilon(), 2 - top()); }
 };
 
@@ -88,7 +87,7 @@ class HardValues {
               styled(ordinary.values<std::int64_t>(), integers_, &HardValues::integer)};
     }
     std::vector<double> elements = styled(ordinary.values<double>(), reals_, &HardValues::real);
-    const double largest = format_of(dtype).largest();
+    const double largest = largest_finite(dtype);
     for (double& x : elements) x = std::isfinite(x) ? std::clamp(x, -largest, largest) : x;
     return {dtype, extents, elements};
   }
@@ -154,8 +153,7 @@ class HardValues {
   }
 
   double real() {
-    const FloatFormat format =
-        format_of(random_->pick(std::array{DType::float32, DType::float32, DType::float16}));
+    const DType dtype = random_->pick(std::array{DType::float32, DType::float64, DType::float16});
     switch (random_->integer(0, non_finite_ ? 12 : 9)) {
       case 0: return sign() * 0.0;
       case 1:
@@ -166,7 +164,8 @@ class HardValues {
       case 6: return sign() * std::pow(10, random_->real(0, 4));
       case 7: return sign() * std::pow(10, random_->real(-38, 38));
       case 8: return static_cast<double>(integer());
-      case 9: return sign() * (random_->chance(0.5) ? format.largest() : format.least());
+      case 9:
+        return sign() * (random_->chance(0.5) ? largest_finite(dtype) : format_of(dtype).least());
       case 10: return std::numeric_limits<double>::quiet_NaN();
       default: return sign() * HUGE_VAL;
     }
