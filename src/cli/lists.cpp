@@ -5,6 +5,7 @@
 #include "fusile/compile/compile.hpp"
 #include "fusile/pattern/print.hpp"
 #include "fusile/rules/rewrite.hpp"
+#include "fusile/testing/evidence.hpp"
 #include "json.hpp"
 #include "settings.hpp"
 #include "verbs.hpp"
@@ -57,15 +58,21 @@ Exit targets_verb(const Arguments& arguments) {
 Exit patterns_verb(const Arguments& arguments) {
   Json::Array entries;
   Table table;
-  const auto add = [&](std::string_view name, std::string_view kind, const std::string& text) {
-    entries.emplace_back(Json::Object{{"name", name}, {"kind", kind}, {"text", text}});
+  const auto add = [&](std::string_view name, std::string_view kind, const std::string& text,
+                       Json::Object entry = {}) {
+    entry.insert(entry.begin(), {{"name", name}, {"kind", kind}, {"text", text}});
+    entries.emplace_back(std::move(entry));
     table.push_back({std::string(name), std::string(kind), text});
   };
   const pattern::PatternList<Graph> inference = builtin_patterns();
   const pattern::PatternList<Graph> all = builtin_training_patterns();
   for (const pattern::PatternInfo& info : all.patterns()) {
+    Json::Object of_rule;
+    if (info.kind == pattern::PatternKind::rule)
+      of_rule = {{"compiled", info.compiled}, {"evidence", testing::evidence_for(info.name)}};
     add(info.name, to_string(info.kind),
-        (inference.find(info.name) == nullptr ? "with --training: " : "") + to_string(info));
+        (inference.find(info.name) == nullptr ? "with --training: " : "") + to_string(info),
+        std::move(of_rule));
   }
   add(common_subexpressions_pass, "pass", "merges nodes that repeat another's work");
   add(dead_code_pass, "pass", "drops nodes that no output depends on");

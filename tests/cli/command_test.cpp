@@ -473,6 +473,12 @@ TEST_CASE("allocate adds offsets, or leaves the output as it was") {
 TEST_CASE("the lists name what is built in") {
   CHECK(has(json_of({"ops"}).dump(), R"("name":"Conv")"));
   CHECK(has(json_of({"patterns"}).dump(), R"("name":"conv_batchnorm")"));
+  const Json patterns = json_of({"patterns"}).at("patterns");
+  for (const Json& pattern : patterns) {
+    CHECK(pattern.contains("compiled") == (pattern.at("kind") == "rule"));
+    if (pattern.at("name") == "silu")
+      CHECK((pattern.at("compiled") == true && pattern.at("evidence") == "proved"));
+  }
   CHECK(has(command({"patterns"}).out, "multi_batch_stride"));
   CHECK(has(command({"targets"}).out, "reference"));
 }
