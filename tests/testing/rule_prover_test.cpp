@@ -142,7 +142,7 @@ TEST_CASE("Z3 finds the one input that testing misses") {
 
 /// Whether Z3 finds that `op` of these constants is what the reference makes of them.
 bool formula_agrees(const OpInfo& op, const std::vector<Tensor>& operands,
-                    const Attributes& attributes, Arithmetic arithmetic) {
+                    const Attributes& attributes, bool over_reals) {
   namespace checking = detail::checking;
   GraphBuilder b;
   std::vector<ValueId> values;
@@ -151,8 +151,8 @@ bool formula_agrees(const OpInfo& op, const std::vector<Tensor>& operands,
   b.output("y", b.add(op, values, attributes).front());
   const Graph spelt = b.finish();
   b.output("y", b.constant(reference::run(spelt, {})[0].tensor));
-  const checking::Sampled before(spelt, {}, arithmetic);
-  const checking::Sampled after(b.finish(), {}, arithmetic);
+  const checking::Sampled before(spelt, {}, over_reals);
+  const checking::Sampled after(b.finish(), {}, over_reals);
   return testing::ask_z3(checking::SmtQuery(before, after).text()).starts_with("unsat");
 }
 
@@ -187,8 +187,7 @@ TEST_CASE("each formula for the solver is what the reference computes") {
       }
       bool agrees = false;
       try {
-        agrees = formula_agrees(op, operands, attributes,
-                                over_reals ? Arithmetic::reals : Arithmetic::floats);
+        agrees = formula_agrees(op, operands, attributes, over_reals);
       } catch (const Error&) {
         continue;  // It takes other types.
       }

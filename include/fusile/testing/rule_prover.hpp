@@ -24,6 +24,13 @@ namespace fusile::testing {
 /// Takes a script in SMT-LIB 2, and returns what the solver prints. fusile/testing/z3.hpp has one.
 using Solver = std::function<std::string(const std::string&)>;
 
+/// What the floating-point operators are taken to compute in. Integers wrap around in both.
+enum class Arithmetic : std::uint8_t { reals, floats };
+
+constexpr std::string_view to_string(Arithmetic arithmetic) {
+  return arithmetic == Arithmetic::reals ? "reals" : "floats";
+}
+
 enum class Verdict : std::uint8_t { unknown, proved, refuted };
 
 struct RuleProof {
@@ -51,7 +58,7 @@ class RuleProver {
   RuleProver(const pattern::PatternList<Graph>& list, std::string_view name,
              const testing::Solver& solver, const testing::RuleCheckOptions& options)
       : checker_(list, name, options), name_(name), solver_(&solver), random_(~options.seed) {
-    proof_.over = Arithmetic::floats;
+    proof_.over = testing::Arithmetic::floats;
   }
 
   testing::RuleProof run() {
@@ -73,6 +80,8 @@ class RuleProver {
   }
 
  private:
+  using Arithmetic = testing::Arithmetic;
+
   /// One is enough to leave the rule unproved. A few more let the solver seek a counterexample.
   static constexpr int most_failures = 4;
 
@@ -98,14 +107,15 @@ class RuleProver {
   }
 
   bool holds_over(Arithmetic arithmetic, const Rewritten& rewritten) {
+    const bool over_reals = arithmetic == Arithmetic::reals;
     reason_.clear();
     try {
-      const Sampled before(rewritten.before, rewritten.inputs, arithmetic);
-      const Sampled after(rewritten.after, rewritten.inputs, arithmetic);
+      const Sampled before(rewritten.before, rewritten.inputs, over_reals);
+      const Sampled after(rewritten.after, rewritten.inputs, over_reals);
       const std::uint64_t point = random_.bits();
       if (FieldRun::outputs(before, point) == FieldRun::outputs(after, point)) return true;
       // Floats are slow to solve, and cannot strengthen a proof that needs the reals elsewhere.
-      if (arithmetic == Arithmetic::floats && proof_.over == Arithmetic::reals) return false;
+      if (!over_reals && proof_.over == Arithmetic::reals) return false;
       reason_ = "as exact formulas the sides differ, perhaps by a rounded constant, and ";
       const SmtQuery query(before, after);
       return solved(query, rewritten);

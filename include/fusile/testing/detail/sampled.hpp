@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -12,20 +11,7 @@
 #include "fusile/graph/dump.hpp"
 #include "fusile/testing/detail/trace.hpp"
 
-namespace fusile::testing {
-
-/// What the floating-point operators are taken to compute in. Integers wrap around in both.
-enum class Arithmetic : std::uint8_t { reals, floats };
-
-constexpr std::string_view to_string(Arithmetic arithmetic) {
-  return arithmetic == Arithmetic::reals ? "reals" : "floats";
-}
-
-}  // namespace fusile::testing
-
 namespace fusile::detail::checking {
-
-using testing::Arithmetic;
 
 /// One side of a rewrite as a prover sees it. One run on the reference backend gives each value's
 /// shape, and the elements of the operands that decide shapes.
@@ -33,10 +19,10 @@ class Sampled {
  public:
   /// Over the reals it is decomposed as far as it goes. A decomposition may round differently, so
   /// over the floats it is left as it is.
-  Sampled(const Graph& source, NamedTensors inputs, Arithmetic arithmetic)
-      : graph(arithmetic == Arithmetic::reals ? decomposed(source) : source),
+  Sampled(const Graph& source, NamedTensors inputs, bool reals)
+      : graph(reals ? decomposed(source) : source),
         samples(trace(graph, inputs)),
-        over_reals(arithmetic == Arithmetic::reals) {
+        over_reals(reals) {
     for (const NodeId node : graph.sorted_nodes()) {
       const OpInfo& op = graph.op(node);
       if (!op.foldable && !op.key.in_builtin_domain()) {
