@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <string>
+#include <unordered_set>
 
 #include "fusile/graph/dump.hpp"
 #include "fusile/program/program.hpp"
@@ -138,11 +139,11 @@ std::string to_string(const TileProgram& program) {
 std::string to_string(const Program& program) {
   std::string kernels;
   std::string tasks;
+  std::unordered_set<std::string> headings;
   for (const Task& task : program.tasks()) {
     const std::string heading =
         join_text("kernel ", task.kernel->signature, ": ", task.kernel->kind, '\n');
-    if (kernels.find(heading) == std::string::npos)
-      kernels += heading + to_string(task.kernel->program);
+    if (headings.insert(heading).second) kernels += heading + to_string(task.kernel->program);
     tasks += task_text(task);
   }
   return kernels + tasks;

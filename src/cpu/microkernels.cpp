@@ -53,6 +53,7 @@ const Microkernels& table() {
                                     weigh_scores,
                                     normalize,
                                     rotate,
+                                    rotate_pairs,
                                     widen,
                                     dequantize,
                                     quantize,

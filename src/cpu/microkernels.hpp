@@ -231,6 +231,8 @@ struct Microkernels {
   void (*normalize)(const float* row, const RowNorm& norm, float* out, Index count);
   /// x * cos + rotate_half(x) * sin, on rows of two halves.
   void (*rotate)(const float* x, const float* cos, const float* sin, float* out, Index half);
+  /// The same on `count` numbers that are rows of two.
+  void (*rotate_pairs)(const float* x, const float* cos, const float* sin, float* out, Index count);
   void (*widen)(const std::uint8_t* from, ByteCode code, std::int16_t* to, Index count);
   void (*dequantize)(const std::uint8_t* from, ByteCode code, float scale, float* to, Index count);
   void (*quantize)(const float* from, float scale, ByteCode code, std::uint8_t* to, Index count);

@@ -62,13 +62,18 @@ class Rotary final : public Routine {
     const TensorView cosines = call.inputs[1].broadcast_to(y.extents);
     const TensorView sines = call.inputs[2].broadcast_to(y.extents);
     const Index half = y.extents.back() / 2;
-    for_each_offset<4>(y.extents, y.rank() - 1,
-                       {&call.inputs[0].strides, &cosines.strides, &sines.strides, &y.strides},
-                       [&](const auto& offsets) {
-                         worker.kernels->rotate(
-                             floats(call.inputs[0]) + offsets[0], floats(cosines) + offsets[1],
-                             floats(sines) + offsets[2], floats(y) + offsets[3], half);
-                       });
+    const std::array strides{&call.inputs[0].strides, &cosines.strides, &sines.strides, &y.strides};
+    // Rows of two, from an embedding that pairs neighbours, are taken many at a time.
+    const bool in_pairs = half == 1 && y.rank() > 1 &&
+                          std::all_of(strides.begin(), strides.end(), [&](const Extents* steps) {
+                            return (*steps)[y.rank() - 2] == 2;
+                          });
+    const auto rotate = in_pairs ? worker.kernels->rotate_pairs : worker.kernels->rotate;
+    const Index count = in_pairs ? 2 * y.extents[y.rank() - 2] : half;
+    for_each_offset<4>(y.extents, y.rank() - (in_pairs ? 2 : 1), strides, [&](const auto& offsets) {
+      rotate(floats(call.inputs[0]) + offsets[0], floats(cosines) + offsets[1],
+             floats(sines) + offsets[2], floats(y) + offsets[3], count);
+    });
   }
 };
 

@@ -8,6 +8,6 @@ onnx_lib = static_library(
   dependencies: [ops_dep, protozero_dep],
   pic: true,
   # Files are read in milliseconds either way, and this halves the time to build.
-  override_options: ['optimization=1', 'unity=on', 'unity_size=16'],
+  override_options: ['optimization=1', 'unity=on', 'unity_size=24'],
 )
 onnx_dep = declare_dependency(link_with: onnx_lib, dependencies: [ops_dep, files_dep])

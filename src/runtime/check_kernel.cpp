@@ -179,10 +179,11 @@ class KernelChecker {
     fill(load.buffer, Source::load);
     const Buffer& buffer = program_.buffers[load.buffer];
     // A table is read in place, so it cannot be saved from the task's own stores.
-    for (const Argument& other : task_.arguments) {
-      insist(!tiled_ || buffer.memory != Memory::global || !other.written ||
-                 !other.span().overlaps(argument.span()),
-             "it overwrites the table that it reads");
+    if (tiled_ && buffer.memory == Memory::global) {
+      for (const Argument& other : task_.arguments) {
+        insist(!other.written || !other.span().overlaps(argument.span()),
+               "it overwrites the table that it reads");
+      }
     }
     const Weight* weight = weights_[load.argument];
     if (weight == nullptr) return;

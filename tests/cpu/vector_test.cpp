@@ -14,6 +14,13 @@ Tensor awkward_values() {
   return {DType::float32, {std::ssize(values)}, values};
 }
 
+TEST_CASE("a rotary embedding of rows of two") {
+  ExampleBuilder b;
+  const ValueId x = b.data({2, 3, 21, 2});
+  check_kernels(b.finish("pairs", {b.op("Rotary", {x, b.data({3, 21, 2}), b.data({21, 2})}),
+                                   b.op("Rotary", {x, b.data({3, 1, 2}), b.data({21, 2})})}));
+}
+
 TEST_CASE("functions of one operand are right for each element") {
   for (const std::string_view name :
        {"Neg", "Abs", "Sqrt", "Reciprocal", "Exp", "Erf", "Tanh", "Sigmoid", "HardSigmoid",

@@ -73,6 +73,7 @@ MatMul f[a,1,M,K] f[b,K,N]
 MatMul f[K] f[a,K,N]
 MatMul i[a,M,K] i[K]
 MatMul f[m,0] f[0,n]
+Gemm i32[A,b] i32[b,C] i32[C] alpha=2 beta=-3
 Gemm f[K,M] f[N,K] f[M,1] transA=1 transB=1 alpha=0.5 beta=0
 Gemm f[M,K] f[K,N] f[N] beta=2
 Linear f[a,M,K] f[K,N] f[N]

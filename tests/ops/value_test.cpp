@@ -47,6 +47,7 @@ TEST_CASE("integers are exact, and wrap around") {
     Cast f{-1.9,300,nan} to=3 -> i8{-1,127,0}
     Cast i{256,0} to=9 -> b{1,0}
     MatMul i{4294967297,1} i{3,-1} -> i[]{12884901890}
+    Gemm i[1,2]{4294967297,1} i[1,2]{3,-1} i{5} transB=1 alpha=2 beta=-1 -> i[1,1]{25769803775}
     ReduceLogSum i32{10,20,30} -> i32{4}
     ReduceLogSumExp i{1000,1000,1000} -> i{1001}
     ReduceMax i8[0] -> i8{-128}

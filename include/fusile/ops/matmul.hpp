@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "fusile/graph/builder.hpp"
 #include "fusile/ops/arithmetic.hpp"
 #include "fusile/ops/cast.hpp"
@@ -9,7 +11,7 @@
 namespace fusile::op {
 
 /// NumPy's `matmul`: leading axes broadcast, and either operand may be a vector.
-struct MatMul : kit::SumOfProducts<MatMul> {
+struct MatMul : kit::MatrixProduct<MatMul> {
   static constexpr std::string_view name = "MatMul";
   static constexpr std::array operands{operand("A"), operand("B")};
 
@@ -23,28 +25,16 @@ struct MatMul : kit::SumOfProducts<MatMul> {
     return IndexMap{{a, b}};
   }
 
-  static void evaluate(const Call& call) {
-    with_sums(call, [&](const TensorView& sums) { finish(call, sums); });
-  }
-  static void update(const Call& call, const MutableTensorView& partial) {
-    with_sums(call, [&](const TensorView& sums) { kit::add_into(partial, sums); });
-  }
-
- private:
-  template <class Use>
-  static void with_sums(const Call& call, const Use& use) {
-    const auto multiply = [&]<class T>(T) {
-      const InputTile& a = call.input(0);
-      const InputTile& b = call.input(1);
-      use(kit::dense_view(kit::matmul(read<T>(a), a.extents, read<T>(b), b.extents),
-                          call.output().extents));
-    };
-    is_float(call.input(0).dtype) ? multiply(double{}) : multiply(std::uint64_t{});
+  template <class T>
+  static std::vector<T> sums(const Call& call) {
+    const InputTile& a = call.input(0);
+    const InputTile& b = call.input(1);
+    return kit::matmul(read<T>(a), a.extents, read<T>(b), b.extents);
   }
 };
 
 /// alpha * A @ B + beta * C, where `A` and `B` may be stored transposed.
-struct Gemm : kit::SumOfProducts<Gemm> {
+struct Gemm : kit::MatrixProduct<Gemm> {
   static constexpr std::string_view name = "Gemm";
   static constexpr std::array operands{operand("A"), operand("B"), operand("C").optional()};
   static constexpr std::array attributes{attribute("alpha", 1.0), attribute("beta", 1.0),
@@ -52,7 +42,13 @@ struct Gemm : kit::SumOfProducts<Gemm> {
 
   static TensorTypes infer(const Signature& node) {
     const DType dtype = kit::common_type(node, kit::Types::numbers);
-    kit::require_supported(is_float(dtype), {"Gemm of ", dtype, " is not supported; use MatMul"});
+    for (const char* factor : {"alpha", "beta"}) {
+      const double value = node.attributes.real(factor);
+      kit::require_supported(
+          is_float(dtype) || (std::abs(value) < 0x1p31 && std::trunc(value) == value &&
+                              (value >= 0 || is_signed_integer(dtype))),
+          {"Gemm of ", dtype, " cannot scale by ", value});
+    }
     std::array<fusile::Shape, 2> shapes;
     for (const std::size_t side : {0, 1}) {
       kit::require_rank(node, side, 2, 2);
@@ -74,25 +70,35 @@ struct Gemm : kit::SumOfProducts<Gemm> {
     return map;
   }
 
-  static kit::Reals sums(const Call& call) {
+  template <class T>
+  static std::vector<T> sums(const Call& call) {
     const auto upright = [&](std::size_t side) -> TensorView {
       if (is_transposed(call.attributes, side)) return kit::permuted(call.input(side), {1, 0});
       return call.input(side);
     };
     const TensorView a = upright(0);
     const TensorView b = upright(1);
-    return kit::matmul(read<double>(a), a.extents, read<double>(b), b.extents);
+    return kit::matmul(read<T>(a), a.extents, read<T>(b), b.extents);
   }
 
   static void finish(const Call& call, const TensorView& partial) {
-    const double alpha = call.attributes.real("alpha");
-    const double beta = call.attributes.real("beta");
-    const kit::Reals c = kit::broadcast_reals(call, 2, partial.extents);
-    kit::Reals y = read<double>(partial);
-    // As in BLAS, a `beta` of zero hides even a NaN.
-    for (std::size_t i = 0; i < y.size(); ++i)
-      y[i] = (alpha * y[i]) + (beta == 0 ? 0 : beta * c[i]);
-    write(call.output(), y);
+    kit::in_type_of_sums(call, [&]<class T>(T) {
+      const auto factor = [&](std::string_view which) {
+        const double value = call.attributes.real(which);
+        return std::is_integral_v<T> ? static_cast<T>(static_cast<std::int64_t>(value))
+                                     : static_cast<T>(value);
+      };
+      const T alpha = factor("alpha");
+      const T beta = factor("beta");
+      std::vector<T> y = read<T>(partial);
+      for (T& sum : y) sum *= alpha;
+      // As in BLAS, a `beta` of zero hides even a NaN.
+      if (call.has(2) && beta != 0) {
+        const std::vector<T> c = read<T>(call.input(2).broadcast_to(partial.extents));
+        for (std::size_t i = 0; i < y.size(); ++i) y[i] += beta * c[i];
+      }
+      write(call.output(), y);
+    });
   }
 
   static void decompose(Expansion& b) {

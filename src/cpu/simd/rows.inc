@@ -169,3 +169,15 @@ void rotate(const float* x, const float* cos, const float* sin, float* out, Inde
                out + half + at, half - at);
   }
 }
+
+void rotate_pairs(const float* x, const float* cos, const float* sin, float* out, Index count) {
+  Index at = 0;
+#if HWY_TARGET != HWY_SCALAR
+  for (; at + lanes <= count; at += lanes) {
+    const Vector swapped = hn::Reverse2(tag, load(x + at));
+    const Vector turned = hn::OddEven(swapped, hn::Neg(swapped));
+    store(hn::MulAdd(turned, load(sin + at), hn::Mul(load(x + at), load(cos + at))), out + at);
+  }
+#endif
+  for (; at < count; at += 2) rotate(x + at, cos + at, sin + at, out + at, 1);
+}

@@ -55,4 +55,27 @@ struct SumOfProducts : Builtin {
   }
 };
 
+/// Calls `work` with a double for floats, and with a uint64_t for integers, which wrap.
+void in_type_of_sums(const Call& call, const auto& work) {
+  is_float(call.output().dtype) ? work(double{}) : work(std::uint64_t{});
+}
+
+/// One of floats or of integers, whose `Op::sums<T>` takes the type that they are summed in.
+template <class Op>
+struct MatrixProduct : SumOfProducts<Op> {
+  static void evaluate(const Call& call) {
+    with_sums(call, [&](const TensorView& sums) { Op::finish(call, sums); });
+  }
+  static void update(const Call& call, const MutableTensorView& partial) {
+    with_sums(call, [&](const TensorView& sums) { add_into(partial, sums); });
+  }
+
+ private:
+  static void with_sums(const Call& call, const auto& use) {
+    in_type_of_sums(call, [&]<class T>(T) {
+      use(dense_view(Op::template sums<T>(call), call.output().extents));
+    });
+  }
+};
+
 }  // namespace fusile::detail::kit
