@@ -33,6 +33,7 @@ if get_option('compiler')
   pkgconfig.generate(
     name: 'fusile', description: 'Fuses and tiles neural networks for accelerators',
     requires: 'fusile-runtime', libraries: ['-L${archives}', '-lfusile_compiler', '-ldl'],
+    extra_cflags: precompiled_engine,
     variables: 'archives=${libdir}', uninstalled_variables: 'archives=${prefix}/packaging',
   )
 endif

@@ -56,8 +56,9 @@ Optimized optimize(Graph graph, pattern::PatternList<Graph> patterns,
   }
 
   dead_code.run(graph);
+  const std::size_t unfolded = graph.node_count();
   detail::fold_all(graph);
-  dead_code.run(graph);
+  if (graph.node_count() != unfolded) dead_code.run(graph);
   repeats.run(graph);
   const pattern::RewriteOptions options{.on_applied = settings.on_applied};
   pattern::Statistics statistics = pattern::rewrite(graph, patterns, options);

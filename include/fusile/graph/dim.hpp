@@ -129,6 +129,11 @@ struct DimAlgebra {
       }
       if (place->coefficient == 0) result.terms.erase(place);
     }
+    return spelt(std::move(result));
+  }
+
+  /// @pre its terms are in order, and it has no text yet
+  static Dim spelt(DimPolynomial result) {
     if (result.terms.empty()) return 0;
     if (result.terms.front().factors.empty()) return result.terms.front().coefficient;
     for (const DimTerm& term : result.terms) {
@@ -151,9 +156,18 @@ struct DimAlgebra {
     return sum(std::move(all));
   }
 
+  static Dim scaled(const Dim& dim, std::int64_t factor) {
+    if (factor == 0) return 0;
+    DimPolynomial result{dim.expression_->terms, {}};
+    for (DimTerm& term : result.terms) term.coefficient = checked_mul(term.coefficient, factor);
+    return spelt(std::move(result));
+  }
+
   [[gnu::noinline]] static Dim product(const Dim& a, const Dim& b) {
     if (a == 1 || b == 1) return a == 1 ? b : a;
     if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+    if (a.is_static() != b.is_static())
+      return a.is_static() ? scaled(b, a.value_) : scaled(a, b.value_);
     const std::vector<DimTerm> lefts = terms(a);
     if (!b.is_static() && lefts.size() * b.expression_->terms.size() > most_terms)
       return Dim::unknown();

@@ -8,7 +8,9 @@
 
 namespace fusile {
 
-inline std::string to_string(const Graph& graph);
+/// One line for each input, constant, node and output, in an order in which they could run. It is
+/// for people: nothing reads it back.
+std::string to_string(const Graph& graph);
 
 /// The type, and the elements too if they are few.
 inline std::string to_string(const Tensor& tensor) {
@@ -32,9 +34,9 @@ inline std::string to_string(const Attribute& attribute) {
   return std::visit(text, attribute.value());
 }
 
-/// One line for each input, constant, node and output, in an order in which they could run. It is
-/// for people: nothing reads it back.
-inline std::string to_string(const Graph& graph) {
+#ifndef FUSILE_PRECOMPILED_ENGINE
+// NOLINTNEXTLINE(misc-definitions-in-headers): it is inline but in the one file that defines it.
+FUSILE_ENGINE_INLINE std::string to_string(const Graph& graph) {
   std::string text;
   std::vector<std::size_t> numbers(graph.value_limit());
   std::size_t count = 0;
@@ -79,5 +81,6 @@ inline std::string to_string(const Graph& graph) {
   }
   return text;
 }
+#endif
 
 }  // namespace fusile

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "fusile/graph/concepts.hpp"
 #include "fusile/graph/detail/fold_budget.hpp"
 #include "fusile/graph/graph.hpp"
 
@@ -97,6 +98,7 @@ inline bool fold_constant_operands(Graph& graph, NodeId node) {
     if (operand != ValueId::none && graph.constant(operand) == nullptr) return false;
   }
   FoldedNode folded{&graph.op(node), {}, graph.attributes(node), {}, graph.label(node)};
+  folded.operands.reserve(graph.operand_count(node));
   int steps = 1;
   double work = 0;
   double paid = 0;  // A recipe's price covers one evaluation, which goes to its last reader.
@@ -169,15 +171,20 @@ inline bool try_fold(Graph& graph, NodeId node) {
 
 /// Erases the nodes that no output depends on, and returns how many there were.
 inline std::size_t erase_dead_nodes(Graph& graph) {
-  const std::vector<NodeId> order = graph.sorted_nodes();
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    bool read = false;
-    for (std::size_t index = 0; index < graph.result_count(*node); ++index) {
-      read = read || graph.use_count(graph.result(*node, index)) != 0;
-    }
-    if (!read) graph.erase(*node);
+  const std::size_t before = graph.node_count();
+  std::vector<NodeId> dead;
+  const auto check = [&](NodeId node) {
+    if (graph.contains(node) && detail::is_unread(graph, node)) dead.push_back(node);
+  };
+  for (std::size_t id = 0; id < graph.node_limit(); ++id) check(static_cast<NodeId>(id));
+  while (!dead.empty()) {
+    const NodeId node = dead.back();
+    dead.pop_back();
+    if (!graph.contains(node)) continue;
+    graph.erase(node);
+    detail::for_each_producer(graph, node, check);
   }
-  return order.size() - graph.node_count();
+  return before - graph.node_count();
 }
 
 /// Folds all that `try_fold` can, sharpens the types that this decides, and drops dead nodes.

@@ -11,6 +11,7 @@
 
 #include "fusile/graph/detail/lineage.hpp"
 #include "fusile/graph/detail/node_checks.hpp"
+#include "fusile/graph/detail/precompiled.hpp"
 #include "fusile/graph/detail/roomy_vector.hpp"
 #include "fusile/graph/detail/type_table.hpp"
 #include "fusile/graph/ids.hpp"
@@ -34,6 +35,13 @@ class Graph {
   class Uses;
   using Node = NodeId;
   using Value = ValueId;
+
+  Graph();
+  Graph(const Graph& other);
+  Graph(Graph&& other) noexcept;
+  Graph& operator=(const Graph& other);
+  Graph& operator=(Graph&& other) noexcept;
+  ~Graph();
 
   // Building.
 
@@ -305,4 +313,6 @@ inline Graph::Uses Graph::uses(ValueId value) const {
 
 }  // namespace fusile
 
+#ifndef FUSILE_PRECOMPILED_ENGINE
 #include "fusile/graph/detail/graph_members.hpp"  // IWYU pragma: export
+#endif

@@ -275,4 +275,13 @@ template <MatchableGraph G>
   return misses;
 }
 
+#ifdef FUSILE_PRECOMPILED_ENGINE
+extern template Explanation<Graph> explain<Graph>(const Graph&, const PatternList<Graph>&,
+                                                  std::string_view, NodeId);
+extern template std::vector<Explanation<Graph>> nearest_misses<Graph>(const Graph&,
+                                                                      const PatternList<Graph>&,
+                                                                      std::string_view,
+                                                                      std::size_t);
+#endif
+
 }  // namespace fusile::pattern

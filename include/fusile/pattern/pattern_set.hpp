@@ -139,7 +139,7 @@ class PatternList {
     parts_.push_back(std::move(part));
   }
 
-  static PatternList join(const PatternList& first, const PatternList& second) {
+  [[gnu::noinline]] static PatternList join(const PatternList& first, const PatternList& second) {
     PatternList joined;
     std::array<std::vector<Index>, 2> moved;
     while (moved[0].size() < first.infos_.size() || moved[1].size() < second.infos_.size()) {
@@ -184,6 +184,10 @@ class PatternList {
   std::vector<const Entry*> entries_;
   std::vector<detail::matching::Part<G>> parts_;
 };
+
+#ifdef FUSILE_PRECOMPILED_ENGINE
+extern template class PatternList<Graph>;
+#endif
 
 }  // namespace fusile::pattern
 

@@ -30,4 +30,8 @@ Statistics rewrite(G& graph, const detail::matching::ListFor<G>& patterns,
       .run(options.rewrites_per_node);
 }
 
+#ifdef FUSILE_PRECOMPILED_ENGINE
+extern template Statistics rewrite<Graph>(Graph&, const PatternList<Graph>&, const RewriteOptions&);
+#endif
+
 }  // namespace fusile::pattern

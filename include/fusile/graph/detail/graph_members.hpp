@@ -5,9 +5,17 @@
 
 #include "fusile/graph/graph.hpp"  // NOLINT(misc-header-include-cycle)
 
+// NOLINTBEGIN(misc-definitions-in-headers): they are inline but in the one file that defines them.
 namespace fusile {
 
-inline ValueId Graph::add_input(std::string_view name, const TensorType& type) {
+FUSILE_ENGINE_INLINE Graph::Graph() = default;
+FUSILE_ENGINE_INLINE Graph::Graph(const Graph&) = default;
+FUSILE_ENGINE_INLINE Graph::Graph(Graph&&) noexcept = default;
+FUSILE_ENGINE_INLINE Graph& Graph::operator=(const Graph&) = default;
+FUSILE_ENGINE_INLINE Graph& Graph::operator=(Graph&&) noexcept = default;
+FUSILE_ENGINE_INLINE Graph::~Graph() = default;
+
+FUSILE_ENGINE_INLINE ValueId Graph::add_input(std::string_view name, const TensorType& type) {
   if (!input_name_hashes_.insert(std::hash<std::string_view>()(name)).second) {
     for (const ValueId input : inputs_) {
       if (this->name(input) == name)
@@ -19,23 +27,23 @@ inline ValueId Graph::add_input(std::string_view name, const TensorType& type) {
       add_value(NodeId::none, type_id, {Kind::input, nowhere, add_name(name)}));
 }
 
-inline ValueId Graph::add_input(std::string_view name, const TensorType& type, Constant fallback) {
+FUSILE_ENGINE_INLINE ValueId Graph::add_input(std::string_view name, const TensorType& type, Constant fallback) {
   const ValueId input = add_input(name, type);
   sources_.back().payload = keep(constants_, std::move(fallback));
   return input;
 }
 
-inline ValueId Graph::add_constant(Constant constant, std::string_view name) {
+FUSILE_ENGINE_INLINE ValueId Graph::add_constant(Constant constant, std::string_view name) {
   const std::uint32_t type = add_type(constant.type());
   return add_value(NodeId::none, type,
                    {Kind::constant, keep(constants_, std::move(constant)), add_name(name)});
 }
 
-inline ValueId Graph::add_dims(const TensorType& type, Dims dims) {
+FUSILE_ENGINE_INLINE ValueId Graph::add_dims(const TensorType& type, Dims dims) {
   return add_value(NodeId::none, add_type(type), {Kind::dims, keep(dims_, std::move(dims)), 0});
 }
 
-inline NodeId Graph::add_node(const OpInfo& op, std::span<const ValueId> operands,
+FUSILE_ENGINE_INLINE NodeId Graph::add_node(const OpInfo& op, std::span<const ValueId> operands,
                               Attributes attributes, std::size_t result_count,
                               std::string_view name) {
   while (!operands.empty() && operands.back() == ValueId::none)
@@ -77,13 +85,13 @@ inline NodeId Graph::add_node(const OpInfo& op, std::span<const ValueId> operand
   return node;
 }
 
-inline void Graph::add_output(std::string_view name, ValueId value) {
+FUSILE_ENGINE_INLINE void Graph::add_output(std::string_view name, ValueId value) {
   require(value);
   const Use use{NodeId::none, static_cast<std::uint32_t>(outputs_.size())};
   outputs_.push_back({std::string(name), add_use(use, value)});
 }
 
-inline std::vector<NodeId> Graph::sorted_nodes() const {
+FUSILE_ENGINE_INLINE std::vector<NodeId> Graph::sorted_nodes() const {
   std::vector<NodeId> order;
   order.reserve(live_nodes_);
   if (in_order_) {
@@ -104,7 +112,19 @@ inline std::vector<NodeId> Graph::sorted_nodes() const {
     path.push_back({node, 0});
   };
   for (std::size_t root = 0; root < nodes_.size(); ++root) {
-    enter(static_cast<NodeId>(root));
+    const auto first = static_cast<NodeId>(root);
+    if (!contains(first) || marks[root] == Mark::done) continue;
+    // Most nodes read only earlier ones.
+    const auto read = operands(first);
+    if (std::all_of(read.begin(), read.end(), [&](ValueId value) {
+          return value == ValueId::none || producer(value) == NodeId::none ||
+                 producer(value) < first;
+        })) {
+      marks[root] = Mark::done;
+      order.push_back(first);
+      continue;
+    }
+    enter(first);
     while (!path.empty()) {
       const NodeId node = path.back().node;
       if (path.back().index == at(node).operand_count) {
@@ -119,7 +139,7 @@ inline std::vector<NodeId> Graph::sorted_nodes() const {
   return order;
 }
 
-inline OpId Graph::intern(const OpInfo& op) {
+FUSILE_ENGINE_INLINE OpId Graph::intern(const OpInfo& op) {
   // The address is only a shortcut: two libraries may each hold a copy of one operator.
   for (std::size_t id = 0; id < ops_.size(); ++id) {
     if (ops_[id] == &op) return static_cast<OpId>(id);
@@ -131,7 +151,7 @@ inline OpId Graph::intern(const OpInfo& op) {
   return static_cast<OpId>(ops_.size() - 1);
 }
 
-inline std::vector<std::string> Graph::origins(NodeId node) const {
+FUSILE_ENGINE_INLINE std::vector<std::string> Graph::origins(NodeId node) const {
   std::vector<std::string> found;
   std::vector<std::uint32_t> members = lineage_.members(details_[index_of(node)].lineage);
   std::sort(members.begin(), members.end());
@@ -140,7 +160,7 @@ inline std::vector<std::string> Graph::origins(NodeId node) const {
   return found;
 }
 
-inline SmallVector<OperandFacts, 6> Graph::facts(std::span<const ValueId> operands) const {
+FUSILE_ENGINE_INLINE SmallVector<OperandFacts, 6> Graph::facts(std::span<const ValueId> operands) const {
   SmallVector<OperandFacts, 6> known(operands.size());
   OperandFacts* next = known.data();
   for (const ValueId value : operands) {
@@ -153,26 +173,26 @@ inline SmallVector<OperandFacts, 6> Graph::facts(std::span<const ValueId> operan
   return known;
 }
 
-inline void Graph::inherit(NodeId node, NodeId replaced) {
+FUSILE_ENGINE_INLINE void Graph::inherit(NodeId node, NodeId replaced) {
   NodeDetails& heir = details_[index_of(node)];
   const NodeDetails& old = details_[index_of(replaced)];
   heir.lineage = lineage_.merged(heir.lineage, old.lineage);
   if (heir.name == 0) heir.name = old.name;
 }
 
-inline void Graph::redirect(Use use, ValueId value) {
+FUSILE_ENGINE_INLINE void Graph::redirect(Use use, ValueId value) {
   const std::uint32_t slot =
       use.is_graph_output() ? outputs_[use.index].slot : at(use.node).first_operand + use.index;
   relink(slot, value);
 }
 
-inline void Graph::replace_all_uses(ValueId from, ValueId to) {
+FUSILE_ENGINE_INLINE void Graph::replace_all_uses(ValueId from, ValueId to) {
   if (from == to) return;
   while (at(from).first_use != nowhere) relink(at(from).first_use, to);
   if (source(to).name == 0) set_name(to, source(from).name);
 }
 
-inline void Graph::erase(NodeId node) {
+FUSILE_ENGINE_INLINE void Graph::erase(NodeId node) {
   for (std::size_t index = 0; index < result_count(node); ++index) {
     if (use_count(result(node, index)) != 0) {
       throw Error(ErrorKind::bad_argument, "it cannot be erased while it is read", label(node));
@@ -187,7 +207,7 @@ inline void Graph::erase(NodeId node) {
   --live_nodes_;
 }
 
-inline void Graph::freeze_input(ValueId input, Constant constant) {
+FUSILE_ENGINE_INLINE void Graph::freeze_input(ValueId input, Constant constant) {
   values_[index_of(input)].type = add_type(constant.type());
   unsettle_readers(input);
   ValueSource& frozen = sources_[index_of(input)];
@@ -200,7 +220,7 @@ inline void Graph::freeze_input(ValueId input, Constant constant) {
   }
 }
 
-inline void Graph::substitute(const DimValues& values) {
+FUSILE_ENGINE_INLINE void Graph::substitute(const DimValues& values) {
   const std::map<std::string_view, std::int64_t> by_name(values.begin(), values.end());
   const auto value_of = [&](const std::string& symbol) {
     const auto found = by_name.find(symbol);
@@ -232,7 +252,7 @@ inline void Graph::substitute(const DimValues& values) {
   }
 }
 
-inline void Graph::reinfer(NodeId node) {
+FUSILE_ENGINE_INLINE void Graph::reinfer(NodeId node) {
   detail::blaming([&] { return label(node); },
                   [&] {
                     Attributes completed = attributes(node);
@@ -252,7 +272,7 @@ inline void Graph::reinfer(NodeId node) {
                   });
 }
 
-inline std::uint32_t Graph::add_attributes(Attributes attributes) {
+FUSILE_ENGINE_INLINE std::uint32_t Graph::add_attributes(Attributes attributes) {
   if (attributes.empty()) return 0;
   // Models repeat a few layers, so the latest few sets hold most of what there is to share.
   constexpr std::size_t latest = 8;
@@ -262,18 +282,18 @@ inline std::uint32_t Graph::add_attributes(Attributes attributes) {
   return keep(attributes_, std::move(attributes));
 }
 
-inline std::uint32_t Graph::add_name(std::string_view name) {
+FUSILE_ENGINE_INLINE std::uint32_t Graph::add_name(std::string_view name) {
   if (name.empty()) return 0;
   names_.emplace_back(std::string(name));  // NOLINT(*-use-emplace): `name` may view `names_`.
   return static_cast<std::uint32_t>(names_.size() - 1);
 }
 
-inline void Graph::set_name(ValueId value, std::uint32_t name) {
+FUSILE_ENGINE_INLINE void Graph::set_name(ValueId value, std::uint32_t name) {
   if (is_input(value)) input_name_hashes_.insert(std::hash<std::string_view>()(names_[name]));
   sources_[index_of(value)].name = name;
 }
 
-inline std::uint32_t Graph::add_type(const TensorType& type) {
+FUSILE_ENGINE_INLINE std::uint32_t Graph::add_type(const TensorType& type) {
   if (type.dtype == DType::none) detail::fail(ErrorKind::bad_graph, "a value has no element type");
   Bytes size = size_of(type.dtype);
   for (std::size_t axis = 0; axis < type.rank(); ++axis) {
@@ -291,13 +311,13 @@ inline std::uint32_t Graph::add_type(const TensorType& type) {
   return types_.intern(type);
 }
 
-inline ValueId Graph::add_value(NodeId producer, std::uint32_t type, ValueSource source) {
+FUSILE_ENGINE_INLINE ValueId Graph::add_value(NodeId producer, std::uint32_t type, ValueSource source) {
   values_.push_back({producer, 0, type, nowhere});
   sources_.push_back(source);
   return static_cast<ValueId>(values_.size() - 1);
 }
 
-inline std::uint32_t Graph::add_use(Use use, ValueId value) {
+FUSILE_ENGINE_INLINE std::uint32_t Graph::add_use(Use use, ValueId value) {
   const auto slot = static_cast<std::uint32_t>(operands_.size());
   operands_.push_back(ValueId::none);
   links_.push_back({use, nowhere, nowhere});
@@ -305,7 +325,7 @@ inline std::uint32_t Graph::add_use(Use use, ValueId value) {
   return slot;
 }
 
-inline void Graph::link(std::uint32_t slot, ValueId value) {
+FUSILE_ENGINE_INLINE void Graph::link(std::uint32_t slot, ValueId value) {
   operands_[slot] = value;
   if (value == ValueId::none) return;
   ValueRecord& record = values_[index_of(value)];
@@ -316,7 +336,7 @@ inline void Graph::link(std::uint32_t slot, ValueId value) {
   ++record.use_count;
 }
 
-inline void Graph::unlink(std::uint32_t slot) {
+FUSILE_ENGINE_INLINE void Graph::unlink(std::uint32_t slot) {
   if (operands_[slot] == ValueId::none) return;
   ValueRecord& record = values_[index_of(operands_[slot])];
   const Link& old = links_[slot];
@@ -325,7 +345,7 @@ inline void Graph::unlink(std::uint32_t slot) {
   --record.use_count;
 }
 
-inline void Graph::relink(std::uint32_t slot, ValueId value) {
+FUSILE_ENGINE_INLINE void Graph::relink(std::uint32_t slot, ValueId value) {
   const ValueId old = operands_[slot];
   const bool alike = old != ValueId::none && value != ValueId::none &&
                      producer(value) != NodeId::none && at(old).type == at(value).type;
@@ -341,13 +361,13 @@ inline void Graph::relink(std::uint32_t slot, ValueId value) {
   }
 }
 
-inline void Graph::unsettle_readers(ValueId value) {
+FUSILE_ENGINE_INLINE void Graph::unsettle_readers(ValueId value) {
   for (const Use use : uses(value)) {
     if (!use.is_graph_output()) details_[index_of(use.node)].stale = true;
   }
 }
 
-inline void Graph::require(ValueId value) const {
+FUSILE_ENGINE_INLINE void Graph::require(ValueId value) const {
   if (index_of(value) >= values_.size() ||
       (producer(value) != NodeId::none && !contains(producer(value)))) {
     detail::fail(ErrorKind::bad_argument, "value ", index_of(value), " is not in this graph");
@@ -355,3 +375,4 @@ inline void Graph::require(ValueId value) const {
 }
 
 }  // namespace fusile
+// NOLINTEND(misc-definitions-in-headers)

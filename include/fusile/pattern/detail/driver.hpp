@@ -39,6 +39,8 @@ class Driver {
 
   pattern::Statistics run(std::size_t rewrites_per_node) {
     limit_ = (rewrites_per_node * nodes_.size()) + 1000;
+    // A rule may write out a nested graph, whose nodes are then rewritten in turn.
+    limit_ += rewrites_per_node * 1000 * count_control_nodes();
     // Consumers go first, so that a large pattern is tried before a small one can break it up.
     for (std::size_t place = nodes_.size(); place-- > 0;) {
       const Node node = nodes_[place];
@@ -119,7 +121,18 @@ class Driver {
       return std::max<std::uint16_t>(pattern.program->height, 16);
     }
     const bool looks = pattern.guarded || pattern.by_function || pattern.match->tests != 0;
-    return static_cast<std::uint16_t>(pattern.program->height + (looks ? 2 : 0));
+    return static_cast<std::uint16_t>(pattern.program->height + (looks ? 1 : 0));
+  }
+
+  [[nodiscard]] std::size_t count_control_nodes() const {
+    const auto controls = [](const OpSchema* schema) {
+      return schema != nullptr && schema->op_class == OpClass::control;
+    };
+    bool any = false;
+    for (std::size_t op = 0; op < operators_; ++op) any = any || controls(graph_->operators()[op]);
+    return any ? std::count_if(nodes_.begin(), nodes_.end(),
+                               [&](Node node) { return controls(schema_at(*graph_, node)); })
+               : 0;
   }
 
   void study_rules() {
@@ -227,8 +240,9 @@ class Driver {
       if (state.queued == 0 || state.queued > next.distance) state.queued = next.distance + 1;
     }
     waiting_[sweep - 1].clear();
-    std::sort(batch_.begin(), batch_.end(),
-              [](const Waiting& a, const Waiting& b) { return a.rank > b.rank; });
+    const auto later = [](const Waiting& a, const Waiting& b) { return a.rank > b.rank; };
+    if (!std::is_sorted(batch_.begin(), batch_.end(), later))
+      std::sort(batch_.begin(), batch_.end(), later);
     for (const Waiting& next : batch_) {
       const std::uint32_t queued = std::exchange(order_[next.node].queued, 0);
       if (queued == 0) continue;  // It has been erased meanwhile.

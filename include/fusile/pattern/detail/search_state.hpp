@@ -480,4 +480,8 @@ class SearchState {
   [[no_unique_address]] Observer observer_;
 };
 
+#ifdef FUSILE_PRECOMPILED_ENGINE
+extern template class SearchState<Graph>;
+#endif
+
 }  // namespace fusile::detail::matching
