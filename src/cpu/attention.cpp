@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "fusile/ops/fused_attention.hpp"
 #include "panels.hpp"
 
 namespace fusile::cpu::detail {
@@ -30,7 +31,6 @@ void scale_row(float* row, Index count, float factor, const Microkernels& kernel
 
 /// Zeroes the `count` scores whose flags, which lie `step` apart, are false.
 void select_scores(float* scores, const std::uint8_t* keep, Index step, Index count) {
-  if (step == 0 && *keep != 0) return;
   for (Index key = 0; key < count; ++key) scores[key] = keep[key * step] != 0 ? scores[key] : 0;
 }
 
@@ -50,6 +50,8 @@ class Attention final : public Routine {
   explicit Attention(const Operation& operation)
       : scale_(static_cast<float>(operation.attributes.real("scale"))),
         zero_nan_rows_(operation.attributes.integer("zero_nan_rows") != 0),
+        zero_blind_rows_(operation.has(3) &&
+                         op::ScaledAttention::zeroes_blind_rows(operation.attributes)),
         group_(operation.extents(0)[1] / operation.extents(1)[1]) {}
 
   [[nodiscard]] Needs needs() const override { return {{-1, std::nullopt, std::nullopt, -1}, -1}; }
@@ -85,7 +87,9 @@ class Attention final : public Routine {
         for (Index row = 0; row < y.extents[2]; ++row) {
           // A row with a NaN or with no key left has no softmax.
           const float total = state[y.extents[2] + row];
-          const float share = total > 0 ? 1 / total : zero_nan_rows_ ? 0 : std::nanf("");
+          const float share = total > 0                          ? 1 / total
+                              : weighs_by_zero(heads, row, keys) ? 0
+                                                                 : std::nanf("");
           scale_row(heads.y.row(row), y.extents[3], share, *worker.kernels);
         }
       }
@@ -105,6 +109,15 @@ class Attention final : public Routine {
     Head<float> y;
     SmallVector<Head<const float>, most_masks> masks;
   };
+
+  [[nodiscard]] bool weighs_by_zero(const Heads& heads, Index row, Index keys) const {
+    if (zero_nan_rows_ || !zero_blind_rows_) return zero_nan_rows_;
+    const float* mask = heads.masks.front().row(row);
+    for (Index key = 0; key < keys; ++key) {
+      if (mask[key * heads.masks.front().column_step] != -infinity) return false;
+    }
+    return true;
+  }
 
   /// Adds the masks to a row of scores in their order, and leaves the last to `weigh_scores`.
   [[nodiscard]] static Scores masked(Scores scores, const Heads& heads, Index row, Index first,
@@ -173,6 +186,7 @@ class Attention final : public Routine {
 
   float scale_;
   bool zero_nan_rows_;
+  bool zero_blind_rows_;
   Index group_;
 };
 

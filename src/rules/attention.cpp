@@ -135,6 +135,12 @@ bool keeps_matrices(const Graph& graph, const AttentionParts& parts) {
   return matrices(graph.type(weights).shape) == matrices(scores);
 }
 
+/// How many keys ONNX's Attention is given from earlier steps.
+Dim past_length(const Graph& graph, NodeId node) {
+  const ValueId past = graph.operand(node, 4);
+  return past == ValueId::none ? 0 : graph.type(past).shape[2];
+}
+
 }  // namespace
 
 double factor_of(const Graph& graph, ValueId value) {
@@ -204,16 +210,18 @@ bool is_plain_attention(const Graph& graph, NodeId node) {
   const TensorType& v = graph.type(graph.operand(node, 2));
   const Shape& k = graph.type(graph.operand(node, 1)).shape;
   const ValueId mask = graph.operand(node, 3);
+  const Dim keys = k[k.size() - 2] + past_length(graph, node);
+  if (graph.result_count(node) > 3 && graph.use_count(graph.result(node, 3)) != 0) return false;
   if (mask != ValueId::none &&
-      (graph.type(mask).shape.back() != k[k.size() - 2] ||
+      (graph.type(mask).shape.back() != keys ||
        (graph.type(mask).dtype != DType::boolean && graph.type(mask).dtype != q.dtype))) {
     return false;
   }
   return given.contains("scale") && given.real("scale") > 0 && q.dtype == v.dtype &&
-         element_count(k) != 0 && can_state(joined(joined(q.shape, k), v.shape));
+         element_count(k) != 0 && can_state(joined(joined(q.shape, k), joined(v.shape, {keys})));
 }
 
-ValueId as_scaled_attention(NodeBuilder& b, NodeId node) {
+Values as_scaled_attention(NodeBuilder& b, NodeId node) {
   const Graph& graph = b.graph();
   const Attributes& given = graph.attributes(node);
   const TensorType& result = graph.type(graph.result(node));
@@ -225,7 +233,11 @@ ValueId as_scaled_attention(NodeBuilder& b, NodeId node) {
     return transposed(b, reshaped(b, x, {shape[0], shape[1], n, floor_div(shape[2], n)}),
                       {0, 2, 1, 3});
   };
-  const std::array qkv{heads(0, "q_num_heads"), heads(1, "kv_num_heads"), heads(2, "kv_num_heads")};
+  std::array qkv{heads(0, "q_num_heads"), heads(1, "kv_num_heads"), heads(2, "kv_num_heads")};
+  for (const std::size_t index : {1, 2}) {
+    const ValueId past = graph.operand(node, index + 3);
+    if (past != ValueId::none) qkv[index] = b.add<op::Concat>({past, qkv[index]}, {{"axis", 2}});
+  }
 
   const ValueId zero = b.scalar(0, result.dtype);
   const ValueId hidden = b.scalar(-HUGE_VAL, result.dtype);
@@ -236,22 +248,19 @@ ValueId as_scaled_attention(NodeBuilder& b, NodeId node) {
   if (given.integer("is_causal") != 0) {
     const ValueId all = expanded(b, b.scalar(1, DType::boolean),
                                  {b.type(qkv[0]).shape[2], b.type(qkv[1]).shape[2]});
-    mask = b.add<op::Where>(
-        {b.add<op::Trilu>({all}, {{"upper", 0}}), mask == ValueId::none ? zero : mask, hidden});
+    const Dim past = past_length(graph, node);
+    const ValueId diagonal = past == 0 ? ValueId::none : reshaped(b, b.integers({past}), {});
+    mask = b.add<op::Where>({b.add<op::Trilu>({all, diagonal}, {{"upper", 0}}),
+                             mask == ValueId::none ? zero : mask, hidden});
   }
-  // A query that sees no key weighs each value by zero. `zero_nan_rows` would also hide NaNs of
-  // the data, so it weighs them evenly here, and its result is multiplied by zero.
-  ValueId sees = ValueId::none;
-  if (graph.operand(node, 3) != ValueId::none) {
-    const ValueId best = b.add<op::ReduceMax>({mask, b.integers({-1})});
-    sees = b.add<op::Not>({b.add<op::Equal>({best, hidden})});
-    mask = b.add<op::Where>({sees, mask, zero});
-  }
-  ValueId y = b.add<op::ScaledAttention>(
-      {qkv[0], qkv[1], qkv[2], mask, sees},
-      {{"scale", given.real("scale")}, {"softcap", std::max(given.real("softcap"), 0.0)}});
-  if (sees != ValueId::none) y = b.add<op::Mul>({y, op::kit::cast_to(b, sees, result.dtype)});
-  return result.rank() == 4 ? y : reshaped(b, transposed(b, y, {0, 2, 1, 3}), result.shape);
+  ValueId y = b.add<op::ScaledAttention>({qkv[0], qkv[1], qkv[2], mask},
+                                         {{"scale", given.real("scale")},
+                                          {"softcap", std::max(given.real("softcap"), 0.0)},
+                                          {"zero_blind_rows", 1}});
+  if (result.rank() != 4) y = reshaped(b, transposed(b, y, {0, 2, 1, 3}), result.shape);
+  Values results{y, qkv[1], qkv[2], ValueId::none};
+  results.resize(graph.result_count(node));
+  return results;
 }
 
 bool are_halves(const Graph& graph, ValueId x, ValueId low, ValueId high) {

@@ -111,9 +111,15 @@ ValueId as_matrix_product(NodeBuilder& b, NodeId einsum) {
         ProductLabels::places(labels.equation.inputs[side], labels.batch + down + across);
     return reshaped(b, transposed(b, b.graph().operand(einsum, side), order), shape);
   };
-  const ValueId product = b.add<op::MatMul>(
-      {matrices(0, labels.rows, labels.summed), matrices(1, labels.summed, labels.columns)});
-  const std::string made = labels.batch + labels.rows + labels.columns;
+  // With the operands in the order in which the result has their axes, it may need no Transpose.
+  const bool swapped = labels.equation.output == labels.batch + labels.columns + labels.rows &&
+                       labels.equation.output != labels.batch + labels.rows + labels.columns &&
+                       !b.graph().is_constant(b.graph().operand(einsum, 1));
+  const std::string& rows = swapped ? labels.columns : labels.rows;
+  const std::string& columns = swapped ? labels.rows : labels.columns;
+  const ValueId product = b.add<op::MatMul>({matrices(swapped ? 1 : 0, rows, labels.summed),
+                                             matrices(swapped ? 0 : 1, labels.summed, columns)});
+  const std::string made = labels.batch + rows + columns;
   Shape shape;
   for (const std::int64_t axis : ProductLabels::places(labels.equation.output, made)) {
     shape.push_back(b.type(b.graph().result(einsum)).shape[axis]);

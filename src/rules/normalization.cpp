@@ -15,8 +15,10 @@ Shape normalized_shape(const Graph& graph, ValueId norm) {
 }  // namespace
 
 Extents reduced_axes(const Graph& graph, ValueId value) {
-  Extents axes = integer_values(graph, graph.operand(graph.producer(value), 1));
-  for (std::int64_t& axis : axes) axis += axis < 0 ? std::ssize(graph.type(value).shape) : 0;
+  const NodeId node = graph.producer(value);
+  const std::int64_t rank = std::ssize(graph.type(graph.operand(node, 0)).shape);
+  Extents axes = integer_values(graph, graph.operand(node, 1));
+  for (std::int64_t& axis : axes) axis += axis < 0 ? rank : 0;
   std::sort(axes.begin(), axes.end());
   return axes;
 }

@@ -32,7 +32,8 @@ void add_counts(pattern::Statistics& total, const pattern::Statistics& more) {
 pattern::PatternList<Graph> builtin_rules() {
   static const pattern::PatternList<Graph> all =
       rules::simplification_rules() + rules::attention_rules() + rules::normalization_rules() +
-      rules::elementwise_rules() + rules::layer_rules() + rules::quantized_rules();
+      rules::elementwise_rules() + rules::layer_rules() + rules::quantized_rules() +
+      rules::spelling_rules();
   return all;
 }
 

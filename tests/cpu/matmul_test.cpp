@@ -167,7 +167,8 @@ TEST_CASE("attention multiplies an infinite value by a weight of zero") {
       b.data({1, 1, 2, 4}), b.data({1, 1, 2, 4}),
       b.data(Tensor(DType::float32, {1, 1, 2, 2}, std::vector{inf, 1.0, 1.0, 1.0})),
       b.data(Tensor(DType::float32, {2, 2}, std::vector{-inf, -inf, 0.0, not_a_number}))};
-  check_kernels(b.finish("blind", {b.op("ScaledAttention", operands, {{"zero_nan_rows", 1}})}));
+  check_kernels(b.finish("blind", {b.op("ScaledAttention", operands, {{"zero_nan_rows", 1}}),
+                                   b.op("ScaledAttention", operands, {{"zero_blind_rows", 1}})}));
 }
 
 TEST_CASE("attention over rows that are wholly masked") {

@@ -34,6 +34,11 @@ std::vector<Example> fused_nodes() {
                            b.data({2, 1, 1}),
                            b.data({5})};
   examples.push_back(b.finish("ScaledAttention", {b.op("ScaledAttention", masked)}));
+  const std::vector blind{
+      b.data({1, 2, 2, 4}), b.data({1, 2, 2, 4}), b.data({1, 2, 2, 4}),
+      b.data(Tensor(DType::float32, {2, 2}, std::vector{-HUGE_VAL, -HUGE_VAL, -HUGE_VAL, 0.5}))};
+  examples.push_back(
+      b.finish("ScaledAttention", {b.op("ScaledAttention", blind, {{"zero_blind_rows", 1}})}));
   return examples;
 }
 

@@ -8,6 +8,7 @@
 #include "fusile/ops/logic.hpp"
 #include "fusile/ops/math.hpp"
 #include "fusile/ops/matmul.hpp"
+#include "fusile/ops/reduction.hpp"
 #include "fusile/ops/shape.hpp"
 #include "fusile/ops/softmax.hpp"
 
@@ -22,7 +23,8 @@ namespace fusile::op {
 ///
 /// A score is rounded to the element type after each mask, so a row that is all masked by the
 /// lowest number weighs its values evenly. A row of minus infinity weighs them by NaN or, with
-/// `zero_nan_rows`, by zero.
+/// `zero_nan_rows`, by zero. `zero_blind_rows` does so only where `mask` itself is such a row, as
+/// ONNX's Attention does, and lets a NaN of the data through elsewhere.
 struct ScaledAttention : kit::Builtin {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "ScaledAttention";
@@ -33,7 +35,8 @@ struct ScaledAttention : kit::Builtin {
                                        operand("keep").optional(),
                                        operand("later_mask").optional_variadic()};
   static constexpr std::array attributes{attribute("scale", 1.0), attribute("softcap", 0.0),
-                                         attribute("zero_nan_rows", 0)};
+                                         attribute("zero_nan_rows", 0),
+                                         attribute("zero_blind_rows", AttributeKind::integer)};
   static constexpr OpClass op_class = OpClass::attention;
 
   static TensorTypes infer(const Signature& node) {
@@ -102,6 +105,9 @@ struct ScaledAttention : kit::Builtin {
         add_mask(scores, matrix(call.input(mask).broadcast_to(all_scores), at[1]));
       }
       weigh(scores, static_cast<std::size_t>(all_scores[3]), call.attributes);
+      if (call.has(3) && zeroes_blind_rows(call.attributes)) {
+        zero_blind_rows(scores, matrix(call.input(3).broadcast_to(all_scores), at[1]));
+      }
       write(matrix(static_cast<const MutableTensorView&>(y), at[1]),
             kit::matmul(scores, {all_scores[2], all_scores[3]}, read<double>(values),
                         values.extents));
@@ -122,10 +128,31 @@ struct ScaledAttention : kit::Builtin {
     if (b.attributes().integer("zero_nan_rows") != 0) {
       weights = b.add<Where>({b.add<IsNaN>({weights}), number(0), weights});
     }
+    if (b.has(3) && zeroes_blind_rows(b.attributes())) {
+      const ValueId mask = b.operand(3);
+      const ValueId best =
+          b.type(mask).rank() == 0 ? mask : b.add<ReduceMax>({mask, b.integers({-1})});
+      weights = b.add<Where>({b.add<Equal>({best, number(-HUGE_VAL)}), number(0), weights});
+    }
     b.yield(b.add<MatMul>({weights, for_each_head(b, 2)}));
   }
 
+  /// The attribute has no default, since stored programs may lack it.
+  static bool zeroes_blind_rows(const Attributes& given) {
+    return given.contains("zero_blind_rows") && given.integer("zero_blind_rows") != 0;
+  }
+
  private:
+  static void zero_blind_rows(kit::Reals& weights, const TensorView& mask) {
+    const kit::Reals addends = read<double>(mask);
+    const std::int64_t width = mask.extents.back();
+    for (std::int64_t start = 0; start < std::ssize(weights); start += width) {
+      const auto row = addends.begin() + start;
+      if (std::count(row, row + width, -HUGE_VAL) == width)
+        std::fill_n(weights.begin() + start, width, 0);
+    }
+  }
+
   static Dim group_size(const Dim& heads, const Dim& key_heads) {
     return heads == key_heads || heads == 0 ? 1 : floor_div(heads, key_heads);
   }

@@ -48,15 +48,17 @@ struct FuseAttention : Idiom<"attention"> {
   }
 };
 
-/// ONNX's own operator, where it has no past and no window, so that a backend needs one kernel.
+/// ONNX's own operator, where it has no window, so that a backend needs one kernel.
 struct OnnxAttention : Idiom<"onnx_attention"> {
   using Wide = Any<"", Typed<DType::float32, DType::float64>>;
-  using match = Attention<Wide, Wide, Wide, Optional<Any<>>, Attr<"is_causal">, Attr<"scale">,
-                          Attr<"softcap">, Attr<"q_num_heads">, Attr<"kv_num_heads">,
-                          Attr<"softmax_precision">, Attr<"qk_matmul_output_mode">>;
+  using Given = Optional<Any<>>;
+  using match =
+      EveryResult<Attention<Wide, Wide, Wide, Given, Given, Given, Attr<"is_causal">, Attr<"scale">,
+                            Attr<"softcap">, Attr<"q_num_heads">, Attr<"kv_num_heads">,
+                            Attr<"softmax_precision">, Attr<"qk_matmul_output_mode">>>;
 
   static bool when(const auto& m) { return kit::is_plain_attention(m.graph(), m.root()); }
-  static ValueId rewrite(const auto& m, NodeBuilder& b) {
+  static kit::Values rewrite(const auto& m, NodeBuilder& b) {
     return kit::as_scaled_attention(b, m.root());
   }
 };

@@ -7,6 +7,7 @@
 namespace fusile::rules {
 
 [[nodiscard]] pattern::PatternList<Graph> simplification_rules();
+[[nodiscard]] pattern::PatternList<Graph> spelling_rules();
 [[nodiscard]] pattern::PatternList<Graph> attention_rules();
 [[nodiscard]] pattern::PatternList<Graph> normalization_rules();
 [[nodiscard]] pattern::PatternList<Graph> elementwise_rules();

@@ -28,9 +28,13 @@ template <class Gate, double Factor>
 using Gated = OneOf<Times<Mul<Any<"x">, Gate>, Factor>, Mul<Times<Any<"x">, Factor>, Gate>,
                     Mul<Any<"x">, Times<Gate, Factor>>>;
 
-/// x/2 * (1 + erf(x / sqrt(2)))
+/// x/2 * (1 + erf(x / sqrt(2))), or x/2 * (1 - erf(-x / sqrt(2)))
 struct GeluErf : Idiom<"gelu_erf"> {
-  using match = Gated<Add<Erf<Times<Any<"x">, 1 / std::numbers::sqrt2>>, About<1.0>>, 0.5>;
+  using X = Any<"x">;
+  static constexpr double factor = 1 / std::numbers::sqrt2;
+  using Negative = OneOf<Times<Neg<X>, factor>, Neg<Times<X, factor>>, Times<X, -factor>>;
+  using Gate = OneOf<Add<Erf<Times<X, factor>>, About<1.0>>, Sub<About<1.0>, Erf<Negative>>>;
+  using match = Chain<Gate, Gated<Prev, 0.5>>;
   using replace = Gelu<Any<"x">>;
 };
 

@@ -65,16 +65,15 @@ struct MatMulLinear : Folding<"matmul_linear"> {
 };
 
 struct GemmLinear : Folding<"gemm_linear"> {
-  using match = Gemm<Any<>, Const<>, Optional<Any<>>, AnyAttrs>;
+  using match = Gemm<Any<>, Const<"", Floating>, Optional<Any<>>, AnyAttrs>;
   static bool when(const auto& m) { return kit::suits_linear(m.graph(), m.root()); }
   static ValueId rewrite(const auto& m, NodeBuilder& b) { return kit::gemm_as_linear(b, m.root()); }
 };
 
 /// A Gemm whose weights are not constant takes an addend as its third operand.
 struct GemmBias : Folding<"gemm_bias"> {
-  using match =
-      As<"y",
-         Add<As<"gemm", Gemm<Any<"a">, Any<"w">, AnyAttrs>>, Any<"c", Satisfies<kit::Parameter>>>>;
+  using match = As<"y", Add<As<"gemm", Gemm<Any<"a", Floating>, Any<"w">, AnyAttrs>>,
+                            Any<"c", Satisfies<kit::Parameter>>>>;
   using replace = Gemm<Any<"a">, Any<"w">, Any<"c">, AttrsOf<"gemm">>;
   static bool when(const auto& m) {
     return m["y"_c].shape() == m["gemm"_c].shape() && m["gemm"_c].attributes().real("beta") == 1;

@@ -32,12 +32,18 @@ ValueId for_each_channel(NodeBuilder& b, double number, ValueId x);
 
 namespace fusile::rules::detail {
 
+using OneOverRoot =
+    OneOf<Reciprocal<Sqrt<Prev>>, Div<Scalar<1, 0.0>, Sqrt<Prev>>, Pow<Prev, Scalar<-0.5, 0.0>>>;
+
+/// 1 / sqrt(X)
+template <class X>
+using InverseRoot = Chain<X, OneOverRoot>;
+
 /// X / sqrt(mean(X^2) + epsilon), where `Name` is the capture that `X` binds.
 template <class X, FixedString Name>
-using OverRootMeanSquare = Chain<
-    Add<As<"variance", ReduceMean<Squared<Any<Name>>, Const<>>>, Number<"epsilon">>,
-    OneOf<Div<X, Sqrt<Prev>>, Mul<X, OneOf<Reciprocal<Sqrt<Prev>>, Div<Scalar<1, 0.0>, Sqrt<Prev>>,
-                                           Pow<Prev, Scalar<-0.5, 0.0>>>>>>;
+using OverRootMeanSquare =
+    Chain<Add<As<"variance", ReduceMean<Squared<Any<Name>>, Const<>>>, Number<"epsilon">>,
+          OneOf<Div<X, Sqrt<Prev>>, Mul<X, OneOverRoot>>>;
 
 /// The operator `Norm` of `x` with a scale of ones, along the last axes of the guard's layout.
 template <class Norm, class X>
@@ -46,12 +52,15 @@ using PlainNorm =
        Attr<"axis", Finding<&kit::NormLayout::first_axis>>, Attr<"epsilon", Any<"epsilon">>,
        Attr<"stash_type", Finding<&kit::NormLayout::stash_type>>>;
 
+/// The same along any axes, between Transposes unless they are the last.
+template <class Norm, class Order = Finding<&kit::NormLayout::order>>
+using NormOfX =
+    Transposed<PlainNorm<Norm, Transposed<Any<"x">, Order>>, Computed<kit::inverse, Order>>;
+
 /// The base of a rule that makes the operator `Norm` of `x`.
 template <FixedString Name, class Norm>
 struct Normalizing : Idiom<Name> {
-  using Order = Finding<&kit::NormLayout::order>;
-  using replace =
-      Transposed<PlainNorm<Norm, Transposed<Any<"x">, Order>>, Computed<kit::inverse, Order>>;
+  using replace = NormOfX<Norm>;
 
   static Extents axes(const auto& m) { return kit::reduced_axes(m.graph(), m["variance"_c]); }
   static std::optional<kit::NormLayout> when(const auto& m) {

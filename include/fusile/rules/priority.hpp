@@ -15,6 +15,10 @@ struct Prioritized : pattern::Rule<Name> {
 template <FixedString Name>
 using Tidying = Prioritized<Name, 100>;
 
+/// Brings a formula into the form that an idiom knows.
+template <FixedString Name>
+using Spelling = Prioritized<Name, -8>;
+
 /// Attention, a norm or an activation, before smaller rules take its nodes.
 template <FixedString Name>
 using Idiom = Prioritized<Name, -10>;

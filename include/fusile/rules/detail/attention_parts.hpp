@@ -42,10 +42,10 @@ struct Broadcast {
 };
 
 /// Whether ONNX's Attention `node` has a positive scale, one type, and a mask for every key or
-/// none.
+/// none, and nothing reads its scores.
 [[nodiscard]] bool is_plain_attention(const Graph& graph, NodeId node);
-/// @pre is_plain_attention
-ValueId as_scaled_attention(NodeBuilder& b, NodeId node);
+/// A value for each of the node's results. @pre is_plain_attention
+Values as_scaled_attention(NodeBuilder& b, NodeId node);
 
 /// Whether `low` and `high`, which Slices or a Split make, are the halves of the last axis of `x`.
 [[nodiscard]] bool are_halves(const Graph& graph, ValueId x, ValueId low, ValueId high);
