@@ -34,6 +34,10 @@ if get_option('compiler')
     'source': 'run_program.cpp', 'needs': runtime_dep,
     'arguments': files('../tests/runtime/fixtures/v1_cpu.fusile'),
   }}
+  command_stream_exe = executable(
+    'example_command_stream', 'command_stream.cpp',
+    dependencies: fusile_dep, override_options: ['optimization=0'], build_by_default: false,
+  )
   example_plugin = shared_module(
     'example_plugin', 'plugin/plugin.cpp',
     dependencies: fusile_dep, gnu_symbol_visibility: 'hidden',

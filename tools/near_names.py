@@ -83,8 +83,18 @@ ADAPTER = {
     "is_constant": "is_const",
     "node_limit": "",
 }
+BACKEND = {
+    "begin_task": "start_task task_begin on_task",
+    "end_task": "finish_task task_end",
+    "begin_block": "start_block block_begin",
+    "run_whole": "run_host run_untiled",
+    "wait": "",
+    "define": "",
+    "loop": "",
+    "own_operators": "own_ops custom_operators",
+}
 # Keywords, and words that are likelier a member of the user's own than a slip.
-OTHER_WORDS = """operator int tape unit
+OTHER_WORDS = """operator int tape unit leap lop defined defines waits loops Wait Loop
 Type Constant Attributes Label Work types constants labels works"""
 SOUND_ALIKE = ("aeiouy", "csz", "ck", "mn")
 
@@ -116,7 +126,7 @@ def listing(macro: str, names: set[str]) -> str:
 
 
 def header() -> str:
-    members = PATTERN | OPERATOR | CHIP | ADAPTER
+    members = PATTERN | OPERATOR | CHIP | ADAPTER | BACKEND
     text = "// Written by tools/near_names.py.\n// clang-format off\n#pragma once\n\n"
     taken = {*OTHER_WORDS.split(), *members}
     for name, others in members.items():

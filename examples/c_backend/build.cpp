@@ -1,11 +1,10 @@
 #include "c_backend/build.hpp"
 
-#include <fmt/format.h>
-
 #include <cstdlib>
 #include <fstream>
 
-#include "c_backend/generate.hpp"
+#include "c_backend/chip.hpp"
+#include "fusile/program/weights.hpp"
 
 namespace mica {
 namespace {
@@ -18,32 +17,73 @@ std::string shell_word(const std::filesystem::path& path) {
 }
 
 void run_in(const std::filesystem::path& folder, const std::string& command) {
-  if (std::system(fmt::format("cd {} && {}", shell_word(folder), command).c_str()) != 0)
+  if (std::system(format("cd {} && {}", shell_word(folder), command).c_str()) != 0)
     throw fusile::Error(fusile::ErrorKind::fault, "this failed: " + command);
+}
+
+void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+  std::ofstream file(path, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  if (!file.flush())
+    throw fusile::Error(fusile::ErrorKind::bad_file, "cannot write " + path.string());
+}
+
+std::string generate_c(const fusile::Program& program) {
+  CBackend backend;
+  fusile::emit<Chip>(program, backend);
+  std::string start =
+      format("  char* data = region(NULL, {});\n  char* weight = region(\"weights.bin\", {});\n",
+             program.data_size(), program.weight_size());
+  std::string end;
+  for (const fusile::Port& port : program.inputs())
+    start += format("  char* input{0} = region(\"input_{0}.bin\", {1});\n", port.address.index,
+                    port.size());
+  for (const fusile::Port& port : program.outputs()) {
+    start += format("  char* output{} = region(NULL, {});\n", port.address.index, port.size());
+    end += format("  save(\"output_{0}.bin\", output{0}, {1});\n", port.address.index, port.size());
+  }
+  return format(R"(#include "steps.h"
+static _Alignas(32) char ub[{}], l0c[{}];
+{}
+static const struct {{ void (*kernel)(char* const*, long); long blocks; }} tasks[] = {{
+{}  {{0}}}};
+// One core takes the blocks in turn. On a real chip, each would go to the next free one.
+void run_task(long index, char* const* addresses) {{
+  FOR(block, tasks[index].blocks) tasks[index].kernel(addresses, block);
+}}
+int main(void) {{
+{}{}{}}}
+)",
+                program.target().ub_size, program.target().l0c_size, backend.functions,
+                backend.table, start, backend.calls, end);
 }
 
 }  // namespace
 
-void compile_c(const std::filesystem::path& folder, std::string_view flags) {
-  run_in(folder, fmt::format("${{CC:-cc}} -std=c11 -I{} {} model.c -lm",
-                             shell_word(MICA_SOURCE_DIR), flags));
+void build(const fusile::Program& program, const std::filesystem::path& folder,
+           std::string_view flags) {
+  const std::string source = generate_c(program);
+  std::filesystem::create_directories(folder);
+  write_file(folder / "model.c", std::as_bytes(std::span(source)));
+  write_file(folder / "weights.bin", weight_region(program).bytes());
+  run_in(folder,
+         format("${{CC:-cc}} -std=c11 -I{} {} model.c -lm", shell_word(MICA_SOURCE_DIR), flags));
 }
 
 std::vector<fusile::Tensor> build_and_run(const fusile::Program& program,
                                           std::span<const fusile::NamedTensor> inputs,
                                           const std::filesystem::path& folder) {
-  write_project(program, folder);
+  build(program, folder, "-O1 -fsanitize=address -o model");
   for (const fusile::Port& port : program.inputs()) {
     const fusile::Tensor* given = find_tensor(inputs, port.name);
     if (given == nullptr)
       throw fusile::Error(fusile::ErrorKind::bad_argument, "input " + port.name + " is not given");
-    write_file(folder / fmt::format("input_{}.bin", port.address.index), given->bytes());
+    write_file(folder / format("input_{}.bin", port.address.index), given->bytes());
   }
-  compile_c(folder, "-O1 -fsanitize=address -o model");
-  run_in(folder, "./model");
+  run_in(folder, "ASAN_OPTIONS=detect_leaks=0 ./model");  // Its regions last until it ends.
   std::vector<fusile::Tensor> outputs;
   for (const fusile::Port& port : program.outputs()) {
-    std::ifstream(folder / fmt::format("output_{}.bin", port.address.index), std::ios::binary)
+    std::ifstream(folder / format("output_{}.bin", port.address.index), std::ios::binary)
         .read(reinterpret_cast<char*>(
                   outputs.emplace_back(port.dtype, port.extents).mutable_view().data),
               port.size());

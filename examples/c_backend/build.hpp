@@ -1,18 +1,18 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
-#include <vector>
 
 #include "fusile/graph/bind.hpp"
 #include "fusile/program/program.hpp"
 
 namespace mica {
 
-/// Runs `cc` on model.c in `folder`, with `flags` as a shell reads them. Throws if it fails.
-void compile_c(const std::filesystem::path& folder, std::string_view flags);
+/// Writes model.c and weights.bin for a program of `Chip`, and runs `cc` with `flags`. The C has a
+/// `run_task(index, addresses)`, and a `main` that turns input_I.bin into output_I.bin.
+void build(const fusile::Program& program, const std::filesystem::path& folder,
+           std::string_view flags);
 
-/// Generates the program's C in `folder`, builds it with AddressSanitizer, and runs it.
+/// With AddressSanitizer.
 [[nodiscard]] std::vector<fusile::Tensor> build_and_run(const fusile::Program& program,
                                                         std::span<const fusile::NamedTensor> inputs,
                                                         const std::filesystem::path& folder);

@@ -1,16 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 
+#include "c_backend/backend.hpp"
 #include "fusile/hardware/hardware.hpp"
 
 namespace mica {
 
 using namespace fusile::literals;
-
-/// The most axes that a tile has in steps.h.
-inline constexpr std::size_t most_axes = 6;
 
 /// An imaginary chip with a matrix unit and a vector unit. It has no fused operators: fusile takes
 /// Linear, attention, softmax, the norms and GELU apart for it.
@@ -26,44 +23,22 @@ struct Chip {
   static constexpr fusile::Layouts layouts{
       .feature_maps = "NHWC", .filters = "HWIO", .matrices = "RC", .right_matrices = "RC"};
 
-  static constexpr fusile::DTypeSet floats{fusile::DType::float32};
+  static constexpr fusile::DmaLimits dma{.rank = 1};  // As memcpy.
   static constexpr fusile::DTypeSet dtypes{fusile::DType::float32, fusile::DType::int64,
                                            fusile::DType::boolean};
-  static constexpr auto operators = std::to_array<fusile::SupportedOperator>({
-      {"MatMul", floats},
-      {"Conv", floats},
-      {"MaxPool", floats},
-      {"GlobalAveragePool", floats},
-      {"ReduceSum", floats},
-      {"ReduceMean", floats},
-      {"ReduceMax", floats},
-      {"Add", floats},
-      {"Sub", floats},
-      {"Mul", floats},
-      {"Div", floats},
-      {"Neg", floats},
-      {"Relu", floats},
-      {"Clip", floats},
-      {"Sqrt", floats},
-      {"Exp", floats},
-      {"Erf", floats},
-      {"Tanh", floats},
-      {"Sigmoid", floats},
-      {"IsNaN"},
-      {"And"},
-      {"Where"},
-      {"Cast"},
-      {"Gather"},
-  });
+  static constexpr auto operators = fusile::operators_of<CBackend>;
 
   /// What the list cannot say.
   static bool supports(const fusile::OpInfo& op, const fusile::Signature& node) {
     const std::string_view called = op.key.name;
     const auto rank = [&](std::size_t operand) { return node.type(operand).rank(); };
+    const bool floats = node.dtype(0) == fusile::DType::float32;
+    // C leaves a float's conversion to an integer undefined where it does not fit.
+    if (called == "Cast" ? floats
+                         : !floats && called != "And" && called != "Where" && called != "Gather")
+      return false;
     if (called == "Conv" || called == "MaxPool") return rank(0) == 4 && node.result_count == 1;
     if (called == "MatMul" && (rank(0) < 2 || rank(1) < 2)) return false;
-    // C leaves a float's conversion to an integer undefined where it does not fit.
-    if (called == "Cast" && node.dtype(0) == fusile::DType::float32) return false;
     if (called == "Gather")
       return node.attributes.integer("axis") == 0 && rank(0) + rank(1) <= most_axes;
     return std::all_of(node.operands.begin(), node.operands.end(), [](const auto& operand) {

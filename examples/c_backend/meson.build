@@ -1,8 +1,8 @@
 c_backend_dep = declare_dependency(
   link_with: static_library(
-    'c_backend', 'build.cpp', 'generate.cpp',
+    'c_backend', 'build.cpp',
     cpp_args: '-DMICA_SOURCE_DIR="@0@"'.format(meson.current_source_dir()),
-    dependencies: [examples_dep, fmt_dep], override_options: ['optimization=0', 'unity=on'],
+    dependencies: [examples_dep, fmt_dep], override_options: ['optimization=0'],
     build_by_default: false,
   ),
   dependencies: [examples_dep, fmt_dep, fusile_dep],

@@ -17,23 +17,6 @@ typedef struct {
   long origin[RANK], extent[RANK], stride[RANK];
 } Tile;
 
-// A block's share of one loop, and the tile that it has come to.
-typedef struct {
-  long first, end, tile, at;
-} Loop;
-
-// Which positions of an axis a tile holds: a window that follows `loop`, or all if that is -1.
-typedef struct {
-  long whole, loop, stride, offset, extent, divisor, shift;
-} Axis;
-
-typedef struct {
-  char* data;
-  long element_size;
-  int layout[RANK];
-  Axis axes[RANK];
-} Buffer;
-
 typedef struct {
   long size[2], stride[2], dilation[2], pad[2];
 } Window;
@@ -51,78 +34,12 @@ typedef struct {
    (b) * (t).stride[3] + (c) * (t).stride[4] + (d) * (t).stride[5])
 #define AT(type, t) (*(type*)PLACE(t, p2, p3, p4, p5))
 
-static inline long least(long a, long b) { return a < b ? a : b; }
-static inline long within(long at, long end) { return at < 0 ? 0 : least(at, end); }
+static inline long min(long a, long b) { return a < b ? a : b; }
+static inline long max(long a, long b) { return a < b ? b : a; }
+static inline float sum(float a, float b) { return a + b; }
 // Both keep a NaN.
 static inline float larger(float a, float b) { return a < b || isnan(b) ? b : a; }
 static inline float smaller(float a, float b) { return b < a || isnan(b) ? b : a; }
-
-static inline Loop enter(long origin, long extent, long block, long tile, long index) {
-  const long first = origin + index * block;
-  return (Loop){first, least(first + block, origin + extent), tile, first};
-}
-
-static inline bool advance(Loop* loop) {
-  loop->at = loop->at + loop->tile < loop->end ? loop->at + loop->tile : loop->first;
-  return loop->at != loop->first;
-}
-
-static inline long window_start(const Axis* axis, long position) {
-  const long shifted = position + axis->shift;
-  return (shifted / axis->divisor - (shifted % axis->divisor < 0)) * axis->stride + axis->offset;
-}
-
-// What a buffer holds while the loops are where they are. An axis of extent 1 broadcasts.
-static inline Tile tile_of(const Buffer* buffer, const Loop* loops) {
-  Tile tile = {buffer->data, {0}, {0}, {0}};
-  long stride = buffer->element_size;
-  for (int level = RANK - 1; level >= 0; --level) {
-    const int index = buffer->layout[level];
-    const Axis* axis = &buffer->axes[index];
-    tile.extent[index] = axis->whole;
-    if (axis->loop >= 0) {
-      const Loop* loop = &loops[axis->loop];
-      const long a = window_start(axis, loop->at);
-      const long b = window_start(axis, least(loop->at + loop->tile, loop->end) - 1);
-      tile.origin[index] = within(least(a, b), axis->whole);
-      tile.extent[index] = within((a < b ? b : a) + axis->extent, axis->whole) - tile.origin[index];
-    }
-    tile.stride[index] = axis->whole == 1 ? 0 : stride;
-    stride *= tile.extent[index];
-  }
-  return tile;
-}
-
-// The same elements as `tile` has, where they lie in an argument.
-static inline Tile part_of(Tile argument, char* address, Tile tile) {
-  tile.data = address;
-  FOR(axis, RANK) {
-    tile.data += (tile.origin[axis] - argument.origin[axis]) * argument.stride[axis];
-    tile.stride[axis] = argument.stride[axis];
-  }
-  return tile;
-}
-
-// Axis `i` of the result moves as axis `axes[i]` of the tile does, or not at all if that is -1.
-static inline Tile along(Tile tile, const int axes[RANK]) {
-  Tile view = tile;
-  FOR(axis, RANK) view.stride[axis] = axes[axis] < 0 ? 0 : tile.stride[axes[axis]];
-  return view;
-}
-
-// The DMA engine.
-static inline void copy(Tile to, Tile from, long size) {
-  Tile rows = to;
-  long row = size;
-  FOR(pass, RANK)
-    FOR(axis, RANK) {
-      if (to.stride[axis] != row || from.stride[axis] != row) continue;
-      row *= rows.extent[axis];
-      rows.extent[axis] = 1;
-    }
-  if (row > 0)
-    EACH(rows) memcpy(&AT(char, to), &AT(char, from), (size_t)row);
-}
 
 static inline long checked_index(int64_t index, long extent) {
   if (index >= -extent && index < extent) return index < 0 ? index + extent : index;
@@ -174,7 +91,7 @@ static inline void convolve(Tile sums, Tile x, Tile w, Window window, long filte
   const long first = sums.origin[CHANNEL], end = first + sums.extent[CHANNEL];
   EACH_TAP(x, sums, window)
     for (long filter = first, count; filter < end; filter += count) {
-      count = depthwise ? end - filter : least(end - filter, filters - filter % filters);
+      count = depthwise ? end - filter : min(end - filter, filters - filter % filters);
       const long channel = filter / filters * channels + w.origin[CHANNEL] - x.origin[CHANNEL];
       FOR(c, w.extent[CHANNEL]) {
         multiply_add((float*)PLACE(sums, p2, filter - first, p4, p5),

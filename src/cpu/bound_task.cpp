@@ -333,45 +333,12 @@ void BoundTask::run_instruction(std::size_t at, const RunMemory& memory, Worker&
   if (steps_[at].routine != nullptr) run_step(at, worker.position, memory, worker);
 }
 
-std::size_t BoundTask::run_from(std::size_t at, const RunMemory& memory, Worker& worker) const {
-  for (; at < program_.body.size() && !std::holds_alternative<End>(program_.body[at]); ++at) {
-    const auto* head = std::get_if<For>(&program_.body[at]);
-    if (head == nullptr) {
-      run_instruction(at, memory, worker);
-      continue;
-    }
-    const TileLoop& loop = program_.loops[head->loop];
-    Index& origin = worker.position.origin[head->loop];
-    Index& extent = worker.position.extents[head->loop];
-    const Index first = origin;
-    const Index end = std::min(first + loop.block, task_.origin[head->loop] + loop.extent);
-    for (const std::size_t inside = at + 1; origin < end; origin += extent) {
-      extent = std::min(loop.tile, end - origin);
-      at = run_from(inside, memory, worker);
-    }
-    origin = first;
-    extent = std::min(loop.tile, end - first);
-  }
-  return at;
-}
-
-// Not by `walk`, whose boxes allocate when there are many loops.
 void BoundTask::run_block(std::int64_t block, const RunMemory& memory, Worker& worker) const {
   if (single_map_) return run_single_map(memory, *worker.kernels);
   room(worker.copies, copies_size_);
-  worker.position.origin = task_.origin;
-  worker.position.extents.resize(program_.loops.size());
-  for (std::size_t axis = program_.loops.size(); axis-- > 0;) {
-    const TileLoop& loop = program_.loops[axis];
-    Index start = 0;
-    if (block != 0 && loop.block < loop.extent) {
-      start = block % loop.blocks() * loop.block;
-      block /= loop.blocks();
-    }
-    worker.position.origin[axis] += start;
-    worker.position.extents[axis] = std::min(loop.tile, loop.extent - start);
-  }
-  run_from(0, memory, worker);
+  program_.find_block(task_.origin, block, worker.block);
+  fusile::detail::walk_in(program_, worker.block, worker.position,
+                          [&](std::size_t at) { run_instruction(at, memory, worker); });
 }
 
 }  // namespace fusile::cpu::detail

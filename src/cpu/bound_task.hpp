@@ -76,9 +76,6 @@ class BoundTask {
   void run_single_map(const fusile::detail::RunMemory& memory, const Microkernels& kernels) const;
   void run_instruction(std::size_t at, const fusile::detail::RunMemory& memory,
                        Worker& worker) const;
-  /// Up to the `End` of the loop that `at` lies in, whose place it gives.
-  std::size_t run_from(std::size_t at, const fusile::detail::RunMemory& memory,
-                       Worker& worker) const;
 
   const Task& task_;
   const TileProgram& program_;

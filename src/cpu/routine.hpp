@@ -32,6 +32,7 @@ using Scratch = std::vector<T, LineAllocator<T>>;
 /// What one thread keeps between tiles, so that a warm run need not allocate.
 struct Worker {
   const Microkernels* kernels = nullptr;
+  Box block;
   Box position;  ///< Of the loops.
   Scratch<std::byte> copies;
   std::vector<const float*> rows;
@@ -55,8 +56,10 @@ struct Worker {
     reserve(&Worker::copies, &Worker::rows, &Worker::outputs, &Worker::residuals, &Worker::taps,
             &Worker::weight_taps, &Worker::zeros, &Worker::panels, &Worker::totals,
             &Worker::partial_sums);
-    position.origin.reserve(other.position.origin.capacity());
-    position.extents.reserve(other.position.extents.capacity());
+    for (const auto box : {&Worker::block, &Worker::position}) {
+      (this->*box).origin.reserve((other.*box).origin.capacity());
+      (this->*box).extents.reserve((other.*box).extents.capacity());
+    }
     for (std::size_t slot = 0; slot < staging.size(); ++slot)
       staging[slot].reserve(other.staging[slot].capacity());
     for (std::size_t slot = 0; slot < transformed.size(); ++slot)

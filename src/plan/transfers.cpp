@@ -11,16 +11,12 @@ namespace {
 
 TileRange range_along(const Buffer& buffer, std::size_t axis, const TileProgram& program,
                       const Extents& origin) {
-  AxisAccess along = buffer.access[axis];
-  if (!is_window(along)) return {buffer.whole[axis], true, buffer.whole[axis]};
-  const auto index = static_cast<std::size_t>(std::exchange(along.axis, 0));
   TileRange range;
-  program.loops[index].for_each_tile([&](std::int64_t start, std::int64_t extent) {
-    const Box part = footprint({along}, {buffer.whole[axis]}, {{origin[index] + start}, {extent}});
-    if (part.extents[0] == 0) return;
-    range.constant = range.constant && (range.most == 0 || range.most == part.extents[0]);
-    range.most = std::max(range.most, part.extents[0]);
-    range.divisor = std::gcd(range.divisor, std::gcd(part.origin[0], part.extents[0]));
+  for_each_span(program, origin, buffer, axis, [&](std::int64_t start, std::int64_t extent) {
+    if (extent == 0) return;
+    range.constant = range.constant && (range.most == 0 || range.most == extent);
+    range.most = std::max(range.most, extent);
+    range.divisor = std::gcd(range.divisor, std::gcd(start, extent));
   });
   return range;
 }

@@ -66,6 +66,7 @@ Core::Core(const Task& task, const Target& target, CoreMemories& memories, OffCo
       memories_(memories),
       outside_(outside),
       run_step_(std::move(run_step)),
+      cursor_(task, {}),
       tiles_(program_.buffers.size()) {}
 
 void Core::run_block(std::int64_t block) {
@@ -74,23 +75,24 @@ void Core::run_block(std::int64_t block) {
     tile.box.reset();
     tile.readers = {};
   }
-  walk(program_, program_.block(task_.origin, block), [&](std::size_t at, const Box& position) {
-    std::visit([&](const auto& instruction) { run(instruction, position); }, program_.body[at]);
+  cursor_.run(block, [&](const Instruction& instruction) {
+    std::visit([&](const auto& one) { run(one, cursor_.position()); }, instruction);
   });
 }
 
 /// Takes the buffer's next copy for a new tile, at the cost of whatever else lies there.
-Core::Tile& Core::fill(std::size_t index, const Box& position, Queue queue) {
+Core::Tile& Core::fill(std::size_t index, Queue queue) {
   const Buffer& buffer = program_.buffers[index];
   if (buffer.memory == Memory::global)
     fail(ErrorKind::fault, "it fills buffer ", index, ", which is global");
   Tile& tile = tiles_[index];
-  tile.box = buffer.box(position);
-  tile.size = padded_count(tile.box->extents, buffer.blocks) * size_of(buffer.dtype);
+  const PlacedTile& placed = cursor_.tile(index);
+  tile.box = {placed.origin, placed.extents};
+  tile.size = size_of_tile(placed);
   if (tile.size > buffer.size)
     fail(ErrorKind::fault, "a tile of ", tile.size, " bytes overflows buffer ", index, ", of ",
          buffer.size);
-  const std::size_t copy = tile.fills++ % buffer.copies;
+  const std::size_t copy = tile.copy = cursor_.copy(index);
   if (target_.double_buffering && (tile.readers[copy] & ~bit_of(queue)) != 0 &&
       (tile.sure_of_reads[copy] & bit_of(queue)) == 0) {
     fail(ErrorKind::fault, "a wait is missing: the ", queue, " queue fills buffer ", index,
@@ -98,7 +100,7 @@ Core::Tile& Core::fill(std::size_t index, const Box& position, Queue queue) {
   }
   tile.readers[copy] = 0;
   tile.sure_of_fill = bit_of(queue);
-  tile.offset = buffer.offset + (static_cast<Bytes>(copy) * buffer.pitch);
+  tile.offset = placed.place.offset;
   tile.view = {memories_[static_cast<std::size_t>(buffer.memory)].data() + tile.offset,
                buffer.dtype, tile.box->extents, strides_of(tile.box->extents, buffer.layout)};
   for (std::size_t other = 0; other < tiles_.size(); ++other) {
@@ -122,9 +124,8 @@ const Core::Tile& Core::held(std::size_t index, const Box& position, Queue queue
     fail(ErrorKind::fault, "a wait is missing: the ", queue, " queue reads buffer ", index,
          " while it may still be filled");
   }
-  const std::size_t copy = (tile.fills - 1) % buffer.copies;
-  tile.readers[copy] |= bit_of(queue);
-  tile.sure_of_reads[copy] = 0;
+  tile.readers[tile.copy] |= bit_of(queue);
+  tile.sure_of_reads[tile.copy] = 0;
   return tile;
 }
 
@@ -133,12 +134,12 @@ void Core::run(const Load& load, const Box& position) {
   const Argument& argument = task_.arguments[load.argument];
   if (buffer.memory == Memory::global) {
     Tile& tile = tiles_[load.buffer];
+    if (block_ == 0 && !tile.box) outside_.in_place(argument);
     tile.box = buffer.box(position);
-    if (tile.fills++ == 0) outside_.in_place(argument);
     tile.view = outside_.regions().view(argument, *tile.box);
     return;
   }
-  const Tile& tile = fill(load.buffer, position, Queue::load);
+  const Tile& tile = fill(load.buffer, Queue::load);
   outside_.transfer(task_, argument, {*tile.box, buffer, tile.view.data, &load.serial_axes},
                     OffCoreMemory::Transfer::load);
 }
@@ -153,7 +154,7 @@ void Core::run(const Store& store, const Box& position) {
 
 void Core::run(const Move& move, const Box& position) {
   const Tile& from = held(move.from, position, Queue::compute);
-  std::copy_n(from.view.data, from.size, fill(move.to, position, Queue::compute).view.data);
+  std::copy_n(from.view.data, from.size, fill(move.to, Queue::compute).view.data);
 }
 
 void Core::run(const Wait& wait, const Box& /*position*/) {
@@ -162,7 +163,7 @@ void Core::run(const Wait& wait, const Box& /*position*/) {
     if (wait.until == Wait::Until::filled) {
       tile.sure_of_fill |= bit_of(wait.queue);
     } else {
-      tile.sure_of_reads[tile.fills % program_.buffers[index].copies] |= bit_of(wait.queue);
+      tile.sure_of_reads[cursor_.copy(index)] |= bit_of(wait.queue);
     }
   }
 }
@@ -176,14 +177,14 @@ void Core::run(const Step& step, const Box& position) {
     MutableTensorView& output =
         outputs.emplace_back(outline<MutableTensorView>(buffers[index], position));
     if (step.makes_results())
-      output = operands.view(fill(index, position, Queue::compute), buffers[index], false, true);
+      output = operands.view(fill(index, Queue::compute), buffers[index], false, true);
   }
   MutableTensorView scratch;
   if (step.scratch != no_buffer) {
     const bool starts = step.phase == whole || step.phase == init;
-    scratch = operands.view(starts ? fill(step.scratch, position, Queue::compute)
-                                   : held(step.scratch, position, Queue::compute),
-                            buffers[step.scratch], !starts, step.phase != finish);
+    scratch = operands.view(
+        starts ? fill(step.scratch, Queue::compute) : held(step.scratch, position, Queue::compute),
+        buffers[step.scratch], !starts, step.phase != finish);
   }
   std::vector<InputTile> inputs(step.inputs.size());
   for (std::size_t operand = 0; operand < inputs.size(); ++operand) {

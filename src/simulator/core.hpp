@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fusile/backend/simulator/own_kernels.hpp"
+#include "fusile/emit/detail/cursor.hpp"
 #include "off_core.hpp"
 
 namespace fusile::detail {
@@ -18,7 +19,8 @@ using StepRunner = std::function<void(const TileCall&, std::int64_t block, const
 /// Throws unless a tiled task keeps to the chip's memories, transfers, operators and layouts.
 void check_task(const Task& task, const Target& target);
 
-/// One core, running the blocks of one task that has passed `check_task`.
+/// One core, running the blocks of one task that has passed `check_task`. Its tiles lie where
+/// `emit` would tell a backend that they do.
 class Core {
  public:
   Core(const Task& task, const Target& target, CoreMemories& memories, OffCoreMemory& outside,
@@ -36,7 +38,7 @@ class Core {
     bool overwritten = false;
     Bytes offset = 0;
     Bytes size = 0;
-    std::size_t fills = 0;
+    std::size_t copy = 0;
     MutableTensorView view;  ///< In a blocked layout, only its data and extents mean anything.
     Queues sure_of_fill = 0;
     /// For each copy: who has read it since it was filled, and who has since waited for them.
@@ -46,7 +48,7 @@ class Core {
 
   class Operands;
 
-  Tile& fill(std::size_t index, const Box& position, Queue queue);
+  Tile& fill(std::size_t index, Queue queue);
   const Tile& held(std::size_t index, const Box& position, Queue queue);
 
   void run(const For& /*loop*/, const Box& /*position*/) {}
@@ -63,6 +65,7 @@ class Core {
   CoreMemories& memories_;
   OffCoreMemory& outside_;
   StepRunner run_step_;
+  Cursor<Counting> cursor_;
   std::vector<Tile> tiles_;
   std::int64_t block_ = 0;
 };

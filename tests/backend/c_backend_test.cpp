@@ -3,7 +3,6 @@
 
 #include "c_backend/build.hpp"
 #include "c_backend/chip.hpp"
-#include "c_backend/generate.hpp"
 #include "onnx/files.hpp"
 #include "targets.hpp"
 
@@ -37,8 +36,7 @@ TEST_CASE("the generated C agrees with the simulator task by task") {
   const Folder folder;
   const Example example = small_cnn();
   const Program program = plan<mica::Chip>(example);
-  mica::write_project(program, folder / "c");
-  mica::compile_c(folder / "c", "-shared -fPIC -o model.so");
+  mica::build(program, folder / "c", "-shared -fPIC -o model.so");
   const std::unique_ptr<void, int (*)(void*)> library(
       dlopen((folder / "c/model.so").c_str(), RTLD_NOW), dlclose);
   REQUIRE(library != nullptr);
@@ -56,8 +54,8 @@ TEST_CASE("the generated C agrees with the simulator task by task") {
 TEST_CASE("the example backend refuses a host task, with its reason") {
   ExampleBuilder b;
   const Program program = plan<mica::Chip>(b.finish("sine", {b.op("Sin", {b.data({4})})}));
-  CHECK(failure(ErrorKind::unsupported, [&] { return mica::generate_c(program); }) ==
-        "node Sin_0: mica has no Sin");
+  CHECK(failure(ErrorKind::unsupported, [&] { mica::build(program, Folder() / "c", ""); }) ==
+        "node Sin_0: mica has no Sin, and the backend has no run_whole");
 }
 
 }  // namespace fusile::test

@@ -37,3 +37,13 @@
 #include "fusile/ops/softmax.hpp"
 #include "fusile/ops/training.hpp"
 // IWYU pragma: end_exports
+
+namespace fusile::detail::kit {
+using AllFamilies =
+    OpList<MathOps, ArithmeticOps, LogicOps, ActivationOps, CastOps, ShapeOps, MovementOps,
+           SlicingOps, GeneratorOps, GatherOps, ScatterOps, BlockOps, RankingOps, SelectionOps,
+           ControlOps, MatMulOps, ConvolutionOps, PoolingOps, ReductionOps, SoftmaxOps,
+           NormalizationOps, RescalingOps, QuantizationOps, AttentionOps, RotaryOps, EinsumOps,
+           ResizeOps, SamplingOps, LossOps, FusedOps, FusedAttentionOps, QuantizedOps,
+           QuantizedVectorOps, TrainingOps>;
+}  // namespace fusile::detail::kit

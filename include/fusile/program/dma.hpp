@@ -51,6 +51,18 @@ void for_each_descriptor(const Argument& argument, const Box& tile, const Buffer
 
 namespace detail {
 
+/// Calls `visit(origin, extent)` for each tile along one axis of a buffer, in all blocks.
+void for_each_span(const TileProgram& program, const Extents& origin, const Buffer& buffer,
+                   std::size_t axis, const auto& visit) {
+  AxisAccess along = buffer.access[axis];
+  if (along.kind != AxisAccess::Kind::window) return visit(0, buffer.whole[axis]);
+  const auto loop = static_cast<std::size_t>(std::exchange(along.axis, 0));
+  program.loops[loop].for_each_tile([&](std::int64_t start, std::int64_t extent) {
+    const Box part = footprint({along}, {buffer.whole[axis]}, {{origin[loop] + start}, {extent}});
+    visit(part.origin[0], part.extents[0]);
+  });
+}
+
 /// What the tiles of one task have in common along one axis of a buffer.
 struct TileRange {
   std::int64_t most = 0;  ///< The largest extent.

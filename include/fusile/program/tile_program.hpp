@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -153,15 +154,22 @@ struct TileProgram {
 
   /// The positions of block `index`, for a task whose loops start at `origin`.
   [[nodiscard]] Box block(const Extents& origin, std::int64_t index) const {
-    Box box{origin, origin};
+    Box box;
+    find_block(origin, index, box);
+    return box;
+  }
+
+  /// The same, in a box that need not allocate again.
+  void find_block(const Extents& origin, std::int64_t index, Box& box) const {
+    box.origin = box.extents = origin;
     for (std::size_t axis = loops.size(); axis-- > 0;) {
       const TileLoop& loop = loops[axis];
-      const std::int64_t start = index % loop.blocks() * loop.block;
+      const std::int64_t blocks = index != 0 && loop.block < loop.extent ? loop.blocks() : 1;
+      const std::int64_t start = blocks > 1 ? index % blocks * loop.block : 0;
       box.origin[axis] += start;
       box.extents[axis] = std::min(loop.block, loop.extent - start);
-      index /= loop.blocks();
+      if (blocks > 1) index /= blocks;
     }
-    return box;
   }
 
   [[nodiscard]] Bytes bytes_used(Memory memory) const {
@@ -173,35 +181,51 @@ struct TileProgram {
   }
 };
 
+namespace detail {
+
+/// Calls `visit(index into body)` for each instruction but `For` and `End`. `repeat(head, round)`
+/// runs a loop, by calling `round()` at least once. It stops at an `End`, whose index it gives.
+std::size_t for_each_instruction(const TileProgram& program, const auto& repeat, const auto& visit,
+                                 std::size_t at = 0) {
+  for (; at < program.body.size() && !std::holds_alternative<End>(program.body[at]); ++at) {
+    if (const auto* head = std::get_if<For>(&program.body[at])) {
+      repeat(*head,
+             [&, inside = at + 1] { at = for_each_instruction(program, repeat, visit, inside); });
+    } else {
+      visit(at);
+    }
+  }
+  return at;
+}
+
+/// `walk`, with a `position` that need not allocate again.
+void walk_in(const TileProgram& program, const Box& block, Box& position, const auto& visit) {
+  position = block;
+  const auto move_to = [&](std::size_t loop, std::int64_t done) {
+    position.origin[loop] = block.origin[loop] + done;
+    position.extents[loop] = std::min(program.loops[loop].tile, block.extents[loop] - done);
+  };
+  for (std::size_t loop = 0; loop < program.loops.size(); ++loop) move_to(loop, 0);
+  const auto repeat = [&](const For& head, const auto& round) {
+    const std::int64_t tile = program.loops[head.loop].tile;
+    for (std::int64_t done = 0; done < block.extents[head.loop]; done += tile) {
+      move_to(head.loop, done);
+      round();
+    }
+    move_to(head.loop, 0);
+  };
+  for_each_instruction(program, repeat, visit);
+}
+
+}  // namespace detail
+
 /// Runs the loops of one block, calling `visit(index into body, position of the loops)` for each
 /// other instruction in turn. Outside its `For`, a loop is at its block's first tile.
 template <std::invocable<std::size_t, const Box&> Visitor>
 void walk(const TileProgram& program, const Box& block, Visitor&& visit) {
-  Box position = block;
-  const auto move_to = [&](std::size_t loop, std::int64_t start) {
-    position.origin[loop] = start;
-    position.extents[loop] =
-        std::min(program.loops[loop].tile, block.origin[loop] + block.extents[loop] - start);
-  };
-  for (std::size_t loop = 0; loop < program.loops.size(); ++loop) move_to(loop, block.origin[loop]);
-  SmallVector<std::size_t, 8> open;
-  for (std::size_t at = 0; at < program.body.size(); ++at) {
-    if (std::holds_alternative<For>(program.body[at])) {
-      open.push_back(at);
-    } else if (std::holds_alternative<End>(program.body[at])) {
-      const std::size_t loop = std::get<For>(program.body[open.back()]).loop;
-      const std::int64_t next = position.origin[loop] + position.extents[loop];
-      if (next < block.origin[loop] + block.extents[loop]) {
-        move_to(loop, next);
-        at = open.back();
-      } else {
-        move_to(loop, block.origin[loop]);
-        open.pop_back();
-      }
-    } else {
-      visit(at, static_cast<const Box&>(position));
-    }
-  }
+  Box position;
+  detail::walk_in(program, block, position,
+                  [&](std::size_t at) { visit(at, std::as_const(position)); });
 }
 
 }  // namespace fusile

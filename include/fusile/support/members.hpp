@@ -4,8 +4,8 @@
 
 #include "fusile/support/detail/near_names.hpp"
 
-// The optional members of users' types: patterns, operators, chips and adapters. One that fusile
-// would ignore stops the build, be it misspelt, private, not static or of the wrong type.
+// The optional members of users' types: patterns, operators, chips, adapters and backends. One that
+// fusile would ignore stops the build, be it misspelt, private, not static or of the wrong type.
 namespace fusile::detail {
 
 /// Has the names of both. One that they share is ambiguous, whatever its kind or access in `T`.

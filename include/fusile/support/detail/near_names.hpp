@@ -649,3 +649,75 @@
   X(nodel_imit) X(nodelimit) X(nodi_limit) X(nodo_limit) X(nodu_limit) X(nody_limit) X(noe_limit) \
   X(noed_limit) X(noode_limit) X(nude_limit) X(nyde_limit) X(ode_limit) X(onde_limit)
 #define FUSILE_ALIASES_OF_node_limit(X) X(node_limits)
+#define FUSILE_NAME_begin_task(X) X(begin_task)
+#define FUSILE_SLIPS_OF_begin_task(X) X(BeginTask) X(Begin_task) X(bagin_task) X(bbegin_task) \
+  X(beegin_task) X(began_task) X(begen_task) X(beggin_task) X(begi_ntask) X(begi_task) \
+  X(begiin_task) X(begim_task) X(beginTask) X(begin_ask) X(begin_atsk) X(begin_taask) \
+  X(begin_tack) X(begin_tak) X(begin_taks) X(begin_tas) X(begin_tasc) X(begin_taskk) \
+  X(begin_tassk) X(begin_tazk) X(begin_tesk) X(begin_tisk) X(begin_tosk) X(begin_tsak) \
+  X(begin_tsk) X(begin_ttask) X(begin_tusk) X(begin_tysk) X(beginn_task) X(begint_ask) \
+  X(begintask) X(begn_task) X(begni_task) X(begon_task) X(begun_task) X(begyn_task) X(beign_task) \
+  X(bein_task) X(bgein_task) X(bgin_task) X(bigin_task) X(bogin_task) X(bugin_task) X(bygin_task) \
+  X(ebgin_task) X(egin_task) X(kBeginTask)
+#define FUSILE_ALIASES_OF_begin_task(X) X(begin_tasks) X(on_task) X(start_task) X(task_begin)
+#define FUSILE_NAME_end_task(X) X(end_task)
+#define FUSILE_SLIPS_OF_end_task(X) X(EndTask) X(End_task) X(and_task) X(ed_task) X(edn_task) \
+  X(eend_task) X(emd_task) X(en_dtask) X(en_task) X(endTask) X(end_ask) X(end_atsk) X(end_taask) \
+  X(end_tack) X(end_tak) X(end_taks) X(end_tas) X(end_tasc) X(end_taskk) X(end_tassk) X(end_tazk) \
+  X(end_tesk) X(end_tisk) X(end_tosk) X(end_tsak) X(end_tsk) X(end_ttask) X(end_tusk) X(end_tysk) \
+  X(endd_task) X(endt_ask) X(endtask) X(ennd_task) X(ind_task) X(kEndTask) X(nd_task) X(ned_task) \
+  X(ond_task) X(und_task) X(ynd_task)
+#define FUSILE_ALIASES_OF_end_task(X) X(end_tasks) X(finish_task) X(task_end)
+#define FUSILE_NAME_begin_block(X) X(begin_block)
+#define FUSILE_SLIPS_OF_begin_block(X) X(BeginBlock) X(Begin_block) X(bagin_block) \
+  X(bbegin_block) X(beegin_block) X(began_block) X(begen_block) X(beggin_block) X(begi_block) \
+  X(begi_nblock) X(begiin_block) X(begim_block) X(beginBlock) X(begin_bblock) X(begin_black) \
+  X(begin_blck) X(begin_blcok) X(begin_bleck) X(begin_blick) X(begin_bllock) X(begin_bloc) \
+  X(begin_blocc) X(begin_blocck) X(begin_blockk) X(begin_blok) X(begin_blokc) X(begin_blokk) \
+  X(begin_bloock) X(begin_blosk) X(begin_blozk) X(begin_bluck) X(begin_blyck) X(begin_bock) \
+  X(begin_bolck) X(begin_lbock) X(begin_lock) X(beginb_lock) X(beginblock) X(beginn_block) \
+  X(begn_block) X(begni_block) X(begon_block) X(begun_block) X(begyn_block) X(beign_block) \
+  X(bein_block) X(bgein_block) X(bgin_block) X(bigin_block) X(bogin_block) X(bugin_block) \
+  X(bygin_block) X(ebgin_block) X(egin_block) X(kBeginBlock)
+#define FUSILE_ALIASES_OF_begin_block(X) X(begin_blocks) X(block_begin) X(start_block)
+#define FUSILE_NAME_run_whole(X) X(run_whole)
+#define FUSILE_SLIPS_OF_run_whole(X) X(RunWhole) X(Run_whole) X(kRunWhole) X(ran_whole) \
+  X(ren_whole) X(rin_whole) X(rn_whole) X(rnu_whole) X(ron_whole) X(rrun_whole) X(ru_nwhole) \
+  X(ru_whole) X(rum_whole) X(runWhole) X(run_hole) X(run_hwole) X(run_whale) X(run_whele) \
+  X(run_whhole) X(run_while) X(run_whle) X(run_whloe) X(run_whoe) X(run_whoel) X(run_whol) \
+  X(run_whola) X(run_wholee) X(run_wholi) X(run_wholle) X(run_wholo) X(run_wholu) X(run_wholy) \
+  X(run_whoole) X(run_whule) X(run_whyle) X(run_wohle) X(run_wole) X(run_wwhole) X(runn_whole) \
+  X(runw_hole) X(runwhole) X(ruun_whole) X(ryn_whole) X(un_whole) X(urn_whole)
+#define FUSILE_ALIASES_OF_run_whole(X) X(run_host) X(run_untiled) X(run_wholes)
+#define FUSILE_NAME_wait(X) X(wait)
+#define FUSILE_SLIPS_OF_wait(X) X(ait) X(awit) X(kWait) X(waait) X(waat) X(waet) X(wai) X(waiit) \
+  X(waitt) X(waot) X(wat) X(wati) X(waut) X(wayt) X(weit) X(wiat) X(wiit) X(wit) X(woit) X(wuit) \
+  X(wwait) X(wyit)
+#define FUSILE_ALIASES_OF_wait(X)
+#define FUSILE_NAME_define(X) X(define)
+#define FUSILE_SLIPS_OF_define(X) X(Define) X(dafine) X(ddefine) X(deefine) X(defane) X(defene) \
+  X(deffine) X(defie) X(defien) X(defiine) X(defime) X(defin) X(defina) X(definee) X(defini) \
+  X(definne) X(defino) X(definu) X(definy) X(defne) X(defnie) X(defone) X(defune) X(defyne) \
+  X(deifne) X(deine) X(dfeine) X(dfine) X(difine) X(dofine) X(dufine) X(dyfine) X(edfine) X(efine) \
+  X(kDefine)
+#define FUSILE_ALIASES_OF_define(X)
+#define FUSILE_NAME_loop(X) X(loop)
+#define FUSILE_SLIPS_OF_loop(X) X(kLoop) X(laop) X(leop) X(liop) X(lloop) X(loap) X(loep) \
+  X(loip) X(loo) X(looop) X(loopp) X(lopo) X(loup) X(loyp) X(luop) X(lyop) X(olop) X(oop)
+#define FUSILE_ALIASES_OF_loop(X)
+#define FUSILE_NAME_own_operators(X) X(own_operators)
+#define FUSILE_SLIPS_OF_own_operators(X) X(OwnOperators) X(Own_operators) X(awn_operators) \
+  X(ewn_operators) X(iwn_operators) X(kOwnOperators) X(on_operators) X(onw_operators) \
+  X(oown_operators) X(ow_noperators) X(ow_operators) X(owm_operators) X(ownOperators) \
+  X(own_aperators) X(own_eperators) X(own_iperators) X(own_oeprators) X(own_oerators) \
+  X(own_ooperators) X(own_oparators) X(own_opeartors) X(own_opeators) X(own_opeerators) \
+  X(own_operaators) X(own_operaors) X(own_operaotrs) X(own_operatars) X(own_operaters) \
+  X(own_operatirs) X(own_operatoors) X(own_operatorc) X(own_operatorrs) X(own_operatorss) \
+  X(own_operatorz) X(own_operatos) X(own_operatosr) X(own_operatros) X(own_operatrs) \
+  X(own_operattors) X(own_operaturs) X(own_operatyrs) X(own_operetors) X(own_operitors) \
+  X(own_operotors) X(own_operrators) X(own_opertaors) X(own_opertors) X(own_operutors) \
+  X(own_operytors) X(own_opirators) X(own_oporators) X(own_opperators) X(own_oprators) \
+  X(own_opreators) X(own_opurators) X(own_opyrators) X(own_perators) X(own_poerators) \
+  X(own_uperators) X(own_yperators) X(ownn_operators) X(owno_perators) X(ownoperators) \
+  X(owwn_operators) X(uwn_operators) X(wn_operators) X(won_operators) X(ywn_operators)
+#define FUSILE_ALIASES_OF_own_operators(X) X(custom_operators) X(own_operator) X(own_ops)

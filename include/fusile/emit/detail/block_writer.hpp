@@ -1,0 +1,141 @@
+#pragma once
+
+#include <type_traits>
+#include <variant>
+
+#include "fusile/emit/backend.hpp"
+#include "fusile/emit/detail/cursor.hpp"
+
+namespace fusile::detail {
+
+/// Which of its optional calls a backend gets within a block.
+struct BlockCalls {
+  bool waits = false;
+  bool defines = false;
+};
+
+/// Has a backend write loops and name values, for a `Cursor` of expressions.
+template <class B, bool Defines>
+struct Coding {
+  using Index = Expr;
+
+  const Task* task;
+  B* backend;
+  int* names;  ///< How many variables the kernel has.
+
+  void repeat(const Expr& count, const auto& body) const {
+    if (count.is(1)) return body(Expr(0));
+    // A loop of at most one round still needs a variable.
+    const Expr round = Expr::variable(fresh("i"), 0, std::max<std::int64_t>(count.most() - 1, 1));
+    backend->loop(round, count, CodeBody([&] { body(round); }));
+  }
+
+  [[nodiscard]] Expr named(std::string_view stem, const Expr& value) const {
+    return named(stem, value, value.least(), value.most());
+  }
+
+  /// Going through the tiles gives tighter bounds than the expressions know, and often one number.
+  void name_axis(const Buffer& buffer, std::size_t axis, Expr& origin, Expr& extent) const {
+    const TileBounds bounds = tile_bounds(*task, buffer, axis);
+    origin = named("origin", origin, bounds.least_origin, bounds.most_origin);
+    extent = named("extent", extent, bounds.least_extent, bounds.most_extent);
+  }
+
+ private:
+  [[nodiscard]] std::string fresh(std::string_view stem) const {
+    return join_text(stem, (*names)++);
+  }
+
+  [[nodiscard]] Expr named(std::string_view stem, const Expr& value, std::int64_t least,
+                           std::int64_t most) const {
+    if (least == most) return least;
+    if constexpr (Defines) {
+      if (value.kind() > Expr::Kind::variable) {
+        Expr variable = Expr::variable(fresh(stem), least, most);
+        backend->define(variable, value);
+        return variable;
+      }
+    }
+    return value;
+  }
+};
+
+/// Turns the instructions of a task's blocks into calls of a backend.
+template <Backend B, BlockCalls Calls>
+class BlockWriter {
+  static constexpr bool generates = CodeGenerator<B>;
+  using Loops = std::conditional_t<generates, Coding<B, Calls.defines>, Counting>;
+  using Index = typename Loops::Index;
+
+ public:
+  BlockWriter(const Task& task, const Target& target, B& backend)
+      : task_(task), target_(target), backend_(backend), cursor_(task, loops()) {}
+
+  void run(const Index& block) {
+    cursor_.run(block, [&](const Instruction& instruction) {
+      std::visit([&](const auto& one) { this->write(one); }, instruction);
+    });
+  }
+
+ private:
+  Loops loops() {
+    if constexpr (generates) {
+      return {&task_, &backend_, &names_};
+    } else {
+      return {};
+    }
+  }
+
+  void write(const For& /*head*/) {}
+  void write(const End& /*end*/) {}
+
+  void write(const Load& load) {
+    transfer(load.buffer, {load.argument, true, TransferKind::copy, load.serial_axes});
+  }
+
+  void write(const Store& store) {
+    const TransferKind kind = store.accumulates ? TransferKind::add : TransferKind::copy;
+    transfer(store.buffer, {store.argument, false, kind, store.serial_axes});
+  }
+
+  void write(const Move& move) {
+    const BasicPlacedTile<Index>& from = cursor_.tile(move.from);
+    const BasicTransfer<Index> whole{TransferKind::copy, from.place, cursor_.tile(move.to).place,
+                                     size_of_tile(from)};
+    if (!is_nothing(whole.row)) backend_.transfer(whole);
+  }
+
+  void write([[maybe_unused]] const Wait& wait) {
+    if constexpr (Calls.waits) backend_.wait(wait);
+  }
+
+  void write(const Step& step) {
+    const BasicStepCall<Index> call = step_call(task_, step, target_, cursor_);
+    if (!is_nothing(size_of_tile(call.outputs.front()))) call_step(backend_, call);
+  }
+
+  static bool is_nothing(const Expr& size) { return size.is(0); }
+
+  void transfer(std::size_t buffer, const TileTraffic& traffic) {
+    const BasicPlacedTile<Index>& tile = cursor_.tile(buffer);
+    if (tile.buffer->memory == Memory::global) return;
+    const auto sink = [&](const BasicTransfer<Index>& transfer) { backend_.transfer(transfer); };
+    if constexpr (generates) {
+      Extents alignments;
+      while (alignments.size() < tile.extents.size())
+        alignments.push_back(tile_bounds(task_, *tile.buffer, alignments.size()).alignment);
+      const auto repeat = [&](const Expr& count, const auto& body) { loops().repeat(count, body); };
+      transfer_tile(task_, target_, traffic, tile, alignments, {sink, repeat});
+    } else {
+      transfer_tile(task_, target_, traffic, tile, sink);
+    }
+  }
+
+  const Task& task_;
+  const Target& target_;
+  B& backend_;
+  int names_ = 0;
+  Cursor<Loops> cursor_;
+};
+
+}  // namespace fusile::detail
