@@ -6,16 +6,14 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "fusile/graph/concepts.hpp"
 #include "fusile/graph/op_info.hpp"
-#include "mlir_ir/conversions.hpp"
+#include "mlir_ir/converted.hpp"
 
 namespace fusile_mlir {
 
@@ -91,12 +89,10 @@ class Adapter {
     for (Node user : value.getUsers()) visit(user->getBlock() == block_ ? user : nullptr);
   }
 
-  // Types, constants and attributes are converted when they are first asked for.
+  // Types, constants and attributes.
 
   [[nodiscard]] const fusile::TensorType& type(Value value) const {
-    const auto [place, added] = types_.try_emplace(value.getType().getAsOpaquePointer());
-    if (added) place->second = from_mlir(value.getType());
-    return place->second;
+    return converted_.type(value.getType());
   }
 
   [[nodiscard]] bool is_constant(Value value) const {
@@ -105,38 +101,11 @@ class Adapter {
   }
 
   [[nodiscard]] const fusile::Constant* constant(Value value) const {
-    if (!is_constant(value)) return nullptr;
-    const auto elements =
-        mlir::dyn_cast_or_null<mlir::DenseElementsAttr>(defining(value)->getAttr("value"));
-    if (!elements || type(value).dtype == fusile::DType::none) {
-      throw fusile::Error(fusile::ErrorKind::unsupported, "a constant is not a dense tensor");
-    }
-    const auto recipe = [elements] { return from_mlir(elements); };
-    auto place = constants_.find(elements.getAsOpaquePointer());
-    if (place == constants_.end()) {
-      const fusile::TensorType& known = type(value);
-      place =
-          constants_
-              .emplace(elements.getAsOpaquePointer(),
-                       elements.size() <= fusile::Constant::small_size
-                           ? fusile::Constant(recipe())
-                           : fusile::Constant::lazy(known.dtype, to_extents(known.shape), recipe))
-              .first;
-    }
-    return &place->second;
+    return is_constant(value) ? &converted_.constant(defining(value)) : nullptr;
   }
 
   [[nodiscard]] const fusile::Attributes& attributes(Node node) const {
-    const mlir::DictionaryAttr given = node->getAttrDictionary();
-    const std::pair key(op_id(node), given.getAsOpaquePointer());
-    if (const auto known = attributes_.find(key); known != attributes_.end()) return known->second;
-    fusile::Attributes converted;
-    if (const fusile::OpSchema* schema = schemas_[key.first]) {
-      for (const fusile::AttributeSpec& spec : schema->attributes) {
-        if (auto value = from_mlir(given.get(spec.name), spec)) converted.set(spec.name, *value);
-      }
-    }
-    return attributes_[key] = std::move(converted);
+    return converted_.attributes(node, schemas_[op_id(node)]);
   }
 
   // Editing.
@@ -234,9 +203,7 @@ class Adapter {
   unsigned shift_ = 58;
   unsigned tries_ = 0;
   mutable bool edited_ = false;
-  mutable std::unordered_map<const void*, fusile::TensorType> types_;
-  mutable std::unordered_map<const void*, fusile::Constant> constants_;
-  mutable std::map<std::pair<std::size_t, const void*>, fusile::Attributes> attributes_;
+  mutable Converted converted_;
 };
 
 }  // namespace fusile_mlir

@@ -49,17 +49,19 @@ inline fusile::TensorType from_mlir(mlir::Type type) {
   return result;
 }
 
-inline fusile::Tensor from_mlir(mlir::DenseElementsAttr elements) {
-  const fusile::TensorType type = from_mlir(elements.getType());
+/// `type` is that of `elements`. The tensor may refer to the memory of their context.
+inline fusile::Tensor from_mlir(mlir::DenseElementsAttr elements, const fusile::TensorType& type) {
   const fusile::Extents extents = to_extents(type.shape);
   if (type.dtype == fusile::DType::boolean) {
     const auto bits = elements.getValues<bool>();
     return {type.dtype, extents, std::vector<std::uint8_t>(bits.begin(), bits.end())};
   }
   const auto* bytes = reinterpret_cast<const std::byte*>(elements.getRawData().data());
-  return fusile::Tensor(fusile::TensorView{
-      bytes, type.dtype, extents,
-      elements.isSplat() ? fusile::Extents(extents.size(), 0) : fusile::dense_strides(extents)});
+  if (elements.isSplat() && fusile::element_count(extents) != 1) {
+    return fusile::Tensor(
+        fusile::TensorView{bytes, type.dtype, extents, fusile::Extents(extents.size(), 0)});
+  }
+  return fusile::Tensor::borrow(type.dtype, extents, {std::shared_ptr<void>(), bytes});
 }
 
 inline mlir::DenseElementsAttr to_mlir(mlir::Builder builder, const fusile::Tensor& tensor) {

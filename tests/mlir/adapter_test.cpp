@@ -1,6 +1,7 @@
 #include "mlir_ir/adapter.hpp"
 
 #include <doctest/doctest.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/Parser/Parser.h>
 
@@ -27,6 +28,11 @@ struct Pair {
   static constexpr std::array operands{operand("x").variadic()};
   static constexpr std::size_t max_results = 2;
 };
+struct Comparison {
+  static constexpr std::string_view name = "compare";
+  static constexpr std::array operands{operand("a"), operand("b")};
+  static constexpr std::array attributes{attribute("predicate", 0), attribute("weight", 1)};
+};
 
 struct FoldGain : Rule<"fold_gain"> {
   using match = Op<Product, As<"y", Op<Leaky, Any<"x", Rank<1>>, Attr<"slope">>>, Const<"gain">>;
@@ -40,14 +46,17 @@ struct PairProducts : Rule<"pair_products"> {
 };
 struct MlirRules : PatternSet<FoldGain, PairProducts> {};
 
-const std::vector<fusile_mlir::Meaning> meanings{
-    {"t.mul", &schema_of<Product>}, {"t.leaky", &schema_of<Leaky>}, {"t.pair", &schema_of<Pair>}};
+const std::vector<fusile_mlir::Meaning> meanings{{"t.mul", &schema_of<Product>},
+                                                 {"t.leaky", &schema_of<Leaky>},
+                                                 {"t.pair", &schema_of<Pair>},
+                                                 {"arith.cmpf", &schema_of<Comparison>}};
 
 /// A function body, in which `T` is a tensor type and `%x` and `%y` are arguments.
 class Body {
  public:
   explicit Body(const std::string& text) {
     context_.allowUnregisteredDialects();
+    context_.loadDialect<mlir::arith::ArithDialect>();
     module_ = mlir::parseSourceString<mlir::ModuleOp>(
         "!T = tensor<?xf32>\n\"t.func\"() ({\n^bb0(%x: !T, %y: !T):\n" + text + "}) : () -> ()",
         &context_);
@@ -98,6 +107,28 @@ TEST_CASE("a rule rewrites MLIR in place, with its attributes, constants and loc
   CHECK(fused->getAttrOfType<mlir::FloatAttr>("gain").getValueAsDouble() == 2);
   CHECK(fused->getAttrOfType<mlir::FloatAttr>("slope").getValueAsDouble() == 0.25);
   CHECK(mlir::cast<mlir::FusedLoc>(fused->getLoc()).getLocations().size() == 2);
+}
+
+TEST_CASE("attributes come from properties and from the dictionary, and follow edits") {
+  Body body(R"(
+    %a = arith.cmpf ogt, %x, %y : !T
+    %b = arith.cmpf olt, %x, %y : !T
+    %c = arith.cmpf olt, %x, %y {weight = 3} : !T
+    "t.return"() : () -> ())");
+  const fusile_mlir::Adapter adapter = body.adapter();
+  const std::vector<mlir::Operation*> nodes = adapter.sorted_nodes();
+  const auto has = [&](std::size_t at, mlir::arith::CmpFPredicate predicate, int weight) {
+    return adapter.attributes(nodes[at]) ==
+           Attributes{{"predicate", static_cast<int>(predicate)}, {"weight", weight}};
+  };
+  using enum mlir::arith::CmpFPredicate;
+  for (int round = 0; round < 2; ++round) {
+    CHECK(has(0, OGT, 1));
+    CHECK(has(1, OLT, 1));
+    CHECK(has(2, OLT, 3));
+  }
+  mlir::cast<mlir::arith::CmpFOp>(nodes[2]).setPredicate(UNE);
+  CHECK(has(2, UNE, 3));
 }
 
 TEST_CASE("a reader in a nested region counts") {
