@@ -1,4 +1,3 @@
-#include "fusile/testing/pattern_benchmark.hpp"
 #include "rules.hpp"
 #include "workload.hpp"
 
@@ -7,19 +6,17 @@ namespace fusile::bench {
 template <std::size_t Size>
 Expected add_fusile(const Graph& graph, const Graph& large) {
   const std::string size = std::to_string(Size);
-  for (const auto& [name, source] :
-       {std::pair("fusile/", &graph), std::pair("fusile_1m/", &large)}) {
-    testing::benchmark_matching<Rules<Size>>("match/" + (name + size), *source);
-    testing::benchmark_rewriting("rewrite/" + (name + size), Rules<Size>{}, [copied = source] {
-      return *copied;
-    })->Iterations(source == &large ? 1 : 3);
-  }
-  Expected expected{matches_of<Rules<Size>>(graph, graph.sorted_nodes()), {}};
-  Graph copy = graph;
-  for (const PatternCount& count : rewrite(copy, Rules<Size>{})) {
-    expected.applied.push_back(count.applied);
-  }
-  return expected;
+  const auto add = [](const std::string& name, const Graph& source) {
+    const auto matcher = [&source](const auto& use) { with_matcher<Rules<Size>>(source, use); };
+    const auto run = [](Graph& copy) { return rewrite(copy, Rules<Size>{}); };
+    const Matches matches = matches_of(source.sorted_nodes(), matcher);
+    add_matching("match/" + name, source.sorted_nodes(), matches, matcher);
+    add_rewriting("rewrite/" + name, source.node_count(), [&source] { return source; }, run);
+    Graph copy = source;
+    return Expected{matches, counts_of(run(copy))};
+  };
+  add("fusile_1m/" + size, large);
+  return add("fusile/" + size, graph);
 }
 
 template Expected add_fusile<8>(const Graph&, const Graph&);

@@ -1,5 +1,4 @@
 #include "dialect.hpp"
-#include "fusile/testing/pattern_benchmark.hpp"
 #include "mlir_ir/adapter.hpp"
 #include "rules.hpp"
 #include "workload.hpp"
@@ -13,10 +12,10 @@ void add_fusile_on_mlir(const Graph& graph, const Expected& expected) {
   const std::vector<fusile_mlir::Meaning> meanings{FUSILE_BENCH_OPERATORS(FUSILE_BENCH_MEANING)};
 #undef FUSILE_BENCH_MEANING
   const MlirGraph& ir = shared_mlir_graph(graph);
-  static const Adapter adapter(*ir.block, meanings, "bench.Weights");
-  const std::string name = "match/fusile_on_mlir/" + std::to_string(Size);
-  require_agreement(matches_of<Rules<Size>>(adapter, ir.nodes) == expected.matches, name);
-  testing::benchmark_matching<Rules<Size>>(name, adapter);
+  add_matching("match/fusile_on_mlir/" + std::to_string(Size), ir.nodes, expected.matches,
+               [&ir, meanings](const auto& use) {
+                 with_matcher<Rules<Size>>(Adapter(*ir.block, meanings, "bench.Constant"), use);
+               });
 }
 
 template void add_fusile_on_mlir<8>(const Graph&, const Expected&);

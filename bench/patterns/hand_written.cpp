@@ -1,4 +1,3 @@
-#include "fusile/testing/pattern_benchmark.hpp"
 #include "operators.hpp"
 #include "workload.hpp"
 
@@ -114,17 +113,11 @@ class HandWritten {
 }  // namespace
 
 void add_hand_written(const Graph& graph, const Expected& eight) {
-  const HandWritten matcher(graph);
-  Matches matches;
-  for (const NodeId node : graph.sorted_nodes()) matches.push_back(matcher.first(node));
-  require_agreement(matches == eight.matches, "the hand-written matcher");
-  benchmark::RegisterBenchmark("match/hand_written/8", [&graph, matcher](benchmark::State& state) {
-    testing::time_matching(state, graph.sorted_nodes(), [&](NodeId node) {
-      const std::size_t rule = matcher.first(node);
-      benchmark::DoNotOptimize(rule);
-      return rule != 0;
-    });
-  });
+  add_matching("match/hand_written/8", graph.sorted_nodes(), eight.matches,
+               [&graph](const auto& use) {
+                 const HandWritten matcher(graph);
+                 use([&](NodeId node) { return matcher.first(node); });
+               });
 }
 
 }  // namespace fusile::bench

@@ -1,12 +1,9 @@
 #include <mlir/IR/PatternMatch.h>
-#include <mlir/Rewrite/PatternApplicator.h>
-#include <mlir/Transforms/GreedyPatternRewriteDriver.h>
 
 #include <array>
 #include <memory>
 
-#include "dialect.hpp"
-#include "fusile/testing/pattern_benchmark.hpp"
+#include "mlir_drivers.hpp"
 #include "pdl.hpp"
 #include "rules.hpp"
 #include "workload.hpp"
@@ -16,6 +13,8 @@
 namespace fusile::bench {
 namespace {
 
+template <class Model>
+using SimpleOp = MlirOp<"bench", Model>;
 using Slots = std::array<mlir::Value, 8>;
 
 template <class Root, class Pattern>
@@ -27,7 +26,7 @@ struct Native<Root, Any<Name, Constant...>> {
 
   static bool match(mlir::Value value, Slots& slots) {
     slots[slot] = value;
-    return sizeof...(Constant) == 0 || value.getDefiningOp<MlirOp<op::Weights>>();
+    return sizeof...(Constant) == 0 || value.getDefiningOp<SimpleOp<Literal>>();
   }
 };
 
@@ -38,7 +37,7 @@ constexpr bool repeats_a = (std::is_same_v<Root, Silu> && std::is_same_v<Model, 
 
 template <class Root, class Model, class... Operands>
 struct Native<Root, Op<Model, Operands...>> {
-  using Operation = MlirOp<Model>;
+  using Operation = SimpleOp<Model>;
 
   static bool match(mlir::Value value, Slots& slots) {
     auto operation = value.getDefiningOp<Operation>();
@@ -53,13 +52,6 @@ struct Native<Root, Op<Model, Operands...>> {
     };
     return in_order(0) || (Model::commutative && in_order(1));
   }
-};
-
-/// What the patterns report to.
-struct Tally {
-  bool rewrites = false;
-  std::size_t found = 0;
-  std::vector<std::size_t> applied;
 };
 
 class Fusion : public mlir::RewritePattern {
@@ -80,7 +72,7 @@ class Fusion : public mlir::RewritePattern {
     for (std::size_t slot = 0; slot < slots.size(); ++slot) {
       if (((inputs_ >> slot) & 1U) != 0) operands.push_back(slots[slot]);
     }
-    rewriter.replaceOpWithNewOp<MlirOp<op::Fused>>(root, root->getResult(0).getType(), operands);
+    rewriter.replaceOpWithNewOp<SimpleOp<op::Fused>>(root, root->getResult(0).getType(), operands);
     return mlir::success();
   }
 
@@ -120,76 +112,39 @@ template <class R>
   tally.applied.push_back(0);
 }
 
-struct Contestant {
-  Tally tally;
-  mlir::FrozenRewritePatternSet patterns;
-};
-
-struct IdleRewriter : mlir::PatternRewriter {
-  IdleRewriter() : PatternRewriter(&mlir_context()) {}
-};
-
-void add_matching(const std::string& name, const std::shared_ptr<Contestant>& contestant,
-                  const MlirGraph& ir, const Expected& expected) {
-  const auto with_matcher = [contestant](const auto& use) {
-    mlir::PatternApplicator applicator(contestant->patterns);
-    applicator.applyDefaultCostModel();
-    IdleRewriter rewriter;
-    contestant->tally.rewrites = false;
-    use([&](mlir::Operation* node) {
-      return mlir::succeeded(applicator.matchAndRewrite(node, rewriter)) ? contestant->tally.found
-                                                                         : 0;
-    });
-  };
-  with_matcher([&](const auto& first) {
-    Matches matches;
-    for (mlir::Operation* node : ir.nodes) matches.push_back(first(node));
-    require_agreement(matches == expected.matches, name);
-  });
-  benchmark::RegisterBenchmark(name.c_str(), [with_matcher, &ir](benchmark::State& state) {
-    with_matcher([&](const auto& first) { testing::time_matching(state, ir.nodes, first); });
-  });
-}
-
-void add_rewriting(const std::string& name, const std::shared_ptr<Contestant>& contestant,
-                   const Graph& graph, const Expected& expected, mlir::GreedyRewriteConfig config) {
-  const auto run = [contestant, config](const MlirGraph& ir) {
-    contestant->tally.rewrites = true;
-    contestant->tally.applied.assign(contestant->tally.applied.size(), 0);
-    // With one iteration the driver cannot tell that it has converged; the counts below do.
-    (void)mlir::applyPatternsAndFoldGreedily(*ir.block->getParent(), contestant->patterns, config);
-  };
-  run(MlirGraph(graph));
-  require_agreement(contestant->tally.applied == expected.applied, name);
-  benchmark::RegisterBenchmark(name.c_str(), [run, &graph](benchmark::State& state) {
-    const MlirGraph ir(graph);
-    for ([[maybe_unused]] const auto iteration : state) run(ir);
-    testing::report_per_node(state, ir.nodes.size());
-  })->Iterations(1);
+MlirGraph simple_mlir_graph(const Graph& graph) {
+#define FUSILE_BENCH_MODEL(NAME, ...) , op::NAME
+  using Dialect = MlirDialect<"bench" FUSILE_BENCH_OPERATORS(FUSILE_BENCH_MODEL)>;
+#undef FUSILE_BENCH_MODEL
+  return {graph, *mlir_context().getOrLoadDialect<Dialect>(), MlirGraph::Constants::shared};
 }
 
 template <class... Members>
 void add_contestants(detail::matching::List<Members...> /*rules*/, const std::string& size,
                      const Graph& graph, const Expected& expected) {
-  const auto native = std::make_shared<Contestant>();
+  const MlirGraph& ir = shared_mlir_graph(graph);
+  const auto native = std::make_shared<MlirPatterns>();
   mlir::RewritePatternSet patterns(&mlir_context());
   for (const auto add : {add_native<Members>...}) add(patterns, native->tally);
   native->patterns = std::move(patterns);
-  add_matching("match/mlir/" + size, native, shared_mlir_graph(graph), expected);
+  add_mlir_matching("match/mlir/" + size, native, ir, expected.matches);
 
-  const auto pdl = std::make_shared<Contestant>();
+  const auto pdl = std::make_shared<MlirPatterns>();
   const std::array syntax{&detail::matching::syntax_of<typename Members::match>...};
   pdl->patterns = compile_to_pdl(syntax, pdl->tally.found);
-  add_matching("match/pdl/" + size, pdl, shared_mlir_graph(graph), expected);
+  add_mlir_matching("match/pdl/" + size, pdl, ir, expected.matches);
 
-  mlir::GreedyRewriteConfig config;
-  add_rewriting("rewrite/mlir_default/" + size, native, graph, expected, config);
-  config.enableRegionSimplification = mlir::GreedySimplifyRegionLevel::Disabled;
-  config.maxIterations = 1;
-  add_rewriting("rewrite/mlir/" + size, native, graph, expected, config);
+  add_mlir_rewriting(
+      size, native, [&graph] { return simple_mlir_graph(graph); }, expected.applied,
+      [](const MlirGraph& /*rewritten*/) { return true; });
 }
 
 }  // namespace
+
+const MlirGraph& shared_mlir_graph(const Graph& graph) {
+  static const MlirGraph shared = simple_mlir_graph(graph);
+  return shared;
+}
 
 template <std::size_t Size>
 void add_mlir(const Graph& graph, const Expected& expected) {

@@ -53,7 +53,7 @@ struct PdlWriter {
       }
       return join_text('%', syntax.head->text);
     }
-    const std::string maker = inner ? node(syntax) : operation(op::Weights::name, "");
+    const std::string maker = inner ? node(syntax) : operation(Literal::name, "");
     text += join_text(maker, "_result = pdl.result 0 of ", maker, '\n');
     if (inner)
       text += join_text("pdl.apply_native_constraint \"one_use\"(", maker, " : !pdl.operation)\n");

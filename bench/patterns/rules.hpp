@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <tuple>
 #include <utility>
-#include <vector>
 
 #include "fusile/pattern/matcher.hpp"
 #include "operators.hpp"
@@ -124,15 +123,5 @@ constexpr std::size_t kernel_count(std::size_t size) { return size - 8; }
 
 template <std::size_t Size>
 struct Rules : decltype(with_kernels(std::make_index_sequence<kernel_count(Size)>())){};
-
-/// For each node, 1 + the first rule that matches there, or 0.
-template <class Set, MatchableGraph Ir>
-std::vector<std::size_t> matches_of(const Ir& graph, const std::vector<typename Ir::Node>& nodes) {
-  Matcher<Set, Ir> matcher(graph);
-  std::vector<std::size_t> matches;
-  matches.reserve(nodes.size());
-  for (const auto node : nodes) matches.push_back(matcher.first(node).value_or(-1) + 1);
-  return matches;
-}
 
 }  // namespace fusile::bench

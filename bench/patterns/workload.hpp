@@ -1,29 +1,19 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
-#include <vector>
 
-#include "fusile/graph/graph.hpp"
+#include "contest.hpp"
 
+// The simple rules, which have no guards, types or attributes, and the graph for them.
 namespace fusile::bench {
 
 /// At least `nodes` nodes: blocks of ResNet, EfficientNet, BERT and Llama as PyTorch exports them,
 /// one after another in a seeded order.
 Graph tiled_graph(std::size_t nodes);
 
-/// For each node in order, 1 + the first rule that matches there, or 0.
-using Matches = std::vector<std::size_t>;
-
-/// What a set of rules does to the graph. Every contestant must agree with it before it is timed.
-struct Expected {
-  Matches matches;
-  std::vector<std::size_t> applied;  ///< By rule.
-};
-
-inline void require_agreement(bool agrees, const std::string& contestant) {
-  if (!agrees) detail::fail(ErrorKind::bad_rule, contestant, " does not find the same matches");
-}
+struct MlirGraph;
+/// One copy, for all who only match.
+const MlirGraph& shared_mlir_graph(const Graph& graph);
 
 // Each of these registers benchmarks.
 
