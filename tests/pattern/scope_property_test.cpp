@@ -65,6 +65,24 @@ void compare_scopes(const Graph& graph, NodeId anchor, NodeId taken, std::size_t
 
 }  // namespace
 
+TEST_CASE("a detour is found behind a value that is many graph outputs") {
+  GraphBuilder b;
+  ValueId side = b.input("side", {2});
+  const ValueId first = b.add<toy::Relu>({b.input("x", {2})});
+  const ValueId between = b.add<toy::Sigmoid>({first});
+  for (int count = 0; count < 200; ++count) {
+    side = b.add<toy::Sigmoid>({side});
+    b.output(std::to_string(count), first);
+  }
+  const ValueId last = b.add<toy::Sub>({between, side});
+  const Graph graph = b.finish();
+  engine::Stack<NodeId> members;
+  members.push(graph.producer(first));
+  members.push(graph.producer(last));
+  CHECK(engine::Order<Graph>(graph, graph.sorted_nodes()).detour(members) ==
+        graph.producer(between));
+}
+
 TEST_CASE("scopes are just the subsets of nodes that brute force finds") {
   std::size_t offered = 0;
   for (std::uint64_t seed = 0; seed < 60; ++seed) {

@@ -155,9 +155,10 @@ class Order {
       const Node node = ahead.back();
       ahead.pop_back();
       const bool outside = (*this)[node].visit == reached;
-      std::size_t readers = 0;
-      for_some_consumers(*graph_, node, steps + 1, [&](Node reader) {
-        returns = returns || ++readers > steps;
+      for (std::size_t at = 0; at < graph_->result_count(node); ++at) {
+        if (count_uses(*graph_, graph_->result(node, at)) > steps) return false;
+      }
+      for_each_consumer(*graph_, node, [&](Node reader) {
         NodeState& state = (*this)[reader];
         if (state.visit == inside || state.visit == feeding) {
           returns = returns || outside || state.visit == feeding;
