@@ -217,14 +217,16 @@ testing::RuleCheckOptions options_for(std::string_view rule) {
 
 TEST_CASE("every built-in rule passes the rule checker, and those listed as proved are") {
   const auto all = builtin_training_rules();
-  const auto apart = rules::quantized_rules() + rules::spelling_rules();
+  const auto quantized = rules::quantized_rules();
+  const auto spellings = rules::spelling_rules();
   const testing::Solver solver = solver_if_any();
   const std::set<std::string_view> need_solver{"unit_factor", "cast_round_trip", "merge_clips",
                                                "relu_mask"};
   for (const pattern::PatternInfo& rule : all.patterns()) {
     const bool listed = testing::evidence_for(rule.name) == "proved";
     // These need graphs of their own, and are checked in their families' test files.
-    if (!listed && (apart.find(rule.name) != nullptr || rule.name == "adam_update")) continue;
+    if (spellings.find(rule.name) != nullptr) continue;
+    if (!listed && (quantized.find(rule.name) != nullptr || rule.name == "adam_update")) continue;
     const testing::RuleProof proof =
         testing::prove_rule(all, rule.name, solver, options_for(rule.name));
     CHECK_MESSAGE(proof.check, proof.report);

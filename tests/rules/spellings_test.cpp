@@ -3,9 +3,11 @@
 #include <memory>
 #include <numbers>
 
-#include "fusile/testing/rule_checker.hpp"
+#include "fusile/testing/evidence.hpp"
+#include "fusile/testing/rule_prover.hpp"
 #include "rules/rewriting.hpp"
 #include "support/quick_run.hpp"
+#include "testing/solver.hpp"
 
 namespace fusile::test {
 namespace {
@@ -239,7 +241,7 @@ TEST_CASE("ONNX's Attention with a past") {
   }
 }
 
-TEST_CASE("the rules for other spellings pass the rule checker") {
+TEST_CASE("the rules for other spellings pass the rule checker, and those listed as proved are") {
   const std::map<std::string_view, Formula> formulas{
       {"sum_as_mean", &Exporter::divided_sum},
       {"keep_reduced_axes", &Exporter::flax_rms_norm},
@@ -257,8 +259,10 @@ TEST_CASE("the rules for other spellings pass the rule checker") {
     options.example = [formula = formulas.at(rule.name)](GraphBuilder& b, Random& random) {
       b.output("y", (Exporter(b, random, true).*formula)());
     };
-    const testing::RuleCheck check = testing::check_rule(list, rule.name, options);
-    CHECK_MESSAGE(check, check.report);
+    const testing::RuleProof proof = testing::prove_rule(list, rule.name, solver_if_any(), options);
+    CHECK_MESSAGE(proof.check, proof.report);
+    if (solver_if_any() && testing::evidence_for(rule.name) == "proved")
+      CHECK_MESSAGE(proof, proof.report);
   }
 }
 

@@ -21,6 +21,9 @@ inline constexpr auto proved_rules = std::to_array<std::string_view>(
      "einsum_matmul", "conv_bias", "matmul_bias", "matmul_linear", "gemm_linear", "gemm_bias",
      "gemm_transpose", "linear_views", "scale_shift_transpose", "pad_conv", "pad_averagepool",
      "sibling_linears",
+     // Other spellings.
+     "sum_as_mean", "layer_norm_channels", "centre_first", "scale_after_norm", "between_transposes",
+     "rotary_pairs", "scale_shift_view",
      // Training.
      "batchnorm_split", "batchnorm_reduce", "batchnorm_update", "layer_norm_statistics",
      "relu_mask", "softmax_gradient", "log_softmax_gradient", "momentum_update"});
