@@ -7,6 +7,13 @@ test('pattern', executable(
   override_options: test_options + ['unity=on', 'unity_size=8'],
 ), timeout: 90)
 
+# As LLVM's users build.
+test('without_exceptions', executable(
+  'test_without_exceptions', '../../examples/pointer_ir/main.cpp',
+  dependencies: examples_dep, build_by_default: false,
+  override_options: test_options + ['cpp_eh=none', 'cpp_rtti=false'],
+), suite: 'compilers')
+
 # The cases are compiled outside Meson, so they need the system's Boost.
 if on_system['boost']
   foreach name : ['g++', 'clang++-19']

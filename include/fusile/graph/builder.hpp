@@ -158,7 +158,8 @@ inline void decompose_by(Graph& graph, NodeId node, Decomposition decomposition)
   Expansion expansion(graph, node);
   decomposition(expansion);
   if (expansion.results().size() < graph.result_count(node)) {
-    throw Error(ErrorKind::bad_rule, "its decomposition yields too few results", graph.label(node));
+    detail::fail_with(
+        Error(ErrorKind::bad_rule, "its decomposition yields too few results", graph.label(node)));
   }
   for (std::size_t id = first; id < graph.node_limit(); ++id)
     graph.inherit(static_cast<NodeId>(id), node);
@@ -173,7 +174,8 @@ inline void decompose_by(Graph& graph, NodeId node, Decomposition decomposition)
 /// Replaces `node` by its decomposition, whose nodes get the ids from the old `node_limit()` on.
 inline void decompose(Graph& graph, NodeId node) {
   if (graph.op(node).decompose == nullptr) {
-    throw Error(ErrorKind::unsupported, "its operator has no decomposition", graph.label(node));
+    detail::fail_with(
+        Error(ErrorKind::unsupported, "its operator has no decomposition", graph.label(node)));
   }
   detail::decompose_by(graph, node, graph.op(node).decompose);
 }

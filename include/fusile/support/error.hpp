@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -38,19 +40,40 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
+/// In a program that is built without exceptions, all that can be done is to say why it ends.
+[[noreturn, gnu::cold]] inline void fail_with(const Error& error) {
+#ifdef __cpp_exceptions
+  throw error;
+#else
+  std::fprintf(stderr, "fusile: %s\n", error.what());
+  std::abort();
+#endif
+}
+
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, const Parts&... parts) {
-  throw Error(kind, join_text(parts...));
+  fail_with(Error(kind, join_text(parts...)));
+}
+
+/// Runs `work`. For any `Error`, fails with what `restate` makes of it.
+decltype(auto) restating([[maybe_unused]] const auto& restate, const auto& work) {
+#ifdef __cpp_exceptions
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail_with(restate(error));
+  }
+#else
+  return work();
+#endif
 }
 
 /// Runs `work`, and blames `node()` for any error that does not name a node yet.
 decltype(auto) blaming(const auto& node, const auto& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    if (!error.node().empty()) throw;
-    throw Error(error.kind(), error.what(), std::string(node()));
-  }
+  const auto blamed = [&](const Error& error) {
+    return error.node().empty() ? Error(error.kind(), error.what(), std::string(node())) : error;
+  };
+  return restating(blamed, work);
 }
 
 }  // namespace detail

@@ -1,7 +1,7 @@
 #pragma once
 
 // The longer member functions of `Graph`. Include "fusile/graph/graph.hpp" instead.
-#include <map>
+#include <unordered_map>
 
 #include "fusile/graph/graph.hpp"  // NOLINT(misc-header-include-cycle)
 
@@ -27,7 +27,8 @@ FUSILE_ENGINE_INLINE ValueId Graph::add_input(std::string_view name, const Tenso
       add_value(NodeId::none, type_id, {Kind::input, nowhere, add_name(name)}));
 }
 
-FUSILE_ENGINE_INLINE ValueId Graph::add_input(std::string_view name, const TensorType& type, Constant fallback) {
+FUSILE_ENGINE_INLINE ValueId Graph::add_input(std::string_view name, const TensorType& type,
+                                              Constant fallback) {
   const ValueId input = add_input(name, type);
   sources_.back().payload = keep(constants_, std::move(fallback));
   return input;
@@ -44,8 +45,8 @@ FUSILE_ENGINE_INLINE ValueId Graph::add_dims(const TensorType& type, Dims dims) 
 }
 
 FUSILE_ENGINE_INLINE NodeId Graph::add_node(const OpInfo& op, std::span<const ValueId> operands,
-                              Attributes attributes, std::size_t result_count,
-                              std::string_view name) {
+                                            Attributes attributes, std::size_t result_count,
+                                            std::string_view name) {
   while (!operands.empty() && operands.back() == ValueId::none)
     operands = operands.first(operands.size() - 1);
   const auto node = static_cast<NodeId>(nodes_.size());
@@ -106,7 +107,7 @@ FUSILE_ENGINE_INLINE std::vector<NodeId> Graph::sorted_nodes() const {
   const auto enter = [&](NodeId node) {
     if (node == NodeId::none || !contains(node) || marks[index_of(node)] == Mark::done) return;
     if (marks[index_of(node)] == Mark::open) {
-      throw Error(ErrorKind::bad_graph, "it depends on its own result", label(node));
+      detail::fail_with(Error(ErrorKind::bad_graph, "it depends on its own result", label(node)));
     }
     marks[index_of(node)] = Mark::open;
     path.push_back({node, 0});
@@ -160,7 +161,8 @@ FUSILE_ENGINE_INLINE std::vector<std::string> Graph::origins(NodeId node) const 
   return found;
 }
 
-FUSILE_ENGINE_INLINE SmallVector<OperandFacts, 6> Graph::facts(std::span<const ValueId> operands) const {
+FUSILE_ENGINE_INLINE SmallVector<OperandFacts, 6> Graph::facts(
+    std::span<const ValueId> operands) const {
   SmallVector<OperandFacts, 6> known(operands.size());
   OperandFacts* next = known.data();
   for (const ValueId value : operands) {
@@ -195,7 +197,8 @@ FUSILE_ENGINE_INLINE void Graph::replace_all_uses(ValueId from, ValueId to) {
 FUSILE_ENGINE_INLINE void Graph::erase(NodeId node) {
   for (std::size_t index = 0; index < result_count(node); ++index) {
     if (use_count(result(node, index)) != 0) {
-      throw Error(ErrorKind::bad_argument, "it cannot be erased while it is read", label(node));
+      detail::fail_with(
+          Error(ErrorKind::bad_argument, "it cannot be erased while it is read", label(node)));
     }
   }
   if (!contains(node)) return;
@@ -221,7 +224,7 @@ FUSILE_ENGINE_INLINE void Graph::freeze_input(ValueId input, Constant constant) 
 }
 
 FUSILE_ENGINE_INLINE void Graph::substitute(const DimValues& values) {
-  const std::map<std::string_view, std::int64_t> by_name(values.begin(), values.end());
+  const std::unordered_map<std::string_view, std::int64_t> by_name(values.begin(), values.end());
   const auto value_of = [&](const std::string& symbol) {
     const auto found = by_name.find(symbol);
     return found == by_name.end() ? nullptr : &found->second;
@@ -311,7 +314,8 @@ FUSILE_ENGINE_INLINE std::uint32_t Graph::add_type(const TensorType& type) {
   return types_.intern(type);
 }
 
-FUSILE_ENGINE_INLINE ValueId Graph::add_value(NodeId producer, std::uint32_t type, ValueSource source) {
+FUSILE_ENGINE_INLINE ValueId Graph::add_value(NodeId producer, std::uint32_t type,
+                                              ValueSource source) {
   values_.push_back({producer, 0, type, nowhere});
   sources_.push_back(source);
   return static_cast<ValueId>(values_.size() - 1);

@@ -23,8 +23,10 @@ inline bool is_fixed_default(const AttributeSpec& spec, const Attribute& attribu
 }
 
 /// For a default that the operator spells out from its operands, such as a window's strides.
-[[gnu::noinline]] inline bool is_derived_default(const Graph& graph, NodeId node,
-                                                 std::string_view name) {
+[[gnu::noinline]] inline bool is_derived_default([[maybe_unused]] const Graph& graph,
+                                                 [[maybe_unused]] NodeId node,
+                                                 [[maybe_unused]] std::string_view name) {
+#ifdef __cpp_exceptions
   const OpInfo& op = graph.op(node);
   if (op.normalize == nullptr) return false;
   Attributes without = graph.attributes(node);
@@ -37,6 +39,9 @@ inline bool is_fixed_default(const AttributeSpec& spec, const Attribute& attribu
     return false;  // It must be given.
   }
   return without == graph.attributes(node);
+#else
+  return false;  // To try might end the program.
+#endif
 }
 
 template <MatchableGraph G>

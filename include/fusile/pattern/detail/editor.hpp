@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
@@ -60,24 +62,29 @@ class Editor {
  private:
   static constexpr bool built_in = std::is_same_v<G, Graph>;
 
+  struct TakeBack {
+    void operator()(Editor* editor) const { editor->take_back(); }
+  };
+
   Outcome prepare(const Entry<G>& entry, const Bindings<G>& match) {
     made_.clear();
     results_.clear();
     if constexpr (built_in) first_made_ = graph_->node_limit();
-    try {
+    const auto blamed = [&](const Error& error) {
+      return Error(ErrorKind::bad_rule,
+                   join_text("rule ", entry.pattern->name, " failed: ", error.what()),
+                   label_of(*graph_, match.root));
+    };
+    return restating(blamed, [&] {
+      // Whatever a rule throws, its nodes must go.
+      std::unique_ptr<Editor, TakeBack> unfinished(this);
       Site<G> site(*graph_, match.root, made_);
       entry.rewrite(match, site, results_);
       list_made();
-      return judge(match);
-    } catch (const Error& error) {
-      take_back();
-      throw Error(ErrorKind::bad_rule,
-                  join_text("rule ", entry.pattern->name, " failed: ", error.what()),
-                  label_of(*graph_, match.root));
-    } catch (...) {
-      take_back();
-      throw;
-    }
+      const Outcome outcome = judge(match);
+      std::ignore = unfinished.release();
+      return outcome;
+    });
   }
 
   /// A `NodeBuilder` keeps no list, but its nodes' ids are consecutive.
