@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 #include <unordered_map>
 #include <vector>
@@ -96,21 +97,37 @@ class Order {
     const std::uint32_t inside = begin_traversal();
     const std::uint32_t seen = begin_traversal();
     std::uint32_t lowest = ~0U;
+    std::uint32_t highest = 0;
+    std::uint32_t last_wide = 0;
     for (const Node member : members) {
-      lowest = std::min(lowest, (*this)[member].rank);
+      const std::uint32_t rank = (*this)[member].rank;
+      lowest = std::min(lowest, rank);
+      highest = std::max(highest, rank);
+      if (graph_->operand_count(member) >= wide) last_wide = std::max(last_wide, rank);
       (*this)[member].visit = inside;
     }
     pending_.assign(members.begin(), members.end());
+    drop_if_alone_at(lowest, pending_);
+    // Looking ahead settles the members up to one of many operands, though a later one has many
+    // readers.
+    if (last_wide != 0) {
+      const std::optional<Node> ahead = detour_ahead(members, last_wide, inside, seen, wide);
+      if (ahead && *ahead != no<Node>()) return *ahead;
+      if (ahead)
+        std::erase_if(pending_, [&](Node member) { return (*this)[member].rank <= last_wide; });
+    }
     Node found = no<Node>();
     for (std::size_t steps = 0, patience = 16; !pending_.empty() && found == no<Node>();) {
       const Node node = pending_.back();
       pending_.pop_back();
       const bool outside = (*this)[node].visit == seen;
       // Much may feed members that lie far apart, while little follows them.
-      steps += (outside ? 1 : 0) + (graph_->operand_count(node) / 16);
+      steps += (outside ? 1 : 0) + (graph_->operand_count(node) / wide);
       if (steps >= patience) {
         patience = 2 * steps;
-        if (never_return(members, inside, seen, patience)) break;
+        if (const std::optional<Node> ahead =
+                detour_ahead(members, highest, inside, seen, patience))
+          return *ahead;
       }
       for_each_producer(*graph_, node, [&](Node producer) {
         NodeState& state = (*this)[producer];
@@ -140,35 +157,48 @@ class Order {
   }
 
  private:
+  static constexpr std::size_t wide = 16;
+
   [[gnu::noinline]] void grow(std::size_t limit) { states_.resize(limit_ = limit); }
 
-  /// Whether `steps` suffice to see that no path leaves `members` and comes back. They bear the
-  /// mark `inside`, and some nodes that feed them bear `feeding`; both marks stay.
-  [[gnu::noinline]] bool never_return(const Stack<Node>& members, std::uint32_t inside,
-                                      std::uint32_t feeding, std::size_t steps) {
+  /// No detour ends at a member that precedes all others, or starts at one that follows them.
+  void drop_if_alone_at(std::uint32_t rank, std::vector<Node>& members) {
+    const auto is_at = [&](Node member) { return (*this)[member].rank == rank; };
+    if (std::count_if(members.begin(), members.end(), is_at) == 1) std::erase_if(members, is_at);
+  }
+
+  /// As `detour` for those that end by the rank `highest`, or nothing if `steps` do not suffice.
+  /// `members` bear the mark `inside`, and some nodes that feed them bear `feeding`; both marks
+  /// stay.
+  [[gnu::noinline]] std::optional<Node> detour_ahead(const Stack<Node>& members,
+                                                     std::uint32_t highest, std::uint32_t inside,
+                                                     std::uint32_t feeding, std::size_t steps) {
     const std::uint32_t reached = begin_traversal();
-    std::uint32_t highest = 0;
-    for (const Node member : members) highest = std::max(highest, (*this)[member].rank);
-    bool returns = false;
+    Node found = no<Node>();
     std::vector<Node> ahead(members.begin(), members.end());
-    for (steps += members.size(); !ahead.empty() && !returns && steps > 0; --steps) {
+    std::erase_if(ahead, [&](Node member) { return (*this)[member].rank > highest; });
+    drop_if_alone_at(highest, ahead);
+    for (steps += members.size(); !ahead.empty() && steps > 0; --steps) {
       const Node node = ahead.back();
       ahead.pop_back();
       const bool outside = (*this)[node].visit == reached;
       for (std::size_t at = 0; at < graph_->result_count(node); ++at) {
-        if (count_uses(*graph_, graph_->result(node, at)) > steps) return false;
+        if (count_uses(*graph_, graph_->result(node, at)) > steps) return std::nullopt;
       }
       for_each_consumer(*graph_, node, [&](Node reader) {
         NodeState& state = (*this)[reader];
-        if (state.visit == inside || state.visit == feeding) {
-          returns = returns || outside || state.visit == feeding;
+        if (state.visit == feeding) {
+          found = reader;
+        } else if (state.visit == inside) {
+          if (outside) found = node;
         } else if (state.visit != reached && state.rank <= highest) {
           state.visit = reached;
           ahead.push_back(reader);
         }
       });
+      if (found != no<Node>()) return found;
     }
-    return ahead.empty() && !returns;
+    return ahead.empty() ? std::optional(found) : std::nullopt;
   }
 
   const G* graph_ = nullptr;
