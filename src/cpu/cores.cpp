@@ -38,8 +38,9 @@ std::optional<int> quota_in_cores(const std::string& root) {
   std::int64_t cores = INT_MAX;
   // Each group above the process's own limits it too. A container mounts its own group at the top.
   const auto climb = [&](const std::string& mount, std::string group) {
+    const std::string top = root + "/sys/fs/cgroup" + mount;
     for (;; group.resize(group.rfind('/'))) {
-      cores = std::min(cores, cores_of_group(root + "/sys/fs/cgroup" + mount + group));
+      cores = std::min(cores, cores_of_group(top + group));
       if (!group.starts_with('/')) return;
     }
   };

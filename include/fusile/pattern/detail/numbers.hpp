@@ -77,7 +77,8 @@ class Numbers {
     for (std::size_t index = 0; index < size_; ++index) {
       const double element = floats ? stored<float>(index) : real(index);
       if (element == nearest || element == target) continue;
-      if (!(element - target < slack && target - element < slack) || integral()) return false;
+      const bool near = element - target < slack && target - element < slack;
+      if (!near || integral()) return false;
     }
     return size_ != 0;
   }
