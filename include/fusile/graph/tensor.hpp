@@ -143,13 +143,13 @@ inline std::shared_ptr<const std::byte> detail::elements_of(const Tensor& tensor
 }
 
 /// Uniform in [low, high), then converted to `dtype`.
-inline Tensor random_tensor(Random& random, DType dtype, Extents extents, double low = -1,
+inline Tensor random_tensor(Random& random, DType dtype, const Extents& extents, double low = -1,
                             double high = 1) {
   std::vector<double> values(static_cast<std::size_t>(detail::dense_size(DType::uint8, extents)));
   for (double& value : values) {
     value = dtype == DType::boolean ? random.real(-1, 1) > 0 : random.real(low, high);
   }
-  return {dtype, std::move(extents), values};
+  return {dtype, extents, values};
 }
 
 }  // namespace fusile
