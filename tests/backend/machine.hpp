@@ -65,6 +65,7 @@ class Machine {
     };
     std::vector<InputTile> inputs;
     std::vector<OutputTile> outputs;
+    outputs.reserve(call.outputs.size());
     for (const PlacedTile& tile : call.inputs) {
       const OutputTile found = tile_of(tile, phase != init);
       inputs.push_back({found, found.origin, found.whole});

@@ -109,7 +109,7 @@ TEST_CASE("masks are added in the model's order") {
 TEST_CASE("a row that sees no key is NaN where a value is infinite, as zero times that is") {
   for (const bool spelt_out : {false, true}) {
     ExampleBuilder b;
-    std::vector<double> values(2 * 2 * 3 * 4, 1.0);
+    std::vector<double> values(std::size_t{2} * 2 * 3 * 4, 1.0);
     values[4] = HUGE_VAL;
     const ValueId v = b.data(Tensor(DType::float32, {2, 2, 3, 4}, values));
     const ValueId mask = b.op("Where", {left_padded(b), b.scalar(0), b.scalar(-HUGE_VAL)});

@@ -16,7 +16,9 @@ add_project_link_arguments(
 add_project_link_arguments('-fsanitize-link-c++-runtime', '-lstdc++', language: 'c')
 
 # A unit must agree with the precompiled header in these.
-agreed = ['-O0', '-fPIC', '-pthread', '-D_GLIBCXX_ASSERTIONS', '-D_FILE_OFFSET_BITS=64']
+agreed = [
+  '-O0', '-fPIC', '-pthread', '-fno-math-errno', '-D_GLIBCXX_ASSERTIONS', '-D_FILE_OFFSET_BITS=64',
+]
 clang = cpp.cmd_array() + agreed + checks + sections + [
   '-std=' + get_option('cpp_std'), '-fsanitize=' + get_option('b_sanitize'), '-fno-omit-frame-pointer',
 ]
