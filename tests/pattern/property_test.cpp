@@ -92,6 +92,8 @@ struct Probes
           Probe<"nested_chains",
                 Chain<Relu<X>, Repeat<Chain<Neg<Prev>, Maybe<Sigmoid<Prev>>>, 1, 2>>>,
           Probe<"fixed_extents", Neg<Any<"x", Shaped<"..., 6">, Shaped<"2, _">>>>,
+          Probe<"many_choices", OneOf<Mul<As<"z", OneOf<Add<X, Neg<Y>>, Sub<Relu<X>, Y>>>, Const<>>,
+                                      Chain<Relu<X>, Add<Mul<Prev, Y>, Maybe<Neg<Y>>>>>>,
           Probe<"symmetric", Sub<Add<X, Y>, Mul<Z, Any<"w">>>>> {};
 
 /// Small enough for its whole tree to be code; most of the large set's is tables.

@@ -45,6 +45,9 @@ class GeneratedMatcher {
       s.state_.start_round(0, false);
       return at_root<1>(s, s.state_.root, {.count = 1});
     } else {
+      if constexpr (outgrows_tree()) {
+        if (!may_match<0, 2>(s, s.state_.root)) return false;
+      }
       return at_root<0>(s, s.state_.root, {});
     }
   }
@@ -70,6 +73,64 @@ class GeneratedMatcher {
   /// No node of a `Graph` makes a constant, so no member can.
   static constexpr bool is_constant_term(Index term) {
     return terms[term].end > term + 1 && terms[term + 1].kind == Kind::constant;
+  }
+
+  // A first glance, which binds nothing and so has nothing to undo.
+
+  /// With so many choices, the tree has seen little more than the root.
+  static constexpr bool outgrows_tree() {
+    std::size_t choices = 0;
+    for (Index at = 0; at < terms[0].end; ++at) {
+      choices += stops[at].swaps || terms[at].kind == Kind::one_of ? 1 : 0;
+    }
+    return choices > 4;
+  }
+
+  /// False if the operators from `maker` to `Depth` nodes before it rule the term out.
+  template <Index T, int Depth>
+  [[gnu::always_inline]] static bool may_match([[maybe_unused]] const State& s,
+                                               [[maybe_unused]] Node maker) {
+    if constexpr (kind<T> == Kind::chain) {
+      return may_match<child_before(terms, T, terms[T].end), Depth>(s, maker);
+    } else if constexpr (kind<T> == Kind::op) {
+      if (maker == no<Node>() || s.operator_at(maker).fingerprint != terms[T].fingerprint) {
+        return false;
+      }
+      return Depth == 0 || children_may_match<T, Depth>(s, maker, 0, Children<T>{}) ||
+             (stops[T].swaps && children_may_match<T, Depth>(s, maker, 1, Children<T>{}));
+    } else if constexpr (kind<T> == Kind::one_of || kind<T> == Kind::capture) {
+      return children_may_match<T, Depth>(s, maker, 0, Children<T>{});
+    } else {
+      return true;
+    }
+  }
+
+  template <Index T, int Depth, std::size_t... Child>
+  [[gnu::always_inline]] static bool children_may_match([[maybe_unused]] const State& s,
+                                                        [[maybe_unused]] Node node,
+                                                        [[maybe_unused]] std::uint32_t swapped,
+                                                        std::index_sequence<Child...> /*all*/) {
+    if constexpr (kind<T> == Kind::one_of) {
+      return (may_match<sibling_after(terms, T + 1, Child), Depth>(s, node) || ...);
+    } else if constexpr (kind<T> == Kind::capture) {
+      return (may_match<sibling_after(terms, T + 1, Child), Depth>(s, node) && ...);
+    } else {
+      return (operand_may_match<sibling_after(terms, T + 1, Child), Depth>(s, node, swapped) &&
+              ...);
+    }
+  }
+
+  template <Index T, int Depth>
+  [[gnu::always_inline]] static bool operand_may_match([[maybe_unused]] const State& s,
+                                                       [[maybe_unused]] Node node,
+                                                       [[maybe_unused]] std::uint32_t swapped) {
+    if constexpr (constexpr Operand operand = operand_of(T); Depth > 0 && operand.required) {
+      const Value value = s.graph_->operand(node, operand.position ^ (operand.swaps ? swapped : 0));
+      return may_match<T, Depth - 1>(s,
+                                     value == no<Value>() ? no<Node>() : s.graph_->producer(value));
+    } else {
+      return true;
+    }
   }
 
   // Going into a term, and on from it.
