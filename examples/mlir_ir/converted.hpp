@@ -22,7 +22,6 @@ class Converted {
   Converted() = default;
   // What it has found lies in its own lists, so a copy starts afresh.
   Converted(const Converted& /*other*/) {}
-  Converted(Converted&&) = default;
   Converted& operator=(Converted other) {
     std::swap(kept_, other.kept_);
     return *this;
@@ -68,7 +67,9 @@ class Converted {
       whole = count <= words.size();
       const auto* stored = node->getPropertiesStorage().as<const std::byte*>();
       for (std::size_t at = 0; whole && at < count; ++at) {
-        if (at >= 2) std::memcpy(&words[at], stored + ((at - 2) * sizeof(void*)), sizeof(void*));
+        if (at >= 2)
+          std::memcpy(static_cast<void*>(&words[at]), stored + ((at - 2) * sizeof(void*)),
+                      sizeof(void*));
         hash = (hash + reinterpret_cast<std::uintptr_t>(words[at])) * 0x9e3779b97f4a7c15U;
       }
       hash >>= 32U;
