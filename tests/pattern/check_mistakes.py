@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles each case in a file, by default mistakes.txt, and checks the compiler's first error line.
+"""Compiles each case in a file, by default mistakes.txt, and checks the first error line.
 
 Usage: check_mistakes.py COMPILER [CASES]
 
