@@ -72,7 +72,6 @@ def times_table(rows: Sequence[Row], threads: int, machine: Sequence[float]) -> 
                 if row.is_float_inference:
                     ratios.setdefault(f"{name} / fusile", []).append(theirs.median_ms / ours)
         peak, bandwidth = (rate * 1e6 * threads for rate in machine)
-        cells["Of FMA peak"] = f"{row.operations / peak / ours:.0%}"
         bound = max(row.operations / peak, row.weight_bytes / bandwidth)
         cells["Of roofline"] = f"{bound / ours:.0%}"
         table.append(cells)
