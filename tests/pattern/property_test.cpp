@@ -11,6 +11,7 @@
 #include "image_graph.hpp"
 #include "operators.hpp"
 #include "oracle.hpp"
+#include "solution.hpp"
 
 namespace {
 std::size_t allocations = 0;
@@ -106,30 +107,6 @@ static_assert(engine::CompiledSet<FewProbes>::tree.leaf_count <= engine::most_le
 static_assert(engine::CompiledSet<Probes>::tree.leaf_count > engine::most_leaves_as_code);
 
 const auto& probes = engine::CompiledSet<Probes>::for_matching<Graph>;
-
-Solution solution_of(const engine::Bindings<Graph>& found, engine::Index capture_count) {
-  Solution solution{{found.members.begin(), found.members.end()},
-                    {found.outputs.begin(), found.outputs.end()}};
-  for (engine::Index slot = 0; slot < capture_count; ++slot) {
-    const engine::Capture& capture = found.captures[slot];
-    const auto note = [&](const engine::Binding<Graph>* bound) {
-      CHECK((bound != nullptr || capture.optional));
-      if (bound == nullptr) return;
-      solution.captures.insert(detail::join_text(
-          capture.name(), '=',
-          bound->attribute != nullptr     ? to_string(*bound->attribute)
-          : bound->value == ValueId::none ? to_string(found.dims[bound->index])
-                                          : detail::join_text('%', index_of(bound->value))));
-    };
-    if (capture.hidden()) continue;
-    if (capture.repetition == engine::nothing) {
-      note(found.find(slot));
-    } else {
-      found.for_each(slot, note);
-    }
-  }
-  return solution;
-}
 
 std::set<Solution> expected_at(const Graph& graph, const engine::Description& pattern,
                                NodeId node) {

@@ -6,6 +6,7 @@
 #include "fusile/pattern/scopes.hpp"
 #include "image_graph.hpp"
 #include "oracle.hpp"
+#include "solution.hpp"
 
 namespace fusile::test {
 namespace {
@@ -63,7 +64,74 @@ void compare_scopes(const Graph& graph, NodeId anchor, NodeId taken, std::size_t
   CHECK((offers[1] == prefixes));
 }
 
+template <FixedString Name, class Match>
+struct ScopeProbe : Scope<Name> {
+  using match = Match;
+};
+struct StrideProbe : Stride<"run"> {
+  using match = Region<OneOf<Relu<X>, Add<X, Const<"c">>>>;
+};
+
+struct ScopeProbes
+    : PatternSet<
+          Paths, Grown, StrideProbe, ScopeProbe<"only_region", Region<As<"y", Elementwise>, 2>>,
+          ScopeProbe<"only_repeat", Repeat<As<"y", OneOf<Relu<>, Mul<>>>, 2, 3>>,
+          ScopeProbe<"shared_name", Chain<Sub<X, Y>, Maybe<Neg<Prev>>, Add<Prev, X>>>,
+          ScopeProbe<"wide_step", Chain<Relu<X>, Mul<Prev, Maybe<Sigmoid<Prev>>>>>,
+          ScopeProbe<"nested", Chain<Relu<X>, Repeat<Chain<Neg<Prev>, Sigmoid<Prev>>, 1, 2>>>,
+          ScopeProbe<"either", OneOf<Chain<Neg<X>, Relu<>>, Sub<Shared<Relu<X>>, Not<X>>>>,
+          ScopeProbe<"late_dims",
+                     Chain<MatMul<Any<"x", Shaped<"_, 3*n">>, Y>, As<"z", Relu<>, Shaped<"n, _">>>>,
+          ScopeProbe<"net_effect", Relu<Rearranged<"", X>>>,
+          ScopeProbe<"tree", Add<Out<"m", Neg<X>>, Sum<Each<Y>>>>,
+          ScopeProbe<"together", Together<Sigmoid<X>, Neg<Add<X, Y>>>>,
+          ScopeProbe<"siblings", Siblings<MatMul<Same<"x">, Y>, 2, 3>>> {};
+
+/// A search that has an observer reads the terms.
+struct Idle {
+  void operator()(const auto& /*state*/, int /*depth*/, const auto& /*miss*/) const {}
+};
+
+template <class Observer>
+std::vector<Solution> ways_at(const Graph& graph, const engine::Entry<Graph>& probe, NodeId node,
+                              NodeId taken) {
+  engine::Order<Graph> order(graph, graph.sorted_nodes());
+  engine::ScopeSearch<Graph, Observer> search(graph, order);
+  std::vector<Solution> ways;
+  const auto note = [&] {
+    ways.push_back(solution_of(search.bindings(), probe.pattern->program->capture_count));
+    return false;
+  };
+  if (probe.pattern->program->kind == PatternKind::scope) {
+    search.match_scope(probe, node, [&](NodeId member) { return member != taken; }, note);
+  } else if (search.admits(probe, node)) {
+    ways.emplace_back();
+  }
+  return ways;
+}
+
 }  // namespace
+
+TEST_CASE("generated scopes and strides match as the search does, and in its order") {
+  const auto& all = engine::CompiledSet<ScopeProbes>::for_matching<Graph>;
+  std::vector<std::size_t> found(all.size());
+  for (std::uint64_t seed = 0; seed < 24 * all.size(); ++seed) {
+    const Graph graph = ImageGraph(*all[seed % all.size()].pattern->match, seed).take();
+    const auto taken = static_cast<NodeId>(seed % 17);
+    for (const NodeId node : graph.sorted_nodes()) {
+      for (std::size_t probe = 0; probe < all.size(); ++probe) {
+        const auto generated = ways_at<engine::Unobserved>(graph, all[probe], node, taken);
+        if (generated != ways_at<Idle>(graph, all[probe], node, taken)) {
+          FAIL(detail::join_text("the code for ", all[probe].pattern->name, " errs at ",
+                                 graph.label(node), " in\n", graph));
+        }
+        found[probe] += generated.size();
+      }
+    }
+  }
+  for (std::size_t probe = 0; probe < all.size(); ++probe)
+    CHECK_MESSAGE(found[probe] >= 2, std::string(all[probe].pattern->name));
+}
 
 TEST_CASE("a detour is found behind a value that is many graph outputs") {
   GraphBuilder b;

@@ -44,8 +44,8 @@ struct PatternInfo {
   int priority = 0;
   bool enabled = true;
   const detail::matching::Description* description = nullptr;
-  /// Whether generated code alone matches it. A scope or a stride is left to the search, and a
-  /// rule of nothing but operators and captures in a large set to the tree's tables.
+  /// Whether generated code alone matches it. In a large set, a rule of nothing but operators and
+  /// captures is left to the tree's tables.
   bool compiled = false;
 };
 
@@ -132,7 +132,7 @@ class PatternList {
       const detail::matching::Description& pattern = *entry.pattern;
       part.places.push_back(static_cast<Index>(infos_.size()));
       const PatternKind kind = pattern.program->kind;
-      const bool compiled = kind == PatternKind::rule && (entry.match != nullptr || all_code);
+      const bool compiled = entry.match != nullptr || entry.match_step != nullptr || all_code;
       infos_.push_back({pattern.name, kind, pattern.priority, true, &pattern, compiled});
       entries_.push_back(&entry);
     }

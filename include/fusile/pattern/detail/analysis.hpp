@@ -147,11 +147,6 @@ class Analysis {
 
   // Chains.
 
-  [[nodiscard]] constexpr Index body_of(Index step) const {
-    const Kind kind = terms_[step].kind;
-    return kind == Kind::repeat || kind == Kind::region ? first_child(step) : step;
-  }
-
   [[nodiscard]] constexpr bool mentions(Index index, Index slot) const {
     for (const Index end = terms_[index].end; index < end; ++index) {
       if (terms_[index].slot == slot) return true;
@@ -164,7 +159,7 @@ class Analysis {
     for (Index step = first_child(chain); step < terms_[chain].end; step = terms_[step].end) {
       if (terms_[step].kind == Kind::region) continue;
       if (step != chain + 1 || terms_[step].kind == Kind::repeat || terms_[chain].link != nothing) {
-        link(body_of(step), slot);
+        link(body_of(terms_, step), slot);
       } else if (mentions(step, slot)) {
         refuse(Mistake::misplaced, "Prev");
       }
@@ -197,8 +192,8 @@ class Analysis {
 
   constexpr void measure_steps(Index chain) {
     for (Index step = first_child(chain); step < terms_[chain].end; step = terms_[step].end) {
-      const int nodes = reach(body_of(step), terms_[chain].slot);
-      terms_[body_of(step)].reach = capped(nodes == unreachable ? 0 : nodes);
+      const int nodes = reach(body_of(terms_, step), terms_[chain].slot);
+      terms_[body_of(terms_, step)].reach = capped(nodes == unreachable ? 0 : nodes);
     }
   }
 

@@ -41,11 +41,11 @@ class Checks {
   }
 
   /// Whether a scope or stride grows forwards through this step.
-  [[nodiscard]] constexpr bool grows_forwards(Index step, Index from) const {
+  [[nodiscard]] constexpr bool grows_through(Index step, Index from) const {
     const Term& term = terms_[from];
-    if (term.kind != Kind::chain && term.kind != Kind::one_of) return false;
+    if (!grows_forwards(term)) return false;
     for (Index child = first_child(from); child < term.end; child = terms_[child].end) {
-      if (term.kind == Kind::chain ? child == step : grows_forwards(step, child)) return true;
+      if (term.kind == Kind::chain ? child == step : grows_through(step, child)) return true;
     }
     return false;
   }
@@ -65,7 +65,7 @@ class Checks {
     switch (term.kind) {
       case Kind::op: check_node(index, false); break;
       case Kind::region:
-        require(program_->kind != pattern::PatternKind::rule && grows_forwards(index, 0),
+        require(program_->kind != pattern::PatternKind::rule && grows_through(index, 0),
                 Mistake::misplaced, index);
         require(term.low >= 0 && term.low <= term.high && term.high > 0, Mistake::bounds, index);
         break;

@@ -43,6 +43,8 @@ struct Entry {
   bool (*when)(Bindings<G>&, Next) = nullptr;
   /// A rule's generated matcher; null if the tree alone decides it.
   bool (*match)(SearchState<G, Unobserved>&) = nullptr;
+  /// That of a scope or a stride, for one of its steps.
+  bool (*match_step)(SearchState<G, Unobserved>&, Index, Node, Next) = nullptr;
   /// Gives no values if it declines.
   void (*rewrite)(const Bindings<G>&, Site<G>&, Values<G>&) = nullptr;
 };

@@ -8,7 +8,7 @@
 #include "fusile/pattern/detail/route.hpp"
 #include "fusile/pattern/detail/search_state.hpp"
 
-// A rule's own matcher. Each node term becomes a function of straight-line code, with constants
+// A pattern's own matcher. Each node term becomes a function of straight-line code, with constants
 // for its operator, its constraints and its captures' slots.
 //
 // A term that matches in at most one way just says whether it does. One that chooses goes on to
@@ -26,6 +26,12 @@ struct Frame {
   std::uint32_t count = 0;
   std::uint32_t from = 0;                            ///< The next candidate for a sibling.
   typename G::Value last = no<typename G::Value>();  ///< Where a rearrangement ends.
+};
+
+/// Above a step of a scope or a stride. Where that grows next is up to its caller.
+template <MatchableGraph G>
+struct StepFrame : Frame<G> {
+  Next next;
 };
 
 template <class P, MatchableGraph G>
@@ -52,10 +58,24 @@ class GeneratedMatcher {
     }
   }
 
+  /// For a scope or a stride: calls `next` for each way in which the term `step` matches at `node`.
+  /// The step 0 is all of a scope that does not grow.
+  static bool run_step(State& s, Index step, Node node, Next next) {
+    const auto mark = s.mark();
+    if constexpr (grows_forwards(terms[0])) {
+      return any_step(s, step, node, next, std::make_index_sequence<terms[0].end>{}) ||
+             s.undo(mark);
+    } else {
+      s.accept_ = &next;
+      return run(s) || s.undo(mark);
+    }
+  }
+
  private:
   static constexpr const Term* terms = program_of<P>.terms.data();
   static constexpr const Stop* stops = route_of<P>.stops.data();
   static constexpr bool rich = route_of<P>.rich;
+  static constexpr pattern::PatternKind pattern_kind = program_of<P>.kind;
   template <Index T>
   static constexpr Kind kind = terms[T].kind;
 
@@ -266,7 +286,9 @@ class GeneratedMatcher {
       if (up->count == skipping) return done<stops[T].skipped_to>(s, up->up);
     }
     if constexpr (parent == nothing) {
-      return s.conclude(up->subject.value);
+      return conclude(s, up->subject.value);
+    } else if constexpr (stops[T].is_step) {
+      return static_cast<const StepFrame<G>*>(up)->next();
     } else if constexpr (kind<parent> == Kind::one_of || kind<parent> == Kind::maybe) {
       return done<parent>(s, up->up);
     } else if constexpr (kind<parent> == Kind::negation) {
@@ -334,6 +356,16 @@ class GeneratedMatcher {
   }
 
   template <Index T>
+  [[gnu::always_inline]] static bool may_take([[maybe_unused]] const State& s,
+                                              [[maybe_unused]] Node node) {
+    if constexpr (pattern_kind == pattern::PatternKind::scope && !terms[T].shared) {
+      return s.is_free(node);
+    } else {
+      return true;
+    }
+  }
+
+  template <Index T>
   static bool enter_node(State& s, const Subject<G>& subject, Up up) {
     constexpr Term term = terms[T];
     constexpr Index last = child_before(terms, T, term.attributes);
@@ -341,7 +373,7 @@ class GeneratedMatcher {
         term.open || is_variadic(terms[last]) ? any_number : stops[last].position + 1U;
     const Node node = s.template take_node < term.kind == Kind::op,
                term.shared > (terms[T], subject.value, subject.result, most);
-    if (node == no<Node>()) return false;
+    if (node == no<Node>() || !may_take<T>(s, node)) return false;
     Frame<G> frame{up, {.reader = node}};
     if constexpr (stops[T].swaps) {
       for (const auto mark = s.template mark<rich>();; frame.count = 1) {
@@ -363,6 +395,9 @@ class GeneratedMatcher {
       return done<T>(s, up);
     } else {
       // A step that does not spell `Prev` continues through any operand.
+      if (const Binding<G>* prev = s.state_.find(terms[T].link)) {
+        return s.reads(node, prev->value) && done<T>(s, up);
+      }
       const auto mark = s.template mark<rich>();
       for (std::size_t at = 0; at < s.graph_->operand_count(node); ++at) {
         if (!s.is_fresh_operand(node, at)) continue;
@@ -473,7 +508,7 @@ class GeneratedMatcher {
                                        std::int64_t rounds, Up up) {
     if (!subject.is_value()) return false;
     if (const Node node = s.rearranger(subject.value);
-        node != no<Node>() && rounds < terms[T].high) {
+        node != no<Node>() && rounds < terms[T].high && may_take<T>(s, node)) {
       const auto mark = s.template mark<rich>();
       if constexpr (!terms[T].shared) s.add_member(node);
       if (unwind<T>(s, {s.graph_->operand(node, 0), node}, last, rounds + 1, up)) return true;
@@ -483,7 +518,37 @@ class GeneratedMatcher {
     return match<T + 1>(s, subject, &frame);
   }
 
+  // Steps.
+
+  template <std::size_t... T>
+  static bool any_step(State& s, Index step, Node node, Next next,
+                       std::index_sequence<T...> /*terms*/) {
+    return ((step == T && at_step<T>(s, node, next)) || ...);
+  }
+
+  template <Index T>
+  static bool at_step([[maybe_unused]] State& s, [[maybe_unused]] Node node,
+                      [[maybe_unused]] Next next) {
+    if constexpr (stops[T].is_step) {
+      const auto mark = s.mark();
+      for (std::size_t at = 0, count = s.graph_->result_count(node); at < count; ++at) {
+        if (at != 0) s.undo(mark);
+        const StepFrame<G> frame{{nullptr, {s.graph_->result(node, at)}}, next};
+        if (match<T>(s, frame.subject, &frame)) return true;
+      }
+    }
+    return false;
+  }
+
   // Roots.
+
+  [[gnu::always_inline]] static bool conclude(State& s, [[maybe_unused]] Value output) {
+    if constexpr (pattern_kind == pattern::PatternKind::rule) {
+      return s.conclude(output);
+    } else {
+      return (*s.accept_)();
+    }
+  }
 
   template <Index T>
   static bool at_root(State& s, Node node, Frame<G> frame) {
@@ -503,7 +568,7 @@ class GeneratedMatcher {
   template <Index T>
   [[gnu::noinline]] static bool later_roots(State& s) {
     if constexpr (T == terms[0].end) {
-      return s.conclude(no<Value>());
+      return conclude(s, no<Value>());
     } else {
       std::size_t at = s.candidates_.size();
       s.gather_readers(s.state_.find(terms[T].target)->value, terms[T].reach, any_number);
@@ -528,7 +593,7 @@ class GeneratedMatcher {
       s.template undo<rich>(mark);
     }
     ++s.dead_ends_;
-    return count >= terms[0].low && s.conclude(no<Value>());
+    return count >= terms[0].low && conclude(s, no<Value>());
   }
 };
 

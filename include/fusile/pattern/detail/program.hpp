@@ -151,6 +151,17 @@ constexpr Index operand_term(const Term* terms, Index node, std::size_t index) {
 
 constexpr Index first_child(Index term) { return static_cast<Index>(term + 1); }
 
+/// What a chain's step matches in each of its rounds.
+constexpr Index body_of(const Term* terms, Index step) {
+  const Kind kind = terms[step].kind;
+  return kind == Kind::repeat || kind == Kind::region ? first_child(step) : step;
+}
+
+/// Whether a scope that starts with this term is sought from producers towards consumers.
+constexpr bool grows_forwards(const Term& term) {
+  return term.kind == Kind::chain || term.kind == Kind::one_of;
+}
+
 constexpr std::size_t count_terms(const Term* terms, Index first, Index end) {
   std::size_t count = 0;
   for (; first < end; first = terms[first].end) ++count;

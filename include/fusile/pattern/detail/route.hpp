@@ -15,6 +15,7 @@ struct Stop {
   Index skipped_to = nothing;  ///< The `Maybe` that may jump here.
   /// It can match in several ways, so it has to be handed the rest of the match.
   bool chooses = false;
+  bool is_step = false;           ///< A scope or a stride grows by matching it at a node.
   bool swaps = false;             ///< A node whose first two operands may change places.
   bool rebinds = false;           ///< Its capture is bound on every way here.
   std::uint64_t bound_after = 0;  ///< The captures that are, once it has matched.
@@ -148,6 +149,18 @@ class Router {
   std::uint64_t uncertain_ = 0;
 };
 
+constexpr void mark_steps(const Term* terms, Stop* stops, Index index) {
+  stops[index].is_step = !grows_forwards(terms[index]);
+  if (stops[index].is_step) return;
+  for (Index child = first_child(index); child < terms[index].end; child = terms[child].end) {
+    if (terms[index].kind == Kind::chain) {
+      stops[body_of(terms, child)].is_step = true;
+    } else {
+      mark_steps(terms, stops, child);
+    }
+  }
+}
+
 template <class P>
 inline constexpr auto route_of = [] {
   constexpr const auto& program = program_of<P>;
@@ -156,6 +169,12 @@ inline constexpr auto route_of = [] {
   route.rich = program.several_outputs;
   for (Index slot = 0; slot < program.capture_count; ++slot) {
     route.rich = route.rich || program.captures[slot].kind == CaptureKind::dim;
+  }
+  if (program.kind != pattern::PatternKind::rule) {
+    // The router has followed each chain backwards.
+    route.uncertain = ~std::uint64_t{};
+    route.rich = true;
+    mark_steps(program.terms.data(), route.stops.data(), 0);
   }
   return route;
 }();

@@ -10,7 +10,8 @@
 
 namespace fusile::detail::matching {
 
-/// Matches scopes, whose chains grow from producers towards consumers, and strides.
+/// Matches scopes, whose chains grow from producers towards consumers, and strides. Each step is
+/// matched by its generated code, unless an observer is to be told of the misses.
 template <MatchableGraph G, class Observer = Unobserved>
 class ScopeSearch : public Search<G, Observer> {
   using Base = Search<G, Observer>;
@@ -79,15 +80,14 @@ class ScopeSearch : public Search<G, Observer> {
       if (!state_.members.contains(anchor)) return false;
       return this->once_settled([&] { return this->is_acyclic() && accept_sorted(accept); });
     };
-    return grows_forwards(0) ? start(0, finish) : this->match_roots(finish);
-  }
-
-  [[nodiscard]] bool grows_forwards(Index index) const {
-    return terms_[index].kind == Kind::chain || terms_[index].kind == Kind::one_of;
+    if constexpr (Base::observed) {
+      if (!grows_forwards(terms_[0])) return this->match_roots(finish);
+    }
+    return start(0, finish);
   }
 
   bool start(Index index, Next next) {
-    if (!grows_forwards(index)) return at_node(index, state_.root, next);
+    if (!grows_forwards(terms_[index])) return at_node(index, state_.root, next);
     if (terms_[index].kind == Kind::chain) {
       return grow({index, first_child(index), no<Node>()}, next);
     }
@@ -108,10 +108,14 @@ class ScopeSearch : public Search<G, Observer> {
   }
 
   bool at_node(Index index, Node node, Next next) {
-    for (std::size_t at = 0; at < graph_->result_count(node); ++at) {
-      if (match(index, {graph_->result(node, at)}, next)) return true;
+    if constexpr (Base::observed) {
+      for (std::size_t at = 0; at < graph_->result_count(node); ++at) {
+        if (match(index, {graph_->result(node, at)}, next)) return true;
+      }
+      return false;
+    } else {
+      return this->entry_->match_step(*this, index, node, next);
     }
-    return false;
   }
 
   bool grow(const Tip& tip, Next next) {

@@ -7,8 +7,8 @@
 
 namespace fusile::detail::matching {
 
-/// Matches whole patterns by reading their terms. It serves scopes and explanations; rewriting uses
-/// generated matchers.
+/// Matches whole patterns by reading their terms. It serves explanations, and checks the generated
+/// matchers in tests.
 template <MatchableGraph G, class Observer = Unobserved>
 class Search : public TermSearch<G, Observer> {
   using Base = TermSearch<G, Observer>;

@@ -267,6 +267,17 @@ class SearchState {
 
   void take_input(Value value) { inputs_.push(value); }
 
+  [[nodiscard]] bool is_free(Node node) const {
+    return is_free_ == nullptr || call_is_free_(is_free_, node);
+  }
+
+  [[nodiscard]] bool reads(Node node, Value value) const {
+    for (std::size_t at = 0; at < graph_->operand_count(node); ++at) {
+      if (graph_->operand(node, at) == value) return true;
+    }
+    return false;
+  }
+
   void add_member(Node node) {
     if (!state_.members.contains(node)) state_.members.push(node);
   }
@@ -405,6 +416,9 @@ class SearchState {
   Stack<Deferred> deferred_{16};
   Stack<Node> candidates_{1024};
   int dead_ends_ = 0;
+  // These two are set while scopes are sought.
+  const void* is_free_ = nullptr;
+  bool (*call_is_free_)(const void*, Node) = nullptr;
   // These two are kept up only for an observer.
   int depth_ = 0;
   int muted_ = 0;

@@ -82,7 +82,11 @@ constexpr Entry<G> matching_entry() {
     entry.tests = tests_of<typename P::match, G>.data();
   }
   if constexpr (Guarded<P>) entry.when = run_guard<P, G>;
-  if constexpr (!outline_of<P>.exact) entry.match = GeneratedMatcher<P, G>::run;
+  if constexpr (program_of<P>.kind != pattern::PatternKind::rule) {
+    entry.match_step = GeneratedMatcher<P, G>::run_step;
+  } else if constexpr (!outline_of<P>.exact) {
+    entry.match = GeneratedMatcher<P, G>::run;
+  }
   return entry;
 }
 

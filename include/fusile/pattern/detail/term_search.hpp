@@ -58,10 +58,6 @@ class TermSearch : public SearchState<G, Observer> {
     return next() || undo(before);
   }
 
-  /// Set while scopes are sought.
-  const void* is_free_ = nullptr;
-  bool (*call_is_free_)(const void*, Node) = nullptr;
-
  private:
   bool dispatch(Index index, const Subject<G>& subject, Next next) {
     const Term& term = terms_[index];
@@ -159,9 +155,7 @@ class TermSearch : public SearchState<G, Observer> {
 
   bool as_member(Index index, Node node, Next next) {
     if (terms_[index].shared || state_.members.contains(node)) return next();
-    if (is_free_ != nullptr && !call_is_free_(is_free_, node)) {
-      return miss(Reason::taken, index, {.reader = node});
-    }
+    if (!this->is_free(node)) return miss(Reason::taken, index, {.reader = node});
     return with(state_.members, node, next);
   }
 
@@ -250,17 +244,17 @@ class TermSearch : public SearchState<G, Observer> {
   /// A step that does not spell `Prev` continues through any operand.
   bool match_link(Index index, Node node, Next next) {
     const Index slot = terms_[index].link;
-    const Binding<G>* bound = state_.find(slot);
-    const Value wanted = bound == nullptr ? no<Value>() : bound->value;
+    if (const Binding<G>* prev = state_.find(slot)) {
+      return this->reads(node, prev->value) ? next()
+                                            : miss(Reason::not_linked, index, {prev->value, node});
+    }
     for (std::size_t at = 0; at < graph_->operand_count(node); ++at) {
-      if (!this->is_fresh_operand(node, at)) continue;
-      const Value operand = graph_->operand(node, at);
-      if (operand == wanted) return next();
-      if (wanted == no<Value>() && binding({.slot = slot, .value = operand}, next)) {
+      if (this->is_fresh_operand(node, at) &&
+          binding({.slot = slot, .value = graph_->operand(node, at)}, next)) {
         return true;
       }
     }
-    return wanted != no<Value>() && miss(Reason::not_linked, index, {wanted, node});
+    return false;
   }
 
   /// Matches the steps before `end`, last first. That last step has matched `done` times already.
