@@ -234,8 +234,8 @@ TEST_CASE("the example prints a command stream for a quantised model") {
   const Folder folder;
   onnx::save(folder / "model.onnx",
              b.finish("conv", {convert("QuantizeLinear", b.op("Conv", {x, w}))}).graph);
-  const std::string command = detail::join_text(FUSILE_COMMAND_STREAM " ", (folder / "model.onnx"),
-                                                " > ", (folder / "stream"));
+  const std::string command = detail::join_text(
+      "'" FUSILE_COMMAND_STREAM "' '", folder / "model.onnx", "' > '", folder / "stream", "'");
   REQUIRE(std::system(command.c_str()) == 0);
   std::string text;
   std::getline(std::ifstream(folder / "stream"), text, '\0');

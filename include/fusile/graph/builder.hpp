@@ -21,22 +21,10 @@ class NodeBuilder {
   [[nodiscard]] const Graph& graph() const { return *graph_; }
   [[nodiscard]] const TensorType& type(ValueId value) const { return graph_->type(value); }
 
-  ValueId constant(Constant value, std::string_view name = {}) {
-    return graph_->add_constant(std::move(value), name);
-  }
-  ValueId scalar(double value, DType dtype = DType::float32) {
-    return constant(Tensor(dtype, {}, std::vector{value}));
-  }
+  ValueId constant(Constant value, std::string_view name = {});
+  ValueId scalar(double value, DType dtype = DType::float32);
   /// An int64 vector, as operators take for shapes and axes. Its elements may be symbolic.
-  ValueId integers(const Shape& values) {
-    const Extents extents{static_cast<std::int64_t>(values.size())};
-    if (!is_static(values)) {
-      return graph_->add_dims({DType::int64, to_shape(extents)},
-                              Dims(values.begin(), values.end()));
-    }
-    const Extents numbers = to_extents(values);
-    return constant(Tensor(DType::int64, extents, std::vector(numbers.begin(), numbers.end())));
-  }
+  ValueId integers(const Shape& values);
 
   /// Adds a node and returns its first result.
   template <ExecutableOperator Op>
@@ -50,17 +38,8 @@ class NodeBuilder {
     return add(op_info<Op>(), operands, std::move(attributes), result_count);
   }
 
-  [[gnu::noinline]] std::vector<ValueId> add(const OpInfo& op, const std::vector<ValueId>& operands,
-                                             Attributes attributes = {},
-                                             std::size_t result_count = 1) {
-    const std::string name =
-        names_nodes_ ? detail::join_text(op.key.name, '_', graph_->node_limit()) : std::string();
-    const NodeId node = graph_->add_node(op, operands, std::move(attributes), result_count, name);
-    std::vector<ValueId> results(result_count);
-    for (std::size_t index = 0; index < result_count; ++index)
-      results[index] = graph_->result(node, index);
-    return results;
-  }
+  std::vector<ValueId> add(const OpInfo& op, const std::vector<ValueId>& operands,
+                           Attributes attributes = {}, std::size_t result_count = 1);
 
  protected:
   NodeBuilder(Graph& graph, bool names_nodes) : graph_(&graph), names_nodes_(names_nodes) {}
@@ -91,31 +70,16 @@ class GraphBuilder : private detail::OwnedGraph, public NodeBuilder {
   GraphBuilder& operator=(const GraphBuilder&) = delete;
   ~GraphBuilder() = default;
 
-  ValueId input(std::string_view name, Shape shape, DType dtype = DType::float32) {
-    return owned.add_input(name, {dtype, std::move(shape)});
-  }
+  ValueId input(std::string_view name, Shape shape, DType dtype = DType::float32);
   /// An input that the caller may leave out.
-  ValueId input(std::string_view name, const Tensor& fallback) {
-    return owned.add_input(name, fallback.type(), fallback);
-  }
+  ValueId input(std::string_view name, const Tensor& fallback);
 
   /// A seeded constant, uniform in [low, high). A large one is generated when it is needed.
   ValueId weights(const Extents& extents, double low = -1, double high = 1,
-                  DType dtype = DType::float32) {
-    const auto generate = [=, seed = seeds_.bits()] {
-      Random random(seed);
-      return random_tensor(random, dtype, extents, low, high);
-    };
-    if (element_count(extents) <= Constant::small_size) return constant(generate());
-    return constant(Constant::lazy(dtype, extents, generate));
-  }
+                  DType dtype = DType::float32);
 
   /// Names the node that makes `value`, and returns `value`.
-  ValueId named(std::string_view name, ValueId value) {
-    owned.rename(value, name);
-    if (owned.producer(value) != NodeId::none) owned.rename(owned.producer(value), name);
-    return value;
-  }
+  ValueId named(std::string_view name, ValueId value);
 
   void output(std::string_view name, ValueId value) { owned.add_output(name, value); }
 
@@ -181,3 +145,7 @@ inline void decompose(Graph& graph, NodeId node) {
 }
 
 }  // namespace fusile
+
+#ifndef FUSILE_PRECOMPILED_ENGINE
+#include "fusile/graph/detail/builder_members.hpp"  // IWYU pragma: export
+#endif
