@@ -9,7 +9,7 @@
 namespace fusile::detail::rule_kit {
 namespace {
 
-/// `elements` may be unaligned, as they are within a mapped file.
+/// `elements` may be unaligned, as they are within a file's bytes.
 template <class T>
 T element_at(const std::byte* elements, std::int64_t index) {
   T element{};
