@@ -60,10 +60,13 @@ class Matcher {
     Matcher* matcher;
     Node node;
     Index rule = detail::matching::nothing;
+    /// Its matcher has tried all its variants, of which the tree may let several through.
+    Index failed = detail::matching::nothing;
 
     [[nodiscard, gnu::always_inline]] bool wants(Index other) const { return other < rule; }
     [[gnu::always_inline]] void found(Index other, Index /*leaf*/, bool exact) {
-      if (exact || matcher->confirm(other, node)) rule = other;
+      if (other == failed) return;
+      (exact || matcher->confirm(other, node) ? rule : failed) = other;
     }
   };
 
@@ -73,8 +76,9 @@ class Matcher {
     return rule;
   }
 
-  [[gnu::noinline]] bool confirm(Index rule, Node node) {
-    return search_.run(entries[rule], entries[rule].match, node, [] { return true; });
+  [[gnu::always_inline]] bool confirm(Index rule, Node node) {
+    static constexpr auto accept = [] { return true; };
+    return search_.run(entries[rule], entries[rule].match, node, accept);
   }
 
   const G* graph_;

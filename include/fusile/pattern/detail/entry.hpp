@@ -42,7 +42,7 @@ struct Entry {
   /// Goes on to the `Next` if the guard holds.
   bool (*when)(Bindings<G>&, Next) = nullptr;
   /// A rule's generated matcher; null if the tree alone decides it.
-  bool (*match)(SearchState<G, Unobserved>&) = nullptr;
+  bool (*match)(SearchState<G, Unobserved>&, const Entry&, Node, Next) = nullptr;
   /// That of a scope or a stride, for one of its steps.
   bool (*match_step)(SearchState<G, Unobserved>&, Index, Node, Next) = nullptr;
   /// Gives no values if it declines.

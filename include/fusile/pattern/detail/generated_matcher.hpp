@@ -42,20 +42,14 @@ class GeneratedMatcher {
   using Up = const Frame<G>*;
 
  public:
-  /// Goes through the ways in which `P` matches at the state's root, as the search would.
-  static bool run(State& s) {
-    if constexpr (kind<0> == Kind::together) {
-      return at_root<1>(s, s.state_.root, {});
-    } else if constexpr (kind<0> == Kind::siblings) {
-      s.dead_ends_ = 0;
-      s.state_.start_round(0, false);
-      return at_root<1>(s, s.state_.root, {.count = 1});
-    } else {
-      if constexpr (outgrows_tree()) {
-        if (!may_match<0, 2>(s, s.state_.root)) return false;
-      }
-      return at_root<0>(s, s.state_.root, {});
+  /// Calls `accept` for the ways in which `P` matches at `root`, as the search would.
+  static bool run(State& s, const Entry<G>& entry, Node root, Next accept) {
+    s.update_operators();
+    if constexpr (outgrows_tree()) {
+      if (!may_match<0, 2>(s, root)) return false;
     }
+    s.begin(entry, description_of<P>, root);
+    return at_roots(s, accept);
   }
 
   /// For a scope or a stride: calls `next` for each way in which the term `step` matches at `node`.
@@ -66,8 +60,7 @@ class GeneratedMatcher {
       return any_step(s, step, node, next, std::make_index_sequence<terms[0].end>{}) ||
              s.undo(mark);
     } else {
-      s.accept_ = &next;
-      return run(s) || s.undo(mark);
+      return at_roots(s, next) || s.undo(mark);
     }
   }
 
@@ -541,6 +534,19 @@ class GeneratedMatcher {
   }
 
   // Roots.
+
+  [[gnu::always_inline]] static bool at_roots(State& s, Next accept) {
+    s.accept_ = &accept;
+    if constexpr (kind<0> == Kind::together) {
+      return at_root<1>(s, s.state_.root, {});
+    } else if constexpr (kind<0> == Kind::siblings) {
+      s.dead_ends_ = 0;
+      s.state_.start_round(0, false);
+      return at_root<1>(s, s.state_.root, {.count = 1});
+    } else {
+      return at_root<0>(s, s.state_.root, {});
+    }
+  }
 
   [[gnu::always_inline]] static bool conclude(State& s, [[maybe_unused]] Value output) {
     if constexpr (pattern_kind == pattern::PatternKind::rule) {

@@ -42,16 +42,8 @@ class Numbers {
     if (dtype_ == DType::float64) precision_ = DType::float32;
   }
 
-  /// A large recipe is never run for a pattern's sake, so its elements are unknown.
-  explicit Numbers(const Constant& constant) {
-    if (constant.tensor() != nullptr) {
-      *this = Numbers(*constant.tensor());
-    } else if (constant.size() <= Constant::small_size) {
-      const auto made = std::make_shared<const Tensor>(constant.evaluate());
-      *this = Numbers(*made);
-      evaluated_ = made;
-    }
-  }
+  [[gnu::always_inline]] explicit Numbers(const Constant& constant)
+      : Numbers(constant.tensor() != nullptr ? Numbers(*constant.tensor()) : of_recipe(constant)) {}
 
   [[nodiscard]] bool known() const { return dtype_ != DType::none; }
   [[nodiscard]] bool integral() const { return known() && !is_float(dtype_); }
@@ -74,6 +66,11 @@ class Numbers {
     const double nearest = rounded(target);
     const double slack = tolerance * (target < 0 ? -target : target);
     const bool floats = dtype_ == DType::float32;
+    // A run of one number equals itself, shifted by one.
+    if (floats && size_ > 1 && stored<float>(0) == nearest &&
+        std::memcmp(data_, data_ + sizeof(float), (size_ - 1) * sizeof(float)) == 0) {
+      return true;
+    }
     for (std::size_t index = 0; index < size_; ++index) {
       const double element = floats ? stored<float>(index) : real(index);
       if (element == nearest || element == target) continue;
@@ -86,6 +83,15 @@ class Numbers {
  private:
   Numbers(DType dtype, const void* data, std::size_t size)
       : dtype_(dtype), precision_(dtype), data_(static_cast<const std::byte*>(data)), size_(size) {}
+
+  /// A large recipe is never run for a pattern's sake, so its elements are unknown.
+  [[gnu::noinline]] static Numbers of_recipe(const Constant& constant) {
+    if (constant.size() > Constant::small_size) return {};
+    const auto made = std::make_shared<const Tensor>(constant.evaluate());
+    Numbers numbers(*made);
+    numbers.evaluated_ = made;
+    return numbers;
+  }
 
   template <class T>
   [[nodiscard]] T stored(std::size_t index) const {

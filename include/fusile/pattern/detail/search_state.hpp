@@ -63,10 +63,9 @@ class SearchState {
 
   /// Calls `accept` for each legal match at `root` that the generated `matcher` finds, until it
   /// returns true. That may edit the graph, if it then either returns true or takes its edits back.
-  bool run(const Entry<G>& entry, bool (*matcher)(SearchState&), Node root, Next accept) {
-    begin(entry, root);
-    accept_ = &accept;
-    return matcher(*this);
+  [[gnu::always_inline]] bool run(const Entry<G>& entry, decltype(entry.match) matcher, Node root,
+                                  Next accept) {
+    return matcher(*this, entry, root, accept);
   }
 
  protected:
@@ -103,12 +102,21 @@ class SearchState {
     const OpSchema* schema;
   };
 
-  void begin(const Entry<G>& entry, Node root) {
+  [[gnu::always_inline]] void update_operators() {
     if (operators_.size() != graph_->operators().size()) [[unlikely]]
       learn_operators();
+  }
+
+  void begin(const Entry<G>& entry, Node root) {
+    update_operators();
+    begin(entry, *entry.pattern, root);
+  }
+
+  /// Generated code passes its `pattern` as a constant.
+  [[gnu::always_inline]] void begin(const Entry<G>& entry, const Description& pattern, Node root) {
     entry_ = &entry;
-    terms_ = entry.pattern->terms;
-    state_.begin(*entry.pattern, root);
+    terms_ = pattern.terms;
+    state_.begin(pattern, root);
     inputs_.clear();
     deferred_.clear();
     candidates_.clear();
