@@ -51,6 +51,16 @@ through_pkg_config() {
   [[ -z $(pkg-config --libs fusile-matcher) ]]
 }
 
+with_precompiled_header() {
+  local flags
+  read -ra flags < <(pkg-config --cflags fusile)
+  mkdir -p pch/fusile
+  c++ -std=c++20 "${flags[@]}" -x c++-header -o pch/fusile/precompiled.hpp.gch \
+    "$(pkg-config --variable=headers fusile-matcher)/fusile/precompiled.hpp"
+  compile_with fusile -Ipch -Werror=invalid-pch -include fusile/precompiled.hpp "$root/examples/first_pattern.cpp"
+  ./program
+}
+
 from_the_build() {
   PKG_CONFIG_PATH=$build/meson-uninstalled compile_with fusile whole.cpp
   ./program
@@ -93,6 +103,7 @@ step "meson install" install_it
 python3 -B "$root/tools/run_tutorial.py" "$prefix" >tutorial.log 2>&1 &
 tutorial=$!
 step "pkg-config" through_pkg_config
+step "pkg-config, with a precompiled header" with_precompiled_header
 step "pkg-config, uninstalled" from_the_build
 step "CMake" through_cmake
 step "a subproject from git" as_subproject '[wrap-git]' "url = file://$root" "revision = $(git -C "$root" rev-parse HEAD)"
