@@ -27,7 +27,7 @@ if get_option('compiler')
   pkgconfig.generate(
     name: 'fusile-runtime', description: 'Opens and runs programs that fusile has compiled',
     requires: ['fusile-matcher', 'libhwy'],
-    libraries: ['-L${archives}', '-lfusile_runtime', '-pthread'],
+    libraries: ['-L${archives}', '-lfusile_runtime', '-pthread'], extra_cflags: '-pthread',
     variables: 'archives=${libdir}', uninstalled_variables: 'archives=${prefix}/packaging',
   )
   pkgconfig.generate(

@@ -12,17 +12,16 @@ whole=$([[ ${2:-} == --whole ]] && echo true || echo false)
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 root=$(realpath "$here/../..")
 work=$(mktemp -d)
-trap 'wait; rm -rf "$work"' EXIT
+exec 3>&1
+trap '(($? == 0)) || cat "$work/log" >&3; wait; rm -rf "$work"' EXIT
 cp -r "$here"/. "$work"
 cd "$work"
 
 step() {
   echo "install: $1"
   shift
-  "$@" >log 2>&1 || {
-    cat log
-    exit 1
-  }
+  # Within an `if` or before `||`, only a function's last command could fail it.
+  "$@" >log 2>&1
 }
 
 install_it() {
