@@ -5,7 +5,6 @@
 #include <map>
 
 #include "figures.hpp"
-#include "fusile/compile/detail/spelling.hpp"
 #include "fusile/onnx/tensor_file.hpp"
 #include "inputs.hpp"
 #include "verbs.hpp"
@@ -34,15 +33,10 @@ std::string first_elements(const Tensor& tensor) {
 /// They are named rather than removed, since they may be all that is left of an earlier run.
 void warn_of_stale_outputs(const std::string& folder, std::size_t written,
                            const CompileOptions& options) {
-  constexpr std::string_view stem = "output_";
   std::map<std::int64_t, std::string> stale;
   std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error); !error && entry != end(entry);
-       entry.increment(error)) {
-    const std::string name = entry->path().stem();
-    if (!name.starts_with(stem) || entry->path().extension() != ".pb") continue;
-    const auto index = detail::parse_count(std::string_view(name).substr(stem.size()));
-    if (index && static_cast<std::size_t>(*index) >= written) stale[*index] = name + ".pb";
+  for (const auto& [number, path] : detail::numbered_tensor_files(folder, "output", error)) {
+    if (static_cast<std::size_t>(number) >= written) stale[number] = path.filename();
   }
   std::vector<std::string> names;
   names.reserve(stale.size());

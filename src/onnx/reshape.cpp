@@ -27,13 +27,16 @@ void resolve_reshape_extents(Graph& graph, NodeForm& node) {
       !node.attributes.contains("allowzero") || node.attributes.integer("allowzero") == 0;
   Shape asked(given->begin(), given->end());
   const bool has_rest = std::find(asked.begin(), asked.end(), -1) != asked.end();
-  Dim product = 1;
-  for (std::size_t axis = 0; axis < asked.size(); ++axis) {
-    const bool is_copy = copies && asked[axis] == 0 && axis < from.size();
-    product = product * (is_copy ? from[axis] : asked[axis]);
-  }
+  const auto product_of = [&](const Shape& extents) {
+    Dim product = 1;
+    for (std::size_t axis = 0; axis < asked.size(); ++axis) {
+      const bool is_copy = copies && asked[axis] == 0 && axis < from.size();
+      product = product * (is_copy ? from[axis] : extents[axis]);
+    }
+    return product;
+  };
   // A factor of the count of elements is positive, unless there are none.
-  if (divides(product, count)) return;
+  if (divides(product_of(asked), count)) return;
   Shape resolved = asked;
   std::vector<std::size_t> maybe_rest;
   for (std::size_t axis = 0; axis < asked.size(); ++axis) {
@@ -50,11 +53,7 @@ void resolve_reshape_extents(Graph& graph, NodeForm& node) {
       resolved[axis] = resolved[axis] + (from[axis] * (1 - if_positive(dim) - is_negative));
   }
   if (resolved == asked) return;
-  Dim others = 1;
-  for (std::size_t axis = 0; axis < asked.size(); ++axis) {
-    const bool is_copy = copies && asked[axis] == 0 && axis < from.size();
-    others = others * (is_copy ? from[axis] : resolved[axis]);
-  }
+  const Dim others = product_of(resolved);
   for (const std::size_t axis : maybe_rest) {
     resolved[axis] =
         resolved[axis] + (if_positive(0 - asked[axis]) * (floor_div(count, max(others, 1)) - 1));

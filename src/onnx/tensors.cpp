@@ -247,20 +247,30 @@ void onnx::save_tensor(const std::filesystem::path& path, const NamedTensor& ten
   file.commit();
 }
 
-std::vector<NamedTensor> onnx::load_tensors(const std::filesystem::path& folder,
-                                            std::string_view stem) {
-  constexpr std::int64_t most_tensors = 1 << 20;
-  const std::string prefix = detail::join_text(stem, '_');
-  std::vector<NamedTensor> tensors;
-  std::error_code error;
+std::vector<detail::NumberedFile> detail::numbered_tensor_files(const std::filesystem::path& folder,
+                                                                std::string_view stem,
+                                                                std::error_code& error) {
+  const std::string prefix = join_text(stem, '_');
+  std::vector<NumberedFile> files;
   for (std::filesystem::directory_iterator entry(folder, error); !error && entry != end(entry);
        entry.increment(error)) {
     const std::string name = entry->path().stem();
     if (!name.starts_with(prefix) || entry->path().extension() != ".pb") continue;
-    const auto index = detail::parse_count(std::string_view(name).substr(prefix.size()));
-    if (!index || *index >= most_tensors) continue;
-    if (*index >= std::ssize(tensors)) tensors.resize(*index + 1);
-    tensors[*index] = load_tensor(entry->path());
+    if (const auto number = parse_count(std::string_view(name).substr(prefix.size())))
+      files.push_back({*number, entry->path()});
+  }
+  return files;
+}
+
+std::vector<NamedTensor> onnx::load_tensors(const std::filesystem::path& folder,
+                                            std::string_view stem) {
+  constexpr std::int64_t most_tensors = 1 << 20;
+  std::vector<NamedTensor> tensors;
+  std::error_code error;
+  for (const auto& [number, path] : detail::numbered_tensor_files(folder, stem, error)) {
+    if (number >= most_tensors) continue;
+    if (number >= std::ssize(tensors)) tensors.resize(number + 1);
+    tensors[number] = load_tensor(path);
   }
   if (error) detail::fail_file(folder, "cannot be read as a folder: ", error.message());
   return tensors;

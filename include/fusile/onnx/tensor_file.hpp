@@ -1,11 +1,27 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 #include "fusile/graph/bind.hpp"
+
+namespace fusile::detail {
+
+struct NumberedFile {
+  std::int64_t number;
+  std::filesystem::path path;
+};
+
+/// The folder's `STEM_0.pb`, `STEM_1.pb` and so on, in no order; after an `error`, those so far.
+[[nodiscard]] std::vector<NumberedFile> numbered_tensor_files(const std::filesystem::path& folder,
+                                                              std::string_view stem,
+                                                              std::error_code& error);
+
+}  // namespace fusile::detail
 
 namespace fusile::onnx {
 
