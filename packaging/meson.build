@@ -13,14 +13,16 @@ if get_option('compiler')
   # Meson 1.0 looks for one object too many in a library whose files are a multiple of its unity_size.
   static_library(
     'fusile_runtime',
-    link_whole: [runtime_lib, session_lib, simulator_lib, cpu_lib, backend_lib, files_lib, ops_lib],
+    link_whole: [
+      runtime_lib, session_lib, simulator_lib, cpu_lib, backend_lib, emit_lib, program_lib, files_lib, ops_lib,
+    ],
     install: true,
   )
   static_library(
     'fusile_compiler',
     link_whole: [
-      operators_lib, cache_lib, report_lib, compile_lib, switch_file_lib, plan_lib, rules_lib,
-      onnx_lib, memory_lib,
+      operators_lib, cache_lib, report_lib, compile_lib, switch_file_lib, tasks_lib, placement_lib,
+      stride_lib, fusion_lib, tiling_lib, legalize_lib, rules_lib, onnx_lib, memory_lib,
     ],
     install: true,
   )

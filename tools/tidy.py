@@ -95,7 +95,7 @@ def check(build: Path, name: str, unit: Unit) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a configured build folder")
-    parser.add_argument("folders", nargs="*", help="check only these, such as src/cpu")
+    parser.add_argument("folders", nargs="*", help="check only these, such as src/tiling")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
     prefixes = tuple(folder.rstrip("/") for folder in arguments.folders) or ("",)

@@ -1,4 +1,4 @@
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "fusile/memory/buffer_csv.hpp"
 #include "fusile/memory/packing.hpp"
 #include "json.hpp"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "console.hpp"
 #include "fusile/backend/reference/run.hpp"
 #include "fusile/runtime/program_file.hpp"

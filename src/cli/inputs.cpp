@@ -7,7 +7,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "console.hpp"
 #include "fusile/onnx/tensor_file.hpp"
 

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <utility>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {

@@ -5,7 +5,7 @@
 #include <list>
 #include <optional>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "engine.hpp"
 #include "fusile/runtime/program_file.hpp"
 #include "inputs.hpp"

@@ -3,7 +3,7 @@
 #include <array>
 #include <cctype>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "fusile/graph/dump.hpp"
 
 namespace fusile::detail {

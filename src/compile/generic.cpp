@@ -5,10 +5,10 @@
 #include <optional>
 #include <utility>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
+#include "../support/recently_used.hpp"
 #include "fusile/compile/detail/spelling.hpp"
 #include "fusile/graph/fold.hpp"
-#include "recently_used.hpp"
 #include "stages.hpp"
 
 namespace fusile {

@@ -7,7 +7,7 @@
 
 #include "../backend/turn.hpp"
 #include "../runtime/threads.hpp"
-#include "recently_used.hpp"
+#include "../support/recently_used.hpp"
 
 namespace fusile {
 namespace {

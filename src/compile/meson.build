@@ -7,14 +7,17 @@ switch_file_lib = static_library(
 
 compile_lib = static_library(
   'fusile_compile',
-  'builtin.cpp', 'cpu_tilers.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp',
-  'graph_stages.cpp', 'choose_precision.cpp', 'narrow.cpp', 'debug_files.cpp', 'tuner.cpp',
+  'builtin.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp',
+  'graph_stages.cpp', 'debug_files.cpp', 'tuner.cpp',
   'planner.cpp', 'generic.cpp', 'generic_session.cpp',
   dependencies: [fusile_matcher_dep, xxhash_dep],
-  override_options: ['optimization=1', 'unity=on', 'unity_size=5'], pic: true,
+  override_options: ['optimization=1', 'unity=on', 'unity_size=6'], pic: true,
 )
 
 compile_dep = declare_dependency(
   link_with: [compile_lib, switch_file_lib],
-  dependencies: [plan_dep, rules_dep, session_dep, files_dep],
+  dependencies: [placement_dep, tasks_dep, session_dep, files_dep],
 )
+
+subdir('cache')
+subdir('operators')

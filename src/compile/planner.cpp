@@ -7,13 +7,13 @@
 #include <range/v3/algorithm/sort.hpp>
 #include <utility>
 
+#include "../legalize/operator_names.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/emit/tasks.hpp"
 #include "fusile/fusion/stride.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/memory/placement.hpp"
 #include "fusile/tiling/body_cache.hpp"
-#include "operator_names.hpp"
 #include "stages.hpp"
 #include "tuner.hpp"
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include "../files/file.hpp"
 #include "../memory/csv.hpp"
+#include "../support/file.hpp"
 #include "fusile/compile/detail/spelling.hpp"
 
 namespace fusile::detail {

@@ -12,8 +12,8 @@
 #include <map>
 #include <utility>
 
-#include "../files/file.hpp"
 #include "../runtime/threads.hpp"
+#include "../support/file.hpp"
 #include "fusile/backend/cpu/executor.hpp"
 #include "fusile/backend/cpu/machine.hpp"
 #include "fusile/compile/detail/spelling.hpp"

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "fusile/graph/shape.hpp"
 #include "fusile/ops/dtype_codes.hpp"
 

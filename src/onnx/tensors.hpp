@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "fusile/graph/constant.hpp"
 #include "fusile/graph/tensor.hpp"
 #include "messages.hpp"

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "fusile/graph/constant.hpp"
 #include "tensors.hpp"
 

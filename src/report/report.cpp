@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "findings.hpp"
 #include "fusile/graph/fold.hpp"
 

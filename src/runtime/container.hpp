@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "../files/file.hpp"
+#include "../support/file.hpp"
 #include "fusile/support/bytes.hpp"
 #include "hashing.hpp"
 

@@ -1,8 +1,2 @@
-test('backend', executable(
-  'test_backend',
-  'c_backend_test.cpp', 'chip_test.cpp', 'import_test.cpp', 'integer_test.cpp', 'layout_test.cpp',
-  'own_kernels_test.cpp', 'random_chip_test.cpp', 'emit_test.cpp',
-  cpp_args: '-DFUSILE_COMMAND_STREAM="@0@"'.format(command_stream_exe.full_path()),
-  dependencies: [test_dep, test_support_dep, c_backend_dep, protozero_dep, dependency('dl')],
-  override_options: test_options + ['unity=on', 'unity_size=12'], build_by_default: false,
-), depends: command_stream_exe, timeout: 300)
+subdir('cpu')
+subdir('simulator')

@@ -1,9 +1,9 @@
 // Whole programs against the reference backend.
-#include "chips.hpp"
 #include "fusile/backend/cpu/executor.hpp"
 #include "fusile/hardware/ascend.hpp"
 #include "fusile/hardware/cpu.hpp"
 #include "resnet.hpp"
+#include "support/chips.hpp"
 #include "support/hazards.hpp"
 #include "support/quick_run.hpp"
 #include "support/random_graph.hpp"

@@ -1,6 +1,6 @@
 // Each of the simulator's faults, shown by corrupting a sound plan.
-#include "chips.hpp"
 #include "failure.hpp"
+#include "support/chips.hpp"
 
 namespace fusile::test {
 namespace {

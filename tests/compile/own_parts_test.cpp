@@ -1,9 +1,9 @@
 // What users bring, be it a map, a stride, a rule or a tiler, is used or else reported.
-#include "chips.hpp"
 #include "failure.hpp"
 #include "fusile/fusion/patterns.hpp"
 #include "fusile/hardware/ethos.hpp"
 #include "fusile/ops/quantized_vector.hpp"
+#include "support/chips.hpp"
 
 namespace fusile::test {
 

@@ -1,9 +1,9 @@
 // Long and wide graphs, and the sharing of work between like kernels that makes them cheap.
 #include <set>
 
-#include "chips.hpp"
 #include "fusile/backend/cpu/executor.hpp"
 #include "fusile/hardware/cpu.hpp"
+#include "support/chips.hpp"
 #include "support/quick_run.hpp"
 
 namespace fusile::test {

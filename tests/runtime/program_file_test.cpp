@@ -8,9 +8,9 @@
 #include "fusile/onnx/load.hpp"
 #include "fusile/onnx/save.hpp"
 #include "plugin/cube.hpp"
-#include "scratch.hpp"
 #include "support/hazards.hpp"
 #include "support/random_graph.hpp"
+#include "support/scratch.hpp"
 
 namespace fusile::test {
 namespace {

@@ -1,0 +1,212 @@
+#include "fusile/backend/cpu/executor.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "../turn.hpp"
+#include "fusile/backend/cpu/machine.hpp"
+#include "prepared_weights.hpp"
+#include "progress.hpp"
+
+namespace fusile::cpu {
+namespace {
+
+using detail::BoundTask;
+using detail::Microkernels;
+using Turn = fusile::detail::Turns::Turn;
+
+std::vector<std::size_t> block_counts(const Program& program) {
+  std::vector<std::size_t> counts;
+  counts.reserve(program.tasks().size());
+  for (const Task& task : program.tasks())
+    counts.push_back(runs_on_cores(task.kernel->kind) ? task.block_count() : 1);
+  return counts;
+}
+
+/// As Highway spells it, but in capitals and without punctuation.
+std::string plain_instruction_set(std::string_view name) {
+  std::string plain;
+  for (const unsigned char letter : name) {
+    if (std::isalnum(letter) != 0) plain += static_cast<char>(std::toupper(letter));
+  }
+  return plain == "AVX512" ? "AVX3" : plain == "SSE41" || plain == "SSE42" ? "SSE4" : plain;
+}
+
+const Microkernels& choose_microkernels(std::string_view name) {
+  for (const Microkernels* kernels : detail::available_microkernels()) {
+    if (name.empty() ||
+        plain_instruction_set(kernels->instruction_set) == plain_instruction_set(name))
+      return *kernels;
+  }
+  fusile::detail::fail(ErrorKind::bad_argument, "this machine has no instruction set ",
+                       fusile::detail::printable(name), "; it has ", instruction_sets());
+}
+
+/// Null for a host task.
+std::vector<std::unique_ptr<BoundTask>> bind_tasks(const Program& program,
+                                                   const Microkernels& kernels) {
+  detail::WeightsByTensor weights(program.weights().size());
+  for (const Weight& weight : program.weights()) weights.emplace(weight.tensor, &weight);
+  std::vector<std::unique_ptr<BoundTask>> tasks;
+  tasks.reserve(program.tasks().size());
+  for (const Task& task : program.tasks()) {
+    tasks.push_back(runs_on_cores(task.kernel->kind)
+                        ? std::make_unique<BoundTask>(task, weights, kernels)
+                        : nullptr);
+  }
+  return tasks;
+}
+
+/// Where each view starts, once it is known to be all of its port, dense and row-major.
+template <class View, class Pointer>
+void list_starts(std::string_view role, std::span<const View> views, std::span<const Port> ports,
+                 SmallVector<Pointer, 4>& starts) {
+  starts.clear();
+  for (std::size_t index = 0; index < views.size(); ++index) {
+    const View& view = views[index];
+    starts.push_back(view.data);
+    if (index >= ports.size() || view.data == nullptr) continue;
+    const Port& port = ports[index];
+    if (view.dtype != port.dtype || view.extents != port.extents) {
+      fusile::detail::fail(ErrorKind::bad_argument, role, fusile::detail::printable(port.name),
+                           " must be ", port.dtype, port.extents, ", not ", view.dtype,
+                           view.extents);
+    }
+    bool dense = view.strides.size() == view.rank();
+    std::int64_t stride = 1;
+    for (std::size_t axis = view.rank(); dense && axis-- > 0; stride *= view.extents[axis])
+      dense = view.extents[axis] == 1 || view.strides[axis] == stride;
+    if (!dense && view.size() != 0) {
+      fusile::detail::fail(ErrorKind::bad_argument, role, fusile::detail::printable(port.name),
+                           " must be dense and row-major, but has strides ", view.strides);
+    }
+  }
+}
+
+}  // namespace
+
+namespace detail {
+
+/// What clones share.
+struct Prepared {
+  Prepared(Program compiled, const ExecutorOptions& options, ThreadPool& pool)
+      : program(std::move(compiled)),
+        kernels(choose_microkernels(options.instruction_set)),
+        tasks(bind_tasks(program, kernels)),
+        weights(program, tasks, kernels, options.weights.get(), pool) {}
+
+  Program program;
+  const Microkernels& kernels;
+  std::vector<std::unique_ptr<BoundTask>> tasks;
+  PreparedWeights weights;
+};
+
+}  // namespace detail
+
+struct Executor::State {
+  State(const Program& program, ExecutorOptions given,
+        std::shared_ptr<const detail::Prepared> shared)
+      : options(std::move(given)),
+        pool(options.pool ? options.pool
+                          : make_thread_pool(options.threads != 0 ? options.threads
+                                                                  : program.target().cores)),
+        prepared(shared ? std::move(shared)
+                        : std::make_shared<const detail::Prepared>(program, options, *pool)),
+        memory(program),
+        progress(block_counts(program), options.profile),
+        workers(progress.threads(*pool), {&prepared->kernels}) {
+    prepared->weights.load(program, memory);
+    input_starts.reserve(program.inputs().size());
+    output_starts.reserve(program.outputs().size());
+  }
+
+  void run_into(const Turn& turn, std::span<const void* const> inputs,
+                std::span<void* const> outputs) {
+    memory.begin(inputs, outputs);
+    run_tasks(turn);
+    memory.finish(outputs);
+  }
+
+  void run_tasks(const Turn& turn) {
+    progress.run(*pool, [&](std::size_t index, std::size_t block, std::size_t thread) {
+      const Turn::Deputy deputy(turn);
+      const Task& task = prepared->program.tasks()[index];
+      const BoundTask* bound = prepared->tasks[index].get();
+      if (bound == nullptr) return fusile::detail::run_untiled(task, memory);
+      fusile::detail::blaming(
+          [&] { return fusile::detail::printable(task.name); },
+          [&] { bound->run_block(static_cast<std::int64_t>(block), memory, workers[thread]); });
+    });
+    if (std::exchange(warm, true)) return;
+    // In a later run, any worker may take any block.
+    for (std::size_t index = 1; index < workers.size(); ++index)
+      workers.front().reserve_like(workers[index]);
+    for (std::size_t index = 1; index < workers.size(); ++index)
+      workers[index].reserve_like(workers.front());
+  }
+
+  fusile::detail::Turns turns;
+  ExecutorOptions options;
+  std::shared_ptr<ThreadPool> pool;
+  std::shared_ptr<const detail::Prepared> prepared;
+  fusile::detail::RunMemory memory;
+  detail::Progress progress;
+  std::vector<detail::Worker> workers;
+  bool warm = false;
+  SmallVector<const void*, 4> input_starts;
+  SmallVector<void*, 4> output_starts;
+};
+
+Executor::Executor(const Program& program, const ExecutorOptions& options) {
+  if (program.target().supports != &supports || !program.target().cached ||
+      program.target().atomic_add) {
+    fusile::detail::fail(ErrorKind::bad_argument, "the program is for ", program.target().name,
+                         ", not for the CPU");
+  }
+  state_ = std::make_unique<State>(program, options, nullptr);
+}
+
+Executor::Executor(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Executor::Executor(Executor&&) noexcept = default;
+Executor& Executor::operator=(Executor&&) noexcept = default;
+Executor::~Executor() = default;
+
+Executor Executor::clone() const {
+  return Executor(std::make_unique<State>(program(), state_->options, state_->prepared));
+}
+
+std::vector<NamedTensor> Executor::run(NamedTensors inputs) {
+  const Turn turn(state_->turns, "executor");
+  state_->memory.begin(inputs);
+  state_->run_tasks(turn);
+  return state_->memory.finish();
+}
+
+void Executor::run_into(std::span<const void* const> inputs, std::span<void* const> outputs) {
+  const Turn turn(state_->turns, "executor");
+  state_->run_into(turn, inputs, outputs);
+}
+
+void Executor::run_into(std::span<const TensorView> inputs,
+                        std::span<const MutableTensorView> outputs) {
+  const Turn turn(state_->turns, "executor");
+  list_starts("input ", inputs, program().inputs(), state_->input_starts);
+  list_starts("output ", outputs, program().outputs(), state_->output_starts);
+  state_->run_into(turn, std::span<const void* const>(state_->input_starts.data(), inputs.size()),
+                   std::span<void* const>(state_->output_starts.data(), outputs.size()));
+}
+
+const Program& Executor::program() const { return state_->prepared->program; }
+
+std::vector<PreparedWeight> Executor::prepared_weights() const {
+  return state_->prepared->weights.list();
+}
+
+std::string_view Executor::instruction_set() const {
+  return state_->prepared->kernels.instruction_set;
+}
+
+std::span<const double> Executor::task_seconds() const { return state_->progress.seconds(); }
+
+}  // namespace fusile::cpu

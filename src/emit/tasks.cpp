@@ -1,0 +1,256 @@
+#include "fusile/emit/tasks.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+#include "../support/memo_key.hpp"
+#include "fusile/legalize/legalize.hpp"
+
+namespace fusile::detail {
+namespace {
+
+/// Operator names that are safe in an identifier, then a hash of all that the kernel does.
+std::string signature_of(const Kernel& kernel, const KernelBody& body, std::size_t ordinal) {
+  constexpr std::size_t most_names = 4;
+  std::string content = join_text(kernel.kind, ' ', kernel.tiling_key, ' ', kernel.program);
+  for (const std::byte byte : kernel.tiling_data.bytes()) content += static_cast<char>(byte);
+  std::string signature = body.steps.empty() ? "Copy_" : "";
+  for (std::size_t index = 0; index < body.steps.size(); ++index) {
+    const Step& step = body.steps[index];
+    content += join_text(step.op->key.domain, ' ', step.op->key.version, ' ');
+    for (const auto& [name, value] : step.attributes) {
+      // The listing abridges tensors and graphs, so it cannot tell two such kernels apart.
+      if (value.kind() == AttributeKind::tensor || value.kind() == AttributeKind::graph)
+        content += join_text('#', ordinal);
+    }
+    if (index >= most_names) continue;
+    for (const char letter : step.op->key.name)
+      signature += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '_';
+    signature += '_';
+  }
+  return signature + hexadecimal(XXH64(content.data(), content.size(), 0));
+}
+
+std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {
+  if (kernel.node == NodeId::none) return "copy";
+  const std::string_view name = graph.name(kernel.node);
+  // A copy of a kernel's result must not look like a second run of that kernel.
+  const bool converts = kernel.group.members.empty() && !is_virtual(graph, kernel.node);
+  return (name.empty() ? graph.label(kernel.node) : std::string(name)) + (converts ? "/copy" : "");
+}
+
+/// In a cache, what is loaded or stored streams through, and a step looks after its own scratch.
+/// Only the tiles that steps hand to each other have to stay.
+Bytes temporary_bytes(const TileProgram& program) {
+  std::map<Bytes, Bytes> rooms;  // By offset.
+  for (const Instruction& instruction : program.body) {
+    const auto* step = std::get_if<Step>(&instruction);
+    for (std::size_t index = 0; step != nullptr && index < step->outputs.size(); ++index) {
+      const Buffer& made = program.buffers[step->outputs[index]];
+      if (made.memory == Memory::ub) rooms[made.offset] = std::max(rooms[made.offset], made.size);
+    }
+  }
+  for (const Instruction& instruction : program.body) {
+    if (const auto* store = std::get_if<Store>(&instruction))
+      rooms.erase(program.buffers[store->buffer].offset);
+  }
+  Bytes sum = 0;
+  for (const auto& [offset, size] : rooms) sum += size;
+  return sum;
+}
+
+/// Streamed tiles take what room a cache has, so only temporaries can overflow it.
+Bytes ub_bytes(const TileProgram& program, const Target& target) {
+  const Bytes planned = program.bytes_used(Memory::ub);
+  return target.cached ? std::max(temporary_bytes(program), std::min(planned, target.ub_size))
+                       : planned;
+}
+
+/// Blames the kernel that needs most UB, so that the size in the message does for all of them.
+[[noreturn]] void refuse(const Schedule& schedule, const ScheduledKernel& failed,
+                         const Graph& graph, const KernelTiler& tiler) {
+  const ScheduledKernel* worst = &failed;
+  Bytes most = tiler.target().ub_size;
+  for (const ScheduledKernel& kernel : schedule.kernels) {
+    const Bytes needed =
+        runs_on_cores(kernel.body().kind) ? least_ub(kernel.body(), tiler.target()) : 0;
+    if (needed > most) worst = &kernel;
+    most = std::max(most, needed);
+  }
+  throw Error(ErrorKind::does_not_fit, tiler.explain_misfit(worst->body()),
+              printable(name_of(*worst, graph)));
+}
+
+/// Gives tasks their kernels, and lowers each just once.
+class LaunchTiler {
+ public:
+  LaunchTiler(Schedule& schedule, const Graph& graph, KernelTiler& tiler)
+      : schedule_(schedule), graph_(graph), tiler_(tiler), target_(tiler.target()) {}
+
+  void tile(Launch& launch, Task& task) {
+    const ScheduledKernel& scheduled = schedule_.kernels[launch.kernel];
+    const KernelBody& body = scheduled.body();
+    Lowered& lowered = recall(scheduled, launch, task);
+    if (runs_on_cores(body.kind)) {
+      const Extents extents = launch.slice.empty()
+                                  ? body.all().extents
+                                  : Extents(launch.slice.begin(), launch.slice.end());
+      const auto answer =
+          tiler_.tile(scheduled.group.body, scheduled.group.members, extents, lowered.layouts);
+      if (!answer) refuse(schedule_, scheduled, graph_, tiler_);
+      if (std::exchange(lowered.answer, answer) != answer)
+        lowered.kernel = share(tiled_kernel(body, lowered, task), launch);
+      task.estimated_cycles = answer->cycles;
+      for (Argument& argument : task.arguments)
+        argument.zeroed = argument.written && answer->result.zero_outputs;
+      for (const Bytes size : answer->result.workspaces) {
+        launch.workspaces.push_back(schedule_.storages.size());
+        schedule_.storages.push_back({.size = size});
+      }
+    } else if (!lowered.kernel) {
+      // With no axes there is nothing to tile, and lowering gives the loads, the step and the
+      // stores.
+      lowered.kernel = share({body.kind, {}, lower(body, {}, {}, {}, target_)}, launch);
+    }
+    task.kernel = lowered.kernel;
+    const std::vector<Bytes> traffic = transfer_bytes(task.kernel->program, task.origin);
+    launch.traffic.assign(traffic.begin(), traffic.end());
+    for (std::size_t index = 0; index < launch.traffic.size(); ++index) {
+      const Argument& argument = task.arguments[index];
+      if (argument.zeroed)
+        launch.traffic[index] += element_count(argument.box.extents) * size_of(argument.dtype);
+    }
+  }
+
+ private:
+  /// What the last launch of the same body, views and extents came to.
+  struct Lowered {
+    std::vector<Layout> layouts;
+    std::shared_ptr<const KernelTiler::Answer> answer;
+    std::shared_ptr<const Kernel> kernel;
+  };
+
+  Lowered& recall(const ScheduledKernel& scheduled, const Launch& launch, const Task& task) {
+    key_.clear();
+    add_to_key(key_, scheduled.group.body.get(), scheduled.views.get());
+    add_list_to_key(key_, launch.slice);
+    if (limits_descriptors(target_.dma)) add_list_to_key(key_, task.origin);
+    const auto [known, is_new] = lowered_.try_emplace(key_);
+    if (!is_new) return known->second;
+    known->second.layouts.reserve(scheduled.views->size());
+    for (const Argument& view : *scheduled.views)
+      known->second.layouts.push_back(layout_of(view.box.extents, view.strides));
+    return known->second;
+  }
+
+  [[nodiscard]] Kernel tiled_kernel(const KernelBody& body, const Lowered& lowered,
+                                    const Task& task) const {
+    const TilingResult& result = lowered.answer->result;
+    Kernel kernel{body.kind,
+                  {},
+                  lower(body, lowered.answer->problem, result.tiling, lowered.layouts, target_),
+                  result.key,
+                  result.data};
+    limit_descriptors(kernel.program, task, target_.dma);
+    if (target_.double_buffering && !target_.cached) add_waits(kernel.program);
+    return kernel;
+  }
+
+  std::shared_ptr<const Kernel> share(Kernel kernel, const Launch& launch) {
+    kernel.signature = signature_of(kernel, schedule_.kernels[launch.kernel].body(), launch.kernel);
+    std::shared_ptr<const Kernel>& shared = by_signature_[kernel.signature];
+    if (shared == nullptr) shared = std::make_shared<const Kernel>(std::move(kernel));
+    return shared;
+  }
+
+  Schedule& schedule_;
+  const Graph& graph_;
+  KernelTiler& tiler_;
+  const Target& target_;
+  std::unordered_map<std::string, Lowered> lowered_;
+  std::unordered_map<std::string, std::shared_ptr<const Kernel>> by_signature_;
+  std::string key_;
+};
+
+}  // namespace
+
+void tile_launches(Schedule& schedule, const Graph& graph, KernelTiler& tiler) {
+  LaunchTiler launches(schedule, graph, tiler);
+  for (std::size_t index = 0; index < schedule.launches.size(); ++index)
+    launches.tile(schedule.launches[index], schedule.tasks[index]);
+}
+
+void drop_repeats(std::vector<std::string>& names) {
+  if (names.size() < 2) return;
+  std::unordered_set<std::string_view> seen(names.size());
+  std::vector<std::string> firsts;
+  firsts.reserve(names.size());
+  for (const std::string& name : names) {
+    if (seen.insert(name).second) firsts.push_back(name);
+  }
+  names = std::move(firsts);
+}
+
+Bytes traffic_floor(const Schedule& schedule) {
+  std::vector<Bytes> moved(schedule.storages.size());
+  for (std::size_t now = 0; const Launch& launch : schedule.launches) {
+    const Task& task = schedule.tasks[now++];
+    for (std::size_t index = 0; index < launch.traffic.size(); ++index)
+      moved[task.arguments[index].tensor] += launch.traffic[index];
+  }
+  Bytes floor = 0;
+  for (std::size_t tensor = 0; tensor < moved.size(); ++tensor) {
+    const Storage& storage = schedule.storages[tensor];
+    if (storage.region != MemoryRegion::data) floor += std::min(storage.size, moved[tensor]);
+  }
+  return floor;
+}
+
+Summary describe_tasks(Schedule& schedule, const Graph& graph, const Target& target) {
+  Summary summary{.tasks = schedule.tasks.size()};
+  std::size_t table_size = 0;
+  std::unordered_set<const Kernel*> measured;
+  for (std::size_t index = 0; const Launch& launch : schedule.launches) {
+    const ScheduledKernel& kernel = schedule.kernels[launch.kernel];
+    Task& task = schedule.tasks[index++];
+    task.name = name_of(kernel, graph);
+    task.pattern = kernel.group.pattern;
+    task.fallback_reason = kernel.body().fallback_reason;
+    if (kernel.group.members.empty() && kernel.node != NodeId::none)
+      task.origins = graph.origins(kernel.node);
+    for (const NodeId member : kernel.group.members) {
+      for (std::string& origin : graph.origins(member)) task.origins.push_back(std::move(origin));
+    }
+    drop_repeats(task.origins);
+    if (const std::size_t count = task.arguments.size() + launch.workspaces.size();
+        std::cmp_greater(count, target.inline_arguments)) {
+      task.argument_table_index = std::exchange(table_size, table_size + count);
+    }
+    // The tiler reckons with L2's speed; what goes off chip cannot be quicker than DRAM allows.
+    const int movers = task.fallback_reason.empty() ? target.cores : 1;
+    task.estimated_cycles =
+        std::max(task.estimated_cycles, target.task_cycles + (static_cast<double>(task.dram_bytes) /
+                                                              (target.rates.dram_bytes * movers)));
+    summary.estimated_cycles += task.estimated_cycles;
+    summary.dram_bytes += task.dram_bytes;
+    if (measured.insert(task.kernel.get()).second) {
+      summary.ub_peak_bytes =
+          std::max(summary.ub_peak_bytes, ub_bytes(task.kernel->program, target));
+    }
+    if (task.slice > 0 || kernel.lays_out_port) continue;
+    ++summary.kernels;
+    summary.host_kernels += task.kernel->kind == KernelKind::host ? 1 : 0;
+    summary.scalar_kernels += task.kernel->kind == KernelKind::scalar ? 1 : 0;
+    summary.sliced_kernels += task.slices > 1 ? 1 : 0;
+  }
+  return summary;
+}
+
+}  // namespace fusile::detail

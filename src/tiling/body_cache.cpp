@@ -1,0 +1,113 @@
+#include "fusile/tiling/body_cache.hpp"
+
+#include <utility>
+
+#include "../support/memo_key.hpp"
+#include "fusile/legalize/legalize.hpp"
+#include "fusile/tiling/kernel_tiler.hpp"
+
+namespace fusile::detail {
+namespace {
+
+void describe_attributes(std::string& key, const Attributes& attributes) {
+  add_to_key(key, attributes.end() - attributes.begin());
+  for (const auto& [name, attribute] : attributes) {
+    add_list_to_key(key, name);
+    add_to_key(key, attribute.kind());
+    const auto add = [&]<class Value>(const Value& value) {
+      if constexpr (std::is_arithmetic_v<Value>) {
+        add_to_key(key, value);
+      } else if constexpr (requires { value.data(); }) {
+        add_list_to_key(key, value);
+      } else {
+        // Tensors and graphs are not worth comparing, so such a node is like no other.
+        add_to_key(key, &value);
+      }
+    };
+    std::visit(add, attribute.value());
+  }
+}
+
+/// All that the elements of a node's constant operands can change. They themselves mostly differ.
+void describe_effect_of_constants(std::string& key, const Graph& graph, NodeId node,
+                                  const Target& target) {
+  const std::optional<IndexMap> map = index_map_of(graph, node);
+  add_to_key(key, is_supported(graph, node, target), map.has_value());
+  if (!map) return;
+  add_list_to_key(key, map->undivided_axes);
+  for (const auto* accesses : {&map->inputs, &map->other_outputs}) {
+    add_to_key(key, accesses->size());
+    for (const Access& access : *accesses) {
+      add_to_key(key, access.size());
+      for (const auto& [kind, axis, stride, offset, extent, divisor, shift] : access)
+        add_to_key(key, kind, axis, stride, offset, extent, divisor, shift);
+    }
+  }
+}
+
+}  // namespace
+
+const std::string& BodyCache::describe(const Graph& graph, std::span<const NodeId> members) {
+  key_.clear();
+  mentions_.resize(graph.value_limit());
+  ++scopes_;
+  std::size_t numbers = 0;
+  const auto mention = [&](ValueId value) -> Mention& {
+    Mention& found = mentions_[index_of(value)];
+    if (found.scope != scopes_) found = {scopes_, numbers++, 0};
+    // A graph keeps one copy of each type.
+    add_to_key(key_, &graph.type(value), found.number);
+    return found;
+  };
+  for (const NodeId node : members) {
+    bool knows_elements = false;
+    for (const ValueId operand : graph.operands(node)) {
+      knows_elements = knows_elements || (operand != ValueId::none &&
+                                          (graph.is_constant(operand) || graph.dims(operand)));
+    }
+    add_to_key(key_, graph.op_id(node), graph.operand_count(node), graph.result_count(node),
+               knows_elements);
+    describe_attributes(key_, graph.attributes(node));
+    if (knows_elements) describe_effect_of_constants(key_, graph, node, *target_);
+    for (const ValueId operand : graph.operands(node)) {
+      if (operand == ValueId::none) {
+        add_to_key(key_, 0);
+      } else {
+        ++mention(operand).reads;
+      }
+    }
+    for (std::size_t index = 0; index < graph.result_count(node); ++index)
+      mention(graph.result(node, index));
+  }
+  // No operator has this id, so the list of nodes ends here.
+  add_to_key(key_, OpId::none);
+  for (const NodeId node : members) {
+    for (std::size_t index = 0; index < graph.result_count(node); ++index) {
+      const ValueId result = graph.result(node, index);
+      key_ += graph.use_count(result) > mentions_[index_of(result)].reads ? 'y' : 'n';
+    }
+  }
+  return key_;
+}
+
+SharedBody BodyCache::fused(const Graph& graph, std::span<const NodeId> members) {
+  const std::string& key = describe(graph, members);
+  if (const auto known = fused_.find(key); known != fused_.end()) return known->second;
+  std::optional<KernelBody> body = fused_body(graph, members, *target_);
+  if (body) body->buffers.shrink_to_fit();
+  return fused_[key] = body ? std::make_shared<const KernelBody>(std::move(*body)) : nullptr;
+}
+
+SharedBody BodyCache::untiled(const Graph& graph, NodeId node) {
+  SharedBody& body = untiled_[describe(graph, {&node, 1})];
+  if (!body) body = std::make_shared<const KernelBody>(untiled_body(graph, node, *target_));
+  return body;
+}
+
+bool BodyCache::fits(const KernelBody& body) {
+  const auto [known, is_new] = fits_.try_emplace(&body);
+  if (is_new) known->second = can_fit(body, *target_);
+  return known->second;
+}
+
+}  // namespace fusile::detail

@@ -1,0 +1,262 @@
+#include "fusile/tiling/kernel_tiler.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "../support/memo_key.hpp"
+#include "fusile/legalize/legalize.hpp"
+#include "fusile/tiling/tilers.hpp"
+
+namespace fusile {
+namespace {
+
+/// Whether partial results of the kernel may simply be added: a bare float sum or mean.
+bool is_plain_sum(const TilingProblem& problem, const OpInfo& op) {
+  constexpr std::array<std::string_view, 4> sums{"ReduceSum", "ReduceMean", "ReduceSumSquare",
+                                                 "GlobalAveragePool"};
+  return problem.summable && op.key.domain.empty() &&
+         std::find(sums.begin(), sums.end(), op.key.name) != sums.end();
+}
+
+std::optional<Tiling> tile_by_class(TilingProblem problem, const OpInfo* op, const Target& target) {
+  if (op != nullptr && is_plain_sum(problem, *op)) return tile_sum(problem, target);
+  problem.summable = false;
+  const std::size_t rank = detail::result_rank(problem);
+  if (op == nullptr || rank < 2 || !detail::multiplies_matrices(*op)) {
+    return tile_vectors(problem, target);
+  }
+  return detail::is_spatial(*op) ? tile_matrices(problem, rank - 1, 1, target)
+                                 : tile_matrices(problem, rank - 2, rank - 1, target);
+}
+
+/// The key has a bit for double buffering and one for a shared reduction. The data is each axis's
+/// extent, block and tile.
+std::optional<TilingResult> builtin_result(const TilingProblem& problem, const OpInfo* op,
+                                           const Target& target) {
+  std::optional<Tiling> tiling = tile_by_class(problem, op, target);
+  if (!tiling) return std::nullopt;
+  TilingResult result{.tiling = std::move(*tiling)};
+  for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
+    const TileLoop& loop = result.tiling.loops[axis];
+    result.data.append(loop.extent).append(loop.block).append(loop.tile);
+    result.zero_outputs =
+        result.zero_outputs || (problem.axes[axis].reduction && loop.blocks() > 1);
+  }
+  result.key = (result.tiling.double_buffered ? 1U : 0U) | (result.zero_outputs ? 2U : 0U);
+  return result;
+}
+
+}  // namespace
+
+std::optional<TilingResult> default_tiler(const TilingRequest& request) {
+  return builtin_result(request.problem, &request.op, request.target);
+}
+
+namespace detail {
+namespace {
+
+std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
+  std::string key(op != nullptr ? op->key.name : "");
+  const auto add = [&](auto... numbers) { add_to_key(key, numbers...); };
+  add(problem.axes.size(), problem.summable);
+  for (std::size_t index = 0; index < problem.axes.size(); ++index) {
+    const auto& axis = problem.axes[index];
+    add(axis.extent, axis.granule, axis.divisible, axis.reduction, problem.order[index]);
+  }
+  for (const auto& operand : problem.operands) {
+    add(operand.axes.size(), operand.element_size, operand.role, operand.memory,
+        operand.reuses_room, operand.compute_cycles);
+    for (const auto& [extent, access, block] : operand.axes) {
+      add(extent, block, is_window(access) ? access.axis : -1, access.stride, access.extent,
+          access.divisor);
+    }
+  }
+  return key;
+}
+
+TilingProblem posed_problem(const KernelBody& body, const Extents& extents,
+                            std::span<const Layout> layouts, const Target& target) {
+  TilingProblem problem = problem_of(body, extents, layouts, target);
+  // Only what the anchor itself makes can be added up; whether its operator sums is the tiler's to
+  // know.
+  problem.summable = body.anchor == body.steps.size() - 1 &&
+                     body.buffers[body.transfers.back().buffer].dtype == DType::float32 &&
+                     std::count_if(body.transfers.begin(), body.transfers.end(),
+                                   [](const auto& transfer) { return transfer.written; }) == 1;
+  return problem;
+}
+
+bool same_result(const TilingResult& a, const TilingResult& b) {
+  const auto fields = [](const TilingResult& result) {
+    return std::tie(result.tiling.loops, result.tiling.order, result.tiling.double_buffered,
+                    result.workspaces, result.key, result.zero_outputs);
+  };
+  return fields(a) == fields(b) && std::ranges::equal(a.data.bytes(), b.data.bytes());
+}
+
+/// What is wrong with a user's answer, or nothing.
+std::string flaw_in(const TilingResult& result, const TilingProblem& problem,
+                    const Target& target) {
+  const Tiling& tiling = result.tiling;
+  if (tiling.loops.size() != problem.axes.size()) {
+    return join_text("gave ", tiling.loops.size(), " loops for ", problem.axes.size(), " axes");
+  }
+  if (!std::is_permutation(tiling.order.begin(), tiling.order.end(), problem.order.begin(),
+                           problem.order.end()) ||
+      !std::is_partitioned(tiling.order.begin(), tiling.order.end(),
+                           [&](std::size_t axis) { return !problem.axes[axis].reduction; })) {
+    return "gave an order that does not list each axis once, reductions last";
+  }
+  for (std::size_t index = 0; index < problem.axes.size(); ++index) {
+    const auto& axis = problem.axes[index];
+    const TileLoop& loop = tiling.loops[index];
+    if (loop.extent != axis.extent || loop.block > loop.extent || loop.tile > loop.block ||
+        loop.tile < 1) {
+      return join_text("must keep 1 <= tile <= block <= extent = ", axis.extent, " along axis ",
+                       index);
+    }
+    if (!axis.divisible && loop.tile < loop.extent)
+      return join_text("divided axis ", index, ", which must stay whole");
+    if (axis.reduction && loop.blocks() > 1 &&
+        !(problem.summable && target.atomic_add && result.zero_outputs)) {
+      return "shared a reduction among cores, which needs a summable problem, atomic_add and "
+             "zero_outputs";
+    }
+  }
+  if (std::any_of(result.workspaces.begin(), result.workspaces.end(),
+                  [](Bytes size) { return size < 0; })) {
+    return "asked for a workspace of negative size";
+  }
+  const auto needed = memory_needed(problem, tiling, target);
+  for (std::size_t index = 0; index < needed.size() && !target.cached; ++index) {
+    const auto memory = static_cast<Memory>(index);
+    if (needed[index] > target.capacity(memory)) {
+      return join_text("chose tiles that need ", size_text(needed[index]), " of ",
+                       target.name_of(memory), "; ", size_text(target.capacity(memory)),
+                       " available");
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Bytes least_ub(const KernelBody& body, const Target& target) {
+  const TilingProblem problem = row_major_problem(body, target);
+  return memory_needed(problem, smallest_tiling(problem, target),
+                       target)[static_cast<std::size_t>(Memory::ub)];
+}
+
+bool can_fit(const KernelBody& body, const Target& target) {
+  if (target.cached) return true;
+  const TilingProblem problem = row_major_problem(body, target);
+  return fits(problem, smallest_tiling(problem, target), target);
+}
+
+std::optional<TilingResult> KernelTiler::ask(const TilerFunction& tiler, NodeId node,
+                                             const TilingProblem& problem) const {
+  const OpInfo& op = graph_->op(node);
+  const auto describe = [&](ValueId value) {
+    const Layout& layout = layouts_[index_of(value)];
+    TensorDescription tensor{
+        graph_->type(value).dtype, {}, layout, extents_of(*graph_, value), row_major(layout.size()),
+        graph_->constant(value)};
+    for (const std::size_t axis : layout) tensor.extents.push_back(tensor.original_extents[axis]);
+    return tensor;
+  };
+  std::vector<TilerArgument> inputs(op.operands.size());
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    if (graph_->operand(node, index) == ValueId::none) continue;
+    const bool is_list = index + 1 == inputs.size() && op.max_operands() == any_number;
+    if (!is_list) {
+      inputs[index] = describe(graph_->operand(node, index));
+      continue;
+    }
+    auto& list = inputs[index].emplace<std::vector<TensorDescription>>();
+    for (const ValueId operand : graph_->operands(node).subspan(index))
+      list.push_back(describe(operand));
+  }
+  std::vector<TensorDescription> outputs;
+  outputs.reserve(graph_->result_count(node));
+  for (std::size_t index = 0; index < graph_->result_count(node); ++index)
+    outputs.push_back(describe(graph_->result(node, index)));
+  std::optional<TilingResult> result =
+      tiler({problem, *target_, op, graph_->attributes(node), inputs, outputs});
+  if (const std::string flaw = result ? flaw_in(*result, problem, *target_) : ""; !flaw.empty()) {
+    throw Error(ErrorKind::bad_argument, join_text("the tiler for ", op.key.name, ' ', flaw),
+                graph_->label(node));
+  }
+  return result;
+}
+
+std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(
+    const SharedBody& body, std::span<const NodeId> members, const Extents& extents,
+    std::span<const Layout> argument_layouts) {
+  key_.clear();
+  add_to_key(key_, body.get());
+  add_list_to_key(key_, extents);
+  for (const Layout& layout : argument_layouts) add_list_to_key(key_, layout);
+  Question& question = questions_[key_];
+  std::shared_ptr<const Answer>& last = question.last_answer;
+  const OpInfo* op = members.empty() ? nullptr : &graph_->op(members[body->root]);
+  const TilerFunction* tiler = op != nullptr ? tilers_->find(*op) : nullptr;
+  if (std::exchange(question.body, body) != nullptr && tiler == nullptr) return last;
+
+  TilingProblem fresh;
+  if (!last) fresh = posed_problem(*body, extents, argument_layouts, *target_);
+  const TilingProblem& problem = last ? last->problem : fresh;
+  const auto answer = [&](std::optional<TilingResult> result) -> std::shared_ptr<const Answer> {
+    if (!result) return nullptr;
+    const double cycles = estimate_cycles(problem, result->tiling, *target_);
+    if (last) fresh = problem;
+    return std::make_shared<const Answer>(Answer{std::move(fresh), std::move(*result), cycles});
+  };
+  if (tiler != nullptr) {
+    // It sees the node's constants, and so is asked about each node.
+    std::optional<TilingResult> result = ask(*tiler, members[body->root], problem);
+    if (!last || !result || !same_result(*result, last->result)) last = answer(std::move(result));
+    return last;
+  }
+  const auto [known, is_new] = answers_.try_emplace(memo_key(problem, op));
+  if (is_new) known->second = answer(builtin_result(problem, op, *target_));
+  return last = known->second;
+}
+
+std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(const SharedBody& body,
+                                                             std::span<const NodeId> members) {
+  std::vector<Layout> layouts;
+  layouts.reserve(body->transfers.size());
+  for (const auto& transfer : body->transfers)
+    layouts.push_back(layouts_[index_of(transfer.value(*graph_, members))]);
+  return tile(body, members, body->all().extents, layouts);
+}
+
+std::string KernelTiler::explain_misfit(const KernelBody& body) const {
+  const TilingProblem problem = row_major_problem(body, *target_);
+  const Tiling tiling = smallest_tiling(problem, *target_);
+  const auto needed = memory_needed(problem, tiling, *target_);
+  for (std::size_t index = 0; index < needed.size(); ++index) {
+    const auto memory = static_cast<Memory>(index);
+    if (needed[index] <= target_->capacity(memory)) continue;
+    const std::string_view name = target_->name_of(memory);
+    const Bytes reserved = target_->traits(memory).reserved;
+    std::string items = reserved == 0 ? "" : "reserved " + size_text(reserved);
+    for (const auto& operand : problem.operands) {
+      constexpr std::array<std::string_view, 4> roles{"input", "temporary", "output",
+                                                      "partial sums"};
+      const Room room = room_for(problem, operand, tiling, *target_);
+      if (operand.memory != memory || operand.reuses_room || room.size == 0) continue;
+      Extents tile;
+      for (const auto& axis : operand.axes) tile.push_back(padded_extent(axis, tiling));
+      items += join_text(items.empty() ? "" : ", ", roles[static_cast<std::size_t>(operand.role)],
+                         ' ', tile, ' ', size_text(room.size));
+    }
+    return join_text("its smallest tiles need ", size_text(needed[index]), " of ", name, ", and ",
+                     target_->name, " has ", size_text(target_->capacity(memory)), " (", items,
+                     "); it fits with ", needed[index], " bytes of ", name);
+  }
+  return "its tiler found no tiles that fit";
+}
+
+}  // namespace detail
+}  // namespace fusile

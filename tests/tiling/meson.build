@@ -1,0 +1,6 @@
+test('tiling', executable(
+  'test_tiling',
+  'tiling_test.cpp',
+  dependencies: [test_dep, test_support_dep, compile_dep],
+  override_options: test_options + ['unity=on', 'unity_size=12'], build_by_default: false,
+), timeout: 300)
