@@ -56,6 +56,17 @@ CHIP = {
     "l2_pages": "l2_page_count l2_page_size",
     "l2_slots": "l2_slot_count",
     "flat_l2": "l2_flat l2_paged paged_l2",
+    "levels": "memory_levels",
+    "cached_l2": "l2_cached",
+    "l2_name": "",
+    "outer_levels": "",
+    "streaming": "is_streaming",
+    "buffer_copies": "buffer_count pipeline_stages",
+    "team_cores": "cluster_size",
+    "scope_anchors": "max_anchors",
+    "max_tile_extent": "max_extent max_tile_size",
+    "engines": "",
+    "padded_products": "",
     "scope_members": "max_scope_members max_scope_size",
     "inline_arguments": "inline_args max_inline_arguments",
     "double_buffering": "double_buffer double_buffered double_buffers",
@@ -95,7 +106,7 @@ BACKEND = {
 }
 # Keywords, and words that are likelier a member of the user's own than a slip.
 OTHER_WORDS = """operator int tape unit leap lop defined defines waits loops Wait Loop
-Type Constant Attributes Label Work types constants labels works"""
+Type Constant Attributes Label Work types constants labels works level engine Level Levels Engine"""
 SOUND_ALIKE = ("aeiouy", "csz", "ck", "mn")
 
 

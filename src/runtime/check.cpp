@@ -53,6 +53,11 @@ class ProgramChecker {
     for (const std::int64_t count : {block.m, block.k, block.n, std::int64_t{target.l2_pages}})
       insist(in_range(count, 1, longest_table), "the target cannot have a count of ", count);
     check_target(target);
+    for (const Level& level : target.shared_levels()) {
+      check_name(level.name);
+      insist(in_range(level.size, 0) && in_range(level.pages, 1, longest_table), "the target's ",
+             level.name, " has an impossible size");
+    }
   }
 
   void check_ports(std::span<const Port> ports, MemoryRegion own) const {

@@ -89,19 +89,6 @@ Transfers Stored<Transfers>::load(Loading& /*loading*/, Record record) {
   return transfers;
 }
 
-using OperatorList = std::span<const SupportedOperator>;
-
-Stored<OperatorList>::Record Stored<OperatorList>::save(Saving& /*saving*/,
-                                                        const OperatorList& value) {
-  return {{value.begin(), value.end()}};
-}
-
-OperatorList Stored<OperatorList>::load(Loading& loading, Record record) {
-  const auto kept = std::make_shared<const Record>(std::move(record));
-  loading.viewed.push_back(kept);
-  return kept->items;
-}
-
 TensorRecord Stored<Constant>::save(Saving& saving, const Constant& value) {
   return {value.dtype(), value.extents(), saving.place(value)};
 }

@@ -129,7 +129,6 @@ FUSILE_STORED_AS(const OpInfo*, std::size_t);
 FUSILE_STORED_AS(std::shared_ptr<const Kernel>, std::size_t);
 FUSILE_STORED_AS(DTypeSet, DTypeSetRecord);
 FUSILE_STORED_AS(Transfers, ListRecord<std::vector<Transfers::Route>>);
-FUSILE_STORED_AS(std::span<const SupportedOperator>, ListRecord<std::vector<SupportedOperator>>);
 FUSILE_STORED_AS(Constant, TensorRecord);
 FUSILE_STORED_AS(Tensor, TensorRecord);
 FUSILE_STORED_AS(Weight, WeightRecord);
@@ -140,5 +139,21 @@ FUSILE_STORED_AS(Dim, ListRecord<std::vector<TermRecord>>);
 FUSILE_STORED_AS(std::shared_ptr<const Graph>, GraphRecord);
 
 #undef FUSILE_STORED_AS
+
+/// One of a target's lists.
+template <class Item>
+struct Stored<std::span<const Item>> {
+  using Record = ListRecord<std::vector<Item>>;
+
+  static Record save(Saving& /*saving*/, std::span<const Item> value) {
+    return {{value.begin(), value.end()}};
+  }
+
+  static std::span<const Item> load(Loading& loading, Record record) {
+    const auto kept = std::make_shared<const Record>(std::move(record));
+    loading.viewed.push_back(kept);
+    return kept->items;
+  }
+};
 
 }  // namespace fusile::detail::wire

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "fusile/program/detail/target_members.hpp"
 #include "records.hpp"
 
 // The numbers of the format's fields and codes, which can never change. Each struct is taken apart
@@ -66,66 +67,16 @@ void fields(auto& field, Record& value) {
   number(field, value.items);
 }
 
-// The target.
+// The target, whose parts list their own members.
 
-void fields(auto& field, Is<MatrixBlock> auto& value) {
-  auto& [m, k, n] = value;
-  number(field, m, k, n);
-}
-
-void fields(auto& field, Is<Rates> auto& value) {
-  auto& [dram_bytes, l2_bytes, vector_bytes, multiply_adds] = value;
-  number(field, dram_bytes, l2_bytes, vector_bytes, multiply_adds);
-}
-
-void fields(auto& field, Is<MemoryTraits> auto& value) {
-  auto& [name, banks, reserved, alignment] = value;
-  number(field, name, banks, reserved, alignment);
-}
-
-void fields(auto& field, Is<Transfers::Route> auto& value) {
-  auto& [from, to] = value;
-  number(field, from, to);
-}
-
-void fields(auto& field, Is<DmaLimits> auto& value) {
-  auto& [rank, min_stride, max_stride, descriptor_cycles] = value;
-  number(field, rank, min_stride, max_stride, descriptor_cycles);
+void fields(auto& field, HasMembers auto& value) {
+  Tag tag = 0;
+  for_each_member(value, [&](std::string_view /*name*/, auto& member) { field(++tag, member); });
 }
 
 void fields(auto& field, Is<DTypeSetRecord> auto& value) {
   auto& [all, dtypes] = value;
   number(field, all, dtypes);
-}
-
-void fields(auto& field, Is<SupportedOperator> auto& value) {
-  auto& [name, dtypes, domain] = value;
-  number(field, name, dtypes, domain);
-}
-
-void fields(auto& field, Is<Layouts> auto& value) {
-  auto& [feature_maps, filters, matrices, right_matrices] = value;
-  number(field, feature_maps, filters, matrices, right_matrices);
-}
-
-void fields(auto& field, Is<Requantization> auto& value) {
-  auto& [scale, rounding, saturation, multiplier_bits] = value;
-  number(field, scale, rounding, saturation, multiplier_bits);
-}
-
-void fields(auto& field, Is<Target> auto& value) {
-  auto& [name, cores, ub_size, l2_size, l1_size, l0a_size, l0b_size, l0c_size, weight_buffer_size,
-         ub, l1, l0c, weight_buffer, ub_alignment, dram_alignment, transfers, dma, matrix_block,
-         rates, clock_mhz, tile_cycles, task_cycles, l2_pages, l2_slots, scope_members,
-         inline_arguments, double_buffering, atomic_add, scalar_cpu, cached, operators, library,
-         dtypes, accumulator_dtypes, layouts, requantization, supports, accepts_scope,
-         estimate_cycles, add_tilers, flat_l2] = value;
-  // The functions only serve planning.
-  number(field, name, cores, ub_size, l2_size, l1_size, l0a_size, l0b_size, l0c_size,
-         weight_buffer_size, ub, l1, l0c, weight_buffer, ub_alignment, dram_alignment, transfers,
-         dma, matrix_block, rates, clock_mhz, tile_cycles, task_cycles, l2_pages, l2_slots,
-         scope_members, inline_arguments, double_buffering, atomic_add, scalar_cpu, cached,
-         operators, library, dtypes, accumulator_dtypes, layouts, requantization, flat_l2);
 }
 
 // Tensors, attributes and nested graphs.

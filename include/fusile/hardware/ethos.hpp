@@ -25,6 +25,7 @@ struct EthosU65 {
   static constexpr Rates rates{
       .dram_bytes = 3.75, .l2_bytes = 16, .vector_bytes = 8, .multiply_adds = 256};
   static constexpr Layouts layouts{.feature_maps = named_layouts::nhcwb16, .filters = "OHWI"};
+  static constexpr int scope_anchors = 1;
   static constexpr DTypeSet accumulator_dtypes{DType::int32};
   static constexpr Requantization requantization{.scale = Requantization::Scale::fixed_point,
                                                  .rounding = Requantization::Rounding::twice};

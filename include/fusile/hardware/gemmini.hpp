@@ -28,6 +28,7 @@ struct Gemmini {
                                        {Memory::global, Memory::l0c},
                                        {Memory::ub, Memory::global},
                                        {Memory::l0c, Memory::global}};
+  static constexpr int scope_anchors = 1;
   static constexpr DTypeSet accumulator_dtypes{DType::int32};
   static constexpr Requantization requantization{.scale = Requantization::Scale::float32};
 

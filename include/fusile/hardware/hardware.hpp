@@ -12,14 +12,18 @@
 
 namespace fusile {
 
-/// A traits class for a chip. Beyond these four members it may state any member of `Target`.
+/// A traits class for a chip: its name, its cores, and its memories, as two sizes or as a list of
+/// `levels`. Beyond those it may state any member of `Target`.
 template <class Traits>
 concept Hardware = requires {
   { Traits::name } -> std::convertible_to<std::string_view>;
   { Traits::cores } -> std::convertible_to<int>;
+} && (requires {
   { Traits::ub_size } -> std::convertible_to<Bytes>;
   { Traits::l2_size } -> std::convertible_to<Bytes>;
-};
+} || requires {
+  { Traits::levels } -> std::convertible_to<std::span<const Level>>;
+});
 
 /// Specialise this, with a static `tile(const TilingRequest&)`, to tile a class of operators your
 /// own way on `Chip`. The request names the operator, and `default_tiler` takes those you pass on.
@@ -72,7 +76,32 @@ constexpr bool suits_cache(const Target& target) {
   const Layouts& layouts = target.layouts;
   return target.transfers == Transfers::all() && target.dma == DmaLimits() &&
          layouts.feature_maps.empty() && layouts.filters.empty() && layouts.matrices.empty() &&
-         layouts.right_matrices.empty();
+         layouts.right_matrices.empty() && layouts.depthwise_filters.empty() && !target.streaming;
+}
+
+constexpr bool has_sound_outer_levels(const Target& target) {
+  const std::span<const Level> outer = target.outer_levels;
+  return outer.size() < max_shared_levels &&
+         std::all_of(
+             outer.begin(), outer.end(),
+             [&](const Level& level) {
+               return level.shared() && suits_role(level) && level.pages >= 1 && level.slots >= 1 &&
+                      level.size >= Bytes{8} * level.pages && level.bytes_per_cycle >= 0 &&
+                      (level.cached || !target.cached);
+             });
+}
+
+constexpr bool has_sound_costs(const Target& target) {
+  return target.clock_mhz > 0 && target.tile_cycles >= 0 && target.task_cycles >= 0 &&
+         target.dma.run_overhead >= 0 && target.rates.depthwise_multiply_adds >= 0 &&
+         target.engines.size() <= max_engines &&
+         std::all_of(target.engines.begin(), target.engines.end(),
+                     [](const VectorEngine& engine) { return engine.elements_per_cycle > 0; });
+}
+
+/// A chip that streams need state no UB: its streams get a range of addresses.
+constexpr void name_streams(Target& target) {
+  if (target.streaming && target.ub_size == 0) target.ub_size = Bytes{1} << 20;
 }
 
 // One list serves the build-time check of traits and the run-time check of overrides.
@@ -93,6 +122,17 @@ constexpr bool suits_cache(const Target& target) {
   RULE((t).rates.dram_bytes > 0 && (t).rates.l2_bytes > 0 && (t).rates.vector_bytes > 0 &&        \
            (t).rates.multiply_adds > 0,                                                           \
        "rates must be positive")                                                                  \
+  RULE(has_sound_costs(t), "a chip has at most 8 engines, positive rates and no negative cost")   \
+  RULE(has_sound_outer_levels(t),                                                                 \
+       "a chip has at most 4 shared levels, each with a slot, a page, and 8 bytes for each page") \
+  RULE((t).buffer_copies >= 2 && (t).buffer_copies <= 16,                                         \
+       "buffer_copies must be 2 to 16; for one copy, switch double_buffering off")                \
+  RULE((t).team_cores >= 1 && (t).scope_anchors >= 1 && (t).max_tile_extent >= 1,                 \
+       "team_cores, scope_anchors and max_tile_extent must be at least 1")                        \
+  RULE(!(t).streaming || ((t).l1_size > 0 && (t).l0c_size > 0),                                   \
+       "a chip that streams needs an L1 for its factors and an L0C for its sums")                 \
+  RULE(is_alignment((t).dma.atom) && (t).dma.atom <= (t).dram_alignment,                          \
+       "dma.atom must be a power of two, and at most dram_alignment")                             \
   RULE((t).scope_members >= 1, "scope_members must be at least 1")                                \
   RULE(every_memory(t, has_sound_banks), "a memory needs at least one bank, and a byte in each")  \
   RULE(every_memory(t, leaves_room), "a memory's reserved bytes must be fewer than its size")     \
@@ -110,22 +150,16 @@ constexpr bool suits_cache(const Target& target) {
   RULE(!(t).cached || suits_cache(t),                                                             \
        "a cached chip cannot limit transfers or dma, or demand layouts")
 
-// clang-format off
-#define FUSILE_OPTIONAL_TRAITS(X) \
-  X(l1_size) X(l0a_size) X(l0b_size) X(l0c_size) X(weight_buffer_size) X(ub) X(l1) X(l0c) \
-  X(weight_buffer) X(transfers) X(dma) X(ub_alignment) X(dram_alignment) X(matrix_block) \
-  X(rates) X(clock_mhz) X(tile_cycles) X(task_cycles) X(l2_pages) X(l2_slots) X(flat_l2) \
-  X(scope_members) X(inline_arguments) X(double_buffering) X(atomic_add) X(scalar_cpu) X(cached) \
-  X(operators) X(library) X(dtypes) X(accumulator_dtypes) X(layouts) X(requantization) \
-  X(supports) X(accepts_scope) X(estimate_cycles)
-// clang-format on
+#define FUSILE_READ_TRAITS(X) \
+  FUSILE_OPTIONAL_TRAITS(X) X(supports) X(accepts_scope) X(estimate_cycles)
 
 namespace chip_members {
 #define FUSILE_DECLARE(member) \
   FUSILE_OPTIONAL_MEMBER(member, "static, with the type that it has in fusile::Target");
-FUSILE_OPTIONAL_TRAITS(FUSILE_DECLARE)
+FUSILE_READ_TRAITS(FUSILE_DECLARE)
 #undef FUSILE_DECLARE
 FUSILE_OPTIONAL_MEMBER(detect, "a static function that takes a Target&");
+FUSILE_OPTIONAL_MEMBER(levels, "a static array of fusile::Level");
 }  // namespace chip_members
 
 /// In "fusile/tiling/tiler.hpp", which whoever specialises `Tiler` has included.
@@ -140,21 +174,44 @@ void add_tilers(TilerRegistry& tilers) {
   if constexpr (op_class != OpClass::opaque) add_tilers<Chip, Index + 1>(tilers);
 }
 
+/// Whether a chip states a memory by a member of its own, which `levels` would replace.
+template <class Traits>
+concept StatesMemories = requires { Traits::ub_size; } || requires { Traits::l2_size; } ||
+                         requires { Traits::l1_size; } || requires { Traits::l0c_size; } ||
+                         requires { Traits::weight_buffer_size; } || requires { Traits::ub; } ||
+                         requires { Traits::l1; } || requires { Traits::l0c; } ||
+                         requires { Traits::weight_buffer; } || requires { Traits::cached; } ||
+                         requires { Traits::cached_l2; } || requires { Traits::flat_l2; } ||
+                         requires { Traits::l2_pages; } || requires { Traits::l2_slots; } ||
+                         requires { Traits::l2_name; } || requires { Traits::outer_levels; };
+
 template <Hardware Traits>
 consteval Target read_traits() {
-  Target target{Traits::name, Traits::cores, Traits::ub_size, Traits::l2_size};
+  Target target{Traits::name, Traits::cores};
 #define FUSILE_READ(member)                                                                    \
   if constexpr (chip_members::member##_check::of<Traits, FUSILE_IS_READABLE(Traits, member,    \
                                                                             target.member)>()) \
     target.member = Traits::member;
-  FUSILE_OPTIONAL_TRAITS(FUSILE_READ)
+  FUSILE_READ_TRAITS(FUSILE_READ)
 #undef FUSILE_READ
+  if constexpr (chip_members::levels_check::of<Traits,
+                                               requires { target.set_levels(Traits::levels); }>()) {
+    static_assert(
+        !StatesMemories<Traits>,
+        "fusile: `levels` states every memory, so a member such as `ub_size` would be ignored");
+    static_assert(are_in_order(Traits::levels), "fusile: " FUSILE_LEVELS_RULE);
+    if (are_in_order(Traits::levels)) target.set_levels(Traits::levels);
+  } else {
+    target.ub_size = Traits::ub_size;
+    target.l2_size = Traits::l2_size;
+  }
+  name_streams(target);
   chip_members::detect_check::verify<Traits, requires { Traits::detect(target); }>();
   target.add_tilers = add_tilers<Traits>;
   return target;
 }
 
-#undef FUSILE_OPTIONAL_TRAITS
+#undef FUSILE_READ_TRAITS
 
 template <Hardware Traits>
 consteval Target checked_traits() {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string_view>
 
 #include "fusile/graph/dtype.hpp"
@@ -55,16 +57,26 @@ template <Operator Op>
   return {schema_of<Op>.key.name, dtypes, schema_of<Op>.key.domain};
 }
 
+inline constexpr std::size_t max_engines = 8;
+
+/// A unit with a rate of its own. It works beside the matrix unit and the other engines.
+struct VectorEngine {
+  std::string_view name;
+  double elements_per_cycle = 1;  ///< Of a step's first operand or its result, whichever has more.
+  std::span<const SupportedOperator> operators;
+};
+
 /// The layouts in which convolutions, pools and products take and give their tensors. An empty one
 /// leaves the choice to the planner.
 ///
 /// Each is the axes' capitals, outermost first, and then any blocks: "NCHW16c" cuts the channels
 /// into blocks of 16, which lie innermost. `W` is the last spatial axis, and `H` any others.
 struct Layouts {
-  std::string_view feature_maps;    ///< Of N, C, H and W.
-  std::string_view filters;         ///< Of O and I, the output and input channels, H and W.
-  std::string_view matrices;        ///< Of R and C, rows and columns: left operands and results.
-  std::string_view right_matrices;  ///< Likewise. Batch axes stay outermost in both.
+  std::string_view feature_maps;       ///< Of N, C, H and W.
+  std::string_view filters;            ///< Of O and I, the output and input channels, H and W.
+  std::string_view matrices;           ///< Of R and C, rows and columns: left operands and results.
+  std::string_view right_matrices;     ///< Likewise. Batch axes stay outermost in both.
+  std::string_view depthwise_filters;  ///< With one input channel each. Empty for as `filters`.
 };
 
 namespace named_layouts {

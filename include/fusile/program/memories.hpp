@@ -86,6 +86,10 @@ struct DmaLimits {
   Bytes min_stride = INT64_MIN;
   Bytes max_stride = INT64_MAX;
   double descriptor_cycles = 0;  ///< The fixed cost of each, for the cost model.
+  /// Off the core, addresses, strides and rows of all but weights are multiples of this.
+  Bytes atom = 1;
+  /// For the cost model: starting a contiguous run costs as much as moving this many bytes.
+  double run_overhead = 64;
 
   friend constexpr bool operator==(const DmaLimits&, const DmaLimits&) = default;
 };

@@ -8,7 +8,7 @@
 #include "fusile/graph/ids.hpp"
 #include "fusile/graph/op_info.hpp"
 #include "fusile/program/capabilities.hpp"
-#include "fusile/program/memories.hpp"
+#include "fusile/program/levels.hpp"
 
 namespace fusile {
 
@@ -30,6 +30,7 @@ struct Rates {
   double l2_bytes = 64;
   double vector_bytes = 128;
   double multiply_adds = 256;
+  double depthwise_multiply_adds = 0;  ///< 0 for as many as in any product.
 };
 
 /// A chip as a plain value. `target_of<Hardware>` makes one from a traits class, whose members
@@ -92,6 +93,88 @@ struct Target {
 
   /// L2 has no page table, so each tensor in it takes consecutive pages.
   bool flat_l2 = false;
+  bool cached_l2 = false;  ///< L2 is a cache, even if UB is not.
+  std::string_view l2_name;
+  std::span<const Level> outer_levels;  ///< The shared memories beyond L2, innermost first.
+  /// UB is no memory, but the wires between units: a tile passes once, to one reader, and is not
+  /// kept. `ub_size` is then only the range of addresses that name such streams.
+  bool streaming = false;
+
+  int buffer_copies = 2;   ///< Of a tile that is loaded or stored beside steps.
+  int team_cores = 1;      ///< How many cores can merge partial results with each other.
+  int scope_anchors = 32;  ///< The most operators in one kernel that are not elementwise.
+  std::int64_t max_tile_extent = INT64_MAX;  ///< Along any axis of any buffer.
+
+  std::span<const VectorEngine> engines;  ///< What none of them lists runs at `rates.vector_bytes`.
+  bool padded_products = false;  ///< Part of a `matrix_block` takes as long as a whole one.
+
+  /// One of a core's own memories, or for `Memory::global`, L2. Its size is 0 if it is absent.
+  [[nodiscard]] constexpr Level level(Memory memory) const {
+    if (memory == Memory::global) {
+      return {.name = l2_name.empty() ? "L2" : l2_name,
+              .size = l2_size,
+              .cached = cached || cached_l2,
+              .bytes_per_cycle = rates.l2_bytes,
+              .flat = flat_l2,
+              .pages = l2_pages,
+              .slots = l2_slots};
+    }
+    return {.name = name_of(memory),
+            .role = memory,
+            .size = capacity(memory),
+            .cached = cached,
+            .bytes_per_cycle = memory == Memory::ub ? rates.vector_bytes : 0,
+            .banks = traits(memory).banks,
+            .reserved = traits(memory).reserved,
+            .alignment = alignment(memory)};
+  }
+
+  /// The memories that all cores share, innermost first, each with its rate.
+  [[nodiscard]] constexpr Levels shared_levels() const {
+    Levels all;
+    all.add(level(Memory::global));
+    for (Level outer : outer_levels) {
+      if (outer.bytes_per_cycle == 0) outer.bytes_per_cycle = rates.l2_bytes;
+      if (outer.name.empty()) outer.name = "outer memory";
+      all.add(outer);
+    }
+    return all;
+  }
+
+  /// Every memory that the chip has: a core's own, and then the shared ones.
+  [[nodiscard]] constexpr Levels levels() const {
+    Levels all;
+    for (const Memory memory : core_memories) all.add(level(memory));
+    for (const Level& shared : shared_levels()) all.add(shared);
+    return all;
+  }
+
+  /// Replaces all memories, as the trait `levels` does. The target then views `all`.
+  constexpr void set_levels(std::span<const Level> all) {
+    if (!detail::are_in_order(all)) detail::fail(ErrorKind::bad_argument, FUSILE_LEVELS_RULE);
+    const auto take = [&](Memory role, Bytes& size, MemoryTraits& more) {
+      Level found;
+      for (const Level& own : all) found = own.role == role ? own : found;
+      size = found.size;
+      more = {found.name, found.banks, found.reserved, found.alignment};
+      if (found.bytes_per_cycle != 0) rates.vector_bytes = found.bytes_per_cycle;
+    };
+    take(Memory::ub, ub_size, ub);
+    take(Memory::l1, l1_size, l1);
+    take(Memory::l0c, l0c_size, l0c);
+    take(Memory::weight_buffer, weight_buffer_size, weight_buffer);
+    cached = !all.empty() && !all[0].shared() && all[0].cached;
+    while (!all.empty() && !all[0].shared()) all = all.subspan(1);
+    const Level first = all.empty() ? Level() : all[0];
+    l2_name = first.name;
+    l2_size = first.size;
+    cached_l2 = first.cached;
+    flat_l2 = first.flat;
+    l2_pages = first.pages;
+    l2_slots = first.slots;
+    if (first.bytes_per_cycle != 0) rates.l2_bytes = first.bytes_per_cycle;
+    outer_levels = all.empty() ? all : all.subspan(1);
+  }
 
   /// Reserved bytes included.
   [[nodiscard]] constexpr Bytes capacity(Memory memory) const {
@@ -117,8 +200,20 @@ struct Target {
     return traits(memory).alignment != 0 ? traits(memory).alignment : ub_alignment;
   }
 
-  /// Whole elements of any type, so that none lies across two pages.
-  [[nodiscard]] constexpr Bytes l2_page_size() const { return l2_size / l2_pages / 8 * 8; }
+  [[nodiscard]] constexpr Bytes l2_page_size() const { return level(Memory::global).page_size(); }
 };
+
+// The data of `Target` after its first four members, as numbered in files: add at the end. This one
+// list reads traits, and makes the Hana tuple that stores, prints and parses a target.
+// clang-format off
+#define FUSILE_OPTIONAL_TRAITS(X) \
+  X(l1_size) X(l0a_size) X(l0b_size) X(l0c_size) X(weight_buffer_size) X(ub) X(l1) X(l0c) \
+  X(weight_buffer) X(ub_alignment) X(dram_alignment) X(transfers) X(dma) X(matrix_block) X(rates) \
+  X(clock_mhz) X(tile_cycles) X(task_cycles) X(l2_pages) X(l2_slots) X(scope_members) \
+  X(inline_arguments) X(double_buffering) X(atomic_add) X(scalar_cpu) X(cached) X(operators) \
+  X(library) X(dtypes) X(accumulator_dtypes) X(layouts) X(requantization) X(flat_l2) X(cached_l2) \
+  X(l2_name) X(outer_levels) X(streaming) X(buffer_copies) X(team_cores) X(scope_anchors) \
+  X(max_tile_extent) X(engines) X(padded_products)
+// clang-format on
 
 }  // namespace fusile

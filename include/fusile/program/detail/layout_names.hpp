@@ -60,7 +60,8 @@ constexpr bool are_well_named(const Layouts& layouts) {
   };
   return is_valid(layouts.feature_maps, feature_map_letters) &&
          is_valid(layouts.filters, filter_letters) && is_valid(layouts.matrices, matrix_letters) &&
-         is_valid(layouts.right_matrices, matrix_letters);
+         is_valid(layouts.right_matrices, matrix_letters) &&
+         is_valid(layouts.depthwise_filters, filter_letters);
 }
 
 }  // namespace fusile::detail

@@ -349,6 +349,140 @@
   X(flatt_l2) X(flet_l2) X(flit_l2) X(fllat_l2) X(flot_l2) X(flt_l2) X(flta_l2) X(flut_l2) \
   X(flyt_l2) X(kFlatL2) X(lat_l2) X(lfat_l2)
 #define FUSILE_ALIASES_OF_flat_l2(X) X(flat_l2s) X(l2_flat) X(l2_paged) X(paged_l2)
+#define FUSILE_NAME_levels(X) X(levels)
+#define FUSILE_SLIPS_OF_levels(X) X(elvels) X(evels) X(kLevels) X(lavels) X(leels) X(leevels) \
+  X(leevls) X(levals) X(leveels) X(levelc) X(levells) X(levelss) X(levelz) X(leves) X(levesl) \
+  X(levils) X(levles) X(levls) X(levols) X(levuls) X(levvels) X(levyls) X(livels) X(llevels) \
+  X(lovels) X(luvels) X(lveels) X(lvels) X(lyvels)
+#define FUSILE_ALIASES_OF_levels(X) X(memory_levels)
+#define FUSILE_NAME_cached_l2(X) X(cached_l2)
+#define FUSILE_SLIPS_OF_cached_l2(X) X(CachedL2) X(Cached_l2) X(acched_l2) X(ached_l2) \
+  X(caached_l2) X(cacched_l2) X(caced_l2) X(cacehd_l2) X(cachad_l2) X(cachd_l2) X(cachde_l2) \
+  X(cache_dl2) X(cache_l2) X(cachedL2) X(cached_2) X(cached_2l) X(cached_ll2) X(cachedd_l2) \
+  X(cachedl2) X(cachedl_2) X(cacheed_l2) X(cachhed_l2) X(cachid_l2) X(cachod_l2) X(cachud_l2) \
+  X(cachyd_l2) X(cahced_l2) X(cahed_l2) X(cakhed_l2) X(cashed_l2) X(cazhed_l2) X(ccached_l2) \
+  X(ccahed_l2) X(cched_l2) X(ceched_l2) X(ciched_l2) X(coched_l2) X(cuched_l2) X(cyched_l2) \
+  X(kCachedL2) X(kached_l2) X(sached_l2) X(zached_l2)
+#define FUSILE_ALIASES_OF_cached_l2(X) X(cached_l2s) X(l2_cached)
+#define FUSILE_NAME_l2_name(X) X(l2_name)
+#define FUSILE_SLIPS_OF_l2_name(X) X(L2Name) X(L2_name) X(kL2Name) X(l2Name) X(l2_ame) \
+  X(l2_anme) X(l2_mame) X(l2_naame) X(l2_nae) X(l2_naem) X(l2_nam) X(l2_nama) X(l2_namee) \
+  X(l2_nami) X(l2_namme) X(l2_namo) X(l2_namu) X(l2_namy) X(l2_nane) X(l2_neme) X(l2_nime) \
+  X(l2_nmae) X(l2_nme) X(l2_nname) X(l2_nome) X(l2_nume) X(l2_nyme) X(l2n_ame) X(l2name) \
+  X(l_2name) X(ll2_name)
+#define FUSILE_ALIASES_OF_l2_name(X) X(l2_names)
+#define FUSILE_NAME_outer_levels(X) X(outer_levels)
+#define FUSILE_SLIPS_OF_outer_levels(X) X(OuterLevels) X(Outer_levels) X(auter_levels) \
+  X(euter_levels) X(iuter_levels) X(kOuterLevels) X(oater_levels) X(oeter_levels) X(oiter_levels) \
+  X(ooter_levels) X(oouter_levels) X(oter_levels) X(otuer_levels) X(ouer_levels) X(ouetr_levels) \
+  X(outar_levels) X(oute_levels) X(oute_rlevels) X(outeer_levels) X(outerLevels) X(outer_elvels) \
+  X(outer_evels) X(outer_lavels) X(outer_leels) X(outer_leevels) X(outer_leevls) X(outer_levals) \
+  X(outer_leveels) X(outer_levelc) X(outer_levells) X(outer_levelss) X(outer_levelz) \
+  X(outer_leves) X(outer_levesl) X(outer_levils) X(outer_levles) X(outer_levls) X(outer_levols) \
+  X(outer_levuls) X(outer_levvels) X(outer_levyls) X(outer_livels) X(outer_llevels) \
+  X(outer_lovels) X(outer_luvels) X(outer_lveels) X(outer_lvels) X(outer_lyvels) X(outerl_evels) \
+  X(outerlevels) X(outerr_levels) X(outir_levels) X(outor_levels) X(outr_levels) X(outre_levels) \
+  X(outter_levels) X(outur_levels) X(outyr_levels) X(ouuter_levels) X(oyter_levels) \
+  X(uoter_levels) X(uter_levels) X(uuter_levels) X(yuter_levels)
+#define FUSILE_ALIASES_OF_outer_levels(X) X(outer_level)
+#define FUSILE_NAME_streaming(X) X(streaming)
+#define FUSILE_SLIPS_OF_streaming(X) X(Streaming) X(ctreaming) X(kStreaming) X(sreaming) \
+  X(srteaming) X(sstreaming) X(steaming) X(steraming) X(straaming) X(straeming) X(straming) \
+  X(streaaming) X(streaimng) X(streaing) X(streamang) X(streameng) X(streamig) X(streamign) \
+  X(streamiing) X(streamimg) X(streamin) X(streamingg) X(streaminng) X(streamming) X(streamng) \
+  X(streamnig) X(streamong) X(streamung) X(streamyng) X(streaning) X(streeaming) X(streeming) \
+  X(streiming) X(stremaing) X(streming) X(streoming) X(streuming) X(streyming) X(striaming) \
+  X(stroaming) X(strreaming) X(struaming) X(stryaming) X(sttreaming) X(treaming) X(tsreaming) \
+  X(ztreaming)
+#define FUSILE_ALIASES_OF_streaming(X) X(is_streaming) X(streamings)
+#define FUSILE_NAME_buffer_copies(X) X(buffer_copies)
+#define FUSILE_SLIPS_OF_buffer_copies(X) X(BufferCopies) X(Buffer_copies) X(baffer_copies) \
+  X(bbuffer_copies) X(beffer_copies) X(bffer_copies) X(bfufer_copies) X(biffer_copies) \
+  X(boffer_copies) X(bufefr_copies) X(bufer_copies) X(buffar_copies) X(buffe_copies) \
+  X(buffe_rcopies) X(buffeer_copies) X(bufferCopies) X(buffer_capies) X(buffer_ccopies) \
+  X(buffer_cepies) X(buffer_cipies) X(buffer_coies) X(buffer_coipes) X(buffer_coopies) \
+  X(buffer_copaes) X(buffer_copees) X(buffer_copeis) X(buffer_copes) X(buffer_copias) \
+  X(buffer_copiec) X(buffer_copiees) X(buffer_copiess) X(buffer_copiez) X(buffer_copiies) \
+  X(buffer_copiis) X(buffer_copios) X(buffer_copis) X(buffer_copise) X(buffer_copius) \
+  X(buffer_copiys) X(buffer_copoes) X(buffer_coppies) X(buffer_copues) X(buffer_copyes) \
+  X(buffer_cpies) X(buffer_cpoies) X(buffer_cupies) X(buffer_cypies) X(buffer_kopies) \
+  X(buffer_ocpies) X(buffer_opies) X(buffer_sopies) X(buffer_zopies) X(bufferc_opies) \
+  X(buffercopies) X(bufferr_copies) X(bufffer_copies) X(buffir_copies) X(buffor_copies) \
+  X(buffr_copies) X(buffre_copies) X(buffur_copies) X(buffyr_copies) X(buuffer_copies) \
+  X(byffer_copies) X(kBufferCopies) X(ubffer_copies) X(uffer_copies)
+#define FUSILE_ALIASES_OF_buffer_copies(X) X(buffer_copie) X(buffer_count) X(pipeline_stages)
+#define FUSILE_NAME_team_cores(X) X(team_cores)
+#define FUSILE_SLIPS_OF_team_cores(X) X(TeamCores) X(Team_cores) X(eam_cores) X(etam_cores) \
+  X(kTeamCores) X(taam_cores) X(taem_cores) X(tam_cores) X(tea_cores) X(tea_mcores) X(teaam_cores) \
+  X(teamCores) X(team_cares) X(team_ccores) X(team_ceres) X(team_cires) X(team_coers) X(team_coes) \
+  X(team_coores) X(team_coras) X(team_corec) X(team_corees) X(team_coress) X(team_corez) \
+  X(team_coris) X(team_coros) X(team_corres) X(team_cors) X(team_corse) X(team_corus) \
+  X(team_corys) X(team_cres) X(team_croes) X(team_cures) X(team_cyres) X(team_kores) X(team_ocres) \
+  X(team_ores) X(team_sores) X(team_zores) X(teamc_ores) X(teamcores) X(teamm_cores) X(tean_cores) \
+  X(teeam_cores) X(teem_cores) X(teim_cores) X(tem_cores) X(tema_cores) X(teom_cores) \
+  X(teum_cores) X(teym_cores) X(tiam_cores) X(toam_cores) X(tteam_cores) X(tuam_cores) \
+  X(tyam_cores)
+#define FUSILE_ALIASES_OF_team_cores(X) X(cluster_size) X(team_core)
+#define FUSILE_NAME_scope_anchors(X) X(scope_anchors)
+#define FUSILE_SLIPS_OF_scope_anchors(X) X(ScopeAnchors) X(Scope_anchors) X(ccope_anchors) \
+  X(cope_anchors) X(csope_anchors) X(kScopeAnchors) X(scape_anchors) X(sccope_anchors) \
+  X(scepe_anchors) X(scipe_anchors) X(scoe_anchors) X(scoep_anchors) X(scoope_anchors) \
+  X(scop_anchors) X(scop_eanchors) X(scopa_anchors) X(scopeAnchors) X(scope_aanchors) \
+  X(scope_achors) X(scope_acnhors) X(scope_amchors) X(scope_ancchors) X(scope_anchars) \
+  X(scope_anchers) X(scope_anchhors) X(scope_anchirs) X(scope_anchoors) X(scope_anchorc) \
+  X(scope_anchorrs) X(scope_anchorss) X(scope_anchorz) X(scope_anchos) X(scope_anchosr) \
+  X(scope_anchros) X(scope_anchrs) X(scope_anchurs) X(scope_anchyrs) X(scope_ancohrs) \
+  X(scope_ancors) X(scope_anhcors) X(scope_anhors) X(scope_ankhors) X(scope_annchors) \
+  X(scope_anshors) X(scope_anzhors) X(scope_enchors) X(scope_inchors) X(scope_nachors) \
+  X(scope_nchors) X(scope_onchors) X(scope_unchors) X(scope_ynchors) X(scopea_nchors) \
+  X(scopeanchors) X(scopee_anchors) X(scopi_anchors) X(scopo_anchors) X(scoppe_anchors) \
+  X(scopu_anchors) X(scopy_anchors) X(scpe_anchors) X(scpoe_anchors) X(scupe_anchors) \
+  X(scype_anchors) X(skope_anchors) X(socpe_anchors) X(sope_anchors) X(sscope_anchors) \
+  X(ssope_anchors) X(szope_anchors) X(zcope_anchors)
+#define FUSILE_ALIASES_OF_scope_anchors(X) X(max_anchors) X(scope_anchor)
+#define FUSILE_NAME_max_tile_extent(X) X(max_tile_extent)
+#define FUSILE_SLIPS_OF_max_tile_extent(X) X(MaxTileExtent) X(Max_tile_extent) \
+  X(amx_tile_extent) X(ax_tile_extent) X(kMaxTileExtent) X(ma_tile_extent) X(ma_xtile_extent) \
+  X(maax_tile_extent) X(maxTileExtent) X(max_ile_extent) X(max_itle_extent) X(max_tale_extent) \
+  X(max_tele_extent) X(max_tie_extent) X(max_tiel_extent) X(max_tiile_extent) X(max_til_eextent) \
+  X(max_til_extent) X(max_tila_extent) X(max_tile_axtent) X(max_tile_eextent) X(max_tile_etent) \
+  X(max_tile_etxent) X(max_tile_exent) X(max_tile_exetnt) X(max_tile_extant) X(max_tile_exteent) \
+  X(max_tile_extemt) X(max_tile_exten) X(max_tile_extennt) X(max_tile_extentt) X(max_tile_extet) \
+  X(max_tile_extetn) X(max_tile_extint) X(max_tile_extnet) X(max_tile_extnt) X(max_tile_extont) \
+  X(max_tile_exttent) X(max_tile_extunt) X(max_tile_extynt) X(max_tile_exxtent) X(max_tile_ixtent) \
+  X(max_tile_oxtent) X(max_tile_uxtent) X(max_tile_xetent) X(max_tile_xtent) X(max_tile_yxtent) \
+  X(max_tilee_extent) X(max_tilee_xtent) X(max_tileextent) X(max_tili_extent) X(max_tille_extent) \
+  X(max_tilo_extent) X(max_tilu_extent) X(max_tily_extent) X(max_tle_extent) X(max_tlie_extent) \
+  X(max_tole_extent) X(max_ttile_extent) X(max_tule_extent) X(max_tyle_extent) X(maxt_ile_extent) \
+  X(maxtile_extent) X(maxtileextent) X(maxx_tile_extent) X(mex_tile_extent) X(mix_tile_extent) \
+  X(mmax_tile_extent) X(mox_tile_extent) X(mux_tile_extent) X(mx_tile_extent) X(mxa_tile_extent) \
+  X(myx_tile_extent) X(nax_tile_extent)
+#define FUSILE_ALIASES_OF_max_tile_extent(X) X(max_extent) X(max_tile_extents) X(max_tile_size)
+#define FUSILE_NAME_engines(X) X(engines)
+#define FUSILE_SLIPS_OF_engines(X) X(Engines) X(angines) X(eengines) X(egines) X(egnines) \
+  X(emgines) X(enganes) X(engenes) X(enggines) X(engiens) X(engies) X(engiines) X(engimes) \
+  X(enginas) X(enginec) X(enginees) X(enginess) X(enginez) X(enginis) X(enginnes) X(enginos) \
+  X(engins) X(enginse) X(enginus) X(enginys) X(engnes) X(engnies) X(engones) X(engunes) X(engynes) \
+  X(enignes) X(enines) X(enngines) X(ingines) X(kEngines) X(negines) X(ngines) X(ongines) \
+  X(ungines) X(yngines)
+#define FUSILE_ALIASES_OF_engines(X)
+#define FUSILE_NAME_padded_products(X) X(padded_products)
+#define FUSILE_SLIPS_OF_padded_products(X) X(PaddedProducts) X(Padded_products) \
+  X(added_products) X(apdded_products) X(kPaddedProducts) X(paadded_products) X(paddad_products) \
+  X(paddd_products) X(paddde_products) X(paddded_products) X(padde_dproducts) X(padde_products) \
+  X(paddedProducts) X(padded_poducts) X(padded_porducts) X(padded_pproducts) X(padded_praducts) \
+  X(padded_prdoucts) X(padded_prducts) X(padded_preducts) X(padded_priducts) X(padded_prodacts) \
+  X(padded_prodcts) X(padded_prodcuts) X(padded_prodducts) X(padded_prodects) X(padded_prodicts) \
+  X(padded_prodocts) X(padded_produccts) X(padded_producs) X(padded_producst) X(padded_productc) \
+  X(padded_productss) X(padded_productts) X(padded_productz) X(padded_produkts) X(padded_produsts) \
+  X(padded_produtcs) X(padded_produts) X(padded_produucts) X(padded_produzts) X(padded_prodycts) \
+  X(padded_prooducts) X(padded_proucts) X(padded_proudcts) X(padded_prroducts) X(padded_pruducts) \
+  X(padded_pryducts) X(padded_roducts) X(padded_rpoducts) X(paddedd_products) X(paddedp_roducts) \
+  X(paddedproducts) X(paddeed_products) X(paddid_products) X(paddod_products) X(paddud_products) \
+  X(paddyd_products) X(paded_products) X(padedd_products) X(pdaded_products) X(pdded_products) \
+  X(pedded_products) X(pidded_products) X(podded_products) X(ppadded_products) X(pudded_products) \
+  X(pydded_products)
+#define FUSILE_ALIASES_OF_padded_products(X) X(padded_product)
 #define FUSILE_NAME_scope_members(X) X(scope_members)
 #define FUSILE_SLIPS_OF_scope_members(X) X(ScopeMembers) X(Scope_members) X(ccope_members) \
   X(cope_members) X(csope_members) X(kScopeMembers) X(scape_members) X(sccope_members) \
