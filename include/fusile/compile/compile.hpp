@@ -18,7 +18,7 @@ template <Hardware Chip>
 [[nodiscard]] Target target_for(const CompileOptions& options = {}) {
   Target target = target_of<Chip>;
   if constexpr (requires { Chip::detect(target); }) Chip::detect(target);
-  if constexpr (Chip::l2_size == 0) {
+  if constexpr (target_of<Chip>.l2_size == 0) {
     if (options.l2_size.value_or(0) != 0)
       detail::fail(ErrorKind::bad_argument, Chip::name, " has no L2 to resize");
   }
