@@ -48,7 +48,18 @@ enum {
   FUSILE_FLOAT64 = 11,
   FUSILE_UINT32 = 12,
   FUSILE_UINT64 = 13,
-  FUSILE_BFLOAT16 = 16
+  FUSILE_BFLOAT16 = 16,
+  /* Each element of these takes a byte, whose low bits hold its code. */
+  FUSILE_FLOAT8E4M3FN = 17,
+  FUSILE_FLOAT8E4M3FNUZ = 18,
+  FUSILE_FLOAT8E5M2 = 19,
+  FUSILE_FLOAT8E5M2FNUZ = 20,
+  FUSILE_UINT4 = 21,
+  FUSILE_INT4 = 22,
+  FUSILE_FLOAT4E2M1 = 23,
+  FUSILE_FLOAT8E8M0 = 24,
+  FUSILE_UINT2 = 25,
+  FUSILE_INT2 = 26
 };
 
 typedef int32_t fusile_engine;

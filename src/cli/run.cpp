@@ -20,7 +20,7 @@ std::string first_elements(const Tensor& tensor) {
   const auto append = [&](const auto& values, const char* format) {
     for (const auto value : values) text += fmt::format(fmt::runtime(format), value);
   };
-  if (is_float(tensor.dtype())) {
+  if (is_float(tensor.dtype()) || is_compact(tensor.dtype())) {
     append(read<double>(head), "{:.6g} ");
   } else if (tensor.dtype() == DType::uint64) {
     append(read<std::uint64_t>(head), "{} ");

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "fusile/graph/builder.hpp"
+#include "fusile/ops/dtype_codes.hpp"
 #include "opset_changes.hpp"
 #include "opsets.hpp"
 
@@ -34,6 +35,11 @@ class Downgrade {
 
   [[nodiscard]] bool takes_its_types() const {
     if (!has(0)) return true;
+    const DType made = dtype_of_code(integer_or(node_.attributes, "to", 0));
+    if (opset_ < first_opset_with(made)) return false;
+    for (std::size_t index = 0; index < node_.operands.size(); ++index) {
+      if (has(index) && opset_ < first_opset_with(type(index).dtype)) return false;
+    }
     if (type().dtype == DType::bfloat16 && opset_ < 13) return false;
     if (node_.op == "Pow" && opset_ < 12 && type(1).dtype != type().dtype) return false;
     return std::none_of(added_types.begin(), added_types.end(), [&](const AddedTypes& row) {

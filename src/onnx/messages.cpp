@@ -350,23 +350,6 @@ auto parse_file(const InputFile& file, std::string_view expected, const auto& pa
 
 }  // namespace
 
-DType dtype_of_code(std::int64_t code) {
-  auto dtype = static_cast<int>(DType::boolean);
-  while (dtype > 0 && onnx_code(static_cast<DType>(dtype)) != code) --dtype;
-  return static_cast<DType>(dtype);
-}
-
-std::string element_type_name(std::int64_t code) {
-  constexpr std::array<std::string_view, 15> from_14{
-      "complex64",  "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
-      "float8e5m2", "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",
-      "float8e8m0", "uint2",          "int2",     "float6e2m3",   "float6e3m2"};
-  if (code == 8) return "string";
-  if (code >= 14 && code < 14 + std::ssize(from_14)) return std::string(from_14[code - 14]);
-  const DType dtype = dtype_of_code(code);
-  return dtype == DType::none ? join_text("number ", code) : std::string(to_string(dtype));
-}
-
 ModelMessage parse_model(const InputFile& file) {
   ModelMessage model = parse_file(file, "an ONNX model", parse_model_fields);
   if (model.opsets.empty()) fail_file(file.path(), "truncated, or invalid: it imports no opset");

@@ -18,10 +18,6 @@ namespace fusile::detail {
 /// How deeply graphs and function calls may nest.
 inline constexpr int deepest_nesting = 64;
 
-/// `DType::none` for a `TensorProto.DataType` that fusile lacks.
-DType dtype_of_code(std::int64_t code);
-std::string element_type_name(std::int64_t code);
-
 using Entries = std::vector<std::pair<std::string_view, std::string_view>>;
 
 /// A message's `doc_string` and `metadata_props`, as encoded fields. Null for the many without.

@@ -161,6 +161,14 @@ inline constexpr auto added_types = std::to_array<AddedTypes>({
     {" ReduceMax ReduceMin ", 20, [](DType type) { return type == DType::boolean; }},
 });
 
+constexpr int first_opset_with(DType type) {
+  if (bits_of(type) == 2) return 25;
+  if (is_compact_integer(type)) return 21;
+  if (type == DType::float8e8m0) return 24;
+  if (type == DType::float4e2m1) return 23;
+  return is_compact(type) ? 19 : 0;
+}
+
 inline bool lists(std::string_view ops, std::string_view op) {
   return ops.find(join_text(' ', op, ' ')) != std::string_view::npos;
 }

@@ -8,6 +8,7 @@
 
 #include "encoder.hpp"
 #include "fusile/onnx/tensor_file.hpp"
+#include "fusile/ops/detail/packing.hpp"
 
 namespace fusile {
 namespace detail {
@@ -68,7 +69,7 @@ void write_tensor(OutputFile& file, const NamedTensor& named) {
          " is larger than the 2 GiB that a TensorProto can hold");
   }
   file.write(tensor_header(named.name, named.tensor));
-  file.write(as_text(named.tensor.bytes()));
+  file.write(as_text(packed(named.tensor).bytes()));
   file.close();
 }
 
@@ -91,6 +92,7 @@ Bytes declared_size(const std::filesystem::path& path, std::string_view subject,
 Tensor tensor_in_place(DType dtype, const Extents& extents,
                        const std::shared_ptr<const std::byte>& bytes) {
   if (element_count(extents) == 0) return {dtype, extents};
+  if (bits_of(dtype) < 8) return unpacked(dtype, extents, bytes.get());
   Tensor tensor = Tensor::borrow(dtype, extents, bytes);
   if (dtype == DType::boolean) {
     // C++ allows a bool no other byte than 0 and 1.
@@ -109,7 +111,8 @@ Constant TensorReader::read_weight(const TensorMessage& message) {
     fail(ErrorKind::unsupported, printable(file_.path().native()), ": ", subject_of(message),
          " has the unsupported element type ", element_type_name(message.element_type));
   }
-  const Bytes size = declared_size(file_.path(), subject_of(message), dtype, message.extents);
+  declared_size(file_.path(), subject_of(message), dtype, message.extents);
+  const Bytes size = packed_size(dtype, element_count(message.extents));
   const auto from_file = [&](Place place) -> Constant {
     const auto recipe = [file = *place.file, at = place.offset, size, dtype,
                          extents = message.extents] {
@@ -217,7 +220,7 @@ std::vector<std::filesystem::path> external_files(const ModelMessage& model,
 
 std::string tensor_header(std::string_view name, const Tensor& tensor) {
   return tensor_description(name, tensor)
-      .start(field::tensor::raw_data, tensor.bytes().size())
+      .start(field::tensor::raw_data, packed_size(tensor.dtype(), tensor.size()))
       .bytes();
 }
 
@@ -226,7 +229,8 @@ std::string external_tensor(std::string_view name, const Tensor& tensor, std::st
   return tensor_description(name, tensor)
       .entry(field::tensor::external_data, "location", location)
       .entry(field::tensor::external_data, "offset", join_text(offset))
-      .entry(field::tensor::external_data, "length", join_text(tensor.bytes().size()))
+      .entry(field::tensor::external_data, "length",
+             join_text(packed_size(tensor.dtype(), tensor.size())))
       .integer(field::tensor::data_location, 1)
       .bytes();
 }

@@ -9,12 +9,13 @@
 
 #include "../support/file.hpp"
 #include "fusile/graph/constant.hpp"
+#include "fusile/ops/detail/packing.hpp"
 #include "tensors.hpp"
 
 namespace fusile::detail {
 
 inline std::string whole_tensor(std::string_view name, const Tensor& tensor) {
-  return tensor_header(name, tensor).append(as_text(tensor.bytes()));
+  return tensor_header(name, tensor).append(as_text(packed(tensor).bytes()));
 }
 
 /// Encodes initializers. Large ones go straight to a data file, so only one is in memory at a time.
@@ -34,7 +35,7 @@ class WeightWriter {
     static constexpr std::array<char, 64> padding{};
     file_->write({padding.data(), (padding.size() - file_->size()) % padding.size()});
     const std::size_t offset = file_->size();
-    file_->write(as_text(tensor.bytes()));
+    file_->write(as_text(packed(tensor).bytes()));
     return external_tensor(name, tensor, path_.filename().native(), offset);
   }
 

@@ -9,21 +9,31 @@
 
 namespace fusile {
 
-DType dtype_from_onnx_code(std::int64_t code) {
-  for (auto id = static_cast<int>(DType::float32); id <= static_cast<int>(DType::boolean); ++id) {
-    if (onnx_code(static_cast<DType>(id)) == code) return static_cast<DType>(id);
+DType detail::dtype_of_code(std::int64_t code) {
+  auto dtype = dtype_count - 1;
+  while (dtype > 0 && onnx_code(static_cast<DType>(dtype)) != code) --dtype;
+  return static_cast<DType>(dtype);
+}
+
+std::string detail::element_type_name(std::int64_t code) {
+  switch (code) {
+    case 8: return "string";
+    case 14: return "complex64";
+    case 15: return "complex128";
+    case 27: return "float6e2m3";
+    case 28: return "float6e3m2";
+    default: break;
   }
-  constexpr std::int64_t first_named = 14;
-  constexpr std::array<std::string_view, 13> names{
-      "complex64",  "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
-      "float8e5m2", "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",
-      "float8e8m0", "uint2",          "int2"};
+  const DType dtype = dtype_of_code(code);
+  return dtype == DType::none ? join_text("number ", code) : std::string(to_string(dtype));
+}
+
+DType dtype_from_onnx_code(std::int64_t code) {
+  const DType dtype = detail::dtype_of_code(code);
+  if (dtype != DType::none) return dtype;
   detail::kit::require(code > 0, {code, " is not an element type"});
-  const std::string name = code < first_named ? "string"
-                           : code < first_named + std::ssize(names)
-                               ? std::string(names[code - first_named])
-                               : detail::join_text(code);
-  detail::fail(ErrorKind::unsupported, "element type ", name, " is not supported");
+  detail::fail(ErrorKind::unsupported, "element type ", detail::element_type_name(code),
+               " is not supported");
 }
 
 }  // namespace fusile
@@ -45,7 +55,7 @@ void require_type(const Signature& node, std::size_t operand, Types allowed) {
   switch (allowed) {
     case Types::floats: return expect(is_float(dtype), "floats");
     case Types::integers: return expect(is_integer(dtype), "integers");
-    case Types::numbers: return expect(dtype != DType::boolean, "numbers");
+    case Types::numbers: return expect(is_float(dtype) || is_integer(dtype), "numbers");
     case Types::boolean: return expect(dtype == DType::boolean, "bool");
     case Types::indices:
       return expect(dtype == DType::int32 || dtype == DType::int64, "int32 or int64");

@@ -2,9 +2,9 @@
 
 # The inner loops that all operators share.
 ops_loops = static_library(
-  'fusile_ops_loops', 'products.cpp', 'views.cpp', 'window.cpp',
+  'fusile_ops_loops', 'packing.cpp', 'products.cpp', 'views.cpp', 'window.cpp',
   dependencies: fusile_matcher_dep, cpp_args: '-ftree-vectorize', pic: true,
-  override_options: ['optimization=1', 'unity=on', 'unity_size=4'],
+  override_options: ['optimization=1', 'unity=on', 'unity_size=8'],
 )
 
 # The rest is mostly shape rules, which optimising makes slow to compile and hardly faster.

@@ -7,6 +7,8 @@
 namespace fusile::detail::rule_kit {
 
 bool holds_exactly(DType wide, DType narrow) {
+  // Casting back to a compact type may saturate an infinity.
+  if (is_compact(wide) || is_compact(narrow)) return false;
   if (narrow == DType::boolean) return true;
   if (is_float(narrow)) return is_float(wide) && size_of(wide) > size_of(narrow);
   if (size_of(wide) <= size_of(narrow)) return false;

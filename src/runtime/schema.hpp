@@ -13,9 +13,12 @@ namespace fusile::detail::wire {
 
 template <>
 inline constexpr std::array codes<DType>{
-    DType::none,   DType::float32, DType::float64, DType::float16, DType::bfloat16,
-    DType::int8,   DType::int16,   DType::int32,   DType::int64,   DType::uint8,
-    DType::uint16, DType::uint32,  DType::uint64,  DType::boolean};
+    DType::none,       DType::float32,        DType::float64,      DType::float16,
+    DType::bfloat16,   DType::int8,           DType::int16,        DType::int32,
+    DType::int64,      DType::uint8,          DType::uint16,       DType::uint32,
+    DType::uint64,     DType::boolean,        DType::float8e4m3fn, DType::float8e4m3fnuz,
+    DType::float8e5m2, DType::float8e5m2fnuz, DType::float8e8m0,   DType::float4e2m1,
+    DType::int4,       DType::uint4,          DType::int2,         DType::uint2};
 template <>
 inline constexpr std::array codes<Memory>{Memory::ub, Memory::l1, Memory::l0c,
                                           Memory::weight_buffer, Memory::global};

@@ -264,11 +264,11 @@ TEST_CASE("all that is unsupported is listed at once") {
   CHECK(refusal(ErrorKind::unsupported,
                 model(graph({value("x", {"2"}, text), sequence},
                             {node("Odd\nName", {"x"}, {"a"}) + in_domain("com.acme"),
-                             node("Cast", {"a"}, {"b"}) + with_integer("to", 22),
+                             node("Cast", {"a"}, {"b"}) + with_integer("to", 14),
                              node("If", {"b"}, {"y"}) + with_graph("then_branch", branch)},
                             {"y"}),
                       6)) ==
-        "unsupported: operators Mystery, com.acme.Odd\\x0aName; element types int4, string; "
+        "unsupported: operators Mystery, com.acme.Odd\\x0aName; element types complex64, string; "
         "opset 6 (7 to 29 are read); sequences");
 }
 

@@ -162,7 +162,8 @@ TEST_CASE("a refusal says what is wrong") {
         "mode must be one of [constant, reflect, edge, wrap], not mirror");
   CHECK(refusal(ErrorKind::bad_argument, "Gather f[3] i{3}") ==
         "index 3 is out of range for an extent of 3");
-  CHECK(refusal(ErrorKind::unsupported, "Cast f[2] to=22") == "element type int4 is not supported");
+  CHECK(refusal(ErrorKind::unsupported, "Cast f[2] to=14") ==
+        "element type complex64 is not supported");
   CHECK(refusal(ErrorKind::unsupported, "Dropout f[2] f[]{0.5} b[]{1}") ==
         "Dropout in training mode needs random numbers, which fusile lacks");
   CHECK(refusal(ErrorKind::unsupported,

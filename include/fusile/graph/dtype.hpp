@@ -29,7 +29,20 @@ enum class DType : std::uint8_t {
   uint32,
   uint64,
   boolean,
+  // The compact types; see `is_compact`.
+  float8e4m3fn,
+  float8e4m3fnuz,
+  float8e5m2,
+  float8e5m2fnuz,
+  float8e8m0,
+  float4e2m1,
+  int4,
+  uint4,
+  int2,
+  uint2,
 };
+
+inline constexpr std::size_t dtype_count = static_cast<std::size_t>(DType::uint2) + 1;
 
 template <class T>
 inline constexpr DType dtype_of = DType::none;
@@ -68,9 +81,22 @@ constexpr bool is_float(DType type) { return type >= DType::float32 && type <= D
 constexpr bool is_signed_integer(DType type) { return type >= DType::int8 && type <= DType::int64; }
 constexpr bool is_integer(DType type) { return type >= DType::int8 && type <= DType::uint64; }
 
+/// The compact types are for storing, casting and dequantising, and are neither floats nor integers
+/// to `is_float` and `is_integer`. A tensor gives each element a byte, whose low bits hold its
+/// code.
+constexpr bool is_compact(DType type) { return type > DType::boolean; }
+constexpr bool is_compact_integer(DType type) { return type >= DType::int4; }
+
 constexpr Bytes size_of(DType type) {
+  if (is_compact(type)) return 1;
   constexpr std::array<Bytes, 14> sizes{0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1};
   return sizes[static_cast<std::size_t>(type)];
+}
+
+/// How many bits an element takes where it is packed, as in a file.
+constexpr int bits_of(DType type) {
+  if (type >= DType::float4e2m1) return type >= DType::int2 ? 2 : 4;
+  return static_cast<int>(size_of(type)) * 8;
 }
 
 /// @pre is_float(type)
@@ -81,13 +107,15 @@ constexpr double largest_finite(DType type) {
 }
 
 constexpr std::string_view to_string(DType type) {
-  constexpr std::array<std::string_view, 14> names{
-      "none",  "float32", "float64", "float16", "bfloat16", "int8",   "int16",
-      "int32", "int64",   "uint8",   "uint16",  "uint32",   "uint64", "bool"};
+  constexpr std::array<std::string_view, dtype_count> names{
+      "none",       "float32",    "float64",      "float16",        "bfloat16",   "int8",
+      "int16",      "int32",      "int64",        "uint8",          "uint16",     "uint32",
+      "uint64",     "bool",       "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
+      "float8e8m0", "float4e2m1", "int4",         "uint4",          "int2",       "uint2"};
   return names[static_cast<std::size_t>(type)];
 }
 
-/// Calls `visitor(T{})` for the C++ type `T` that stores `type`.
+/// Calls `visitor(T{})` for the C++ type `T` that stores `type`. A compact type has none.
 template <std::invocable<float> Visitor>
 constexpr decltype(auto) visit_dtype(DType type, const Visitor& visitor) {
   switch (type) {
@@ -104,9 +132,9 @@ constexpr decltype(auto) visit_dtype(DType type, const Visitor& visitor) {
     case DType::uint32: return visitor(std::uint32_t{});
     case DType::uint64: return visitor(std::uint64_t{});
     case DType::boolean: return visitor(bool{});
-    case DType::none: break;
+    case DType::none: detail::fail(ErrorKind::bad_argument, "the tensor has no element type");
+    default: detail::fail(ErrorKind::unsupported, to_string(type), " must be cast to be read");
   }
-  detail::fail(ErrorKind::bad_argument, "the tensor has no element type");
 }
 
 /// A cast without undefined cases: floats truncate and saturate into integers, NaN becomes 0, and

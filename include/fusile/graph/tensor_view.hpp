@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "fusile/graph/compact.hpp"
 #include "fusile/graph/shape.hpp"
 
 namespace fusile {
@@ -62,9 +63,39 @@ using MutableTensorView = BasicTensorView<std::byte>;
 
 namespace detail {
 
-/// Moves `count` elements; the steps are in bytes.
-using RowMover = void (*)(const std::byte* from, Bytes from_step, std::byte* to, Bytes to_step,
-                          std::int64_t count);
+/// Moves `count` elements; the steps are in bytes. A compact type on either side goes through
+/// double.
+class RowMover {
+ public:
+  using Move = void (*)(const std::byte* from, Bytes from_step, std::byte* to, Bytes to_step,
+                        std::int64_t count);
+
+  RowMover(Move move, DType compact_from = DType::none, DType compact_to = DType::none)
+      : move_(move), from_(compact_from), to_(compact_to) {}
+
+  void operator()(const std::byte* from, Bytes from_step, std::byte* to, Bytes to_step,
+                  std::int64_t count) const {
+    if (from_ == to_) return move_(from, from_step, to, to_step, count);
+    for (std::int64_t i = 0; i < count; ++i)
+      move_compact(from + (i * from_step), to + (i * to_step));
+  }
+
+ private:
+  [[gnu::noinline]] void move_compact(const std::byte* from, std::byte* to) const {
+    double value = 0;
+    if (from_ != DType::none) {
+      value = decode_compact(from_, std::to_integer<unsigned>(*from));
+      move_(reinterpret_cast<const std::byte*>(&value), 0, to, 0, 1);
+    } else {
+      move_(from, 0, reinterpret_cast<std::byte*>(&value), 0, 1);
+      *to = std::byte{encode_compact(to_, value)};
+    }
+  }
+
+  Move move_;
+  DType from_;
+  DType to_;
+};
 
 template <Element From, Element To>
 void move_row(const std::byte* from, Bytes from_step, std::byte* to, Bytes to_step,
@@ -88,11 +119,13 @@ void move_row(const std::byte* from, Bytes from_step, std::byte* to, Bytes to_st
 
 template <Element To>
 RowMover mover_to(DType from) {
+  if (is_compact(from)) return {move_row<double, To>, from};
   return visit_dtype(from, []<class From>(From) -> RowMover { return move_row<From, To>; });
 }
 
 template <Element From>
 RowMover mover_from(DType to) {
+  if (is_compact(to)) return {move_row<From, double>, DType::none, to};
   return visit_dtype(to, []<class To>(To) -> RowMover { return move_row<From, To>; });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "fusile/graph/builder.hpp"
@@ -18,6 +19,21 @@ struct Cast : kit::Unary<Cast> {
 
   static TensorTypes infer(const Signature& node) {
     return {{dtype_from_onnx_code(node.attributes.integer("to")), node.shape(0)}};
+  }
+
+  static void evaluate(const Call& call) {
+    const DType to = call.output().dtype;
+    if (!is_compact(to) || is_compact_integer(to)) return evaluate_as(call, call.input(0).dtype);
+    const bool saturates = call.attributes.integer("saturate") != 0;
+    const std::size_t mode = kit::choice(call.attributes, "round_mode", {"down", "up", "nearest"});
+    kit::Reals values = read<double>(call.input(0));
+    for (double& x : values) {
+      if (saturates) x = detail::saturate_compact(to, x);
+      if (to != DType::float8e8m0 || mode == 2 || !std::isnormal(x)) continue;
+      const double below = std::ldexp(1, std::ilogb(x));
+      x = mode == 1 && x != below ? 2 * below : below;
+    }
+    write(call.output(), values);
   }
 
   template <class T>
@@ -61,7 +77,11 @@ struct CastLike : kit::Builtin {
     Cast::evaluate({call.inputs.first(1), call.outputs, call.attributes});
   }
   static void decompose(Expansion& b) {
-    b.yield(kit::cast_to(b, b.operand(0), b.result_type().dtype));
+    const DType to = b.result_type().dtype;
+    Attributes given = b.attributes();
+    given.set("to", onnx_code(to));
+    b.yield(is_compact(to) ? b.add<Cast>({b.operand(0)}, given)
+                           : kit::cast_to(b, b.operand(0), to));
   }
 };
 
@@ -72,7 +92,7 @@ struct BitCast : kit::Unary<BitCast> {
 
   static TensorTypes infer(const Signature& node) {
     const DType to = dtype_from_onnx_code(node.attributes.integer("to"));
-    kit::require(size_of(to) == size_of(node.dtype(0)),
+    kit::require(bits_of(to) == bits_of(node.dtype(0)),
                  {node.dtype(0), " and ", to, " differ in size"});
     return {{to, node.shape(0)}};
   }

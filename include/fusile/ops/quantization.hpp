@@ -29,7 +29,7 @@ struct LinearConversion : Builtin {
   }
 
   static void require_parameters(const Signature& node) {
-    require_type(node, 1, Types::floats);
+    if (node.dtype(1) != DType::float8e8m0) require_type(node, 1, Types::floats);
     if (is_per_tensor(node)) {
       require_rank(node, 1, 0, 1);
       require_rank(node, 2, 0, 1);
@@ -248,7 +248,7 @@ struct QuantizeLinear : kit::LinearConversion {
     const DType dtype = code != 0     ? dtype_from_onnx_code(code)
                         : node.has(2) ? node.dtype(2)
                                       : DType::uint8;
-    kit::require(is_integer(dtype), {"cannot quantise to ", dtype});
+    kit::require(is_integer(dtype) || is_compact(dtype), {"cannot quantise to ", dtype});
     kit::require_type(node, 2, dtype);
     return {{dtype, node.shape(0)}};
   }
@@ -256,6 +256,7 @@ struct QuantizeLinear : kit::LinearConversion {
   static void evaluate(const Call& call) {
     const std::int64_t code = call.attributes.integer("precision");
     const DType precision = code != 0 ? dtype_from_onnx_code(code) : call.input(1).dtype;
+    if (is_compact(call.output().dtype)) return to_compact(call, precision);
     convert_with(call, precision == DType::float16    ? kernel<Float16>
                        : precision == DType::bfloat16 ? kernel<BFloat16>
                        : precision == DType::float64  ? kernel<double>
@@ -263,6 +264,32 @@ struct QuantizeLinear : kit::LinearConversion {
   }
 
  private:
+  /// Writing a compact type does not saturate, and its floats round by themselves.
+  static void to_compact(const Call& call, DType precision) {
+    const OutputTile& y = call.output();
+    const auto spread = [&](DType dtype, void (*pick)(const kit::Block<double>&)) {
+      Tensor made = Tensor::uninitialized(dtype, y.extents);
+      const OutputTile tile{made.mutable_view(), y.origin, y.whole};
+      convert_with({call.inputs, {&tile, 1}, call.attributes}, pick);
+      return read<double>(made.view());
+    };
+    kit::Reals values =
+        spread(is_float(precision) ? precision : DType::float32, [](const kit::Block<double>& in) {
+          for (std::size_t i = 0; i < in.size; ++i)
+            in.outputs[0][i] = in.inputs[0][i] / in.inputs[1][i];
+        });
+    const kit::Reals zeros = spread(DType::float32, [](const kit::Block<double>& in) {
+      for (std::size_t i = 0; i < in.size; ++i) in.outputs[0][i] = in.input(2, i, 0);
+    });
+    const bool whole = is_compact_integer(y.dtype);
+    const bool saturates = whole || call.attributes.integer("saturate") != 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      values[i] = whole ? kit::quantized(values[i], zeros[i]) : values[i] + zeros[i];
+      if (saturates) values[i] = detail::saturate_compact(y.dtype, values[i]);
+    }
+    write(y, values);
+  }
+
   /// The quotient is rounded to `Precision` first, which decides the ties.
   template <class Precision>
   static void kernel(const kit::Block<double>& block) {
@@ -284,7 +311,7 @@ struct DequantizeLinear : kit::LinearConversion {
 
   static TensorTypes infer(const Signature& node) {
     require_parameters(node);
-    kit::require_type(node, 0, kit::Types::integers);
+    if (!is_compact(node.dtype(0))) kit::require_type(node, 0, kit::Types::integers);
     kit::require_type(node, 2, node.dtype(0));
     const std::int64_t code = node.attributes.integer("output_dtype");
     return {{code != 0 ? dtype_from_onnx_code(code) : node.dtype(1), node.shape(0)}};

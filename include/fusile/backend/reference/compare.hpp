@@ -108,7 +108,7 @@ namespace fusile::reference {
   if (expected.dtype() == DType::uint64) {
     return detail::compare_elements<std::uint64_t>(actual, expected, tolerance);
   }
-  return is_float(expected.dtype())
+  return is_float(expected.dtype()) || is_compact(expected.dtype())
              ? detail::compare_elements<double>(actual, expected, tolerance)
              : detail::compare_elements<std::int64_t>(actual, expected, tolerance);
 }

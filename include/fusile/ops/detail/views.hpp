@@ -20,7 +20,7 @@ namespace fusile::detail::kit {
 
 /// Calls `work(T{})` with the type `T` in which elements of `dtype` are computed.
 void with_wide_type(DType dtype, const auto& work) {
-  if (is_float(dtype)) {
+  if (is_float(dtype) || is_compact(dtype)) {
     work(double{});
   } else if (dtype == DType::uint64) {
     work(std::uint64_t{});

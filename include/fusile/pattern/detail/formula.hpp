@@ -28,7 +28,7 @@ inline std::string print_settings(const Head& head) {
     }
     case Kind::dtype: {
       std::string types;
-      for (int type = 1; type <= static_cast<int>(DType::boolean); ++type) {
+      for (int type = 1; type < static_cast<int>(dtype_count); ++type) {
         if (((head.low >> type) & 1) == 0) continue;
         types += join_text(types.empty() ? "" : ", ", static_cast<DType>(type));
       }

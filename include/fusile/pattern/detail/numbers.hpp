@@ -18,7 +18,9 @@ class Numbers {
   Numbers() = default;
 
   explicit Numbers(const Tensor& tensor)
-      : Numbers(tensor.dtype(), tensor.bytes().data(), static_cast<std::size_t>(tensor.size())) {}
+      : Numbers(tensor.dtype(), tensor.bytes().data(), static_cast<std::size_t>(tensor.size())) {
+    if (is_compact(dtype_)) *this = Numbers();
+  }
 
   explicit Numbers(std::span<const Dim> dims) : Numbers(DType::int64, nullptr, dims.size()) {
     dims_ = dims.data();
