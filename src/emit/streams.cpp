@@ -47,6 +47,7 @@ void assign_streams(ProgramParts& parts) {
   std::array<Clock, most_streams> known{};
   std::array<std::vector<std::size_t>, most_streams> queues;
   std::vector<std::size_t> running;
+  std::vector<std::size_t> merged;
   for (std::size_t index = 0; index < tasks.size(); ++index) {
     accesses.push_back(tasks[index].off_chip_accesses());
     Clock& clock = known[tasks[index].stream];
@@ -60,7 +61,10 @@ void assign_streams(ProgramParts& parts) {
                                        std::ssize(running) - before < longest_lead;
            ++task)
         running.push_back(*task);
-      std::inplace_merge(running.begin(), running.begin() + before, running.end(), std::greater());
+      merged.resize(running.size());
+      const auto middle = running.begin() + before;
+      std::merge(running.begin(), middle, middle, running.end(), merged.begin(), std::greater());
+      running.swap(merged);
     }
     queues[tasks[index].stream].push_back(index);
     for (const std::size_t earlier : running) {
