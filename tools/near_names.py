@@ -24,6 +24,7 @@ OPERATOR = {
     "foldable": "is_foldable can_fold constant_foldable folds",
     "max_results": "num_results result_count max_outputs num_outputs",
     "attributes": "attrs attributes_of get_attributes",
+    "properties": "props op_properties",
     "normalize": "normalise canonicalize",
     "index_map": "indexing_map indexing_maps access_map",
     "fold_dims": "fold_dimensions fold_shape",

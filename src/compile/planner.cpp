@@ -7,7 +7,6 @@
 #include <range/v3/algorithm/sort.hpp>
 #include <utility>
 
-#include "../legalize/operator_names.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/emit/tasks.hpp"
 #include "fusile/fusion/stride.hpp"

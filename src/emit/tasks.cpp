@@ -102,8 +102,8 @@ class LaunchTiler {
       const Extents extents = launch.slice.empty()
                                   ? body.all().extents
                                   : Extents(launch.slice.begin(), launch.slice.end());
-      const auto answer =
-          tiler_.tile(scheduled.group.body, scheduled.group.members, extents, lowered.layouts);
+      const auto answer = tiler_.tile(scheduled.group.body, scheduled.group.members, extents,
+                                      lowered.layouts, launch.off_chip);
       if (!answer) refuse(schedule_, scheduled, graph_, tiler_);
       if (std::exchange(lowered.answer, answer) != answer)
         lowered.kernel = share(tiled_kernel(body, lowered, task), launch);
@@ -139,7 +139,7 @@ class LaunchTiler {
 
   Lowered& recall(const ScheduledKernel& scheduled, const Launch& launch, const Task& task) {
     key_.clear();
-    add_to_key(key_, scheduled.group.body.get(), scheduled.views.get());
+    add_to_key(key_, scheduled.group.body.get(), scheduled.views.get(), launch.off_chip);
     add_list_to_key(key_, launch.slice);
     if (limits_descriptors(target_.dma)) add_list_to_key(key_, task.origin);
     const auto [known, is_new] = lowered_.try_emplace(key_);

@@ -25,7 +25,7 @@ std::vector<const Buffer*> liked_layouts(const Graph& graph, std::span<const Gro
     }
   }
   for (const NodeId node : any ? graph.sorted_nodes() : std::vector<NodeId>()) {
-    if (graph.op(node).key.name != "Concat" || !is_virtual(graph, node)) continue;
+    if (graph.op(node).properties.aliasing != Aliasing::joins) continue;
     const Buffer*& choice = liked[index_of(graph.result(node))];
     for (const ValueId piece : graph.operands(node)) {
       if (choice == nullptr) choice = liked[index_of(piece)];

@@ -69,7 +69,7 @@ class StorageAssigner {
   };
 
   std::optional<Argument>& home(ValueId value) { return homes_[value]; }
-  [[nodiscard]] std::string_view op_name(NodeId node) const { return graph_.op(node).key.name; }
+  [[nodiscard]] Aliasing aliasing(NodeId node) const { return graph_.op(node).properties.aliasing; }
   [[nodiscard]] bool reshapes(NodeId node) const {
     return graph_.op(node).op_class == OpClass::view;
   }
@@ -132,12 +132,13 @@ class StorageAssigner {
   void ask(ValueId value, const Argument& place) {
     const NodeId producer = graph_.producer(value);
     if (producer == NodeId::none || home(value)) return;
-    const std::string_view name = op_name(producer);
-    if (is_virtual(graph_, producer) && (name == "Slice" || name == "Split" || name == "Expand"))
+    const Aliasing how = aliasing(producer);
+    if (is_virtual(graph_, producer) && !reshapes(producer) && how != Aliasing::permutes &&
+        how != Aliasing::joins)
       return;
     // Blocks survive no view but a concatenation of whole ones.
     if (!place.blocks.empty() && is_virtual(graph_, producer) &&
-        (name != "Concat" || !joins_whole_blocks(graph_, producer, place.blocks)))
+        (how != Aliasing::joins || !joins_whole_blocks(graph_, producer, place.blocks)))
       return;
     home(value) = place;
   }
@@ -170,7 +171,7 @@ class StorageAssigner {
     std::vector<Layout> candidates{row_major(best.strides.size())};
     for (const Use use : graph_.uses(value)) {
       if (use.is_graph_output() || !is_virtual(graph_, use.node) ||
-          op_name(use.node) != "Transpose")
+          aliasing(use.node) != Aliasing::permutes)
         continue;
       const Extents& permutation = graph_.attributes(use.node).integers("perm");
       const Layout layout(permutation.begin(), permutation.end());
@@ -214,7 +215,7 @@ class StorageAssigner {
 
   void ask_backwards(NodeId node) {
     std::optional<Argument>& result = home(graph_.result(node));
-    if (op_name(node) == "Concat") {
+    if (aliasing(node) == Aliasing::joins) {
       if (!result) result = already_joined(node);
       if (!result) result = fresh(graph_.result(node));
       for_each_piece(node, *result,
@@ -234,7 +235,7 @@ class StorageAssigner {
   }
 
   void resolve(NodeId node) {
-    if (op_name(node) == "Concat") {
+    if (aliasing(node) == Aliasing::joins) {
       for_each_piece(node, *home(graph_.result(node)), [&](ValueId operand, const Argument& piece) {
         copy(operand, view(operand), piece, node, graph_.result(node));
       });
@@ -274,7 +275,7 @@ class StorageAssigner {
     if (result != ValueId::none)
       writers_[index_of(result)].kernels.push_back(schedule_.kernels.size());
     const bool lays_out = to.address.region == MemoryRegion::output &&
-                          (result == ValueId::none || op_name(node) != "Concat");
+                          (result == ValueId::none || aliasing(node) != Aliasing::joins);
     schedule_.kernels.emplace_back(maker_.copy(from, to, node)).lays_out_port = lays_out;
   }
 

@@ -40,7 +40,7 @@ SmallVector<std::optional<Argument>, 1> seen_through(const Graph& graph, NodeId 
                                                      const Argument& from) {
   const Extents extents = extents_of(graph, graph.result(node));
   if (graph.op(node).op_class == OpClass::view) return {reshaped(from, extents)};
-  if (graph.op(node).key.name == "Split") {
+  if (graph.op(node).properties.aliasing == Aliasing::splits) {
     const std::size_t axis = graph.attributes(node).integer("axis");
     SmallVector<std::optional<Argument>, 1> parts;
     for (std::int64_t start = 0; parts.size() < graph.result_count(node);) {
@@ -65,7 +65,7 @@ int copies_caused(const Graph& graph, ValueId value, const Argument& place, int 
   int copies = 0;
   for (const Use use : graph.uses(value)) {
     if (depth == furthest || use.is_graph_output() || use.index != 0 ||
-        !is_virtual(graph, use.node) || graph.op(use.node).key.name == "Concat")
+        !is_virtual(graph, use.node) || graph.op(use.node).properties.aliasing == Aliasing::joins)
       continue;
     for (std::size_t result = 0; const auto& seen : seen_through(graph, use.node, place)) {
       copies += seen ? copies_caused(graph, graph.result(use.node, result), *seen, depth + 1) : 1;

@@ -5,38 +5,32 @@
 #include "fusile/graph/bind.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/legalize/precision.hpp"
-#include "fusile/tiling/kernel_body.hpp"
-#include "operator_names.hpp"
 
 namespace fusile::detail {
 namespace {
 
-enum class Tolerance : std::uint8_t {
-  none,       ///< Its types are part of its meaning, or not ours to know.
-  sensitive,  ///< It magnifies errors, or its results span more than 16 bits hold.
-  ordinary,
-  exact,  ///< It only moves or picks elements, so a cast may go on either side of it.
-  matrix,
-};
-
-Tolerance tolerance_of(const OpInfo& op) {
-  if (!op.key.in_builtin_domain() || op.op_class == OpClass::control ||
-      op.key.name.starts_with("QLinear") ||
-      is_named(op, {"AdamUpdate", "BitCast", "Cast", "CastLike", "DequantizeLinear",
-                    "DynamicQuantizeLinear", "GridSample", "MaxRoiPool", "MomentumUpdate", "OneHot",
-                    "QuantizeLinear", "Range", "RoiAlign"}))
-    return Tolerance::none;
-  if (multiplies_matrices(op)) return Tolerance::matrix;
-  if (op.op_class == OpClass::view || op.op_class == OpClass::movement ||
-      is_named(op, {"Abs", "Clip", "Gather", "GatherElements", "GatherND", "GlobalMaxPool", "Max",
-                    "MaxPool", "Min", "Neg", "ReduceMax", "ReduceMin", "Relu", "Where"}))
-    return Tolerance::exact;
-  if (op.op_class == OpClass::reduction || op.op_class == OpClass::normalization ||
-      op.op_class == OpClass::opaque || op.op_class == OpClass::gather ||
-      is_named(op, {"Acos", "Acosh", "Asin", "Atanh", "Cos", "Cosh", "Div", "Exp", "Log", "LpPool",
-                    "Mod", "Pow", "Reciprocal", "Sin", "Sinh", "Softplus", "Sqrt", "Tan"}))
-    return Tolerance::sensitive;
-  return Tolerance::ordinary;
+Sensitivity sensitivity_of(const Graph& graph, NodeId node) {
+  using enum Sensitivity;
+  const OpInfo& op = graph.op(node);
+  const auto is_integer = [&](ValueId value) {
+    return value != ValueId::none && !is_float(graph.type(value).dtype);
+  };
+  // The only floats of an operator on integers are its scales.
+  if (is_integer(graph.operand(node, 0)) && is_integer(graph.result(node))) return fixed;
+  if (op.properties.sensitivity != by_class)
+    return op.properties.sensitivity == periodic ? sensitive : op.properties.sensitivity;
+  if (op.multiplies_matrices()) return matrix;
+  if (!op.key.in_builtin_domain()) return fixed;
+  switch (op.op_class) {
+    case OpClass::control: return fixed;
+    case OpClass::view:
+    case OpClass::movement: return exact;
+    case OpClass::reduction:
+    case OpClass::normalization:
+    case OpClass::gather:
+    case OpClass::opaque: return sensitive;
+    default: return ordinary;
+  }
 }
 
 /// Whether a small constant is too large for float16, yet too small to stand for infinity.
@@ -80,8 +74,9 @@ class PrecisionChooser {
   void find_angles() {
     for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
       const OpInfo& op = graph_.op(*node);
-      const bool passes = angles_[index_of(*node)] && tolerance_of(op) == Tolerance::exact;
-      if (!passes && !is_named(op, {"Sin", "Cos", "Tan"})) continue;
+      const bool passes =
+          angles_[index_of(*node)] && sensitivity_of(graph_, *node) == Sensitivity::exact;
+      if (!passes && op.properties.sensitivity != Sensitivity::periodic) continue;
       for (const ValueId operand : graph_.operands(*node)) {
         if (operand != ValueId::none && graph_.producer(operand) != NodeId::none)
           angles_[index_of(graph_.producer(operand))] = true;
@@ -99,7 +94,8 @@ class PrecisionChooser {
   [[nodiscard]] bool may_narrow(NodeId node) const {
     const OpInfo& op = graph_.op(node);
     if (!varies_[index_of(node)] || angles_[index_of(node)] ||
-        tolerance_of(op) == Tolerance::none || is_listed(op, narrowing_.wide_operators))
+        sensitivity_of(graph_, node) == Sensitivity::fixed ||
+        is_listed(op, narrowing_.wide_operators))
       return false;
     bool has_floats = false;
     bool in_range = true;
@@ -142,19 +138,20 @@ class PrecisionChooser {
     const bool runs_wide = runs_with(graph_, node, DType::float32, target_, sizes_).value_or(false);
     if (!runs_narrow || (runs_wide && !*runs_narrow)) return false;
 
-    const Tolerance tolerance = tolerance_of(graph_.op(node));
-    if (tolerance == Tolerance::sensitive && narrowing_.reach == Reach::insensitive) return false;
+    const Sensitivity sensitivity = sensitivity_of(graph_, node);
+    if (sensitivity == Sensitivity::sensitive && narrowing_.reach == Reach::insensitive)
+      return false;
     if (*runs_narrow && !runs_wide) return true;
     const Share operands = operands_of(node);
     const bool led = operands.narrow > 0 && operands.wide == 0;
-    if (tolerance == Tolerance::exact) {
+    if (sensitivity == Sensitivity::exact) {
       free_[index_of(node)] = true;
       return led || (operands.narrow > 0 && narrowing_.reach == Reach::all);
     }
     // What leaves the cores anyway, or only compares, gains nothing from a cast before it.
     if (!*runs_narrow || graph_.type(graph_.result(node)).dtype != DType::float32)
       return led && narrowing_.reach != Reach::matrices;
-    return tolerance == Tolerance::matrix || narrowing_.reach == Reach::all ||
+    return sensitivity == Sensitivity::matrix || narrowing_.reach == Reach::all ||
            (led && narrowing_.reach == Reach::insensitive);
   }
 
@@ -163,9 +160,11 @@ class PrecisionChooser {
   [[nodiscard]] bool follows_readers(NodeId node) const {
     const OpInfo& op = graph_.op(node);
     const Share readers = readers_of(node);
-    const bool picks = op.op_class == OpClass::gather || is_named(op, {"Slice"});
+    const bool picks = op.op_class == OpClass::gather || op.properties.aliasing == Aliasing::picks;
     if (narrow_[index_of(node)]) {
-      const bool is_view = op.op_class == OpClass::view || is_named(op, {"Transpose", "Split"});
+      const bool is_view = op.op_class == OpClass::view ||
+                           op.properties.aliasing == Aliasing::permutes ||
+                           op.properties.aliasing == Aliasing::splits;
       return !is_view || readers.narrow > 0;
     }
     // Picking a little of a wide tensor is cheaper than narrowing all of it.

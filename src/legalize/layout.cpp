@@ -40,7 +40,7 @@ Layout layout_for(const Graph& graph, NodeId node, ValueId result,
                   const std::vector<Layout>& layouts) {
   const OpInfo& op = graph.op(node);
   const std::size_t rank = graph.type(result).rank();
-  if (is_spatial(op)) return channels_last(rank);
+  if (op.properties.spatial) return channels_last(rank);
   if (op.op_class == OpClass::view) {
     const Extents from = extents_of(graph, graph.operand(node, 0));
     const Extents to = extents_of(graph, result);
@@ -48,7 +48,7 @@ Layout layout_for(const Graph& graph, NodeId node, ValueId result,
         reshaped_strides(from, strides_of(from, layouts[index_of(graph.operand(node, 0))]), to);
     return strides ? layout_of(to, *strides) : row_major(rank);
   }
-  if (op.key.domain.empty() && op.key.name == "Transpose") {
+  if (op.properties.aliasing == Aliasing::permutes) {
     const Extents& permutation = graph.attributes(node).integers("perm");
     Layout layout;
     for (const std::size_t axis : layouts[index_of(graph.operand(node, 0))]) {

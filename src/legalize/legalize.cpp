@@ -23,10 +23,10 @@ std::optional<IndexMap> index_map_of(const Graph& graph, NodeId node) {
 bool is_virtual(const Graph& graph, NodeId node) {
   const OpInfo& op = graph.op(node);
   if (op.op_class == OpClass::view) return graph.result_count(node) == 1;
-  if (op.op_class != OpClass::movement || !op.key.domain.empty()) return false;
-  const std::string_view name = op.key.name;
-  if (name == "Concat" || name == "Split" || name == "Transpose") return true;
-  return (name == "Slice" || name == "Expand") && index_map_of(graph, node).has_value();
+  const Aliasing aliasing = op.properties.aliasing;
+  if (aliasing == Aliasing::picks || aliasing == Aliasing::repeats)
+    return index_map_of(graph, node).has_value();
+  return aliasing != Aliasing::none;
 }
 
 namespace {
@@ -40,7 +40,7 @@ DataTypes data_types(const Graph& graph, NodeId node) {
       dtypes.push_back(graph.type(operand).dtype);
   };
   add_operand(0);
-  if (graph.op(node).op_class == OpClass::contraction) add_operand(second_factor(graph.op(node)));
+  if (graph.op(node).op_class == OpClass::contraction) add_operand(graph.op(node).second_factor());
   return dtypes;
 }
 

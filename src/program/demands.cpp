@@ -33,16 +33,6 @@ LayoutDemand demand_for(std::size_t buffer, std::size_t rank, const LayoutName& 
 
 }  // namespace
 
-std::size_t second_factor(const OpSchema& op) {
-  const auto is_parameter = [&](std::size_t index) {
-    const std::string_view name = op.operands[index].name;
-    return name.ends_with("_scale") || name.ends_with("_zero_point");
-  };
-  std::size_t index = 1;
-  while (index < op.operands.size() && is_parameter(index)) ++index;
-  return index;
-}
-
 DType sum_dtype(DType result, const Target& target) {
   const DType narrowest = is_float(result) ? result : DType::none;
   const DType widest = is_float(result) ? DType::float64 : DType::int64;
@@ -103,7 +93,7 @@ std::vector<LayoutDemand> layout_demands(const Step& step, std::span<const Buffe
       demands.push_back(demand_for(list[index], buffer.whole.size(), *name, letters));
     }
   };
-  const bool spatial = is_spatial(*step.op);
+  const bool spatial = step.op->properties.spatial;
   const bool contracts = step.op->op_class == OpClass::contraction;
   if (!spatial && !contracts) return demands;
   for (const auto* list : {&step.outputs, &step.inputs}) {
@@ -112,9 +102,9 @@ std::vector<LayoutDemand> layout_demands(const Step& step, std::span<const Buffe
   }
   if (!contracts) return demands;
   // A transposed convolution's filters have their input channels first.
-  const std::string_view filters = step.op->key.name == "ConvTranspose" ? "IOHW" : filter_letters;
+  const std::string_view filters = step.op->properties.transposed_filters ? "IOHW" : filter_letters;
   const std::size_t others = demands.size();
-  add(step.inputs, second_factor(*step.op), spatial ? layouts.filters : layouts.right_matrices,
+  add(step.inputs, step.op->second_factor(), spatial ? layouts.filters : layouts.right_matrices,
       spatial ? filters : matrix_letters);
   if (spatial && demands.size() > others && step.attributes.contains("group") &&
       step.attributes.integer("group") > 1 && buffers[demands.back().buffer].whole[1] == 1) {

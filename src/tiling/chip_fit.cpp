@@ -16,7 +16,7 @@ class ChipFitter {
       Step& anchor = body_.steps[*body_.anchor];
       demand_layouts(anchor);
       const bool sums = anchor.op->op_class == OpClass::contraction && anchor.scratch != no_buffer;
-      if (sums && !(place_factor(anchor, 0) && place_factor(anchor, second_factor(*anchor.op)) &&
+      if (sums && !(place_factor(anchor, 0) && place_factor(anchor, anchor.op->second_factor()) &&
                     place_sums(anchor)))
         return false;
     }

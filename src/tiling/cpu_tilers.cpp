@@ -16,7 +16,7 @@ class CpuProductTiling {
         axes_(request.problem.axes),
         cache_(request.target.ub_size),
         attends_(request.op.op_class == OpClass::attention),
-        columns_(is_spatial(request.op) ? 1 : rank - 1),
+        columns_(request.op.properties.spatial ? 1 : rank - 1),
         granules_(axes_.size(), 1) {
     for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
       tiling_.loops.push_back({axes_[axis].extent, axes_[axis].extent, axes_[axis].extent});
@@ -202,7 +202,7 @@ class CpuProductTiling {
 
 std::optional<TilingResult> tile_cpu_product(const TilingRequest& request, bool high_precision) {
   const std::size_t rank = result_rank(request.problem);
-  if (rank < 2 || !multiplies_matrices(request.op)) return default_tiler(request);
+  if (rank < 2 || !request.op.multiplies_matrices()) return default_tiler(request);
   return TilingResult{.tiling = CpuProductTiling(request, rank, high_precision).choose(),
                       .key = high_precision ? cpu::detail::high_precision_key : 0};
 }

@@ -17,7 +17,7 @@ constexpr std::size_t most_axes = 64;
 
 KernelKind kind_around(const OpInfo& op) {
   if (!op.key.in_builtin_domain()) return KernelKind::custom;
-  const bool multiplies = multiplies_matrices(op);
+  const bool multiplies = op.multiplies_matrices();
   return multiplies ? KernelKind::matrix : KernelKind::vector;
 }
 
@@ -231,7 +231,7 @@ class BodyBuilder {
     Buffer scratch = body_.buffers[step.outputs.front()];
     scratch.dtype = step.op->op_class == OpClass::contraction ? sum_dtype(scratch.dtype, target_)
                                                               : accumulator_dtype(scratch.dtype);
-    if (scores_keys(*step.op)) {
+    if (step.op->properties.scores_keys) {
       // One row of scores for each query.
       const Extents& keys = body_.buffers[step.inputs[1]].whole;
       scratch.whole.back() = keys[keys.size() - 2];

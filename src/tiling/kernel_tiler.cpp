@@ -10,23 +10,16 @@
 namespace fusile {
 namespace {
 
-/// Whether partial results of the kernel may simply be added: a bare float sum or mean.
-bool is_plain_sum(const TilingProblem& problem, const OpInfo& op) {
-  constexpr std::array<std::string_view, 4> sums{"ReduceSum", "ReduceMean", "ReduceSumSquare",
-                                                 "GlobalAveragePool"};
-  return problem.summable && op.key.domain.empty() &&
-         std::find(sums.begin(), sums.end(), op.key.name) != sums.end();
-}
-
 std::optional<Tiling> tile_by_class(TilingProblem problem, const OpInfo* op, const Target& target) {
-  if (op != nullptr && is_plain_sum(problem, *op)) return tile_sum(problem, target);
+  if (op != nullptr && problem.summable && op->properties.additive)
+    return tile_sum(problem, target);
   problem.summable = false;
   const std::size_t rank = detail::result_rank(problem);
-  if (op == nullptr || rank < 2 || !detail::multiplies_matrices(*op)) {
+  if (op == nullptr || rank < 2 || !op->multiplies_matrices()) {
     return tile_vectors(problem, target);
   }
-  return detail::is_spatial(*op) ? tile_matrices(problem, rank - 1, 1, target)
-                                 : tile_matrices(problem, rank - 2, rank - 1, target);
+  return op->properties.spatial ? tile_matrices(problem, rank - 1, 1, target)
+                                : tile_matrices(problem, rank - 2, rank - 1, target);
 }
 
 /// The key has a bit for double buffering and one for a shared reduction. The data is each axis's
@@ -61,11 +54,12 @@ std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
   add(problem.axes.size(), problem.summable);
   for (std::size_t index = 0; index < problem.axes.size(); ++index) {
     const auto& axis = problem.axes[index];
-    add(axis.extent, axis.granule, axis.divisible, axis.reduction, problem.order[index]);
+    add(axis.extent, axis.granule, axis.divisible, axis.reduction, axis.within,
+        problem.order[index]);
   }
   for (const auto& operand : problem.operands) {
     add(operand.axes.size(), operand.element_size, operand.role, operand.memory,
-        operand.reuses_room, operand.compute_cycles);
+        operand.reuses_room, operand.off_chip, operand.compute_cycles);
     for (const auto& [extent, access, block] : operand.axes) {
       add(extent, block, is_window(access) ? access.axis : -1, access.stride, access.extent,
           access.divisor);
@@ -191,9 +185,10 @@ std::optional<TilingResult> KernelTiler::ask(const TilerFunction& tiler, NodeId 
 
 std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(
     const SharedBody& body, std::span<const NodeId> members, const Extents& extents,
-    std::span<const Layout> argument_layouts) {
+    std::span<const Layout> argument_layouts, std::uint64_t off_chip) {
+  if (target_->l2_size == 0) off_chip = UINT64_MAX;
   key_.clear();
-  add_to_key(key_, body.get());
+  add_to_key(key_, body.get(), off_chip);
   add_list_to_key(key_, extents);
   for (const Layout& layout : argument_layouts) add_list_to_key(key_, layout);
   Question& question = questions_[key_];
@@ -203,7 +198,12 @@ std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(
   if (std::exchange(question.body, body) != nullptr && tiler == nullptr) return last;
 
   TilingProblem fresh;
-  if (!last) fresh = posed_problem(*body, extents, argument_layouts, *target_);
+  if (!last) {
+    fresh = posed_problem(*body, extents, argument_layouts, *target_);
+    fresh.objective = objective_;
+    for (std::size_t index = 0; index < std::min<std::size_t>(body->transfers.size(), 64); ++index)
+      fresh.operands[body->transfers[index].buffer].off_chip |= ((off_chip >> index) & 1U) != 0;
+  }
   const TilingProblem& problem = last ? last->problem : fresh;
   const auto answer = [&](std::optional<TilingResult> result) -> std::shared_ptr<const Answer> {
     if (!result) return nullptr;

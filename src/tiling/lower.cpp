@@ -27,9 +27,9 @@ double cycles_per_element(const KernelBody& body, const Step& step, const Target
     const bool weights = step.op->op_class == OpClass::contraction && input != step.inputs.front();
     if (weights || step.op->op_class == OpClass::pooling) reads = std::max(reads, count);
   }
-  if (scores_keys(*step.op))
+  if (step.op->properties.scores_keys)
     reads = 2 * static_cast<double>(body.buffers[step.scratch].whole.back());
-  const bool multiplies = multiplies_matrices(*step.op);
+  const bool multiplies = step.op->multiplies_matrices();
   return multiplies
              ? reads / target.rates.multiply_adds
              : reads * static_cast<double>(size_of(result.dtype)) / target.rates.vector_bytes;
@@ -56,7 +56,7 @@ class Lowering {
   void write() {
     const Step* anchor = body_.anchor ? &body_.steps[*body_.anchor] : nullptr;
     const bool phased =
-        anchor != nullptr && anchor->scratch != no_buffer && !scores_keys(*anchor->op) &&
+        anchor != nullptr && anchor->scratch != no_buffer && !anchor->op->properties.scores_keys &&
         std::any_of(tiling_.order.begin(), tiling_.order.end(), [&](std::size_t axis) {
           const TileLoop& loop = tiling_.loops[axis];
           return body_.axes[axis].reduction &&
@@ -90,7 +90,12 @@ class Lowering {
 
  private:
   [[nodiscard]] std::size_t depth_of(std::size_t buffer) const {
-    return nesting_depth(axes_followed(body_.buffers[buffer]), tiling_);
+    std::size_t depth = tiling_.order.size();
+    while (depth > 0 &&
+           (((axes_followed(body_.buffers[buffer]) >> tiling_.order[depth - 1]) & 1U) == 0 ||
+            !tiling_.repeats(tiling_.order[depth - 1])))
+      --depth;
+    return depth;
   }
 
   /// The loads, and the steps that need nothing from the anchor, whose tiles move at `depth`.
@@ -118,7 +123,7 @@ class Lowering {
   void write_phase(Step::Phase phase) {
     Step step = body_.steps[*body_.anchor];
     step.phase = phase;
-    if (phase == Step::Phase::whole && !scores_keys(*step.op)) step.scratch = no_buffer;
+    if (phase == Step::Phase::whole && !step.op->properties.scores_keys) step.scratch = no_buffer;
     program_.body.emplace_back(std::move(step));
   }
 
@@ -272,7 +277,7 @@ TilingProblem problem_of(const KernelBody& body, const Extents& extents,
   }
   for (const Step& step : body.steps) {
     problem.operands[step.outputs.front()].compute_cycles += cycles_per_element(body, step, target);
-    if (step.scratch == no_buffer || scores_keys(*step.op)) continue;
+    if (step.scratch == no_buffer || step.op->properties.scores_keys) continue;
     auto& partial = problem.operands[step.scratch];
     partial.role = Role::partial;
     partial.compute_cycles =

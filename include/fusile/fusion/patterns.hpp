@@ -12,13 +12,13 @@ namespace fusile::fusion {
 /// Dense, depthwise, transposed or integer.
 struct AnyConvolution {
   static bool test(const Graph& graph, NodeId node) {
-    return graph.op(node).op_class == OpClass::contraction && detail::is_spatial(graph.op(node));
+    return graph.op(node).op_class == OpClass::contraction && graph.op(node).properties.spatial;
   }
 };
 
 struct AnyMatMul {
   static bool test(const Graph& graph, NodeId node) {
-    return graph.op(node).op_class == OpClass::contraction && !detail::is_spatial(graph.op(node));
+    return graph.op(node).op_class == OpClass::contraction && !graph.op(node).properties.spatial;
   }
 };
 

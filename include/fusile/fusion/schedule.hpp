@@ -68,6 +68,7 @@ struct Launch {
   std::vector<std::int64_t> slice;  ///< Its extents from the task's origin; empty if it is all.
   SmallVector<Bytes, 2> traffic;    ///< What the transfers of each argument move.
   std::vector<std::size_t> workspaces;
+  std::uint64_t off_chip = 0;  ///< A bit for each argument that is known to lie there.
 };
 
 struct Schedule {

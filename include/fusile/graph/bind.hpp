@@ -74,9 +74,8 @@ struct Bindings {
     const auto operands = graph.operands(*node);
     for (std::size_t index = 0; index < operands.size(); ++index) {
       if (operands[index] == ValueId::none) continue;
-      const bool only_measured =
-          op.key.domain.empty() && (op.key.name == "Shape" || op.key.name == "Size");
-      if ((needs_values && op.operand(index).decides_shape) || (results_decide && !only_measured)) {
+      if ((needs_values && op.operand(index).decides_shape) ||
+          (results_decide && !op.properties.measures)) {
         decides[index_of(operands[index])] = true;
       }
     }

@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "fusile/graph/op_properties.hpp"
 #include "fusile/support/members.hpp"
 
 // What an operator type says about itself at compile time: all that matching needs.
@@ -51,17 +52,21 @@ struct OperandSpec {
   Arity arity = Arity::single;
   /// The results' shapes depend on its values, so a static program needs them at compile time.
   bool decides_shape = false;
+  OperandRole role = OperandRole::data;
 
   [[nodiscard]] constexpr OperandSpec optional() const {
-    return {name, Arity::optional, decides_shape};
+    return {name, Arity::optional, decides_shape, role};
   }
   [[nodiscard]] constexpr OperandSpec variadic() const {
-    return {name, Arity::variadic, decides_shape};
+    return {name, Arity::variadic, decides_shape, role};
   }
   [[nodiscard]] constexpr OperandSpec optional_variadic() const {
-    return {name, Arity::optional_variadic, decides_shape};
+    return {name, Arity::optional_variadic, decides_shape, role};
   }
-  [[nodiscard]] constexpr OperandSpec deciding_shape() const { return {name, arity, true}; }
+  [[nodiscard]] constexpr OperandSpec deciding_shape() const { return {name, arity, true, role}; }
+  [[nodiscard]] constexpr OperandSpec as(OperandRole given) const {
+    return {name, arity, decides_shape, given};
+  }
 };
 
 constexpr OperandSpec operand(std::string_view name) { return {.name = name}; }
@@ -113,6 +118,25 @@ struct OpSchema {
   std::size_t max_results = 1;
   std::span<const OperandSpec> operands;
   std::span<const AttributeSpec> attributes;
+  OpProperties properties;
+
+  [[nodiscard]] constexpr bool multiplies_matrices() const {
+    return op_class == OpClass::contraction || properties.scores_keys;
+  }
+
+  /// Which operand of a product is its filters or right matrix.
+  [[nodiscard]] constexpr std::size_t second_factor() const {
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+      if (operands[index].role == OperandRole::weights) return index;
+    }
+    return 1;
+  }
+
+  /// Whether a user who names `type` means this operator.
+  [[nodiscard]] constexpr bool goes_by(std::string_view type) const {
+    const auto& [first, second] = properties.stands_for;
+    return type == key.name || (!type.empty() && (type == first || type == second));
+  }
 
   [[nodiscard]] constexpr std::size_t min_operands() const {
     std::size_t count = operands.size();
@@ -141,7 +165,7 @@ struct OpSchema {
 };
 
 /// A type with a `name` and an array of `operands`. It may also state `domain`, `version`,
-/// `op_class`, `commutative`, `foldable`, `max_results` and an array of `attributes`.
+/// `op_class`, `commutative`, `foldable`, `max_results`, `properties` and an array of `attributes`.
 template <class Op>
 concept Operator = requires {
   { Op::name } -> std::convertible_to<std::string_view>;
@@ -157,6 +181,7 @@ FUSILE_OPTIONAL_MEMBER(commutative, "a static bool");
 FUSILE_OPTIONAL_MEMBER(foldable, "a static bool");
 FUSILE_OPTIONAL_MEMBER(max_results, "a static count");
 FUSILE_OPTIONAL_MEMBER(attributes, "a static array of attribute(...)");
+FUSILE_OPTIONAL_MEMBER(properties, "a static OpProperties");
 }  // namespace operator_members
 
 /// Its members are checked where it is compiled, and not again in each file that names it.
@@ -179,7 +204,10 @@ consteval OpSchema read_schema() {
   FUSILE_READ(foldable, schema.foldable);
   FUSILE_READ(max_results, schema.max_results);
   FUSILE_READ(attributes, schema.attributes);
+  FUSILE_READ(properties, schema.properties);
 #undef FUSILE_READ
+  if (schema.op_class == OpClass::pooling || schema.find_attribute("kernel_shape") != nullptr)
+    schema.properties.spatial = true;
   return schema;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "fusile/graph/graph.hpp"
@@ -17,6 +19,11 @@ namespace fusile::detail {
 
 /// Whether a node only renames its operands' elements, so that strides can stand in for it.
 [[nodiscard]] bool is_virtual(const Graph& graph, NodeId node);
+
+/// Whether a user's list of operator `types` means this one.
+[[nodiscard]] inline bool is_listed(const OpSchema& op, std::span<const std::string> types) {
+  return std::ranges::any_of(types, [&](const std::string& type) { return op.goes_by(type); });
+}
 
 /// Whether the backend has a whole kernel of its own for the node.
 [[nodiscard]] bool is_in_library(const Graph& graph, NodeId node, const Target& target);

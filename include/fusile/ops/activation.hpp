@@ -10,6 +10,7 @@ namespace fusile::op {
 
 struct Relu : kit::Unary<Relu> {
   static constexpr std::string_view name = "Relu";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static constexpr kit::Types types = kit::Types::numbers;
   static auto apply(auto x) { return kit::larger(x, {}); }
 };
@@ -17,6 +18,7 @@ struct Relu : kit::Unary<Relu> {
 /// `max` wins where the bounds cross. An absent bound is the type's largest finite number.
 struct Clip : kit::Elementwise<Clip> {
   static constexpr std::string_view name = "Clip";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static constexpr std::array operands{operand("input"), operand("min").optional(),
                                        operand("max").optional()};
   static constexpr kit::Types types = kit::Types::numbers;
@@ -112,6 +114,7 @@ struct HardSigmoid : kit::Unary<HardSigmoid> {
 
 struct Softplus : kit::Unary<Softplus> {
   static constexpr std::string_view name = "Softplus";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 };
 

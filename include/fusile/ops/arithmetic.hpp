@@ -37,6 +37,7 @@ struct Mul : kit::Binary<Mul> {
 /// Integers round towards zero.
 struct Div : kit::Binary<Div> {
   static constexpr std::string_view name = "Div";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double a, double b) { return a / b; }
   static std::uint64_t apply(std::uint64_t a, std::uint64_t b) { return b == 0 ? 0 : a / b; }
   static std::int64_t apply(std::int64_t a, std::int64_t b) {
@@ -54,6 +55,7 @@ struct Div : kit::Binary<Div> {
 /// The remainder has the divisor's sign, or with `fmod` the dividend's.
 struct Mod : kit::Binary<Mod> {
   static constexpr std::string_view name = "Mod";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static constexpr std::array attributes{attribute("fmod", 0)};
 
   static double apply(double a, double b, double fmod) {
@@ -80,6 +82,7 @@ struct Mod : kit::Binary<Mod> {
 /// The exponent may have another type than the base.
 struct Pow : kit::Binary<Pow> {
   static constexpr std::string_view name = "Pow";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
 
   static TensorTypes infer(const Signature& node) {
     kit::require_type(node, 0, types);
@@ -109,6 +112,7 @@ struct Pow : kit::Binary<Pow> {
 
 struct Neg : kit::Unary<Neg> {
   static constexpr std::string_view name = "Neg";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static constexpr kit::Types types = kit::Types::numbers;
   static auto apply(auto x) { return kit::times(x, static_cast<decltype(x)>(-1)); }
   static std::optional<Dims> fold_dims(const Signature& node) {
@@ -118,6 +122,7 @@ struct Neg : kit::Unary<Neg> {
 
 struct Abs : kit::Unary<Abs> {
   static constexpr std::string_view name = "Abs";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static constexpr kit::Types types = kit::Types::numbers;
   static auto apply(auto x) { return kit::magnitude(x); }
 };
@@ -133,6 +138,7 @@ struct Sign : kit::Unary<Sign> {
 
 struct Min : kit::Variadic<Min> {
   static constexpr std::string_view name = "Min";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static auto apply(auto a, auto b) { return kit::smaller(a, b); }
   static std::optional<Dims> fold_dims(const Signature& node) {
     return kit::fold_elements(node, [](auto x) -> std::optional<Dim> {
@@ -145,6 +151,7 @@ struct Min : kit::Variadic<Min> {
 
 struct Max : kit::Variadic<Max> {
   static constexpr std::string_view name = "Max";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static auto apply(auto a, auto b) { return kit::larger(a, b); }
   static std::optional<Dims> fold_dims(const Signature& node) {
     return kit::fold_elements(node, [](auto x) -> std::optional<Dim> {

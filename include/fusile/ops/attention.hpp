@@ -18,6 +18,7 @@ namespace fusile::op {
 /// and the scores after the stage `qk_matmul_output_mode`.
 struct Attention : kit::Builtin {
   static constexpr std::string_view name = "Attention";
+  static constexpr OpProperties properties{.scores_keys = true};
   static constexpr std::array operands{operand("Q"),
                                        operand("K"),
                                        operand("V"),

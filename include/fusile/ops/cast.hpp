@@ -13,6 +13,7 @@ namespace fusile::op {
 /// Converts as `fusile::convert` does. `saturate` and `round_mode` concern only 8-bit floats.
 struct Cast : kit::Unary<Cast> {
   static constexpr std::string_view name = "Cast";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array attributes{attribute("to", AttributeKind::integer),
                                          attribute("saturate", 1), attribute("round_mode", "up")};
   static constexpr kit::Types types = kit::Types::any;
@@ -69,6 +70,7 @@ namespace fusile::op {
 /// Casts to the type of an operand whose elements it never reads.
 struct CastLike : kit::Builtin {
   static constexpr std::string_view name = "CastLike";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{operand("input"), operand("target_type")};
   static constexpr std::array attributes{attribute("saturate", 1), attribute("round_mode", "up")};
 
@@ -88,6 +90,7 @@ struct CastLike : kit::Builtin {
 /// The same bits as another type of the same size.
 struct BitCast : kit::Unary<BitCast> {
   static constexpr std::string_view name = "BitCast";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array attributes{attribute("to", AttributeKind::integer)};
 
   static TensorTypes infer(const Signature& node) {

@@ -47,6 +47,7 @@ struct Conv : kit::Convolution<Conv> {
 /// `auto_pad` have become `pads` and `output_padding`.
 struct ConvTranspose : kit::Convolution<ConvTranspose> {
   static constexpr std::string_view name = "ConvTranspose";
+  static constexpr OpProperties properties{.transposed_filters = true};
   static constexpr auto attributes = kit::window_attributes(
       attribute("group", 1), attribute("output_padding", AttributeKind::integers),
       attribute("output_shape", AttributeKind::integers));

@@ -10,6 +10,7 @@ namespace fusile::op {
 struct Linear : kit::SumOfProducts<Linear> {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "Linear";
+  static constexpr OpProperties properties{.stands_for = {"MatMul", "Gemm"}};
   static constexpr std::array operands{operand("a"), operand("w"), operand("bias").optional()};
 
   static TensorTypes infer(const Signature& node) {

@@ -28,6 +28,8 @@ namespace fusile::op {
 struct ScaledAttention : kit::Builtin {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "ScaledAttention";
+  static constexpr OpProperties properties{.scores_keys = true,
+                                           .stands_for = {"Attention", "Softmax"}};
   static constexpr std::array operands{operand("q"),
                                        operand("k"),
                                        operand("v"),

@@ -54,6 +54,7 @@ namespace fusile::op {
 
 struct Gather : kit::AlongAxis {
   static constexpr std::string_view name = "Gather";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static constexpr std::array operands{operand("data"), operand("indices")};
   static constexpr std::array attributes{attribute("axis", 0)};
   static constexpr OpClass op_class = OpClass::gather;
@@ -105,6 +106,7 @@ struct Gather : kit::AlongAxis {
 
 struct GatherElements : kit::AlongAxis {
   static constexpr std::string_view name = "GatherElements";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static constexpr std::array operands{operand("data"), operand("indices")};
   static constexpr std::array attributes{attribute("axis", 0)};
   static constexpr OpClass op_class = OpClass::gather;
@@ -136,6 +138,7 @@ struct GatherElements : kit::AlongAxis {
 
 struct GatherND : kit::Builtin {
   static constexpr std::string_view name = "GatherND";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static constexpr std::array operands{operand("data"), operand("indices")};
   static constexpr std::array attributes{attribute("batch_dims", 0)};
   static constexpr OpClass op_class = OpClass::gather;

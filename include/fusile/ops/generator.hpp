@@ -41,6 +41,7 @@ struct ConstantOfShape : kit::Generator {
 
 struct Range : kit::Generator {
   static constexpr std::string_view name = "Range";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{operand("start").deciding_shape(),
                                        operand("limit").deciding_shape(),
                                        operand("delta").deciding_shape()};
@@ -116,6 +117,7 @@ struct EyeLike : kit::Builtin {
 /// `values` is [off, on]. A negative index counts from the end, and one out of range is all off.
 struct OneHot : kit::Builtin {
   static constexpr std::string_view name = "OneHot";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{operand("indices"), operand("depth").deciding_shape(),
                                        operand("values")};
   static constexpr std::array attributes{attribute("axis", -1)};

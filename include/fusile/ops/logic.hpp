@@ -153,6 +153,7 @@ struct BitShift : kit::Binary<BitShift> {
 
 struct Where : kit::Elementwise<Where> {
   static constexpr std::string_view name = "Where";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static constexpr std::array operands{operand("condition"), operand("X"), operand("Y")};
   static constexpr kit::Types types = kit::Types::any;
 

@@ -9,21 +9,25 @@ namespace fusile::op {
 
 struct Exp : kit::Unary<Exp> {
   static constexpr std::string_view name = "Exp";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::exp(x); }
 };
 
 struct Log : kit::Unary<Log> {
   static constexpr std::string_view name = "Log";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::log(x); }
 };
 
 struct Sqrt : kit::Unary<Sqrt> {
   static constexpr std::string_view name = "Sqrt";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::sqrt(x); }
 };
 
 struct Reciprocal : kit::Unary<Reciprocal> {
   static constexpr std::string_view name = "Reciprocal";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return 1 / x; }
 };
 
@@ -49,26 +53,31 @@ struct Round : kit::Unary<Round> {
 
 struct Sin : kit::Unary<Sin> {
   static constexpr std::string_view name = "Sin";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::periodic};
   static double apply(double x) { return std::sin(x); }
 };
 
 struct Cos : kit::Unary<Cos> {
   static constexpr std::string_view name = "Cos";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::periodic};
   static double apply(double x) { return std::cos(x); }
 };
 
 struct Tan : kit::Unary<Tan> {
   static constexpr std::string_view name = "Tan";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::periodic};
   static double apply(double x) { return std::tan(x); }
 };
 
 struct Asin : kit::Unary<Asin> {
   static constexpr std::string_view name = "Asin";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::asin(x); }
 };
 
 struct Acos : kit::Unary<Acos> {
   static constexpr std::string_view name = "Acos";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::acos(x); }
 };
 
@@ -79,11 +88,13 @@ struct Atan : kit::Unary<Atan> {
 
 struct Sinh : kit::Unary<Sinh> {
   static constexpr std::string_view name = "Sinh";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::sinh(x); }
 };
 
 struct Cosh : kit::Unary<Cosh> {
   static constexpr std::string_view name = "Cosh";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::cosh(x); }
 };
 
@@ -99,11 +110,13 @@ struct Asinh : kit::Unary<Asinh> {
 
 struct Acosh : kit::Unary<Acosh> {
   static constexpr std::string_view name = "Acosh";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::acosh(x); }
 };
 
 struct Atanh : kit::Unary<Atanh> {
   static constexpr std::string_view name = "Atanh";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static double apply(double x) { return std::atanh(x); }
 };
 

@@ -13,6 +13,7 @@ namespace fusile::op {
 /// NumPy's `matmul`: leading axes broadcast, and either operand may be a vector.
 struct MatMul : kit::MatrixProduct<MatMul> {
   static constexpr std::string_view name = "MatMul";
+  static constexpr OpProperties properties{.stands_for = {"Gemm", "Linear"}};
   static constexpr std::array operands{operand("A"), operand("B")};
 
   static TensorTypes infer(const Signature& node) {
@@ -36,6 +37,7 @@ struct MatMul : kit::MatrixProduct<MatMul> {
 /// alpha * A @ B + beta * C, where `A` and `B` may be stored transposed.
 struct Gemm : kit::MatrixProduct<Gemm> {
   static constexpr std::string_view name = "Gemm";
+  static constexpr OpProperties properties{.stands_for = {"MatMul", "Linear"}};
   static constexpr std::array operands{operand("A"), operand("B"), operand("C").optional()};
   static constexpr std::array attributes{attribute("alpha", 1.0), attribute("beta", 1.0),
                                          attribute("transA", 0), attribute("transB", 0)};

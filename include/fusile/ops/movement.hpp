@@ -10,6 +10,7 @@ namespace fusile::op {
 
 struct Transpose : kit::Builtin {
   static constexpr std::string_view name = "Transpose";
+  static constexpr OpProperties properties{.aliasing = Aliasing::permutes};
   static constexpr std::array operands{operand("data")};
   static constexpr std::array attributes{attribute("perm", AttributeKind::integers)};
   static constexpr OpClass op_class = OpClass::movement;
@@ -47,6 +48,7 @@ struct Transpose : kit::Builtin {
 
 struct Concat : kit::AlongAxis {
   static constexpr std::string_view name = "Concat";
+  static constexpr OpProperties properties{.aliasing = Aliasing::joins};
   static constexpr std::array operands{operand("inputs").variadic()};
   static constexpr std::array attributes{attribute("axis", AttributeKind::integer)};
   static constexpr OpClass op_class = OpClass::movement;
@@ -100,6 +102,7 @@ struct Concat : kit::AlongAxis {
 
 struct Split : kit::AlongAxis {
   static constexpr std::string_view name = "Split";
+  static constexpr OpProperties properties{.aliasing = Aliasing::splits};
   static constexpr std::array operands{operand("input"),
                                        operand("split").optional().deciding_shape()};
   static constexpr std::array attributes{attribute("axis", 0),
@@ -144,6 +147,7 @@ struct Split : kit::AlongAxis {
 
 struct Expand : kit::Builtin {
   static constexpr std::string_view name = "Expand";
+  static constexpr OpProperties properties{.aliasing = Aliasing::repeats};
   static constexpr std::array operands{operand("input"), operand("shape").deciding_shape()};
   static constexpr OpClass op_class = OpClass::movement;
 

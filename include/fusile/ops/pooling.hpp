@@ -77,6 +77,7 @@ namespace fusile::op {
 /// The second result is the flat position in X of each window's first maximum.
 struct MaxPool : kit::Pool {
   static constexpr std::string_view name = "MaxPool";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   static constexpr auto attributes =
       kit::window_attributes(attribute("ceil_mode", 0), attribute("storage_order", 0));
   static constexpr std::size_t max_results = 2;
@@ -153,6 +154,7 @@ struct AveragePool : kit::Pool {
 
 struct LpPool : kit::Pool {
   static constexpr std::string_view name = "LpPool";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::sensitive};
   static constexpr auto attributes =
       kit::window_attributes(attribute("ceil_mode", 0), attribute("p", 2));
 
@@ -169,6 +171,7 @@ struct LpPool : kit::Pool {
 
 struct GlobalAveragePool : kit::GlobalPool<GlobalAveragePool> {
   static constexpr std::string_view name = "GlobalAveragePool";
+  static constexpr OpProperties properties{.additive = true};
   static double last(double total, std::int64_t count, const Attributes& /*attributes*/) {
     return total / static_cast<double>(count);
   }
@@ -176,6 +179,7 @@ struct GlobalAveragePool : kit::GlobalPool<GlobalAveragePool> {
 
 struct GlobalMaxPool : kit::GlobalPool<GlobalMaxPool> {
   static constexpr std::string_view name = "GlobalMaxPool";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   template <class T>
   static T first(DType dtype) {
     return kit::limits_of<T>(dtype)[0];

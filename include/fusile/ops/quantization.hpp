@@ -235,6 +235,7 @@ namespace fusile::op {
 
 struct QuantizeLinear : kit::LinearConversion {
   static constexpr std::string_view name = "QuantizeLinear";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{operand("x"), operand("y_scale"),
                                        operand("y_zero_point").optional()};
   static constexpr std::array attributes{attribute("axis", 1), attribute("block_size", 0),
@@ -302,6 +303,7 @@ struct QuantizeLinear : kit::LinearConversion {
 
 struct DequantizeLinear : kit::LinearConversion {
   static constexpr std::string_view name = "DequantizeLinear";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed, .dequantizes = true};
   static constexpr std::array operands{operand("x"), operand("x_scale"),
                                        operand("x_zero_point").optional()};
   static constexpr std::array attributes{attribute("axis", 1), attribute("block_size", 0),
@@ -329,6 +331,7 @@ struct DequantizeLinear : kit::LinearConversion {
 /// Quantises to uint8 over the tensor's own range, widened to hold zero.
 struct DynamicQuantizeLinear : kit::Builtin {
   static constexpr std::string_view name = "DynamicQuantizeLinear";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{operand("x")};
   static constexpr std::size_t max_results = 3;
 
@@ -377,10 +380,15 @@ struct MatMulInteger : kit::IntegerMatMul<MatMulInteger> {
 /// `B` is int32, with the scale `x_scale * w_scale`.
 struct QLinearConv : kit::IntegerConvolution<QLinearConv>, kit::Requantizing {
   static constexpr std::string_view name = "QLinearConv";
-  static constexpr std::array operands{
-      operand("x"),       operand("x_scale"),      operand("x_zero_point"),
-      operand("w"),       operand("w_scale"),      operand("w_zero_point"),
-      operand("y_scale"), operand("y_zero_point"), operand("B").optional()};
+  static constexpr std::array operands{operand("x"),
+                                       operand("x_scale"),
+                                       operand("x_zero_point"),
+                                       operand("w").as(OperandRole::weights),
+                                       operand("w_scale"),
+                                       operand("w_zero_point"),
+                                       operand("y_scale"),
+                                       operand("y_zero_point"),
+                                       operand("B").optional()};
 
   static TensorTypes infer(const Signature& node) {
     kit::require_type(node, 8, DType::int32);
@@ -399,10 +407,14 @@ struct QLinearConv : kit::IntegerConvolution<QLinearConv>, kit::Requantizing {
 
 struct QLinearMatMul : kit::IntegerMatMul<QLinearMatMul>, kit::Requantizing {
   static constexpr std::string_view name = "QLinearMatMul";
-  static constexpr std::array operands{
-      operand("a"),       operand("a_scale"),     operand("a_zero_point"),
-      operand("b"),       operand("b_scale"),     operand("b_zero_point"),
-      operand("y_scale"), operand("y_zero_point")};
+  static constexpr std::array operands{operand("a"),
+                                       operand("a_scale"),
+                                       operand("a_zero_point"),
+                                       operand("b").as(OperandRole::weights),
+                                       operand("b_scale"),
+                                       operand("b_zero_point"),
+                                       operand("y_scale"),
+                                       operand("y_zero_point")};
 
   static TensorTypes infer(const Signature& node) {
     return {{result_dtype(node), checked_shape(node)}};

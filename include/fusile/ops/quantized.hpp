@@ -11,10 +11,15 @@ namespace fusile::op {
 struct QLinearGemm : kit::IntegerMatMul<QLinearGemm>, kit::Requantizing {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "QLinearGemm";
-  static constexpr std::array operands{
-      operand("a"),       operand("a_scale"),      operand("a_zero_point"),
-      operand("b"),       operand("b_scale"),      operand("b_zero_point"),
-      operand("y_scale"), operand("y_zero_point"), operand("bias")};
+  static constexpr std::array operands{operand("a"),
+                                       operand("a_scale"),
+                                       operand("a_zero_point"),
+                                       operand("b").as(OperandRole::weights),
+                                       operand("b_scale"),
+                                       operand("b_zero_point"),
+                                       operand("y_scale"),
+                                       operand("y_zero_point"),
+                                       operand("bias")};
 
   static TensorTypes infer(const Signature& node) {
     kit::require_rank(node, at.w, 2, 2);

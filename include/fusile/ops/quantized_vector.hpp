@@ -71,10 +71,14 @@ namespace fusile::op {
 
 struct QLinearAdd : kit::BetweenQuantizations<Add> {
   static constexpr std::string_view name = "QLinearAdd";
-  static constexpr std::array operands{
-      operand("a"),       operand("a_scale"),     operand("a_zero_point"),
-      operand("b"),       operand("b_scale"),     operand("b_zero_point"),
-      operand("y_scale"), operand("y_zero_point")};
+  static constexpr std::array operands{operand("a"),
+                                       operand("a_scale"),
+                                       operand("a_zero_point"),
+                                       operand("b").as(OperandRole::weights),
+                                       operand("b_scale"),
+                                       operand("b_zero_point"),
+                                       operand("y_scale"),
+                                       operand("y_zero_point")};
   static constexpr OpClass op_class = OpClass::elementwise;
 
   static TensorTypes infer(const Signature& node) {

@@ -59,10 +59,12 @@ namespace fusile::op {
 
 struct ReduceSum : kit::Reduce<ReduceSum> {
   static constexpr std::string_view name = "ReduceSum";
+  static constexpr OpProperties properties{.additive = true};
 };
 
 struct ReduceMean : kit::Reduce<ReduceMean> {
   static constexpr std::string_view name = "ReduceMean";
+  static constexpr OpProperties properties{.additive = true};
   template <class T>
   static T last(T total, std::int64_t count, const Attributes& /*attributes*/) {
     return Div::apply(total, static_cast<T>(count));
@@ -71,6 +73,7 @@ struct ReduceMean : kit::Reduce<ReduceMean> {
 
 struct ReduceMax : kit::Reduce<ReduceMax, kit::Types::any> {
   static constexpr std::string_view name = "ReduceMax";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   template <class T>
   static T first(DType dtype) {
     return kit::limits_of<T>(dtype)[0];
@@ -80,6 +83,7 @@ struct ReduceMax : kit::Reduce<ReduceMax, kit::Types::any> {
 
 struct ReduceMin : kit::Reduce<ReduceMin, kit::Types::any> {
   static constexpr std::string_view name = "ReduceMin";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::exact};
   template <class T>
   static T first(DType dtype) {
     return kit::limits_of<T>(dtype)[1];
@@ -109,6 +113,7 @@ struct ReduceL1 : kit::Reduce<ReduceL1> {
 
 struct ReduceSumSquare : kit::Reduce<ReduceSumSquare> {
   static constexpr std::string_view name = "ReduceSumSquare";
+  static constexpr OpProperties properties{.additive = true};
   static auto term(auto x, const Attributes& /*attributes*/) { return kit::times(x, x); }
 };
 

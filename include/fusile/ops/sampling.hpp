@@ -57,6 +57,7 @@ namespace fusile::op {
 /// Each region is [x1, y1, x2, y2], and each of its bins pools a grid of bilinear samples.
 struct RoiAlign : kit::RegionPool<RoiAlign> {
   static constexpr std::string_view name = "RoiAlign";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{operand("X"), operand("rois"), operand("batch_indices")};
   static constexpr std::array attributes{attribute("coordinate_transformation_mode", "half_pixel"),
                                          attribute("mode", "avg"),
@@ -145,6 +146,7 @@ struct RoiAlign : kit::RegionPool<RoiAlign> {
 /// Each region is [image, x1, y1, x2, y2], rounded to whole pixels. An empty bin gives 0.
 struct MaxRoiPool : kit::RegionPool<MaxRoiPool> {
   static constexpr std::string_view name = "MaxRoiPool";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{operand("X"), operand("rois")};
   static constexpr std::array attributes{attribute("pooled_shape", AttributeKind::integers),
                                          attribute("spatial_scale", 1.0)};
@@ -195,6 +197,7 @@ struct MaxRoiPool : kit::RegionPool<MaxRoiPool> {
 /// `grid` is [batch, spatial..., coordinates], each coordinate in [-1, 1] and the last axis first.
 struct GridSample : kit::Builtin {
   static constexpr std::string_view name = "GridSample";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{operand("X"), operand("grid")};
   static constexpr std::array attributes{attribute("align_corners", 0), attribute("mode", "linear"),
                                          attribute("padding_mode", "zeros")};

@@ -120,6 +120,7 @@ struct Unsqueeze : kit::View {
 
 struct Shape : kit::Builtin {
   static constexpr std::string_view name = "Shape";
+  static constexpr OpProperties properties{.measures = true};
   static constexpr std::array operands{operand("data")};
   static constexpr std::array attributes{attribute("start", 0),
                                          attribute("end", AttributeKind::integer)};
@@ -151,6 +152,7 @@ struct Shape : kit::Builtin {
 
 struct Size : kit::Builtin {
   static constexpr std::string_view name = "Size";
+  static constexpr OpProperties properties{.measures = true};
   static constexpr std::array operands{operand("data")};
 
   static TensorTypes infer(const Signature& /*node*/) { return {{DType::int64, {}}}; }

@@ -43,6 +43,7 @@ namespace fusile::op {
 
 struct Slice : kit::Builtin {
   static constexpr std::string_view name = "Slice";
+  static constexpr OpProperties properties{.aliasing = Aliasing::picks};
   static constexpr std::array operands{
       operand("data"), operand("starts").deciding_shape(), operand("ends").deciding_shape(),
       operand("axes").optional().deciding_shape(), operand("steps").optional().deciding_shape()};

@@ -154,6 +154,7 @@ struct LogSoftmaxGradient : kit::RowGradient<LogSoftmaxGradient> {
 struct MomentumUpdate : kit::Elementwise<MomentumUpdate> {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "MomentumUpdate";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{operand("w"),        operand("v"),    operand("g"),
                                        operand("momentum"), operand("gain"), operand("rate")};
   static constexpr std::array attributes{attribute("nesterov", 0)};
@@ -186,6 +187,7 @@ struct MomentumUpdate : kit::Elementwise<MomentumUpdate> {
 struct AdamUpdate : kit::Elementwise<AdamUpdate> {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "AdamUpdate";
+  static constexpr OpProperties properties{.sensitivity = Sensitivity::fixed};
   static constexpr std::array operands{
       operand("w"),     operand("m"),          operand("v"),       operand("g"),
       operand("beta1"), operand("gain1"),      operand("beta2"),   operand("gain2"),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "fusile/tiling/problem.hpp"
@@ -29,68 +30,92 @@ constexpr double descriptors_for(const TilingProblem::Operand& operand, const Ti
   return descriptors;
 }
 
+/// What one block does with one operand.
+struct OperandWork {
+  double tile = 1;      ///< The elements of its largest tile,
+  double run = 1;       ///< and how many of those are contiguous in the tensor.
+  double elements = 1;  ///< In all its tiles.
+};
+
+constexpr double trips_along(const TileLoop& loop) {
+  return loop.tile == loop.block ? 1.0 : static_cast<double>(ceil_div(loop.block, loop.tile));
+}
+
+constexpr OperandWork work_on(const TilingProblem::Operand& operand, const TilingProblem& problem,
+                              const Tiling& tiling) {
+  OperandWork work;
+  bool contiguous = true;
+  for (auto axis = operand.axes.rbegin(); axis != operand.axes.rend(); ++axis) {
+    const std::int64_t extent = padded_extent(*axis, tiling);
+    work.tile *= static_cast<double>(extent);
+    work.run *= static_cast<double>(contiguous ? extent : axis->block);
+    contiguous = contiguous && extent >= axis->extent;
+  }
+  work.elements = work.tile;
+  const std::uint64_t followed = followed_axes(operand);
+  const bool updated = operand.role == TilingProblem::Role::partial;
+  for (std::uint64_t loops = enclosing_loops(updated ? UINT64_MAX : followed, problem, tiling);
+       loops != 0; loops &= loops - 1) {
+    const int axis = std::countr_zero(loops);
+    const TileLoop& loop = tiling.loops[axis];
+    // The last tile along an axis that the operand follows is only as large as what is left.
+    work.elements *= ((followed >> axis) & 1U) != 0
+                         ? static_cast<double>(loop.block) / static_cast<double>(loop.tile)
+                         : trips_along(loop);
+  }
+  return work;
+}
+
+/// What the busiest core does for a kernel.
+struct Estimate {
+  double cycles = 0;
+  double off_chip_cycles = 0;  ///< What all cores' share of the off-chip bytes would take alone.
+};
+
+constexpr Estimate estimate(const TilingProblem& problem, const Tiling& tiling,
+                            const Target& target) {
+  using Role = TilingProblem::Role;
+  // Starting a contiguous run costs as much as moving this many bytes.
+  constexpr double run_overhead = 64;
+  double tiles = 1;
+  for (const TileLoop& loop : tiling.loops) tiles *= trips_along(loop);
+  double transfer = 0;
+  double off_chip = 0;
+  double compute = tiles * target.tile_cycles;
+  for (const auto& operand : problem.operands) {
+    if (operand.memory == Memory::global) continue;
+    const OperandWork work = work_on(operand, problem, tiling);
+    compute += work.elements * operand.compute_cycles;
+    if (work.elements == 0 || (operand.role != Role::loaded && operand.role != Role::stored))
+      continue;
+    const auto size = static_cast<double>(operand.element_size);
+    const bool leaves = operand.off_chip || target.l2_size == 0;
+    off_chip += leaves ? work.elements * size : 0;
+    transfer += work.elements * (size + (run_overhead / work.run)) /
+                (leaves ? target.rates.dram_bytes : target.rates.l2_bytes);
+    if (target.dma.descriptor_cycles > 0) {
+      transfer += work.elements / work.tile * descriptors_for(operand, tiling, target.dma) *
+                  target.dma.descriptor_cycles;
+    }
+  }
+  // Even with two buffers, the first load and the last store overlap nothing.
+  const double exposed = tiling.double_buffered ? 1 / tiles : 1;
+  const double block = std::max(compute, transfer) + (exposed * std::min(compute, transfer));
+  double blocks = 1;
+  for (const TileLoop& loop : tiling.loops)
+    blocks *= static_cast<double>(loop.extent) / static_cast<double>(loop.block);
+  return {target.task_cycles +
+              (block * static_cast<double>(ceil_div(tiling.block_count(), target.cores))),
+          off_chip * blocks / (target.rates.dram_bytes * target.cores)};
+}
+
 }  // namespace detail
 
 /// The built-in cost model: the cycles that the busiest core spends on a kernel. It is for
 /// comparing tilings and scopes, and is no prediction of a real chip's time.
 constexpr double default_cycles(const TilingProblem& problem, const Tiling& tiling,
                                 const Target& target) {
-  using Role = TilingProblem::Role;
-  // Starting a contiguous run costs as much as moving this many bytes.
-  constexpr double run_overhead = 64;
-  std::array<double, 64> trips{};
-  double tiles = 1;
-  for (std::size_t axis = 0; axis < tiling.loops.size(); ++axis) {
-    const TileLoop& loop = tiling.loops[axis];
-    trips[axis] = loop.tile == loop.block
-                      ? 1.0
-                      : static_cast<double>(detail::ceil_div(loop.block, loop.tile));
-    tiles *= trips[axis];
-  }
-  double bytes = 0;
-  double descriptors = 0;
-  double compute = tiles * target.tile_cycles;
-  for (const auto& operand : problem.operands) {
-    if (operand.memory == Memory::global) continue;
-    double elements = 1;
-    double run = 1;
-    bool contiguous = true;
-    for (auto axis = operand.axes.rbegin(); axis != operand.axes.rend(); ++axis) {
-      const std::int64_t extent = detail::padded_extent(*axis, tiling);
-      elements *= static_cast<double>(extent);
-      run *= static_cast<double>(contiguous ? extent : axis->block);
-      contiguous = contiguous && extent >= axis->extent;
-    }
-    const double tile_elements = elements;
-    const std::uint64_t followed = detail::followed_axes(operand);
-    const std::size_t depth = operand.role == Role::partial
-                                  ? tiling.order.size()
-                                  : detail::nesting_depth(followed, tiling);
-    for (std::size_t level = 0; level < depth; ++level) {
-      const std::size_t axis = tiling.order[level];
-      const TileLoop& loop = tiling.loops[axis];
-      // The last tile along an axis that the operand follows is only as large as what is left.
-      elements *= ((followed >> axis) & 1U) != 0
-                      ? static_cast<double>(loop.block) / static_cast<double>(loop.tile)
-                      : trips[axis];
-    }
-    const auto size = static_cast<double>(operand.element_size);
-    compute += elements * operand.compute_cycles;
-    if (elements > 0 && (operand.role == Role::loaded || operand.role == Role::stored)) {
-      bytes += elements * (size + (run_overhead / run));
-      if (target.dma.descriptor_cycles > 0)
-        descriptors +=
-            elements / tile_elements * detail::descriptors_for(operand, tiling, target.dma);
-    }
-  }
-  const double transfer =
-      (bytes / (target.l2_size > 0 ? target.rates.l2_bytes : target.rates.dram_bytes)) +
-      (descriptors * target.dma.descriptor_cycles);
-  // Even with two buffers, the first load and the last store overlap nothing.
-  const double exposed = tiling.double_buffered ? 1 / tiles : 1;
-  const double block = std::max(compute, transfer) + (exposed * std::min(compute, transfer));
-  return target.task_cycles +
-         (block * static_cast<double>(detail::ceil_div(tiling.block_count(), target.cores)));
+  return detail::estimate(problem, tiling, target).cycles;
 }
 
 /// By the chip's own cost model if it has one, else by the built-in one.
@@ -104,6 +129,17 @@ constexpr double estimate_cycles(const TilingProblem& problem, const Tiling& til
                  " cycles; it must give a finite number, and no negative one");
   }
   return cycles;
+}
+
+/// What the search makes least. Unless the objective is time, or the chip has a cost model of its
+/// own, off-chip bytes weigh so much that cycles only decide between tilings that move alike.
+constexpr double tiling_cost(const TilingProblem& problem, const Tiling& tiling,
+                             const Target& target) {
+  constexpr double traffic_weight = 1000;
+  if (problem.objective == Objective::time || target.estimate_cycles != nullptr)
+    return estimate_cycles(problem, tiling, target);
+  const auto [cycles, off_chip_cycles] = detail::estimate(problem, tiling, target);
+  return cycles + (traffic_weight * off_chip_cycles);
 }
 
 }  // namespace fusile

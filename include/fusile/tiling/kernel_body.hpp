@@ -15,15 +15,6 @@
 
 namespace fusile::detail {
 
-/// Whether an operator makes a matrix of scores on its way, as a rotary embedding does not.
-[[nodiscard]] inline bool scores_keys(const OpSchema& op) {
-  return op.op_class == OpClass::attention && op.find_attribute("scale") != nullptr;
-}
-
-[[nodiscard]] inline bool multiplies_matrices(const OpSchema& op) {
-  return op.op_class == OpClass::contraction || scores_keys(op);
-}
-
 /// A kernel before it is tiled: its axes, and its steps on buffers that follow them. It names no
 /// node or value, but only positions among a scope's members, so that like scopes can share it.
 struct KernelBody {

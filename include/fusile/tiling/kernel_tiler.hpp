@@ -23,14 +23,20 @@ class KernelTiler {
 
   /// `layouts` holds one for each value of `graph`. All four must outlive the tiler.
   KernelTiler(const Graph& graph, std::span<const Layout> layouts, const Target& target,
-              const TilerRegistry& tilers)
-      : graph_(&graph), layouts_(layouts), target_(&target), tilers_(&tilers) {}
+              const TilerRegistry& tilers, Objective objective = Objective::traffic)
+      : graph_(&graph),
+        layouts_(layouts),
+        target_(&target),
+        tilers_(&tilers),
+        objective_(objective) {}
 
   /// Null if no tiles fit. `members` are the nodes that the body stands for. To the same question,
-  /// the same result comes back as the same object.
+  /// the same result comes back as the same object. `off_chip` has a bit for each argument that is
+  /// known to lie there, as all do without L2.
   std::shared_ptr<const Answer> tile(const SharedBody& body, std::span<const NodeId> members,
                                      const Extents& extents,
-                                     std::span<const Layout> argument_layouts);
+                                     std::span<const Layout> argument_layouts,
+                                     std::uint64_t off_chip = 0);
   /// All of the kernel, with each argument in its value's layout.
   std::shared_ptr<const Answer> tile(const SharedBody& body, std::span<const NodeId> members);
 
@@ -38,6 +44,7 @@ class KernelTiler {
   [[nodiscard]] std::string explain_misfit(const KernelBody& body) const;
 
   [[nodiscard]] const Target& target() const { return *target_; }
+  [[nodiscard]] Objective objective() const { return objective_; }
 
  private:
   struct Question {
@@ -52,6 +59,7 @@ class KernelTiler {
   std::span<const Layout> layouts_;
   const Target* target_;
   const TilerRegistry* tilers_;
+  Objective objective_;
   std::unordered_map<std::string, std::shared_ptr<const Answer>> answers_;  ///< By problem.
   std::unordered_map<std::string, Question> questions_;
   std::string key_;

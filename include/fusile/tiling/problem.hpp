@@ -12,6 +12,13 @@
 // A kernel reduced to the numbers that tiling needs. All of this works in `constexpr`.
 namespace fusile {
 
+/// What a plan makes least, before all else.
+enum class Objective : std::uint8_t {
+  traffic,  ///< The bytes that move on or off the chip.
+  time,     ///< The estimated cycles.
+  sram,     ///< The shared memory in which no activation leaves the chip, and then the traffic.
+};
+
 struct TilingProblem {
   struct Axis {
     std::int64_t extent = 1;
@@ -19,6 +26,8 @@ struct TilingProblem {
     std::int64_t granule = 1;
     bool divisible = true;
     bool reduction = false;
+    /// For a reduction, the axes whose loops must enclose its own if they come before it, as bits.
+    std::uint64_t within = UINT64_MAX;
   };
 
   struct OperandAxis {
@@ -37,6 +46,7 @@ struct TilingProblem {
     Memory memory = Memory::ub;
     double compute_cycles = 0;  ///< For each element made.
     bool reuses_room = false;   ///< It takes the place of an operand that is dead by then.
+    bool off_chip = false;      ///< It is known to be loaded from there, or stored there.
   };
 
   std::vector<Axis> axes;
@@ -46,6 +56,7 @@ struct TilingProblem {
   /// Cores may share a reduction, adding their sums into a zeroed result.
   bool summable = false;
   std::string_view anchor;  ///< The operator that the kernel is built around; empty in a copy.
+  Objective objective = Objective::time;
 };
 
 /// An answer to a `TilingProblem`.
@@ -128,13 +139,17 @@ constexpr std::uint64_t followed_axes(const TilingProblem::Operand& operand) {
   return bits;
 }
 
-/// How many of the sequential loops must enclose the making of a tile that follows `axes`.
-constexpr std::size_t nesting_depth(std::uint64_t axes, const Tiling& tiling) {
-  for (std::size_t depth = tiling.order.size(); depth > 0; --depth) {
-    const std::size_t axis = tiling.order[depth - 1];
-    if (((axes >> axis) & 1U) != 0 && tiling.repeats(axis)) return depth;
+/// The sequential loops that must enclose the making of a tile that follows `axes`, as bits.
+constexpr std::uint64_t enclosing_loops(std::uint64_t axes, const TilingProblem& problem,
+                                        const Tiling& tiling) {
+  std::uint64_t loops = 0;
+  for (std::size_t depth = tiling.order.size(); depth-- > 0;) {
+    const std::size_t axis = tiling.order[depth];
+    if (((axes >> axis) & 1U) == 0 || !tiling.repeats(axis)) continue;
+    loops |= std::uint64_t{1} << axis;
+    axes |= problem.axes[axis].within;
   }
-  return 0;
+  return loops;
 }
 
 constexpr bool splits_reduction(const TilingProblem& problem, const Tiling& tiling) {
@@ -165,9 +180,9 @@ constexpr Room room_for(const TilingProblem& problem, const TilingProblem::Opera
   }
   Bytes size = operand.element_size;
   for (const auto& axis : operand.axes) size *= detail::padded_extent(axis, tiling);
-  const bool doubled = tiling.double_buffered &&
-                       (operand.role == Role::loaded || operand.role == Role::stored) &&
-                       detail::nesting_depth(detail::followed_axes(operand), tiling) > 0;
+  const bool doubled =
+      tiling.double_buffered && (operand.role == Role::loaded || operand.role == Role::stored) &&
+      detail::enclosing_loops(detail::followed_axes(operand), problem, tiling) != 0;
   return {detail::aligned_up(size, target.alignment(operand.memory)), doubled ? 2 : 1};
 }
 

@@ -39,23 +39,61 @@ class TilingSearch {
     }
     std::vector<std::int64_t> parts(tiling.loops.size(), 1);
     for (auto factor = factors.rbegin(); factor != factors.rend(); ++factor) {
-      double least = cost(tiling);
-      std::optional<std::size_t> chosen;
+      // No objective leaves cores idle. It chooses among the cuts that nearly give all they can.
+      struct Cut {
+        std::size_t axis;
+        double saved;
+        double cost;
+      };
+      std::vector<Cut> cuts;
+      const double uncut = estimate_cycles(problem_, tiling, target_);
+      double most = 0;
       for (const std::size_t axis : tiling.order) {
         const auto& spec = problem_.axes[axis];
         if (!spec.divisible || (spec.reduction && !problem_.summable)) continue;
         const TileLoop before = tiling.loops[axis];
         tiling.loops[axis] = cut(spec, parts[axis] * *factor);
         if (tiling.loops[axis] != before) {
-          if (const double trial = cost(tiling); trial < least) {
-            least = trial;
-            chosen = axis;
-          }
+          cuts.push_back({axis, uncut - estimate_cycles(problem_, tiling, target_), cost(tiling)});
+          most = std::max(most, cuts.back().saved);
         }
         tiling.loops[axis] = before;
       }
-      if (chosen) tiling.loops[*chosen] = cut(problem_.axes[*chosen], parts[*chosen] *= *factor);
+      std::erase_if(cuts, [&](const Cut& one) { return one.saved <= most / 2; });
+      const auto chosen = std::ranges::min_element(cuts, {}, &Cut::cost);
+      if (chosen == cuts.end()) continue;
+      tiling.loops[chosen->axis] = cut(problem_.axes[chosen->axis], parts[chosen->axis] *= *factor);
     }
+  }
+
+  /// The orders of loops that are worth trying. Which operand stays put depends on whether the
+  /// contiguous axis runs innermost or outermost, and one that is off chip does if its own axes
+  /// lead.
+  [[nodiscard]] constexpr std::vector<std::vector<std::size_t>> orders(const Tiling& tiling) const {
+    std::vector<std::vector<std::size_t>> all{tiling.order};
+    const auto parallel = static_cast<std::size_t>(
+        std::ranges::count(problem_.axes, false, &TilingProblem::Axis::reduction));
+    if (parallel < 2 || parallel == tiling.order.size()) return all;
+    const auto lead_with = [&](std::uint64_t leaders) {
+      std::vector<std::size_t> order;
+      for (const unsigned leads : {1U, 0U}) {
+        for (const std::size_t axis : tiling.order) {
+          const auto& spec = problem_.axes[axis];
+          if ((spec.reduction || spec.extent == 1 ? 0 : (leaders >> axis) & 1U) == leads)
+            order.push_back(axis);
+        }
+      }
+      const auto moving = [&](std::vector<std::size_t> axes) {
+        std::erase_if(axes, [&](std::size_t axis) { return problem_.axes[axis].extent == 1; });
+        return axes;
+      };
+      if (std::ranges::find(all, moving(order), moving) == all.end()) all.push_back(order);
+    };
+    lead_with(std::uint64_t{1} << tiling.order[parallel - 1]);
+    for (const auto& operand : problem_.operands) {
+      if (operand.off_chip) lead_with(followed_axes(operand));
+    }
+    return all;
   }
 
   /// False if even the smallest tiles do not fit; `tiling` then holds those.
@@ -92,7 +130,7 @@ class TilingSearch {
   }
 
   [[nodiscard]] constexpr double cost(const Tiling& tiling) const {
-    return estimate_cycles(problem_, tiling, target_);
+    return tiling_cost(problem_, tiling, target_);
   }
 
  private:
@@ -201,17 +239,7 @@ constexpr std::optional<Tiling> search_tiling(const TilingProblem& problem, cons
   Tiling shared = search.whole();
   search.share(shared, target.cores);
 
-  // Which operand stays put depends on whether the contiguous axis runs innermost or outermost.
-  std::vector<std::vector<std::size_t>> orders{shared.order};
-  std::size_t parallel = 0;
-  while (parallel < shared.order.size() && !problem.axes[shared.order[parallel]].reduction)
-    ++parallel;
-  if (parallel > 1 && parallel < shared.order.size()) {
-    auto& rotated = orders.emplace_back(shared.order);
-    const auto end = rotated.begin() + static_cast<std::ptrdiff_t>(parallel);
-    std::rotate(rotated.begin(), end - 1, end);
-  }
-
+  const auto orders = search.orders(shared);
   std::optional<Tiling> best;
   double least = 0;
   for (const bool doubled : {false, true}) {

@@ -58,13 +58,6 @@ using TilerFunction = std::function<std::optional<TilingResult>(const TilingRequ
 /// The built-in tiler for the request's class of operator.
 [[nodiscard]] std::optional<TilingResult> default_tiler(const TilingRequest& request);
 
-namespace detail {
-/// The rules turn these into one another, so to a user each name stands for all three.
-constexpr bool is_matrix_product(std::string_view op_name) {
-  return op_name == "MatMul" || op_name == "Gemm" || op_name == "Linear";
-}
-}  // namespace detail
-
 /// Tilers by operator. What it lacks goes to `default_tiler`.
 class TilerRegistry {
  public:
@@ -103,7 +96,7 @@ class TilerRegistry {
       if (name == op.key.name) return &tiler;
     }
     for (const auto& [name, tiler] : by_name_) {
-      if (detail::is_matrix_product(name) && detail::is_matrix_product(op.key.name)) return &tiler;
+      if (op.op_class == OpClass::contraction && op.goes_by(name)) return &tiler;
     }
     for (const auto& [op_class, tiler] : by_class_) {
       if (op_class == op.op_class) return &tiler;

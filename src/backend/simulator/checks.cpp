@@ -131,7 +131,7 @@ class TaskChecker {
         (step.scratch == no_buffer || step.op->reducer.update == nullptr))
       fail(ErrorKind::fault, "it splits ", step.op->key.name, " without partial results");
     const std::size_t second =
-        step.op->op_class == OpClass::contraction ? second_factor(*step.op) : 0;
+        step.op->op_class == OpClass::contraction ? step.op->second_factor() : 0;
     const Buffer& result = buffer(step.outputs.at(0));
     // A product with no axis to sum along, such as a depthwise one, is the vector unit's work.
     const bool multiplies = second != 0 && step.op->reducer.update != nullptr &&

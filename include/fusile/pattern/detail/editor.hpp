@@ -277,7 +277,7 @@ class Editor {
   /// rule has made for anything else, such as a table, is ordinary arithmetic.
   [[nodiscard]] bool may_run(Node node) const {
     const OpInfo& op = graph_->op(node);
-    if (op.foldable || !is_new(node) || op.key != OpKey{"", "DequantizeLinear", op.key.version}) {
+    if (op.foldable || !is_new(node) || !op.properties.dequantizes) {
       return op.foldable;
     }
     bool weights = false;

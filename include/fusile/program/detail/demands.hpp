@@ -10,14 +10,6 @@
 // What a chip demands of a step. The planner meets these demands, and the simulator checks them.
 namespace fusile::detail {
 
-/// Whether an operator works on [batch, channels, positions...] tensors.
-[[nodiscard]] inline bool is_spatial(const OpSchema& op) {
-  return op.op_class == OpClass::pooling || op.find_attribute("kernel_shape") != nullptr;
-}
-
-/// Which operand of a product is its filters or right matrix.
-[[nodiscard]] std::size_t second_factor(const OpSchema& op);
-
 /// The memory from which a product reads its first or its second factor.
 [[nodiscard]] constexpr Memory factor_memory(const Target& target, bool second) {
   if (second && target.weight_buffer_size > 0) return Memory::weight_buffer;

@@ -87,6 +87,17 @@
   X(ittributes) X(kAttributes) X(ottributes) X(tatributes) X(ttributes) X(uttributes) \
   X(yttributes)
 #define FUSILE_ALIASES_OF_attributes(X) X(attribute) X(attributes_of) X(attrs) X(get_attributes)
+#define FUSILE_NAME_properties(X) X(properties)
+#define FUSILE_SLIPS_OF_properties(X) X(Properties) X(kProperties) X(poperties) X(porperties) \
+  X(pproperties) X(praperties) X(preperties) X(priperties) X(proeprties) X(proerties) \
+  X(prooperties) X(proparties) X(propeerties) X(properies) X(properites) X(properrties) \
+  X(propertaes) X(propertees) X(properteis) X(propertes) X(propertias) X(propertiec) \
+  X(propertiees) X(propertiess) X(propertiez) X(propertiies) X(propertiis) X(propertios) \
+  X(propertis) X(propertise) X(propertius) X(propertiys) X(propertoes) X(propertties) \
+  X(propertues) X(propertyes) X(propeties) X(propetries) X(propirties) X(proporties) \
+  X(propperties) X(propreties) X(proprties) X(propurties) X(propyrties) X(prperties) X(prpoerties) \
+  X(prroperties) X(pruperties) X(pryperties) X(roperties) X(rpoperties)
+#define FUSILE_ALIASES_OF_properties(X) X(op_properties) X(propertie) X(props)
 #define FUSILE_NAME_normalize(X) X(normalize)
 #define FUSILE_SLIPS_OF_normalize(X) X(Normalize) X(kNormalize) X(mormalize) X(narmalize) \
   X(nermalize) X(nirmalize) X(nnormalize) X(nomalize) X(nomralize) X(noormalize) X(noralize) \
