@@ -43,7 +43,7 @@ Bytes tile_stage(Schedule& schedule, const Graph& graph, KernelTiler& tiler,
   make_launches(schedule, runs, tiler.target());
   tile_launches(schedule, graph, tiler);
   // Where transfers are views, a result in place could overwrite what a later step reads.
-  if (!tiler.target().cached) reuse_in_place(schedule);
+  if (core_policy(tiler.target()).copies_tiles) reuse_in_place(schedule);
   return plan_l2(schedule, tiler.target());
 }
 
@@ -152,22 +152,14 @@ Grouping group_anew(const Graph& graph, const Compilation& compilation, KernelTi
 /// The earlier kernels at this graph's shapes, or nothing if one of them cannot be made.
 std::optional<Grouping> regroup(const Graph& graph, const Grouping& earlier, KernelTiler& tiler) {
   if (structure_of(graph) != earlier.structure) return std::nullopt;
-  const Target& target = tiler.target();
-  Grouping grouping{.counts = earlier.counts};
-  grouping.groups.reserve(earlier.groups.size());
-  BodyCache bodies(target);
+  std::vector<FusedScope> scopes;
   for (const Group& group : earlier.groups) {
-    const SharedBody body = bodies.fused(graph, group.members);
-    if (runs_on_cores(group.body->kind) != (body != nullptr)) return std::nullopt;
-
-    if (group.members.size() > 1 && target.accepts_scope != nullptr &&
-        !target.accepts_scope(graph, group.members))
-      return std::nullopt;
-    if (body && !target.cached && tiler.tile(body, group.members) == nullptr) return std::nullopt;
-    grouping.groups.push_back(
-        {group.members, group.pattern, body ? body : bodies.untiled(graph, group.members.front())});
+    if (group.members.size() > 1 || !group.pattern.empty())
+      scopes.push_back({group.pattern, group.members});
   }
-  return grouping;
+  AdoptedGroups adopted = adopt_scopes(graph, scopes, tiler);
+  if (adopted.refused != nullptr) return std::nullopt;
+  return Grouping{.groups = std::move(adopted.groups), .counts = earlier.counts};
 }
 
 /// From groups to a program.

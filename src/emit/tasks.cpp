@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <map>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -44,33 +43,6 @@ std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {
   // A copy of a kernel's result must not look like a second run of that kernel.
   const bool converts = kernel.group.members.empty() && !is_virtual(graph, kernel.node);
   return (name.empty() ? graph.label(kernel.node) : std::string(name)) + (converts ? "/copy" : "");
-}
-
-/// In a cache, what is loaded or stored streams through, and a step looks after its own scratch.
-/// Only the tiles that steps hand to each other have to stay.
-Bytes temporary_bytes(const TileProgram& program) {
-  std::map<Bytes, Bytes> rooms;  // By offset.
-  for (const Instruction& instruction : program.body) {
-    const auto* step = std::get_if<Step>(&instruction);
-    for (std::size_t index = 0; step != nullptr && index < step->outputs.size(); ++index) {
-      const Buffer& made = program.buffers[step->outputs[index]];
-      if (made.memory == Memory::ub) rooms[made.offset] = std::max(rooms[made.offset], made.size);
-    }
-  }
-  for (const Instruction& instruction : program.body) {
-    if (const auto* store = std::get_if<Store>(&instruction))
-      rooms.erase(program.buffers[store->buffer].offset);
-  }
-  Bytes sum = 0;
-  for (const auto& [offset, size] : rooms) sum += size;
-  return sum;
-}
-
-/// Streamed tiles take what room a cache has, so only temporaries can overflow it.
-Bytes ub_bytes(const TileProgram& program, const Target& target) {
-  const Bytes planned = program.bytes_used(Memory::ub);
-  return target.cached ? std::max(temporary_bytes(program), std::min(planned, target.ub_size))
-                       : planned;
 }
 
 /// Blames the kernel that needs most UB, so that the size in the message does for all of them.
@@ -155,11 +127,12 @@ class LaunchTiler {
     const TilingResult& result = lowered.answer->result;
     Kernel kernel{body.kind,
                   {},
-                  lower(body, lowered.answer->problem, result.tiling, lowered.layouts, target_),
+                  lower(body, lowered.answer->problem, result.tiling, lowered.layouts, target_,
+                        result.zero_outputs),
                   result.key,
                   result.data};
     limit_descriptors(kernel.program, task, target_.dma);
-    if (target_.double_buffering && !target_.cached) add_waits(kernel.program);
+    core_policy(target_).synchronise(kernel.program, target_);
     return kernel;
   }
 
@@ -242,7 +215,7 @@ Summary describe_tasks(Schedule& schedule, const Graph& graph, const Target& tar
     summary.dram_bytes += task.dram_bytes;
     if (measured.insert(task.kernel.get()).second) {
       summary.ub_peak_bytes =
-          std::max(summary.ub_peak_bytes, ub_bytes(task.kernel->program, target));
+          std::max(summary.ub_peak_bytes, core_policy(target).peak(task.kernel->program, target));
     }
     if (task.slice > 0 || kernel.lays_out_port) continue;
     ++summary.kernels;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <range/v3/algorithm/contains.hpp>
 #include <utility>
 
 #include "fusile/fusion/axis.hpp"
@@ -71,6 +72,24 @@ class Stretches {
   std::vector<std::size_t> ends_;
 };
 
+/// How many operators that are not elementwise a match could hold; 2 stands for several.
+std::int64_t most_anchors(const matching::Syntax& syntax) {
+  using matching::Kind;
+  const matching::Head& head = *syntax.head;
+  const bool alternatives = head.kind == Kind::one_of || head.kind == Kind::all_of;
+  std::int64_t inside = 0;
+  for (const matching::Syntax* child : std::span(syntax.children, syntax.child_count))
+    inside = alternatives ? std::max(inside, most_anchors(*child)) : inside + most_anchors(*child);
+  const bool elementwise = head.kind == Kind::op
+                               ? head.schema->op_class == OpClass::elementwise
+                               : head.kind == Kind::op_class &&
+                                     head.low == static_cast<std::int64_t>(OpClass::elementwise);
+  if (matching::is_node(head.kind) && !elementwise) ++inside;
+  const bool repeats = head.kind == Kind::region || head.kind == Kind::siblings ||
+                       (head.kind == Kind::repeat && head.high != 1);
+  return head.kind == Kind::negation ? 0 : std::min<std::int64_t>(repeats ? 2 * inside : inside, 2);
+}
+
 class Grouper {
  public:
   Grouper(const Graph& graph, KernelTiler& tiler)
@@ -85,30 +104,37 @@ class Grouper {
       const NodeId node = order_[position];
       state(node).position = position;
       if (is_virtual(graph, node)) continue;
-      SharedBody body = bodies_.fused(graph, {&node, 1});
+      SharedBody body = bodies_.fused(graph, {&node, 1}).body;
       if (body && may_leave_cores(graph.op(node), *body, tiler.target()) && !bodies_.fits(*body))
         body.reset();
       state(node).group = groups_.size();
       groups_.push_back({{node}, {}, body ? std::move(body) : bodies_.untiled(graph, node)});
     }
-    cycles_.resize(groups_.size());
+    costs_.resize(groups_.size());
   }
 
   void apply(pattern::ScopeFinder<Graph>& finder, const pattern::PatternInfo& pattern,
              PatternCount& count, std::vector<RefusedScope>* refused) {
+    const bool joins = most_anchors(*pattern.description->match) > 1;
+    const auto is_offered = [&](NodeId node) { return joins ? can_join(node) : is_free(node); };
     for (const NodeId anchor : order_) {
-      if (!is_free(anchor) || groups_[state(anchor).group].pattern == pattern.name) continue;
+      if (state(anchor).group == no_group || !is_offered(anchor) ||
+          groups_[state(anchor).group].pattern == pattern.name)
+        continue;
+      if (joins && pattern.priority < 0 && !spills(anchor)) continue;
       std::optional<Refusal> longest;
-      const bool accepted = finder.offer(
-          pattern, anchor, [&](NodeId node) { return is_free(node); },
-          [&](const pattern::PatternInfo&, std::span<const NodeId> members) {
-            const std::vector<std::size_t> parts = groups_of(members);
-            if (parts.size() == 1 && !groups_[parts.front()].pattern.empty()) return true;
-            const Refusal refusal = merge(parts, pattern.name);
-            if (!longest) longest = refusal;
-            count.applied += refusal.empty() ? 1 : 0;
-            return refusal.empty();
-          });
+      const bool accepted =
+          finder.offer(pattern, anchor, is_offered,
+                       [&](const pattern::PatternInfo&, std::span<const NodeId> members) {
+                         const std::vector<std::size_t> parts = groups_of(members);
+                         if (parts.size() == 1 && !groups_[parts.front()].pattern.empty())
+                           return true;
+                         if (parts.empty() || !names_the_anchors(members, parts)) return false;
+                         const Refusal refusal = merge(parts, pattern.name, joins);
+                         if (!longest) longest = refusal;
+                         count.applied += refusal.empty() ? 1 : 0;
+                         return refusal.empty();
+                       });
       count.matched += longest ? 1 : 0;
       if (longest && !accepted && refused != nullptr)
         refused->push_back({pattern.name, anchor, *longest});
@@ -127,10 +153,24 @@ class Grouper {
         if (!is_free(node) || !is_free(producer)) continue;
         const std::vector<std::size_t> parts = groups_of(std::array{producer, node});
         if (parts.size() == 2 && groups_[parts[0]].pattern.empty() &&
-            groups_[parts[1]].pattern.empty())
-          merge(parts, {});
+            groups_[parts[1]].pattern.empty() &&
+            !(groups_[parts[0]].body->anchor && groups_[parts[1]].body->anchor))
+          merge(parts, {}, false);
       }
     }
+  }
+
+  /// Makes one kernel of just these nodes, whatever it costs. Gives the reason if there is none.
+  std::string_view adopt(const FusedScope& scope) {
+    const auto is_alone = [&](NodeId node) {
+      return index_of(node) < nodes_.size() && state(node).position < order_.size() &&
+             order_[state(node).position] == node && can_join(node) &&
+             (state(node).group == no_group || groups_[state(node).group].members.size() == 1);
+    };
+    if (!std::ranges::all_of(scope.nodes, is_alone))
+      return "one of its nodes is not in the graph, not on the cores, or in another scope";
+    const std::vector<std::size_t> parts = groups_of(scope.nodes);
+    return parts.empty() ? "it holds only views" : merge(parts, scope.pattern, true, false);
   }
 
   std::vector<Group> finish() {
@@ -143,6 +183,7 @@ class Grouper {
   /// Why groups stay apart; empty if they have merged.
   using Refusal = std::string_view;
 
+  static constexpr double unfit = 1e300;
   static constexpr std::size_t no_group = static_cast<std::size_t>(-1);
 
   struct NodeState {
@@ -160,13 +201,69 @@ class Grouper {
     return runs_on_cores(body->kind) && (!body->anchor || members[body->root] == node);
   }
 
+  /// Whether a sample of what the node reads or makes would crowd L2.
+  [[nodiscard]] bool spills(NodeId node) const {
+    const Target& target = tiler_.target();
+    const auto is_large = [&](ValueId value) {
+      const Extents extents = value == ValueId::none ? Extents() : extents_of(graph_, value);
+      const std::int64_t samples = extents.size() > 2 ? std::max<std::int64_t>(extents[0], 1) : 1;
+      return !extents.empty() &&
+             element_count(extents) / samples * size_of(graph_.type(value).dtype) >
+                 target.l2_size / 2;
+    };
+    return core_policy(target).nests && target.scope_anchors > 1 &&
+           (is_large(graph_.result(node)) || is_large(graph_.operand(node, 0)));
+  }
+
+  /// A pattern of several anchors joins whole kernels, and passes through views.
+  bool can_join(NodeId node) {
+    return state(node).group == no_group || runs_on_cores(groups_[state(node).group].body->kind);
+  }
+
   std::vector<std::size_t> groups_of(std::span<const NodeId> members) {
     std::vector<std::size_t> parts;
     for (const NodeId node : members) {
-      if (std::find(parts.begin(), parts.end(), state(node).group) == parts.end())
-        parts.push_back(state(node).group);
+      if (const std::size_t group = state(node).group;
+          group != no_group && !ranges::contains(parts, group))
+        parts.push_back(group);
     }
     return parts;
+  }
+
+  [[nodiscard]] bool is_anchor(NodeId node) const {
+    return graph_.op(node).op_class != OpClass::elementwise && !is_virtual(graph_, node);
+  }
+
+  /// A match may grow one kernel, or join several if it names all their anchors.
+  bool names_the_anchors(std::span<const NodeId> matched, std::span<const std::size_t> parts) {
+    const auto is_anchored = [&](std::size_t part) {
+      return groups_[part].body->anchor.has_value();
+    };
+    const auto is_named = [&](NodeId node) {
+      return !is_anchor(node) || ranges::contains(matched, node);
+    };
+    return std::ranges::count_if(parts, is_anchored) < 2 ||
+           std::ranges::all_of(
+               parts,
+               [&](std::size_t part) {
+                 return std::ranges::all_of(groups_[part].members, is_named);
+               });
+  }
+
+  /// Adds the views through which members read each other.
+  void add_views_between(std::vector<NodeId>& members) {
+    for (std::size_t index = 0, count = members.size(); index < count; ++index) {
+      for (const ValueId operand : graph_.operands(members[index])) {
+        std::vector<NodeId> views;
+        NodeId source = operand == ValueId::none ? NodeId::none : graph_.producer(operand);
+        for (; source != NodeId::none && state(source).group == no_group &&
+               !ranges::contains(members, source);
+             source = graph_.producer(graph_.operand(source, 0)))
+          views.push_back(source);
+        if (ranges::contains(members, source))
+          members.insert(members.end(), views.begin(), views.end());
+      }
+    }
   }
 
   /// Whether a path leaves `members` and comes back, with each other group counted as one node.
@@ -197,15 +294,25 @@ class Grouper {
     return false;
   }
 
-  double cycles_of(std::size_t group) {
-    if (!cycles_[group]) {
-      const auto answer = tiler_.tile(groups_[group].body, groups_[group].members);
-      cycles_[group] = answer ? answer->cycles : 1e300;
-    }
-    return *cycles_[group];
+  double cost_of(const SharedBody& body, std::span<const NodeId> members) {
+    const auto answer = body ? tiler_.tile(body, members) : nullptr;
+    return answer ? answer->cost : unfit;
   }
 
-  Refusal merge(const std::vector<std::size_t>& parts, std::string_view pattern) {
+  bool pays(const KernelBody& body, double cost, std::span<const std::size_t> parts) {
+    // Whether L2 will hold what passes between kernels is not known yet, so it costs as if not.
+    double apart = -argument_bytes(body);
+    for (const std::size_t part : parts) apart += argument_bytes(*groups_[part].body);
+    apart /= tiler_.target().rates.dram_bytes * tiler_.target().cores;
+    for (auto part = parts.begin(); part != parts.end() && apart < cost; ++part) {
+      if (!costs_[*part]) costs_[*part] = cost_of(groups_[*part].body, groups_[*part].members);
+      apart += *costs_[*part];
+    }
+    return apart >= cost;
+  }
+
+  Refusal merge(const std::vector<std::size_t>& parts, std::string_view pattern, bool through_views,
+                bool must_pay = true) {
     const Target& target = tiler_.target();
     std::vector<NodeId> members;
     for (const std::size_t part : parts) {
@@ -213,34 +320,41 @@ class Grouper {
       if (std::cmp_greater(members.size(), target.scope_members))
         return "it has more nodes than the chip's scope_members";
     }
-    std::sort(members.begin(), members.end(),
-              [&](NodeId a, NodeId b) { return state(a).position < state(b).position; });
+    if (through_views) add_views_between(members);
+    std::ranges::sort(members, {}, [&](NodeId node) { return state(node).position; });
     if (closes_cycle(members)) return "it would close a cycle through another kernel";
-    SharedBody body = bodies_.fused(graph_, members);
-    if (!body) {
-      return "no kernel of this chip can hold its nodes, of which all but one must be elementwise";
-    }
+    auto [body, refusal] = bodies_.fused(graph_, members);
+    if (!body) return refusal;
+    if (body->compound && std::ranges::any_of(members, [&](NodeId node) {
+          return is_anchor(node) && tiler_.claims(node);
+        }))
+      return "one of its anchors has a tiler of its own, which takes no other anchor or view";
     if (members.size() > 1 && target.accepts_scope != nullptr &&
         !target.accepts_scope(graph_, members))
       return "the chip's accepts_scope declines it";
-    const auto answer = tiler_.tile(body, members);
-    if (!answer) return "no tiles of it fit";
-    // Whether L2 will hold what passes between kernels is not known yet, so it costs as if not.
-    double apart = -argument_bytes(*body);
-    for (const std::size_t part : parts) apart += argument_bytes(*groups_[part].body);
-    apart /= target.rates.dram_bytes * target.cores;
-    for (auto part = parts.begin(); part != parts.end() && apart < answer->cycles; ++part)
-      apart += cycles_of(*part);
-    if (apart < answer->cycles) return "by the cost model, its parts are quicker apart";
+    // In a cache any tiles will do, so there is no need to look for them yet.
+    const bool settled = !must_pay && !core_policy(target).bounded;
+    double cost = settled ? 0 : cost_of(body, members);
+    const SharedBody rolling = body->compound ? bodies_.fused(graph_, members, true).body : nullptr;
+    if (const double rolled = cost_of(rolling, members); rolled < cost) {
+      cost = rolled;
+      body = rolling;
+    }
+    if (cost == unfit) return "no tiles of it fit";
+    if (must_pay && !pays(*body, cost, parts))
+      return "by the cost model, its parts are better apart";
 
     stretches_.add(state(members.front()).position, state(members.back()).position);
     // The anchor's scope keeps its name as it grows.
     std::string name = groups_[state(members[body->root]).group].pattern;
-    if (name.empty() || !body->anchor) name = pattern;
+    const auto is_anchored = [&](std::size_t part) {
+      return groups_[part].body->anchor.has_value();
+    };
+    if (name.empty() || std::ranges::count_if(parts, is_anchored) != 1) name = pattern;
     for (const std::size_t part : parts) groups_[part] = {};
     for (const NodeId node : members) state(node).group = parts.front();
     groups_[parts.front()] = {std::move(members), std::move(name), std::move(body)};
-    cycles_[parts.front()] = answer->cycles;
+    costs_[parts.front()] = cost;
     return {};
   }
 
@@ -251,7 +365,7 @@ class Grouper {
   std::vector<NodeState> nodes_;
   Stretches stretches_;
   std::vector<Group> groups_;
-  std::vector<std::optional<double>> cycles_;
+  std::vector<std::optional<double>> costs_;
   std::size_t visits_ = 0;
 };
 
@@ -267,8 +381,8 @@ Graph decompose_for(Graph graph, const Target& target) {
   BodyCache bodies(target);
   const NodeTest runs = [&](const Graph& current, NodeId node) {
     if (is_virtual(current, node) || is_in_library(current, node, target)) return true;
-    if (target.cached) return is_supported(current, node, target);
-    const SharedBody body = bodies.fused(current, {&node, 1});
+    if (!core_policy(target).bounded) return is_supported(current, node, target);
+    const SharedBody body = bodies.fused(current, {&node, 1}).body;
     return body && bodies.fits(*body);
   };
   return decompose_for(compose_integer_steps(std::move(graph), runs), runs);
@@ -286,6 +400,16 @@ std::vector<Group> group_nodes(const Graph& graph, const pattern::PatternList<Gr
   }
   grouper.rejoin_decomposed();
   return grouper.finish();
+}
+
+AdoptedGroups adopt_scopes(const Graph& graph, std::span<const FusedScope> scopes,
+                           KernelTiler& tiler) {
+  Grouper grouper(graph, tiler);
+  for (const FusedScope& scope : scopes) {
+    if (const std::string_view refusal = grouper.adopt(scope); !refusal.empty())
+      return {{}, &scope, refusal};
+  }
+  return {grouper.finish()};
 }
 
 StrideRegions find_stride_regions(const Schedule& schedule, const Graph& graph,

@@ -51,7 +51,7 @@ ScheduledKernel KernelMaker::copy(const Argument& from, const Argument& to, Node
   if (!shared) {
     KernelBody body = copy_body(to.dtype, to.box.extents);
     // Any chip has a way through UB.
-    fit_to_chip(body, *target_);
+    core_policy(*target_).fit(body, *target_);
     shared = std::make_shared<const KernelBody>(std::move(body));
   }
   std::array arguments{from, to};

@@ -36,8 +36,10 @@ class StorageAssigner {
     }
     // Kernels are numbered by their last member, which keeps them near the graph's own order.
     std::vector<Group*> ending_at(graph_.node_limit());
+    std::vector<bool> in_kernel(graph_.node_limit());
     for (Group& group : groups) {
       ending_at[index_of(group.members.back())] = &group;
+      for (const NodeId member : group.members) in_kernel[index_of(member)] = true;
       for (const auto& transfer : group.body->transfers) {
         if (!transfer.written) continue;
         const Buffer& buffer = group.body->buffers[transfer.buffer];
@@ -49,7 +51,7 @@ class StorageAssigner {
     for (const NodeId node : order) {
       if (Group* group = ending_at[index_of(node)]) {
         add_kernel(std::move(*group));
-      } else if (is_virtual(graph_, node)) {
+      } else if (!in_kernel[index_of(node)] && is_virtual(graph_, node)) {
         resolve(node);
       }
     }
@@ -308,7 +310,7 @@ class StorageAssigner {
         converted.emplace_back(Place{arguments[index], ids[index]}, value);
       arguments[index].written = true;
     }
-    const NodeId node = group.members[body.anchor.value_or(0)];
+    const NodeId node = group.members[body.anchor ? body.root : 0];
     schedule_.kernels.push_back(maker_.make(std::move(group), arguments, node));
     for (const auto& [place, value] : converted)
       copy(place.id, place.view, *home(value), graph_.producer(value), value);

@@ -33,6 +33,31 @@ LayoutDemand demand_for(std::size_t buffer, std::size_t rank, const LayoutName& 
 
 }  // namespace
 
+SmallVector<int, 6> result_axes(const Step& step, std::size_t operand,
+                                std::span<const Buffer> buffers) {
+  if (!step.alignment.empty()) return step.alignment[operand].result_axes;
+  SmallVector<int, 6> axes;
+  const Access& result = buffers[step.outputs.front()].access;
+  for (const AxisAccess& along : buffers[step.inputs[operand]].access) {
+    const auto found = std::ranges::find_if(result, [&](const AxisAccess& made) {
+      return along.kind == AxisAccess::Kind::window && made.kind == along.kind &&
+             made.axis == along.axis;
+    });
+    axes.push_back(found == result.end() ? -1 : static_cast<int>(found - result.begin()));
+  }
+  return axes;
+}
+
+std::vector<Step::Alignment> alignment_of(const IndexMap& map) {
+  std::vector<Step::Alignment> alignment;
+  for (const Access& access : map.inputs) {
+    auto& axes = alignment.emplace_back().result_axes;
+    for (const AxisAccess& along : access)
+      axes.push_back(along.kind == AxisAccess::Kind::window ? along.axis : -1);
+  }
+  return alignment;
+}
+
 DType sum_dtype(DType result, const Target& target) {
   const DType narrowest = is_float(result) ? result : DType::none;
   const DType widest = is_float(result) ? DType::float64 : DType::int64;

@@ -21,6 +21,14 @@ std::string access_text(const AxisAccess& along) {
   return along.extent == 1 ? text : join_text(text, ':', along.extent);
 }
 
+std::string reach_text(const Reach& reach) {
+  const auto& [first, end, seen] = reach.trim;
+  std::string text = access_text(reach.access);
+  if (first != 0 || end != INT64_MAX)
+    text += join_text(" in ", first, "..", end == INT64_MAX ? "" : join_text(end));
+  return seen == 0 ? text : join_text(text, " less ", seen, " seen");
+}
+
 std::string buffer_list(const std::vector<std::size_t>& buffers) {
   std::string text;
   for (const std::size_t buffer : buffers) {
@@ -51,6 +59,21 @@ std::string room_text(const Buffer& buffer) {
 
 struct InstructionText {
   std::string operator()(const For& loop) const { return join_text("for i", loop.loop); }
+  std::string operator()(const Lead& lead) const {
+    return join_text("in the last block of i", lead.loop);
+  }
+  std::string operator()(const Alias& alias) const {
+    std::vector<std::string> axes;
+    for (const AxisAccess& along : alias.axes) {
+      axes.push_back(along.kind != AxisAccess::Kind::window ? "-"
+                     : along.offset == 0                    ? join_text(along.axis)
+                                         : join_text(along.axis, '+', along.offset));
+    }
+    return join_text('b', alias.to, " is part of b", alias.from, ", along its axes ", axes);
+  }
+  std::string operator()(const Roll& roll) const {
+    return join_text("roll b", roll.buffer, ", leaving b", roll.fresh);
+  }
   std::string operator()(const End& /*end*/) const { return "end"; }
   std::string operator()(const Load& load) const {
     return join_text("load b", load.buffer, " from a", load.argument,
@@ -68,13 +91,13 @@ struct InstructionText {
                      wait.until == Wait::Until::filled ? " filled" : " free");
   }
   std::string operator()(const Step& step) const {
-    constexpr std::array<std::string_view, 4> phases{"", ".init", ".update", ".finish"};
-
     std::string text =
         join_text(step.makes_results() ? buffer_list(step.outputs) + " = " : "", step.op->key.name,
-                  phases[static_cast<std::size_t>(step.phase)], '(', buffer_list(step.inputs));
+                  step.phase == Step::Phase::whole ? "" : join_text('.', step.phase), '(',
+                  buffer_list(step.inputs));
     for (const auto& [name, value] : step.attributes) text += join_text(", ", name, '=', value);
-    return join_text(text, ')', step.scratch == no_buffer ? "" : join_text(" in b", step.scratch));
+    return join_text(text, ')', step.scratch == no_buffer ? "" : join_text(" in b", step.scratch),
+                     step.workspace == no_buffer ? "" : join_text(" and b", step.workspace));
   }
 };
 
@@ -123,7 +146,8 @@ std::string to_string(const TileProgram& program) {
   for (std::size_t index = 0; index < program.buffers.size(); ++index) {
     const Buffer& buffer = program.buffers[index];
     std::vector<std::string> accesses;
-    for (const AxisAccess& along : buffer.access) accesses.push_back(access_text(along));
+    while (accesses.size() < buffer.access.size())
+      accesses.push_back(reach_text(buffer.reach(accesses.size())));
     text += join_text("  b", index, ": ", accesses, " of ", buffer.dtype, buffer.whole, ", ",
                       buffer.memory == Memory::global ? "global" : room_text(buffer), '\n');
   }
@@ -131,7 +155,8 @@ std::string to_string(const TileProgram& program) {
   for (const Instruction& instruction : program.body) {
     if (std::holds_alternative<End>(instruction)) --depth;
     text += std::string(2 * depth, ' ') + std::visit(InstructionText(), instruction) + '\n';
-    if (std::holds_alternative<For>(instruction)) ++depth;
+    if (std::holds_alternative<For>(instruction) || std::holds_alternative<Lead>(instruction))
+      ++depth;
   }
   return text;
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "fusile/program/detail/reach.hpp"
 #include "fusile/program/program.hpp"
 
 // Backends trust a program, so one that comes from a file must first earn it.
@@ -39,6 +40,13 @@ constexpr bool in_range(std::int64_t value, std::int64_t least, std::int64_t mos
 inline bool never_moves(const Task& task, std::size_t index) {
   const TileLoop& loop = task.kernel->program.loops[index];
   return task.origin[index] == 0 && loop.tile == loop.extent;
+}
+
+/// Without the bounds that none of the task's tiles meets.
+inline Reach as_run(const Reach& reach, std::int64_t extent, const Task& task) {
+  if (!reach.moves()) return reach;
+  const int loop = reach.access.axis;
+  return loosened(reach, extent, task.origin[loop], task.kernel->program.loops[loop].extent);
 }
 
 /// Gives the size of a dense tensor, padded to whole blocks.

@@ -26,6 +26,7 @@ class KernelChecker {
         target_(target),
         weights_(weights),
         tiled_(runs_on_cores(task.kernel->kind)),
+        nests_(!target.cached),
         range_{task.origin, {}},
         states_(program_.buffers.size()),
         constants_(program_.buffers.size()),
@@ -42,7 +43,7 @@ class KernelChecker {
       std::visit([this](const auto& one) { this->check(one); }, instruction);
     insist(open_loops_.empty(), "a loop has no end");
     insist(tiled_ || steps_ == 1, "a kernel off the cores must have one step");
-    insist(anchors_ <= 1, "it has more than one step that is not elementwise");
+    insist(anchors_ <= 1 || nests_ || !splits_, "it splits a reduction beside another anchor");
     for (const State& state : states_) {
       insist(tiled_ || state.source != Source::step || state.stored, "a result is not stored");
       insist(!state.stored || !state.read || state.source != Source::load,
@@ -51,13 +52,24 @@ class KernelChecker {
   }
 
  private:
-  enum class Source : std::uint8_t { none, load, move, begun_step, updated_step, step, scratch };
+  enum class Source : std::uint8_t {
+    none,
+    load,
+    move,
+    begun_step,
+    updated_step,
+    step,
+    scratch,
+    alias,
+    roll
+  };
 
   /// Each buffer has one source, so no step can write to what stands for a weight or an input.
   struct State {
     Source source = Source::none;
     bool read = false;
     bool stored = false;
+    std::size_t room = no_buffer;  ///< Of one that has none of its own.
   };
 
   [[nodiscard]] const Buffer& buffer_at(std::size_t index) const {
@@ -93,6 +105,14 @@ class KernelChecker {
                std::all_of(buffer.access.begin(), buffer.access.end(),
                            [&](const AxisAccess& along) { return is_sound(along); }),
            "buffer ", index, " has an impossible window");
+    insist(buffer.trims.empty() || buffer.trims.size() == buffer.whole.size(), "buffer ", index,
+           " has too few trims");
+    for (std::size_t axis = 0; const auto& [first, end, seen] : buffer.trims) {
+      const AxisAccess& along = buffer.access[axis];
+      insist(in_range(first, 0, std::min(end, buffer.whole[axis++])) &&
+                 (seen == 0 || (nests_ && along.stride > 0 && in_range(seen, 0, along.extent))),
+             "buffer ", index, " has an impossible trim");
+    }
     const bool on_core = buffer.memory != Memory::global;
     insist(tiled_ || !on_core, "a kernel off the cores has a buffer on them");
     const Layout axes = row_major(buffer.whole.size());
@@ -103,7 +123,7 @@ class KernelChecker {
            "buffer ", index, " has an impossible layout");
     if (!on_core) return;
     insist(in_range(buffer.offset, 0) && in_range(buffer.size, 0) && in_range(buffer.pitch, 0) &&
-               in_range(buffer.copies, 1, 2) &&
+               in_range(buffer.copies, 1, std::min(target_.buffer_copies, 1024)) &&
                buffer.size % target_.alignment(buffer.memory) == 0 &&
                (target_.cached || buffer.end() <= target_.capacity(buffer.memory)),
            "buffer ", index, " lies outside ", buffer.memory);
@@ -126,14 +146,16 @@ class KernelChecker {
            " is filled out of turn");
     if (buffer.memory == Memory::global) {
       insist(!tiled_ || source == Source::load, "it writes to buffer ", index, " off the core");
-    } else if (source != Source::scratch || !target_.cached) {
+    } else if (states_[index].room == no_buffer && (source != Source::scratch || nests_)) {
       insist(largest_tile(buffer) <= buffer.size, "a tile overflows buffer ", index);
     }
   }
 
   const Buffer& read(std::size_t index) const {
     const Buffer& buffer = buffer_at(index);
-    const Source source = states_[index].source;
+    Source source = states_[index].source;
+    if (source == Source::alias) source = states_[states_[index].room].source;
+    if (source == Source::roll) source = Source::step;
     insist(source == Source::load || source == Source::move || source == Source::step, "buffer ",
            index, " is read before it is filled");
     return buffer;
@@ -147,6 +169,7 @@ class KernelChecker {
     transferred_[index] = true;
     const Argument& argument = task_.arguments[index];
     const Buffer& buffer = buffer_at(instruction.buffer);
+    insist(states_[instruction.buffer].room == no_buffer, "it transfers a buffer that has no room");
     const std::size_t rank = buffer.whole.size();
     bool suits = argument.dtype == buffer.dtype && argument.strides.size() == rank &&
                  (tiled_ || argument.box.extents == buffer.whole) &&
@@ -163,10 +186,80 @@ class KernelChecker {
   }
 
   void check(const For& loop) {
-    insist(loop.loop < program_.loops.size() &&
+    insist(loop.loop < program_.loops.size() && !led_ &&
                std::find(open_loops_.begin(), open_loops_.end(), loop.loop) == open_loops_.end(),
            "it cannot open loop ", loop.loop);
     open_loops_.push_back(loop.loop);
+  }
+
+  /// Each `Lead` lies innermost, and opens its loop as far as nesting goes.
+  void check(const Lead& lead) {
+    check(For{lead.loop});
+    insist(nests_ && lead.loop == program_.team_loop() && !std::exchange(led_, true),
+           "it cannot have that team");
+  }
+
+  /// Makes `part` stand for some of the tile in `room`.
+  void lend(std::size_t room, std::size_t part, const Access& axes) {
+    const Buffer& from = buffer_at(room);
+    const Buffer& to = buffer_at(part);
+    bool within = room != part && states_[room].room == no_buffer &&
+                  states_[part].source == Source::none && from.memory != Memory::global &&
+                  from.memory == to.memory && from.dtype == to.dtype && from.blocks == to.blocks &&
+                  axes.size() == from.whole.size() && (nests_ || from.whole == to.whole);
+    Extents uses(to.whole.size(), 0);
+    for (std::size_t axis = 0; within && axis < axes.size(); ++axis) {
+      const AxisAccess& along = axes[axis];
+      if (along == AxisAccess::whole() && from.whole[axis] == 1 && nests_) continue;
+      within = in_range(along.axis, 0, std::ssize(uses) - 1) &&
+               along == AxisAccess::window(along.axis, 1, along.offset, 1) &&
+               in_range(along.offset, 0, from.whole[axis] - to.whole[along.axis]) &&
+               uses[along.axis]++ == 0 &&
+               ((nests_ && from.blocks.empty()) || along == AxisAccess::same(axis));
+      const auto wanted =
+          within ? composed(along, from.whole[axis], to.reach(along.axis), to.whole[along.axis])
+                 : std::nullopt;
+      const Reach held = as_run(from.reach(axis), from.whole[axis], task_);
+      within = wanted &&
+               as_run(hull(held, as_run(*wanted, from.whole[axis], task_)), from.whole[axis],
+                      task_) == held &&
+               (block_size(from.blocks, axis) == 1 || from.reach(axis) == to.reach(axis));
+    }
+    for (std::size_t axis = 0; axis < uses.size(); ++axis)
+      within = within && (uses[axis] == 1 || to.whole[axis] == 1);
+    insist(within, "buffer ", part, " is no part of buffer ", room);
+    states_[part].room = room;
+    lenders_.push_back(room);
+  }
+
+  void check(const Alias& alias) {
+    lend(alias.from, alias.to, alias.axes);
+    insist(std::ranges::count(lenders_, alias.to) == 0, "an alias has an alias");
+    states_[alias.to].source = Source::alias;
+  }
+
+  void check(const Roll& roll) {
+    const Buffer& buffer = buffer_at(roll.buffer);
+    Access axes;
+    while (axes.size() < buffer.whole.size()) axes.push_back(AxisAccess::same(axes.size()));
+    lend(roll.buffer, roll.fresh, axes);
+    const Buffer& fresh = program_.buffers[roll.fresh];
+    std::size_t rolled = 0;
+    bool outermost = true;
+    for (const std::size_t axis : buffer.layout) {
+      const bool rolls = buffer.reach(axis) != fresh.reach(axis);
+      const AxisAccess& along = buffer.access[axis];
+      if (rolls && outermost && buffer.reach(axis).moves() &&
+          fresh.reach(axis).trim.seen == along.extent - along.stride)
+        ++rolled;
+      else if (rolls)
+        rolled = 2;
+      outermost = outermost && buffer.whole[axis] == 1;
+    }
+    insist(rolled == 1 && buffer.access == fresh.access && buffer.copies == 1 &&
+               std::ranges::count(lenders_, roll.fresh) == 0,
+           "it cannot roll buffer ", roll.buffer);
+    fill(roll.buffer, Source::roll);
   }
 
   void check(const End& /*end*/) {
@@ -210,9 +303,10 @@ class KernelChecker {
   void check(const Move& move) {
     const Buffer& from = read(move.from);
     const Buffer& to = buffer_at(move.to);
-    insist(!target_.cached && from.memory != Memory::global && from.dtype == to.dtype &&
+    insist(nests_ && from.memory != Memory::global && from.dtype == to.dtype &&
                from.whole == to.whole && from.access == to.access && from.layout == to.layout &&
-               from.blocks == to.blocks,
+               from.blocks == to.blocks && from.trims == to.trims &&
+               states_[move.from].room == no_buffer && states_[move.to].room == no_buffer,
            "it cannot move buffer ", move.from, " to buffer ", move.to);
     fill(move.to, Source::move);
     constants_[move.to] = constants_[move.from];
@@ -240,10 +334,20 @@ class KernelChecker {
     if (step.scratch != no_buffer)
       fill(step.scratch, Source::scratch,
            step.phase == whole || step.phase == init ? Source::none : Source::scratch);
+    if (step.workspace != no_buffer && step.phase == update) fill(step.workspace, Source::scratch);
+    if (step.workspace != no_buffer) (void)buffer_at(step.workspace);
+    insist(step.phase != merge || program_.team_loop(), "it merges without a team");
     if (step.phase != whole) {
+      splits_ = true;
+      const int statistics = step.op->properties.statistics;
+      Extents partial = program_.buffers[step.outputs.front()].whole;
+      if (statistics > 0 && !partial.empty()) partial.back() += statistics;
       const Buffer& result = program_.buffers[step.outputs.front()];
       insist(tiled_ && step.op->reducer.update != nullptr && step.scratch != no_buffer &&
-                 buffer_at(step.scratch).whole == result.whole &&
+                 buffer_at(step.scratch).whole == partial &&
+                 buffer_at(step.scratch).trims == result.trims &&
+                 states_[step.scratch].room == no_buffer &&
+                 (statistics == 0 || (nests_ && result.reach(partial.size() - 1) == Reach())) &&
                  buffer_at(step.scratch).access == result.access,
              step.op->key.name, " cannot be split like this");
     }
@@ -257,6 +361,8 @@ class KernelChecker {
   const Target& target_;
   std::span<const Weight* const> weights_;
   bool tiled_;
+  bool nests_;  ///< Whether the target has more than plain parts of tiles.
+  bool splits_ = false;
   Box range_;  ///< Of the loops, over all blocks.
   std::vector<State> states_;
   std::vector<std::optional<Constant>> constants_;
@@ -264,6 +370,8 @@ class KernelChecker {
   std::vector<std::size_t> open_loops_;
   int steps_ = 0;
   int anchors_ = 0;
+  bool led_ = false;
+  std::vector<std::size_t> lenders_;
 };
 
 }  // namespace

@@ -1,14 +1,14 @@
 // An operator reads what its shape rule and index map say, so a step's buffers must be just that.
 #include <algorithm>
+#include <map>
 
 #include "check.hpp"
 #include "fusile/graph/detail/node_checks.hpp"
+#include "fusile/program/detail/demands.hpp"
 #include "fusile/runtime/session.hpp"
 
 namespace fusile::detail {
 namespace {
-
-bool moves(const AxisAccess& along) { return along.kind == AxisAccess::Kind::window; }
 
 /// Numbers are left out, since a NaN equals nothing.
 bool same_but_for_numbers(const Attributes& a, const Attributes& b) {
@@ -28,16 +28,15 @@ class WindowChecker {
       : step_(step),
         task_(task),
         program_(task.kernel->program),
-        result_(program_.buffers[step.outputs.front()]),
-        leads_(result_leads_loops()) {}
+        result_(program_.buffers[step.outputs.front()]) {}
 
-  [[nodiscard]] bool agrees_with(const IndexMap& map) const {
-    if (!leads_ && step_.op->op_class != OpClass::elementwise) return false;
+  [[nodiscard]] bool agrees_with(const IndexMap& map) {
     if (map.inputs.size() < step_.inputs.size() ||
-        map.other_outputs.size() + 1 < step_.outputs.size())
+        map.other_outputs.size() + 1 < step_.outputs.size() ||
+        !(step_.alignment.empty() || step_.alignment == alignment_of(map)))
       return false;
     for (const int axis : map.undivided_axes) {
-      if (moves(result_.access[axis])) return false;
+      if (result_.reach(axis) != Reach()) return false;
     }
     for (std::size_t index = 0; index < step_.inputs.size(); ++index) {
       if (step_.inputs[index] != no_buffer && !holds(step_.inputs[index], map.inputs[index]))
@@ -50,46 +49,46 @@ class WindowChecker {
   }
 
  private:
-  /// Whether the kernel's first loops are the result's axes.
-  [[nodiscard]] bool result_leads_loops() const {
-    if (result_.whole.size() > program_.loops.size()) return false;
-    for (std::size_t axis = 0; axis < result_.whole.size(); ++axis) {
-      const std::int64_t end = task_.origin[axis] + program_.loops[axis].extent;
-      if (moves(result_.access[axis])
-              ? result_.access[axis] != AxisAccess::same(axis) || end > result_.whole[axis]
-              : !never_moves(task_, axis) || end != result_.whole[axis])
+  /// Whether the loop takes all of an axis of `extent`.
+  [[nodiscard]] bool spans(std::size_t loop, std::int64_t extent) const {
+    return loop < program_.loops.size() && task_.origin[loop] == 0 &&
+           program_.loops[loop].extent == extent;
+  }
+
+  [[nodiscard]] bool holds_reduced(const Reach& held, std::int64_t extent, int reduction) {
+    std::optional<int> split;
+    if (held != Reach()) {
+      const int loop = held.access.axis;
+      if (held != Reach{AxisAccess::same(loop)} || !spans(loop, extent) ||
+          ((result_.loops() >> loop) & 1U) != 0)
         return false;
+      if (!never_moves(task_, loop)) split = loop;
     }
-    return true;
+    // All operands must take the same parts.
+    return reductions_.try_emplace(reduction, split).first->second == split &&
+           (!split || step_.phase != Step::Phase::whole);
   }
 
-  [[nodiscard]] bool holds_reduced(const AxisAccess& held, std::int64_t extent,
-                                   int reduction) const {
-    const std::size_t loop = result_.whole.size() + reduction;
-    if (!leads_ || loop >= program_.loops.size()) return false;
-    if (!moves(held)) return never_moves(task_, loop);
-    return held == AxisAccess::same(loop) && task_.origin[loop] == 0 &&
-           program_.loops[loop].extent == extent &&
-           (step_.phase != Step::Phase::whole || never_moves(task_, loop));
-  }
-
-  [[nodiscard]] bool holds_axis(const AxisAccess& held, std::int64_t extent,
-                                const AxisAccess& needed) const {
+  [[nodiscard]] bool holds_axis(const Reach& held, std::int64_t extent, const AxisAccess& needed) {
     if (needed.kind == AxisAccess::Kind::reduced) return holds_reduced(held, extent, needed.axis);
-    if (!moves(needed)) return !moves(held);
-    const bool copies =
-        needed == AxisAccess::same(needed.axis) && extent == result_.whole[needed.axis];
-    return (copies && held == result_.access[needed.axis]) || (leads_ && held == needed);
+    if (needed.kind != AxisAccess::Kind::window) return !held.moves() && held.trim == Trim();
+    const std::int64_t result_extent = result_.whole[needed.axis];
+    Reach made = result_.reach(needed.axis);
+    // An undivided axis may also be read through the one tile of its loop.
+    if (made == Reach() && held.moves() && spans(needed.axis, result_extent) &&
+        never_moves(task_, needed.axis))
+      made.access = AxisAccess::same(needed.axis);
+    const std::optional<Reach> exact = composed(needed, extent, made, result_extent);
+    return exact && as_run(*exact, extent, task_) == as_run(held, extent, task_);
   }
 
-  [[nodiscard]] bool holds(std::size_t index, const Access& needed) const {
+  [[nodiscard]] bool holds(std::size_t index, const Access& needed) {
     const Buffer& buffer = program_.buffers[index];
     if (needed.size() != buffer.whole.size() || element_count(buffer.whole) == 0) return false;
-    const bool is_table =
-        std::find(needed.begin(), needed.end(), AxisAccess::indexed()) != needed.end();
+    const bool is_table = std::ranges::find(needed, AxisAccess::indexed()) != needed.end();
     if (buffer.memory == Memory::global && !is_table) return false;
     for (std::size_t axis = 0; axis < needed.size(); ++axis) {
-      if (!holds_axis(buffer.access[axis], buffer.whole[axis], needed[axis])) return false;
+      if (!holds_axis(buffer.reach(axis), buffer.whole[axis], needed[axis])) return false;
     }
     return true;
   }
@@ -98,7 +97,7 @@ class WindowChecker {
   const Task& task_;
   const TileProgram& program_;
   const Buffer& result_;
-  bool leads_;
+  std::map<int, std::optional<int>> reductions_;  ///< The loop that splits each.
 };
 
 }  // namespace

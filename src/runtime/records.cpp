@@ -150,19 +150,18 @@ TilingData Stored<TilingData>::load(Loading& /*loading*/, Record record) {
 }
 
 InstructionRecord Stored<Instruction>::save(Saving& /*saving*/, const Instruction& value) {
-  return std::visit(Overloaded{[](const For& loop) { return Record{.loop = loop}; },
-                               [](const End& end) { return Record{.end = end}; },
-                               [](const Load& load) { return Record{.load = load}; },
-                               [](const Step& step) { return Record{.step = step}; },
-                               [](const Store& store) { return Record{.store = store}; },
-                               [](const Move& move) { return Record{.move = move}; },
-                               [](const Wait& wait) { return Record{.wait = wait}; }},
-                    value);
+  Record record;
+  auto& [loop, end, load, step, store, move, wait, alias, roll, lead] = record;
+  const auto choices = std::tie(loop, end, load, step, store, move, wait, alias, roll, lead);
+  std::visit([&]<class Kind>(const Kind& one) { std::get<std::optional<Kind>&>(choices) = one; },
+             value);
+  return record;
 }
 
 Instruction Stored<Instruction>::load(Loading& /*loading*/, Record record) {
-  auto& [loop, end, load, step, store, move, wait] = record;
-  return only_choice<Instruction>("an instruction", loop, end, load, step, store, move, wait);
+  auto& [loop, end, load, step, store, move, wait, alias, roll, lead] = record;
+  return only_choice<Instruction>("an instruction", loop, end, load, step, store, move, wait, alias,
+                                  roll, lead);
 }
 
 Stored<Attributes>::Record Stored<Attributes>::save(Saving& /*saving*/, const Attributes& value) {

@@ -46,6 +46,9 @@ struct InstructionRecord {
   std::optional<Store> store;
   std::optional<Move> move;
   std::optional<Wait> wait;
+  std::optional<Alias> alias;
+  std::optional<Roll> roll;
+  std::optional<Lead> lead;
 };
 
 /// So that an empty list can be told from none.

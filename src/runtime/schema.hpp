@@ -36,7 +36,8 @@ inline constexpr std::array codes<AxisAccess::Kind>{
     AxisAccess::Kind::indexed};
 template <>
 inline constexpr std::array codes<Step::Phase>{Step::Phase::whole, Step::Phase::init,
-                                               Step::Phase::update, Step::Phase::finish};
+                                               Step::Phase::update, Step::Phase::finish,
+                                               Step::Phase::merge};
 template <>
 inline constexpr std::array codes<Queue>{Queue::load, Queue::compute, Queue::store};
 template <>
@@ -151,9 +152,14 @@ void fields(auto& field, Is<AxisBlock> auto& value) {
   number(field, axis, size);
 }
 
+void fields(auto& field, Is<Trim> auto& value) {
+  auto& [first, end, seen] = value;
+  number(field, first, end, seen);
+}
+
 void fields(auto& field, Is<Buffer> auto& value) {
-  auto& [dtype, whole, access, memory, offset, size, copies, pitch, layout, blocks] = value;
-  number(field, dtype, whole, access, memory, offset, size, copies, pitch, layout, blocks);
+  auto& [dtype, whole, access, memory, offset, size, copies, pitch, layout, blocks, trims] = value;
+  number(field, dtype, whole, access, memory, offset, size, copies, pitch, layout, blocks, trims);
 }
 
 void fields(auto& field, Is<For> auto& value) {
@@ -184,13 +190,33 @@ void fields(auto& field, Is<Wait> auto& value) {
 }
 
 void fields(auto& field, Is<Step> auto& value) {
-  auto& [op, attributes, inputs, outputs, phase, scratch] = value;
-  number(field, op, attributes, inputs, outputs, phase, scratch);
+  auto& [op, attributes, inputs, outputs, phase, scratch, workspace, alignment] = value;
+  number(field, op, attributes, inputs, outputs, phase, scratch, workspace, alignment);
+}
+
+void fields(auto& field, Is<Step::Alignment> auto& value) {
+  auto& [result_axes] = value;
+  number(field, result_axes);
+}
+
+void fields(auto& field, Is<Alias> auto& value) {
+  auto& [from, to, axes] = value;
+  number(field, from, to, axes);
+}
+
+void fields(auto& field, Is<Roll> auto& value) {
+  auto& [buffer, fresh] = value;
+  number(field, buffer, fresh);
+}
+
+void fields(auto& field, Is<Lead> auto& value) {
+  auto& [loop] = value;
+  number(field, loop);
 }
 
 void fields(auto& field, Is<InstructionRecord> auto& value) {
-  auto& [loop, end, load, step, store, move, wait] = value;
-  number(field, loop, end, load, step, store, move, wait);
+  auto& [loop, end, load, step, store, move, wait, alias, roll, lead] = value;
+  number(field, loop, end, load, step, store, move, wait, alias, roll, lead);
 }
 
 void fields(auto& field, Is<TileProgram> auto& value) {

@@ -90,12 +90,12 @@ const std::string& BodyCache::describe(const Graph& graph, std::span<const NodeI
   return key_;
 }
 
-SharedBody BodyCache::fused(const Graph& graph, std::span<const NodeId> members) {
-  const std::string& key = describe(graph, members);
-  if (const auto known = fused_.find(key); known != fused_.end()) return known->second;
-  std::optional<KernelBody> body = fused_body(graph, members, *target_);
-  if (body) body->buffers.shrink_to_fit();
-  return fused_[key] = body ? std::make_shared<const KernelBody>(std::move(*body)) : nullptr;
+const BodyOrRefusal& BodyCache::fused(const Graph& graph, std::span<const NodeId> members,
+                                      bool rolling) {
+  describe(graph, members);
+  add_to_key(key_, rolling);
+  if (const auto known = fused_.find(key_); known != fused_.end()) return known->second;
+  return fused_[key_] = fused_body(graph, members, *target_, rolling);
 }
 
 SharedBody BodyCache::untiled(const Graph& graph, NodeId node) {

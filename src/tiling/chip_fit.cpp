@@ -1,8 +1,14 @@
-// Where a kernel's buffers meet the chip's memories, transfers and layouts.
+// Where a kernel's buffers meet a scratchpad chip's memories, transfers and layouts.
 #include <algorithm>
+#include <map>
+#include <range/v3/algorithm/all_of.hpp>
+#include <range/v3/algorithm/count.hpp>
+#include <range/v3/algorithm/find_if.hpp>
+#include <tuple>
 
 #include "fusile/program/detail/routes.hpp"
 #include "fusile/tiling/kernel_body.hpp"
+#include "fusile/tiling/policy.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -12,23 +18,29 @@ class ChipFitter {
   ChipFitter(KernelBody& body, const Target& target) : body_(body), target_(target) {}
 
   bool fit() {
-    if (body_.anchor) {
-      Step& anchor = body_.steps[*body_.anchor];
-      demand_layouts(anchor);
-      const bool sums = anchor.op->op_class == OpClass::contraction && anchor.scratch != no_buffer;
-      if (sums && !(place_factor(anchor, 0) && place_factor(anchor, anchor.op->second_factor()) &&
-                    place_sums(anchor)))
+    if (!ranges::all_of(body_.steps, [&](const Member& step) { return demand_layouts(step); }))
+      return false;
+    for (const Member& step : body_.steps) lay_followers_like(step);
+    for (const Member& step : body_.steps) {
+      if (!can_take_parts(step) || (step.fresh && !lay_rolled(step))) return false;
+    }
+    for (Member& step : body_.steps) {
+      const bool sums = step.op->op_class == OpClass::contraction && step.scratch != no_buffer;
+      if (sums && !(place_factor(step, 0) && place_factor(step, step.op->second_factor()) &&
+                    place_sums(step)))
         return false;
     }
     for (KernelBody::Transfer& transfer : body_.transfers) route(transfer);
+    share_rooms(body_);
     return true;
   }
 
  private:
+  using Member = KernelBody::Member;
+
   [[nodiscard]] std::size_t reads_of(std::size_t buffer) const {
-    std::size_t reads = 0;
-    for (const Step& step : body_.steps)
-      reads += std::count(step.inputs.begin(), step.inputs.end(), buffer);
+    std::size_t reads = ranges::count(body_.moves, buffer, &Move::from);
+    for (const Step& step : body_.steps) reads += ranges::count(step.inputs, buffer);
     return reads;
   }
 
@@ -46,21 +58,48 @@ class ChipFitter {
     while (body_.buffers[buffer].memory != memory) {
       const Memory next = *next_hop(target_, body_.buffers[buffer].memory, memory);
       if (next == Memory::global) break;
-      body_.moves.push_back({buffer, twin_of(buffer, next)});
-      buffer = body_.moves.back().to;
+      const auto known = ranges::find_if(body_.moves, [&](const Move& move) {
+        return move.from == buffer && body_.buffers[move.to].memory == next;
+      });
+      buffer = known != body_.moves.end() && memory != Memory::global
+                   ? known->to
+                   : body_.moves.emplace_back(Move{buffer, twin_of(buffer, next)}).to;
     }
     return buffer;
   }
 
-  void demand_layouts(const Step& anchor) {
-    const auto demands = layout_demands(anchor, body_.buffers, target_.layouts);
-    for (const LayoutDemand& demand : demands) {
-      body_.buffers[demand.buffer].layout = demand.layout;
-      body_.buffers[demand.buffer].blocks = demand.fewest_blocks;
+  /// False if two steps demand different layouts of one buffer, or one does of a view.
+  bool demand_layouts(const Member& step) {
+    for (const LayoutDemand& demand : layout_demands(step, body_.buffers, target_.layouts)) {
+      Buffer& buffer = body_.buffers[demand.buffer];
+      if (!buffer.layout.empty() &&
+          (buffer.layout != demand.layout || buffer.blocks != demand.fewest_blocks))
+        return false;
+      buffer.layout = demand.layout;
+      buffer.blocks = demand.fewest_blocks;
     }
-    // An epilogue works on the result as it lies, and so do the partial sums.
+    const Layouts& named = target_.layouts;
+    const bool demands = step.op->properties.spatial
+                             ? !named.feature_maps.empty() || !named.filters.empty()
+                             : step.op->op_class == OpClass::contraction &&
+                                   (!named.matrices.empty() || !named.right_matrices.empty());
+    return !demands || ranges::all_of(step.parts, [&](const KernelBody::Part& part) {
+      return keeps_axes(step, part);
+    });
+  }
+
+  [[nodiscard]] bool keeps_axes(const Member& step, const KernelBody::Part& part) const {
+    for (std::size_t axis = 0; axis < part.axes.size(); ++axis) {
+      if (part.axes[axis] != AxisAccess::same(axis)) return false;
+    }
+    return part.seen.whole == body_.buffers[step.inputs[part.operand]].whole;
+  }
+
+  /// An epilogue works on its anchor's result as it lies, and so do the partial sums.
+  void lay_followers_like(const Member& anchor) {
     const Buffer result = body_.buffers[anchor.outputs.front()];
-    const auto lay_like_result = [&](std::size_t index) {
+    if (!anchor.is_anchor() || result.layout.empty()) return;
+    const auto lay = [&](std::size_t index) {
       if (index == no_buffer) return;
       Buffer& buffer = body_.buffers[index];
       if (!buffer.layout.empty() || buffer.whole != result.whole || buffer.access != result.access)
@@ -68,14 +107,38 @@ class ChipFitter {
       buffer.layout = result.layout;
       buffer.blocks = result.blocks;
     };
-    if (result.layout.empty()) return;
-    lay_like_result(anchor.scratch);
-    const std::vector<bool> follows = body_.follows_anchor();
-    for (std::size_t index = 0; index < follows.size(); ++index) {
-      if (!follows[index]) continue;
-      for (const std::size_t buffer : body_.steps[index].inputs) lay_like_result(buffer);
-      for (const std::size_t buffer : body_.steps[index].outputs) lay_like_result(buffer);
+    lay(anchor.scratch);
+    for (const Member& step : body_.steps) {
+      if (!step.follows_anchor || step.is_anchor()) continue;
+      std::ranges::for_each(step.inputs, lay);
+      std::ranges::for_each(step.outputs, lay);
     }
+  }
+
+  /// Blocks start at a tile's origin, so a part must start where its buffer's tile does.
+  [[nodiscard]] bool can_take_parts(const Member& step) const {
+    return ranges::all_of(step.parts, [&](const KernelBody::Part& part) {
+      const Buffer& held = body_.buffers[step.inputs[part.operand]];
+      return ranges::all_of(held.blocks, [&](const AxisBlock& block) {
+        return keeps_axes(step, part) && part.seen.reach(block.axis) == held.reach(block.axis);
+      });
+    });
+  }
+
+  /// With the rolled axis outermost, what is kept and what is added are each one dense stretch.
+  bool lay_rolled(const Member& step) {
+    Buffer& buffer = body_.buffers[step.outputs.front()];
+    std::size_t rolled = 0;
+    while (buffer.reach(rolled) == step.fresh->reach(rolled)) ++rolled;
+    if (buffer.layout.empty()) {
+      buffer.layout = row_major(buffer.whole.size());
+      std::ranges::sort(buffer.layout, {}, [&](std::size_t axis) {
+        return std::tuple(axis != rolled, axis == 1, axis);
+      });
+    }
+    const auto outer = ranges::find_if(
+        buffer.layout, [&](std::size_t axis) { return axis == rolled || buffer.whole[axis] > 1; });
+    return *outer == rolled && block_size(buffer.blocks, rolled) == 1;
   }
 
   bool place_factor(Step& product, std::size_t operand) {
@@ -83,18 +146,18 @@ class ChipFitter {
     if (memory == Memory::ub || operand >= product.inputs.size()) return true;
     std::size_t& buffer = product.inputs[operand];
     if (buffer == no_buffer || body_.buffers[buffer].memory == Memory::global) return true;
-    const auto load = std::find_if(body_.transfers.begin(), body_.transfers.end(),
-                                   [&](const KernelBody::Transfer& transfer) {
-                                     return !transfer.written && transfer.buffer == buffer;
-                                   });
-    if (load == body_.transfers.end()) {
-      if (!next_hop(target_, Memory::ub, memory)) return false;
-      buffer = send(buffer, memory);
-    } else if (reads_of(buffer) == 1) {
+    const auto load = ranges::find_if(body_.transfers, [&](const KernelBody::Transfer& transfer) {
+      return !transfer.written && transfer.buffer == buffer;
+    });
+    if (load != body_.transfers.end() && reads_of(buffer) == 1) {
       body_.buffers[buffer].memory = memory;
-    } else {
+    } else if (next_hop(target_, Memory::ub, memory)) {
+      buffer = send(buffer, memory);
+    } else if (load != body_.transfers.end()) {
       buffer = twin_of(buffer, memory);
       body_.transfers.insert(load, {buffer, false, load->member, load->index});
+    } else {
+      return false;
     }
     return true;
   }
@@ -132,8 +195,33 @@ class ChipFitter {
 
 }  // namespace
 
-bool fit_to_chip(KernelBody& body, const Target& target) {
-  return target.cached || ChipFitter(body, target).fit();
+bool scratchpad::fit(KernelBody& body, const Target& target) {
+  return ChipFitter(body, target).fit();
+}
+
+/// Unless the chip has a demand, a tile lies as the argument that it is first moved to or from
+/// does, and a temporary as the last result.
+void scratchpad::lay_out(std::span<Buffer> buffers, const KernelBody& body,
+                         std::span<const Layout> layouts) {
+  const auto offer = [](Buffer& buffer, const Layout& layout) {
+    if (buffer.memory != Memory::global && buffer.layout.empty() &&
+        layout.size() == buffer.whole.size())
+      buffer.layout = layout;
+  };
+  const auto spread = [&] {
+    for (const Move& move : body.moves) offer(buffers[move.to], buffers[move.from].layout);
+    for (auto move = body.moves.rbegin(); move != body.moves.rend(); ++move)
+      offer(buffers[move->from], buffers[move->to].layout);
+    for (const Move& move : body.moves) offer(buffers[move.to], buffers[move.from].layout);
+  };
+  for (std::size_t argument = 0; argument < layouts.size(); ++argument) {
+    offer(buffers[body.transfers[argument].buffer], layouts[argument]);
+    spread();
+  }
+  for (Buffer& buffer : buffers) {
+    if (!layouts.empty()) offer(buffer, layouts.back());
+    offer(buffer, row_major(buffer.whole.size()));
+  }
 }
 
 }  // namespace fusile::detail

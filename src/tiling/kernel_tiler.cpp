@@ -1,6 +1,7 @@
 #include "fusile/tiling/kernel_tiler.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 
 #include "../support/memo_key.hpp"
@@ -29,11 +30,13 @@ std::optional<TilingResult> builtin_result(const TilingProblem& problem, const O
   std::optional<Tiling> tiling = tile_by_class(problem, op, target);
   if (!tiling) return std::nullopt;
   TilingResult result{.tiling = std::move(*tiling)};
+  const bool adds =
+      op != nullptr && op->properties.additive && problem.summable && target.atomic_add;
   for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
     const TileLoop& loop = result.tiling.loops[axis];
     result.data.append(loop.extent).append(loop.block).append(loop.tile);
     result.zero_outputs =
-        result.zero_outputs || (problem.axes[axis].reduction && loop.blocks() > 1);
+        result.zero_outputs || (adds && problem.axes[axis].reduction && loop.blocks() > 1);
   }
   result.key = (result.tiling.double_buffered ? 1U : 0U) | (result.zero_outputs ? 2U : 0U);
   return result;
@@ -51,7 +54,8 @@ namespace {
 std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
   std::string key(op != nullptr ? op->key.name : "");
   const auto add = [&](auto... numbers) { add_to_key(key, numbers...); };
-  add(problem.axes.size(), problem.summable);
+  add(problem.axes.size(), problem.summable, problem.team_axis.value_or(SIZE_MAX),
+      problem.rolled_axis.value_or(SIZE_MAX));
   for (std::size_t index = 0; index < problem.axes.size(); ++index) {
     const auto& axis = problem.axes[index];
     add(axis.extent, axis.granule, axis.divisible, axis.reduction, axis.within,
@@ -59,9 +63,9 @@ std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
   }
   for (const auto& operand : problem.operands) {
     add(operand.axes.size(), operand.element_size, operand.role, operand.memory,
-        operand.reuses_room, operand.off_chip, operand.compute_cycles);
-    for (const auto& [extent, access, block] : operand.axes) {
-      add(extent, block, is_window(access) ? access.axis : -1, access.stride, access.extent,
+        operand.reuses_room, operand.off_chip, operand.reductions, operand.compute_cycles);
+    for (const auto& [extent, access, block, seen] : operand.axes) {
+      add(extent, block, seen, is_window(access) ? access.axis : -1, access.stride, access.extent,
           access.divisor);
     }
   }
@@ -71,12 +75,21 @@ std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
 TilingProblem posed_problem(const KernelBody& body, const Extents& extents,
                             std::span<const Layout> layouts, const Target& target) {
   TilingProblem problem = problem_of(body, extents, layouts, target);
+  if (!body.anchor || body.compound) return problem;
+  // Cores can share a reduction only if all that is stored comes of it.
+  const KernelBody::Member& anchor = body.steps[*body.anchor];
+  const auto stores = std::ranges::count(body.transfers, true, &KernelBody::Transfer::written);
+  const bool stores_early = std::ranges::any_of(body.transfers, [&](const auto& transfer) {
+    return transfer.written && transfer.member != body.root &&
+           !body.steps[transfer.member].follows_anchor;
+  });
   // Only what the anchor itself makes can be added up; whether its operator sums is the tiler's to
   // know.
-  problem.summable = body.anchor == body.steps.size() - 1 &&
-                     body.buffers[body.transfers.back().buffer].dtype == DType::float32 &&
-                     std::count_if(body.transfers.begin(), body.transfers.end(),
-                                   [](const auto& transfer) { return transfer.written; }) == 1;
+  problem.summable = body.anchor == body.steps.size() - 1 && stores == 1 &&
+                     body.buffers[body.transfers.back().buffer].dtype == DType::float32;
+  if (target.team_cores > 1 && anchor.scratch != no_buffer && !stores_early &&
+      core_policy(target).nests)
+    problem.team_axis = std::countr_zero(anchor.reductions);
   return problem;
 }
 
@@ -111,10 +124,12 @@ std::string flaw_in(const TilingResult& result, const TilingProblem& problem,
     }
     if (!axis.divisible && loop.tile < loop.extent)
       return join_text("divided axis ", index, ", which must stay whole");
-    if (axis.reduction && loop.blocks() > 1 &&
+    const bool teams =
+        index == problem.team_axis && loop.blocks() <= target.team_cores && !result.zero_outputs;
+    if (axis.reduction && loop.blocks() > 1 && !teams &&
         !(problem.summable && target.atomic_add && result.zero_outputs)) {
       return "shared a reduction among cores, which needs a summable problem, atomic_add and "
-             "zero_outputs";
+             "zero_outputs, or else its team_axis";
     }
   }
   if (std::any_of(result.workspaces.begin(), result.workspaces.end(),
@@ -122,7 +137,7 @@ std::string flaw_in(const TilingResult& result, const TilingProblem& problem,
     return "asked for a workspace of negative size";
   }
   const auto needed = memory_needed(problem, tiling, target);
-  for (std::size_t index = 0; index < needed.size() && !target.cached; ++index) {
+  for (std::size_t index = 0; index < needed.size() && core_policy(target).bounded; ++index) {
     const auto memory = static_cast<Memory>(index);
     if (needed[index] > target.capacity(memory)) {
       return join_text("chose tiles that need ", size_text(needed[index]), " of ",
@@ -142,7 +157,7 @@ Bytes least_ub(const KernelBody& body, const Target& target) {
 }
 
 bool can_fit(const KernelBody& body, const Target& target) {
-  if (target.cached) return true;
+  if (!core_policy(target).bounded) return true;
   const TilingProblem problem = row_major_problem(body, target);
   return fits(problem, smallest_tiling(problem, target), target);
 }
@@ -193,7 +208,7 @@ std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(
   for (const Layout& layout : argument_layouts) add_list_to_key(key_, layout);
   Question& question = questions_[key_];
   std::shared_ptr<const Answer>& last = question.last_answer;
-  const OpInfo* op = members.empty() ? nullptr : &graph_->op(members[body->root]);
+  const OpInfo* op = members.empty() || body->compound ? nullptr : &graph_->op(members[body->root]);
   const TilerFunction* tiler = op != nullptr ? tilers_->find(*op) : nullptr;
   if (std::exchange(question.body, body) != nullptr && tiler == nullptr) return last;
 
@@ -208,8 +223,10 @@ std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(
   const auto answer = [&](std::optional<TilingResult> result) -> std::shared_ptr<const Answer> {
     if (!result) return nullptr;
     const double cycles = estimate_cycles(problem, result->tiling, *target_);
+    const double cost = tiling_cost(problem, result->tiling, *target_);
     if (last) fresh = problem;
-    return std::make_shared<const Answer>(Answer{std::move(fresh), std::move(*result), cycles});
+    return std::make_shared<const Answer>(
+        Answer{std::move(fresh), std::move(*result), cycles, cost});
   };
   if (tiler != nullptr) {
     // It sees the node's constants, and so is asked about each node.
@@ -229,6 +246,11 @@ std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(const SharedBody& b
   for (const auto& transfer : body->transfers)
     layouts.push_back(layouts_[index_of(transfer.value(*graph_, members))]);
   return tile(body, members, body->all().extents, layouts);
+}
+
+bool KernelTiler::claims(NodeId node) const {
+  // A cache's tilers only tune speed: no backend counts on their answers.
+  return core_policy(*target_).bounded && tilers_->find(graph_->op(node)) != nullptr;
 }
 
 std::string KernelTiler::explain_misfit(const KernelBody& body) const {

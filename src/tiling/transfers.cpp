@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fusile/program/dma.hpp"
+#include "fusile/program/views.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 
 namespace fusile::detail {
@@ -26,13 +27,12 @@ class WaitWriter {
  public:
   explicit WaitWriter(const TileProgram& program)
       : program_(program), computed_on_(program.buffers.size()), stored_(program.buffers.size()) {
-    for (const Instruction& instruction : program.body) {
-      if (const auto* store = std::get_if<Store>(&instruction)) stored_[store->buffer] = true;
-      if (const auto* move = std::get_if<Move>(&instruction)) computed_on_[move->from] = true;
-      if (const auto* step = std::get_if<Step>(&instruction)) {
-        for (const std::size_t input : step->inputs) {
-          if (input != no_buffer) computed_on_[input] = true;
-        }
+    for (const Store& store : instructions<Store>(program)) stored_[store.buffer] = true;
+    for (const Move& move : instructions<Move>(program)) computed_on_[move.from] = true;
+    for (const Alias& alias : instructions<Alias>(program)) computed_on_[alias.from] = true;
+    for (const Step& step : instructions<Step>(program)) {
+      for (const std::size_t input : step.inputs) {
+        if (input != no_buffer) computed_on_[input] = true;
       }
     }
   }
@@ -72,7 +72,8 @@ class WaitWriter {
 
   void write_other(const Instruction& instruction) {
     std::vector<std::size_t> filled;
-    if (std::holds_alternative<For>(instruction)) ++depth_;
+    if (std::holds_alternative<For>(instruction) || std::holds_alternative<Lead>(instruction))
+      ++depth_;
     if (std::holds_alternative<End>(instruction)) --depth_;
     if (const auto* move = std::get_if<Move>(&instruction)) filled = {move->to};
     if (const auto* step = std::get_if<Step>(&instruction);
@@ -113,7 +114,8 @@ void limit_descriptors(TileProgram& program, const Task& task, const DmaLimits& 
   }
 }
 
-void add_waits(TileProgram& program) {
+void scratchpad::synchronise(TileProgram& program, const Target& target) {
+  if (!target.double_buffering) return;
   program.body = WaitWriter(program).write();
   program.body.shrink_to_fit();
 }

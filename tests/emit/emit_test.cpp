@@ -5,6 +5,7 @@
 #include "machine.hpp"
 #include "onnx/files.hpp"
 #include "support/quick_run.hpp"
+#include "support/random_chain.hpp"
 #include "support/random_chip.hpp"
 #include "support/random_graph.hpp"
 
@@ -50,7 +51,9 @@ class Interpreting {
   }
   void step(const CodedStepCall& call) {
     code_.emplace_back([=, this] {
-      StepCall numbers{call.task, call.step, {}, {}, tile(call.scratch)};
+      StepCall numbers{
+          call.task,           call.step, {}, {}, tile(call.scratch), tile(call.workspace),
+          number(call.member), call.team};
       for (const CodedTile& input : call.inputs) numbers.inputs.push_back(tile(input));
       for (const CodedTile& output : call.outputs) numbers.outputs.push_back(tile(output));
       machine_->step(numbers);
@@ -151,6 +154,35 @@ TEST_CASE("on a random chip, the emitted calls run the program, in numbers and a
     ran += program ? 1 : 0;
   }
   CHECK(ran > seeds / 2);
+}
+
+TEST_CASE("the emitted calls run kernels that roll, hold views and merge as a team") {
+  const pattern::PatternList<Graph> patterns = with_any_chain();
+  std::string listings;
+  for (std::uint64_t seed = 0; seed < seed_count(24); ++seed) {
+    CAPTURE(seed);
+    const Example example = RandomChain(seed).make();
+    Target target = target_of<RichChip>;
+    target.cores = 1;
+    target.l2_size = 0;
+    target.ub_size = 8_KiB;
+    target.buffer_copies = 3;
+    const Program program =
+        compile(target, example.graph, patterns, {.bindings = {.inputs = example.inputs}});
+    check_emits<RichChip>(example, program);
+    listings += to_string(program);
+  }
+  CHECK(mentions(listings, "roll b"));
+  CHECK(mentions(listings, "is part of"));
+
+  ExampleBuilder b;
+  const Example example =
+      b.finish("greatest", {b.op("Neg", {b.reduce("ReduceMax", b.data({1, 6000}), {1})})});
+  Target team = target_of<RichChip>;
+  team.team_cores = 3;
+  const Program program = plan_for(team, example);
+  CHECK(program.tasks()[0].kernel->program.team_loop());
+  check_emits<RichChip>(example, program);
 }
 
 TEST_CASE("the emitted transfers move just what was planned, through L2 and in slices") {

@@ -67,12 +67,22 @@ class Machine {
     std::vector<OutputTile> outputs;
     outputs.reserve(call.outputs.size());
     for (const PlacedTile& tile : call.inputs) {
-      const OutputTile found = tile_of(tile, phase != init);
+      const OutputTile found = tile_of(tile, phase != init && phase != merge);
       inputs.push_back({found, found.origin, found.whole});
     }
     for (const PlacedTile& tile : call.outputs) outputs.push_back(tile_of(tile, false));
     if (outputs.size() == 1 && outputs[0].size() == 0) return;
-    const OutputTile scratch = tile_of(call.scratch, phase == update || phase == finish);
+    const OutputTile scratch = tile_of(call.scratch, phase != whole && phase != init);
+    if (phase == merge) {
+      // Blocks come in order here, so each takes in the total of those before it.
+      Tensor& total = totals_[outputs[0].origin];
+      if (call.member > 0)
+        call.step.op->reducer.merge({inputs, outputs, call.step.attributes}, total.mutable_view(),
+                                    scratch);
+      if (call.member == 0) total = Tensor(scratch);
+      if (call.member == call.team - 1) exchange(call.scratch, total.mutable_view(), true);
+      return;
+    }
     run_reference({call.step, {inputs, outputs, call.step.attributes}, scratch, program_.target()});
     if (phase == init || phase == update) exchange(call.scratch, scratch, true);
     for (std::size_t index = 0; index < outputs.size() && call.step.makes_results(); ++index)
@@ -136,6 +146,7 @@ class Machine {
 
   Program program_;
   const Task* task_ = nullptr;
+  std::map<Extents, Tensor> totals_;
   std::map<std::pair<Space, std::size_t>, std::vector<std::byte>> spaces_;
 };
 

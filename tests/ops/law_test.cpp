@@ -220,8 +220,9 @@ TEST_CASE("a reduction in two parts, in turn or merged, gives the whole") {
         *map, static_cast<int>(random.integer(0, reduction_count(*map) - 1)), random.real(0, 1));
     const PartialCall first(node, halves[0], whole, tiling.writes, random);
     const PartialCall second(node, halves[1], whole, tiling.writes, random);
-    const AwkwardBuffer total(accumulator_dtype(whole[0].dtype()), tiling.writes[0].extents,
-                              random);
+    Extents partial = tiling.writes[0].extents;
+    if (node.op->properties.statistics > 0) partial.back() += node.op->properties.statistics;
+    const AwkwardBuffer total(accumulator_dtype(whole[0].dtype()), partial, random);
     const AwkwardBuffer later(total.view().dtype, total.view().extents, random);
     reducer.init(first.call(), total.view());
     reducer.update(first.call(), total.view());

@@ -9,6 +9,7 @@
 
 #include "fusile/backend/simulator/simulator.hpp"
 #include "fusile/compile/compile.hpp"
+#include "fusile/program/views.hpp"
 #include "support/example.hpp"
 
 namespace fusile::test {
@@ -74,14 +75,10 @@ inline std::uint64_t seed_count(std::uint64_t usual) {
 inline std::string kernel_list(const Program& program) {
   std::string text;
   for (const Task& task : program.tasks()) {
-    std::string steps;
-    for (const Instruction& instruction : task.kernel->program.body) {
-      const auto* step = std::get_if<Step>(&instruction);
-      if (step == nullptr || step->phase == Step::Phase::init || step->phase == Step::Phase::finish)
-        continue;
-      steps += detail::join_text(steps.empty() ? "" : "+", step->op->key.name);
-    }
-    if (task.slice == 0) text += (text.empty() ? "" : " ") + (steps.empty() ? "Copy" : steps);
+    std::string names;
+    for (const Step& step : steps(*task.kernel))
+      names += detail::join_text(names.empty() ? "" : "+", step.op->key.name);
+    if (task.slice == 0) text += (text.empty() ? "" : " ") + (names.empty() ? "Copy" : names);
   }
   return text;
 }

@@ -46,6 +46,8 @@ class RandomChip {
     target_.operators = operators_;
     target_.library = library_;
     target_.flat_l2 = target_.cores % 2 == 1;
+    target_.buffer_copies = random.chance(0.7) ? 2 : static_cast<int>(random.integer(3, 4));
+    target_.team_cores = static_cast<int>(random.integer(1, 4));
   }
 
   [[nodiscard]] const Target& target() const { return target_; }

@@ -7,6 +7,7 @@
 
 #include "fusile/compile/options.hpp"
 #include "fusile/compile/planner.hpp"
+#include "fusile/fusion/group.hpp"
 #include "fusile/hardware/hardware.hpp"
 #include "fusile/tiling/cpu_tilers.hpp"
 
@@ -73,11 +74,6 @@ template <Hardware Chip>
                                      const CompileOptions& options = {}) {
   return detail::plan(graph, detail::builtin_compilation(target, patterns, options));
 }
-
-struct FusedScope {
-  std::string pattern;
-  std::vector<NodeId> nodes;  ///< Producers first.
-};
 
 /// The scopes that `compile` would make of a graph that is already rewritten, and whose shapes are
 /// static.

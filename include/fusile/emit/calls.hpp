@@ -97,17 +97,16 @@ struct BasicPlacedTile {
   /// In bytes; along a blocked axis, from one block to the next. 0 where the whole tensor has one
   /// position, so that it broadcasts.
   Indices strides;
+  /// For each axis, the one of the step's first result that it runs along; -1 for none.
+  SmallVector<int, 6> result_axes;
 
-  /// For each axis of `frame`, this tile's stride along the same loop, or 0. That lays a bias along
-  /// a result, or a reduction's result along its operand.
+  /// For each axis of `frame`, this tile's stride along the same axis of their step's result, or 0.
+  /// That lays a bias along a result, or a reduction's result along its operand.
   [[nodiscard]] Indices strides_along(const BasicPlacedTile& frame) const {
     Indices aligned(frame.extents.size());
     for (std::size_t axis = 0; axis < aligned.size(); ++axis) {
-      const AxisAccess& wanted = frame.buffer->access[axis];
       for (std::size_t own = 0; own < strides.size(); ++own) {
-        const AxisAccess& along = buffer->access[own];
-        if (wanted.kind == AxisAccess::Kind::window && along.kind == wanted.kind &&
-            along.axis == wanted.axis)
+        if (frame.result_axes[axis] >= 0 && result_axes[own] == frame.result_axes[axis])
           aligned[axis] = strides[own];
       }
     }
@@ -123,6 +122,9 @@ struct BasicStepCall {
   std::vector<BasicPlacedTile<Index>> inputs;
   std::vector<BasicPlacedTile<Index>> outputs;
   BasicPlacedTile<Index> scratch;
+  BasicPlacedTile<Index> workspace;
+  Index member = 0;  ///< In `merge`, this block's place among the `team` that takes part.
+  std::int64_t team = 1;
 
   [[nodiscard]] bool has(std::size_t input) const {
     return input < inputs.size() && inputs[input].buffer != nullptr;
@@ -149,10 +151,14 @@ template <EmittedIndex Index>
 /// The phase, if the step is split, and then the tiles.
 template <EmittedIndex Index>
 [[nodiscard]] std::string to_string(const BasicStepCall<Index>& call) {
-  constexpr std::array<std::string_view, 4> phases{"", "init ", "update ", "finish "};
-  const std::string tiles = detail::join_text(phases[static_cast<std::size_t>(call.step.phase)],
-                                              call.outputs, " <- ", call.inputs);
-  return call.scratch.buffer != nullptr ? detail::join_text(tiles, " with ", call.scratch) : tiles;
+  using detail::join_text;
+  const Step::Phase phase = call.step.phase;
+  std::string text = join_text(phase == Step::Phase::whole ? "" : join_text(phase, ' '),
+                               call.outputs, " <- ", call.inputs);
+  if (call.scratch.buffer != nullptr) text += join_text(" with ", call.scratch);
+  if (call.workspace.buffer != nullptr) text += join_text(" and ", call.workspace);
+  return phase == Step::Phase::merge ? join_text(text, ", member ", call.member, " of ", call.team)
+                                     : text;
 }
 
 using Place = BasicPlace<std::int64_t>;

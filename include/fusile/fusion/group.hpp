@@ -9,6 +9,16 @@
 #include "fusile/program/program.hpp"
 #include "fusile/tiling/kernel_tiler.hpp"
 
+namespace fusile {
+
+/// The nodes that one kernel runs.
+struct FusedScope {
+  std::string pattern;
+  std::vector<NodeId> nodes;  ///< Producers first.
+};
+
+}  // namespace fusile
+
 namespace fusile::detail {
 
 /// The nodes of one kernel.
@@ -35,5 +45,15 @@ struct RefusedScope {
                                              const pattern::PatternList<Graph>& patterns,
                                              KernelTiler& tiler, std::vector<PatternCount>& counts,
                                              std::vector<RefusedScope>* refused = nullptr);
+
+struct AdoptedGroups {
+  std::vector<Group> groups;
+  const FusedScope* refused = nullptr;  ///< The first that cannot be a kernel,
+  std::string_view reason;              ///< and why.
+};
+
+/// Makes a group of each scope, and of each node that is in none.
+[[nodiscard]] AdoptedGroups adopt_scopes(const Graph& graph, std::span<const FusedScope> scopes,
+                                         KernelTiler& tiler);
 
 }  // namespace fusile::detail

@@ -5,8 +5,8 @@
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/pattern/pattern_set.hpp"
 
-// The built-in scopes and strides. A scope holds any elementwise operators, and at most one of
-// another class. Epilogues have first claim; what they leave joins up, and then becomes a prologue.
+// The built-in scopes and strides. Epilogues have first claim; what they leave joins up, and then
+// becomes a prologue. The kernels that result are then joined into larger ones.
 namespace fusile::fusion {
 
 /// Dense, depthwise, transposed or integer.
@@ -61,6 +61,82 @@ struct ElemwiseReduce : pattern::Scope<"elemwise_reduce"> {
   using match = pattern::Chain<pattern::Elementwise, AnyOtherAnchor>;
 };
 
+/// A convolution whose filters each read one position,
+struct Pointwise {
+  static bool test(const Graph& graph, NodeId node) {
+    if (!AnyConvolution::test(graph, node)) return false;
+    const Shape& filters = graph.type(graph.operand(node, graph.op(node).second_factor())).shape;
+    return filters.size() > 2 && element_count(filters) == filters[0] * filters[1];
+  }
+};
+
+/// or one channel.
+struct Depthwise {
+  static bool test(const Graph& graph, NodeId node) {
+    if (!AnyConvolution::test(graph, node)) return false;
+    const Shape& filters = graph.type(graph.operand(node, graph.op(node).second_factor())).shape;
+    return filters.size() > 2 && filters[1] == 1;
+  }
+};
+
+/// A pool or a reduction that leaves one value for each channel of a sample.
+struct Squeeze {
+  static bool test(const Graph& graph, NodeId node) {
+    const OpClass op_class = graph.op(node).op_class;
+    const Shape& result = graph.type(graph.result(node)).shape;
+    return (op_class == OpClass::pooling || op_class == OpClass::reduction) && result.size() >= 2 &&
+           element_count(result) == result[0] * result[1];
+  }
+};
+
+/// What may lie between two anchors.
+using Link =
+    pattern::Repeat<pattern::OneOf<pattern::Elementwise, pattern::View, pattern::Movement>, 0, 5>;
+
+/// Joins kernels on a scratchpad chip, unless L2 would hold what passes between them anyway.
+template <FixedString Name, int Priority>
+struct Joining : pattern::Scope<Name> {
+  static constexpr int priority = Priority;
+};
+
+struct InvertedResidual : Joining<"inverted_residual", -4> {
+  using match = pattern::Chain<Pointwise, Link, Depthwise, Link, Pointwise>;
+};
+
+struct Bottleneck : Joining<"bottleneck", -4> {
+  using match = pattern::Chain<Pointwise, Link, AnyConvolution, Link, Pointwise>;
+};
+
+struct SqueezeExcite : Joining<"squeeze_excite", -4> {
+  using match =
+      pattern::Chain<Squeeze, Link, pattern::Contraction, Link, pattern::Contraction, Link>;
+};
+
+struct GatedMlp : Joining<"gated_mlp", -4> {
+  /// Where the rules have made the two products one, a Split parts them again.
+  using Up = pattern::OneOf<AnyMatMul, pattern::AnyResult<pattern::Movement>>;
+  using Gate = pattern::OfClass<OpClass::elementwise, pattern::Any<>, Up>;
+  using GateFirst = pattern::OfClass<OpClass::elementwise, Up, pattern::Any<>>;
+  using match = pattern::Chain<AnyMatMul, Link, pattern::OneOf<Gate, GateFirst>, Link, AnyMatMul>;
+};
+
+struct Mlp : Joining<"mlp", -5> {
+  using match = pattern::Chain<AnyMatMul, Link, AnyMatMul>;
+};
+
+struct ConvPool : Joining<"conv_pool", -5> {
+  using match = pattern::Chain<AnyConvolution, Link, pattern::Pooling>;
+};
+
+struct ConvChain : Joining<"conv_chain", -6> {
+  using match =
+      pattern::Chain<AnyConvolution, pattern::Repeat<pattern::Chain<Link, AnyConvolution>, 1, 2>>;
+};
+
+struct NormProduct : Joining<"norm_product", -6> {
+  using match = pattern::Chain<pattern::Normalization, Link, pattern::Contraction>;
+};
+
 /// A run of kernels takes the batch a slice at a time, so that its tensors stay in L2.
 struct MultiBatchStride : pattern::Stride<"multi_batch_stride"> {
   static constexpr int priority = -4;
@@ -68,6 +144,8 @@ struct MultiBatchStride : pattern::Stride<"multi_batch_stride"> {
 };
 
 struct Patterns : pattern::PatternSet<ConvElemwise, MatMulElemwise, ReduceElemwise, Elemwise,
-                                      ElemwiseContraction, ElemwiseReduce, MultiBatchStride> {};
+                                      ElemwiseContraction, ElemwiseReduce, InvertedResidual,
+                                      Bottleneck, SqueezeExcite, GatedMlp, Mlp, ConvPool, ConvChain,
+                                      NormProduct, MultiBatchStride> {};
 
 }  // namespace fusile::fusion

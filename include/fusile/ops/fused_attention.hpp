@@ -12,6 +12,17 @@
 #include "fusile/ops/shape.hpp"
 #include "fusile/ops/softmax.hpp"
 
+namespace fusile::detail::kit {
+
+// The arithmetic of `ScaledAttention`.
+void attend(const Call& call);
+void begin_attention(const MutableTensorView& partial);
+void attend_to_part(const Call& call, const MutableTensorView& partial);
+void merge_attention(const MutableTensorView& partial, const TensorView& later);
+void finish_attention(const Call& call, const TensorView& partial);
+
+}  // namespace fusile::detail::kit
+
 // What the attention and rotary rules make.
 namespace fusile::op {
 
@@ -28,8 +39,8 @@ namespace fusile::op {
 struct ScaledAttention : kit::Builtin {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "ScaledAttention";
-  static constexpr OpProperties properties{.scores_keys = true,
-                                           .stands_for = {"Attention", "Softmax"}};
+  static constexpr OpProperties properties{
+      .scores_keys = true, .statistics = 3, .stands_for = {"Attention", "Softmax"}};
   static constexpr std::array operands{operand("q"),
                                        operand("k"),
                                        operand("v"),
@@ -62,15 +73,16 @@ struct ScaledAttention : kit::Builtin {
   static kit::MaybeMap index_map(const Signature& node, kit::Results /*results*/) {
     const auto same = AxisAccess::same;
     const AxisAccess whole = AxisAccess::whole();
+    const AxisAccess keys = AxisAccess::reduced(0);
     const AxisAccess head =
         AxisAccess::window(1, 1, 0, 1, group_size(node.shape(0)[1], node.shape(1)[1]).value());
     IndexMap map{{{same(0), same(1), same(2), whole},
-                  {same(0), head, whole, whole},
-                  {same(0), head, whole, same(3)}}};
+                  {same(0), head, keys, whole},
+                  {same(0), head, keys, same(3)}}};
     for (std::size_t operand = 3; operand < node.operands.size(); ++operand) {
       Access& mask = map.inputs.emplace_back(
           node.has(operand) ? broadcast_access(node.shape(operand), 4) : Access());
-      if (!mask.empty()) mask.back() = whole;
+      if (!mask.empty() && mask.back() != whole) mask.back() = keys;
     }
     return map;
   }
@@ -79,41 +91,22 @@ struct ScaledAttention : kit::Builtin {
     return kit::attention_work(node.shape(0), node.shape(2)[2], node.shape(2)[3]);
   }
 
-  static void evaluate(const Call& call) {
-    const OutputTile& y = call.output();
-    const InputTile& k = call.input(1);
-    if (y.size() == 0) return;
-    const std::int64_t group = group_size(y.whole[1], k.whole[1]).value();
-    const Extents all_scores{y.extents[0], y.extents[1], y.extents[2], k.extents[2]};
-    const double scale = call.attributes.real("scale");
-    const double cap = call.attributes.real("softcap");
-    Extents at(2, 0);
-    do {
-      const auto matrix = [&](const auto& view, std::int64_t head) {
-        return kit::sliced(kit::sliced(view, 0, at[0], 1), 1, head, 1);
-      };
-      const std::int64_t key_head = ((y.origin[1] + at[1]) / group) - k.origin[1];
-      const TensorView queries = matrix(call.input(0), at[1]);
-      const TensorView keys = kit::permuted(matrix(k, key_head), {0, 1, 3, 2});
-      const TensorView values = matrix(call.input(2), key_head);
-      kit::Reals scores =
-          kit::matmul(read<double>(queries), queries.extents, read<double>(keys), keys.extents);
-      for (double& score : scores) {
-        score = cap == 0 ? score * scale : cap * std::tanh(score * scale / cap);
-      }
-      if (call.has(4)) select(scores, matrix(call.input(4).broadcast_to(all_scores), at[1]));
-      for (std::size_t mask = 3; mask < call.inputs.size(); ++mask) {
-        if (mask == 4 || !call.has(mask)) continue;
-        add_mask(scores, matrix(call.input(mask).broadcast_to(all_scores), at[1]));
-      }
-      weigh(scores, static_cast<std::size_t>(all_scores[3]), call.attributes);
-      if (call.has(3) && zeroes_blind_rows(call.attributes)) {
-        zero_blind_rows(scores, matrix(call.input(3).broadcast_to(all_scores), at[1]));
-      }
-      write(matrix(static_cast<const MutableTensorView&>(y), at[1]),
-            kit::matmul(scores, {all_scores[2], all_scores[3]}, read<double>(values),
-                        values.extents));
-    } while (next_index(at, {y.extents[0], y.extents[1]}));
+  static void evaluate(const Call& call) { kit::attend(call); }
+
+  // An online softmax. Each row of the partial results ends with its greatest score so far, the sum
+  // of its weights, and whether `mask` has let it see a key.
+  static void init(const Call& /*call*/, const MutableTensorView& partial) {
+    kit::begin_attention(partial);
+  }
+  static void update(const Call& call, const MutableTensorView& partial) {
+    kit::attend_to_part(call, partial);
+  }
+  static void merge(const Call& /*call*/, const MutableTensorView& partial,
+                    const TensorView& later) {
+    kit::merge_attention(partial, later);
+  }
+  static void finish(const Call& call, const TensorView& partial) {
+    kit::finish_attention(call, partial);
   }
 
   static void decompose(Expansion& b) {
@@ -145,37 +138,8 @@ struct ScaledAttention : kit::Builtin {
   }
 
  private:
-  static void zero_blind_rows(kit::Reals& weights, const TensorView& mask) {
-    const kit::Reals addends = read<double>(mask);
-    const std::int64_t width = mask.extents.back();
-    for (std::int64_t start = 0; start < std::ssize(weights); start += width) {
-      const auto row = addends.begin() + start;
-      if (std::count(row, row + width, -HUGE_VAL) == width)
-        std::fill_n(weights.begin() + start, width, 0);
-    }
-  }
-
   static Dim group_size(const Dim& heads, const Dim& key_heads) {
     return heads == key_heads || heads == 0 ? 1 : floor_div(heads, key_heads);
-  }
-
-  static void select(kit::Reals& scores, const TensorView& keep) {
-    const kit::Reals kept = read<double>(keep);
-    for (std::size_t i = 0; i < scores.size(); ++i) scores[i] = kept[i] != 0 ? scores[i] : 0;
-  }
-
-  static void add_mask(kit::Reals& scores, const TensorView& mask) {
-    const kit::Reals addends = read<double>(mask);
-    for (std::size_t i = 0; i < scores.size(); ++i) scores[i] += addends[i];
-    scores = Tensor(mask.dtype, mask.extents, scores).values<double>();
-  }
-
-  static void weigh(std::span<double> scores, std::size_t width, const Attributes& given) {
-    for (std::size_t start = 0; start < scores.size(); start += width) {
-      Softmax::transform(scores.subspan(start, width), given);
-    }
-    if (given.integer("zero_nan_rows") == 0) return;
-    for (double& weight : scores) weight = std::isnan(weight) ? 0 : weight;
   }
 
   static ValueId scaled_products(Expansion& b) {

@@ -54,12 +54,16 @@ namespace detail {
 /// Calls `visit(origin, extent)` for each tile along one axis of a buffer, in all blocks.
 void for_each_span(const TileProgram& program, const Extents& origin, const Buffer& buffer,
                    std::size_t axis, const auto& visit) {
-  AxisAccess along = buffer.access[axis];
-  if (along.kind != AxisAccess::Kind::window) return visit(0, buffer.whole[axis]);
-  const auto loop = static_cast<std::size_t>(std::exchange(along.axis, 0));
-  program.loops[loop].for_each_tile([&](std::int64_t start, std::int64_t extent) {
-    const Box part = footprint({along}, {buffer.whole[axis]}, {{origin[loop] + start}, {extent}});
-    visit(part.origin[0], part.extents[0]);
+  const Reach reach = buffer.reach(axis);
+  const auto pass = [&](std::int64_t start, std::int64_t extent, bool later) {
+    const auto [first, count] =
+        reach.span<std::int64_t>(buffer.whole[axis], start, extent, later ? 1 : 0);
+    visit(first, count);
+  };
+  if (!reach.moves()) return pass(0, 0, false);
+  const TileLoop& loop = program.loops[reach.access.axis];
+  loop.for_each_tile([&](std::int64_t start, std::int64_t extent) {
+    pass(origin[reach.access.axis] + start, extent, start % loop.block != 0);
   });
 }
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "fusile/graph/op_info.hpp"
-#include "fusile/program/layout.hpp"
+#include "fusile/program/buffer.hpp"
 #include "fusile/program/target.hpp"
 
 namespace fusile {
@@ -40,32 +41,14 @@ struct TileLoop {
   friend constexpr bool operator==(const TileLoop&, const TileLoop&) = default;
 };
 
-/// Stands for an absent operand.
-inline constexpr std::size_t no_buffer = static_cast<std::size_t>(-1);
-
-/// Room in a core's memory for one tile of a tensor.
-struct Buffer {
-  DType dtype = DType::none;
-  Extents whole;  ///< The tensor's extents.
-  Access access;  ///< Which part of the tensor it holds: windows on the kernel's loops.
-  Memory memory = Memory::ub;
-  Bytes offset = 0;
-  Bytes size = 0;   ///< Of one copy, which holds the largest tile densely.
-  int copies = 1;   ///< Two, taken in turn, let a transfer overlap the work on the tile before.
-  Bytes pitch = 0;  ///< From the first copy to the second.
-  /// How a tile lies in it, blocks starting at the tile's own origin. Empty in a cache, or off the
-  /// core, where the argument's strides hold.
-  Layout layout;
-  AxisBlocks blocks;
-
-  [[nodiscard]] Bytes end() const { return offset + ((copies - 1) * pitch) + size; }
-
-  /// The part that it holds while the loops are at `position`.
-  [[nodiscard]] Box box(const Box& position) const { return footprint(access, whole, position); }
-};
-
 /// Repeats the instructions up to the matching `End` for each tile of the block, along `loop`.
 struct For {
+  std::size_t loop = 0;
+};
+
+/// Of the blocks that differ only along `loop`, just the last runs what lies up to the matching
+/// `End`.
+struct Lead {
   std::size_t loop = 0;
 };
 
@@ -96,6 +79,22 @@ struct Move {
   std::size_t to = 0;
 };
 
+/// Declares that `to` has no room of its own, but stands for part of the tile that `from` holds.
+struct Alias {
+  std::size_t from = 0;
+  std::size_t to = 0;
+  /// For each axis of `from`: which of `to` runs along it, and from which `offset`. It is `whole`
+  /// where `from` has one position that `to` drops.
+  Access axes;
+};
+
+/// Moves the positions that a buffer's next tile shares with its last to the start of its room.
+/// `fresh` stands for the rest of that tile, which the next step makes.
+struct Roll {
+  std::size_t buffer = 0;
+  std::size_t fresh = 0;
+};
+
 /// Where transfers run beside steps, a core has three queues. Each takes its own instructions in
 /// order, and only a `Wait` holds one back for another. A block ends when all three are empty.
 enum class Queue : std::uint8_t {
@@ -122,8 +121,16 @@ struct Wait {
 
 /// One operator on tiles.
 struct Step {
-  /// A reduction that is split runs as `init`, then `update` for each part, then `finish`.
-  enum class Phase : std::uint8_t { whole, init, update, finish };
+  /// A reduction that is split runs as `init`, then `update` for each part, then `finish`. Where
+  /// a team of cores shares it, each does `merge`, which gives the last of them the total.
+  enum class Phase : std::uint8_t { whole, init, update, finish, merge };
+
+  struct Alignment {
+    /// For each axis of an operand, the axis of the first result that it runs along, or -1.
+    SmallVector<int, 6> result_axes;
+
+    friend bool operator==(const Alignment&, const Alignment&) = default;
+  };
 
   const OpInfo* op = nullptr;
   Attributes attributes;
@@ -132,13 +139,21 @@ struct Step {
   Phase phase = Phase::whole;
   /// The partial results of a split reduction, or room that the operator may use as it likes.
   std::size_t scratch = no_buffer;
+  std::size_t workspace = no_buffer;  ///< Such room, where `scratch` holds partial results.
+  /// One for each operand. Empty where the buffers say the same, by following the same loops.
+  std::vector<Alignment> alignment;
 
   [[nodiscard]] bool makes_results() const {
     return phase == Phase::whole || phase == Phase::finish;
   }
 };
 
-using Instruction = std::variant<For, End, Load, Step, Store, Move, Wait>;
+constexpr std::string_view to_string(Step::Phase phase) {
+  constexpr std::array<std::string_view, 5> names{"whole", "init", "update", "finish", "merge"};
+  return names[static_cast<std::size_t>(phase)];
+}
+
+using Instruction = std::variant<For, End, Load, Step, Store, Move, Wait, Alias, Roll, Lead>;
 
 /// What each core does for one kernel: parallel loops over blocks, around `body`.
 struct TileProgram {
@@ -172,6 +187,14 @@ struct TileProgram {
     }
   }
 
+  /// The loop along which a team of cores shares a reduction, if one does.
+  [[nodiscard]] std::optional<std::size_t> team_loop() const {
+    for (const Instruction& instruction : body) {
+      if (const auto* lead = std::get_if<Lead>(&instruction)) return lead->loop;
+    }
+    return std::nullopt;
+  }
+
   [[nodiscard]] Bytes bytes_used(Memory memory) const {
     Bytes end = 0;
     for (const Buffer& buffer : buffers) {
@@ -183,14 +206,22 @@ struct TileProgram {
 
 namespace detail {
 
-/// Calls `visit(index into body)` for each instruction but `For` and `End`. `repeat(head, round)`
-/// runs a loop, by calling `round()` at least once. It stops at an `End`, whose index it gives.
+/// Calls `visit(index into body)` for each instruction but `For`, `Lead` and `End`. `repeat(head,
+/// round)` runs one of the first two, by calling `round()`. It stops at an `End`, and gives its
+/// index.
 std::size_t for_each_instruction(const TileProgram& program, const auto& repeat, const auto& visit,
                                  std::size_t at = 0) {
-  for (; at < program.body.size() && !std::holds_alternative<End>(program.body[at]); ++at) {
-    if (const auto* head = std::get_if<For>(&program.body[at])) {
-      repeat(*head,
-             [&, inside = at + 1] { at = for_each_instruction(program, repeat, visit, inside); });
+  const std::vector<Instruction>& body = program.body;
+  for (; at < body.size() && !std::holds_alternative<End>(body[at]); ++at) {
+    const auto round = [&, inside = at + 1] {
+      at = for_each_instruction(program, repeat, visit, inside);
+    };
+    if (const auto* head = std::get_if<For>(&body[at])) {
+      repeat(*head, round);
+    } else if (const auto* lead = std::get_if<Lead>(&body[at])) {
+      // It may have no round, and it holds no loop.
+      while (!std::holds_alternative<End>(body[at])) ++at;
+      repeat(*lead, round);
     } else {
       visit(at);
     }
@@ -206,13 +237,17 @@ void walk_in(const TileProgram& program, const Box& block, Box& position, const 
     position.extents[loop] = std::min(program.loops[loop].tile, block.extents[loop] - done);
   };
   for (std::size_t loop = 0; loop < program.loops.size(); ++loop) move_to(loop, 0);
-  const auto repeat = [&](const For& head, const auto& round) {
-    const std::int64_t tile = program.loops[head.loop].tile;
-    for (std::int64_t done = 0; done < block.extents[head.loop]; done += tile) {
-      move_to(head.loop, done);
-      round();
+  const auto repeat = [&]<class Head>(const Head& head, const auto& round) {
+    const TileLoop& loop = program.loops[head.loop];
+    if constexpr (std::same_as<Head, Lead>) {
+      if (block.origin[head.loop] + loop.block >= loop.extent) round();
+    } else {
+      for (std::int64_t done = 0; done < block.extents[head.loop]; done += loop.tile) {
+        move_to(head.loop, done);
+        round();
+      }
+      move_to(head.loop, 0);
     }
-    move_to(head.loop, 0);
   };
   for_each_instruction(program, repeat, visit);
 }

@@ -17,8 +17,9 @@ class BodyCache {
   /// `target` must outlive it.
   explicit BodyCache(const Target& target) : target_(&target) {}
 
-  /// As `fused_body`, with null for nothing.
-  SharedBody fused(const Graph& graph, std::span<const NodeId> members);
+  /// As `fused_body`.
+  const BodyOrRefusal& fused(const Graph& graph, std::span<const NodeId> members,
+                             bool rolling = false);
   SharedBody untiled(const Graph& graph, NodeId node);
 
   /// Whether the smallest tiles of one of its bodies fit.
@@ -36,7 +37,7 @@ class BodyCache {
   const std::string& describe(const Graph& graph, std::span<const NodeId> members);
 
   const Target* target_;
-  std::unordered_map<std::string, SharedBody> fused_;
+  std::unordered_map<std::string, BodyOrRefusal> fused_;
   std::unordered_map<std::string, SharedBody> untiled_;
   std::unordered_map<const KernelBody*, bool> fits_;
   std::vector<Mention> mentions_;  ///< By value.

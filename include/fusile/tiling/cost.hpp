@@ -48,13 +48,17 @@ constexpr OperandWork work_on(const TilingProblem::Operand& operand, const Tilin
   for (auto axis = operand.axes.rbegin(); axis != operand.axes.rend(); ++axis) {
     const std::int64_t extent = padded_extent(*axis, tiling);
     work.tile *= static_cast<double>(extent);
+    const double later =
+        axis->seen == 0 ? 0 : 1 - (1 / trips_along(tiling.loops[axis->access.axis]));
+    work.elements *=
+        std::max(0.0, static_cast<double>(extent) - (later * static_cast<double>(axis->seen)));
     work.run *= static_cast<double>(contiguous ? extent : axis->block);
     contiguous = contiguous && extent >= axis->extent;
   }
-  work.elements = work.tile;
   const std::uint64_t followed = followed_axes(operand);
   const bool updated = operand.role == TilingProblem::Role::partial;
-  for (std::uint64_t loops = enclosing_loops(updated ? UINT64_MAX : followed, problem, tiling);
+  for (std::uint64_t loops =
+           enclosing_loops(followed | (updated ? operand.reductions : 0), problem, tiling);
        loops != 0; loops &= loops - 1) {
     const int axis = std::countr_zero(loops);
     const TileLoop& loop = tiling.loops[axis];
@@ -86,6 +90,13 @@ constexpr Estimate estimate(const TilingProblem& problem, const Tiling& tiling,
     if (operand.memory == Memory::global) continue;
     const OperandWork work = work_on(operand, problem, tiling);
     compute += work.elements * operand.compute_cycles;
+    if (operand.role == Role::partial && problem.team_axis) {
+      // The last of a team takes in the partial results of all the others.
+      compute += static_cast<double>((tiling.loops[*problem.team_axis].blocks() - 1) *
+                                     operand.element_size) *
+                 work.elements / trips_along(tiling.loops[*problem.team_axis]) /
+                 target.rates.l2_bytes;
+    }
     if (work.elements == 0 || (operand.role != Role::loaded && operand.role != Role::stored))
       continue;
     const auto size = static_cast<double>(operand.element_size);

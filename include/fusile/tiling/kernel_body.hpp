@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "fusile/graph/graph.hpp"
@@ -30,21 +31,42 @@ struct KernelBody {
     }
   };
 
+  /// Where a step takes less of a buffer than it holds, or sees it as another tensor.
+  struct Part {
+    std::size_t operand = 0;
+    Buffer seen;  ///< It has no room of its own.
+    Access axes;  ///< As in `Alias`.
+  };
+
+  /// A step, which names the buffers that have rooms, and what lowering must know beside it.
+  struct Member : Step {
+    std::vector<Part> parts;
+    /// If its result rolls, the part of that which each tile adds.
+    std::optional<Buffer> fresh;
+    std::uint64_t reductions = 0;  ///< Its own axes, as bits.
+    double work = 1;               ///< The multiply-adds or reads for each element that it makes.
+    bool follows_anchor = false;   ///< Whether it reads an anchor's results, however indirectly.
+
+    [[nodiscard]] bool is_anchor() const { return op->op_class != OpClass::elementwise; }
+  };
+
   KernelKind kind = KernelKind::vector;
-  /// The result's axes, then the reductions.
+  /// The result's axes, then the reductions, of which those of later steps come first.
   std::vector<TilingProblem::Axis> axes;
-  /// One has a layout if the chip demands it, of the buffer and of its argument alike.
+  /// One that is transferred has a layout if the chip demands it, of its argument too.
   std::vector<Buffer> buffers;
   /// For each buffer, the one whose room it takes: itself, or one that is dead by then.
   std::vector<std::size_t> rooms;
-  std::vector<Step> steps;
+  std::vector<Member> steps;  ///< Producers first. A member that is only a view has none.
   /// One for each argument, those read first.
   std::vector<Transfer> transfers;
   /// Each follows whatever fills its source.
   std::vector<Move> moves;
-  /// The step that decides the axes: the one that is not elementwise, if there is one.
-  std::optional<std::size_t> anchor;
-  std::size_t root = 0;  ///< The anchor, or else the step with the largest result.
+  std::optional<std::size_t> anchor;  ///< The last step that is not elementwise.
+  std::size_t root = 0;               ///< Its member, or else the one with the largest result.
+  /// Whether it has several anchors or a view, so that no one operator's tiler knows it.
+  bool compound = false;
+  std::optional<std::size_t> rolled_axis;
   std::string fallback_reason;
 
   [[nodiscard]] Box all() const {
@@ -52,26 +74,29 @@ struct KernelBody {
     for (const auto& axis : axes) box.extents.push_back(axis.extent);
     return box;
   }
-
-  /// For each step, whether it reads the anchor's results, however indirectly.
-  [[nodiscard]] std::vector<bool> follows_anchor() const;
 };
 
 using SharedBody = std::shared_ptr<const KernelBody>;
 
-/// One kernel for `members`, given producers first, if their index maps line up.
-[[nodiscard]] std::optional<KernelBody> fused_body(const Graph& graph,
-                                                   std::span<const NodeId> members,
-                                                   const Target& target);
+/// A body, or why there is none.
+struct BodyOrRefusal {
+  SharedBody body;
+  std::string_view refusal;
+};
+
+/// One kernel for `members`, given producers first, if their index maps compose. If it is
+/// `rolling`, inner values keep the rows that their next tile shares; otherwise those are made
+/// again.
+[[nodiscard]] BodyOrRefusal fused_body(const Graph& graph, std::span<const NodeId> members,
+                                       const Target& target, bool rolling = false);
 
 /// A node run whole: by the backend's library, on the device's CPU or, failing those, on the host.
 [[nodiscard]] KernelBody untiled_body(const Graph& graph, NodeId node, const Target& target);
 
 [[nodiscard]] KernelBody copy_body(DType dtype, const Extents& extents);
 
-/// Puts a product's factors and sums in their memories, gives buffers the layouts that the chip
-/// demands, and stages each tile that no single transfer can move. False if one has no way to go.
-bool fit_to_chip(KernelBody& body, const Target& target);
+/// Lets like temporaries take turns in the same room.
+void share_rooms(KernelBody& body);
 
 /// The tiling problem of running `extents` of the body's axes, on arguments laid out as `layouts`.
 [[nodiscard]] TilingProblem problem_of(const KernelBody& body, const Extents& extents,
@@ -82,14 +107,15 @@ bool fit_to_chip(KernelBody& body, const Target& target);
 
 /// How many of a problem's axes are the result's.
 [[nodiscard]] inline std::size_t result_rank(const TilingProblem& problem) {
-  return static_cast<std::size_t>(std::count_if(problem.axes.begin(), problem.axes.end(),
-                                                [](const auto& axis) { return !axis.reduction; }));
+  return static_cast<std::size_t>(
+      std::ranges::count(problem.axes, false, &TilingProblem::Axis::reduction));
 }
 
-/// Gives each buffer its room, and puts each load and step in the outermost loop that it can.
+/// Gives each buffer its room, and puts each load and step in the outermost loop that it can. Cores
+/// that share a reduction add into the result if it is `zeroed`, and else merge as a team.
 [[nodiscard]] TileProgram lower(const KernelBody& body, const TilingProblem& problem,
                                 const Tiling& tiling, std::span<const Layout> layouts,
-                                const Target& target);
+                                const Target& target, bool zeroed = false);
 
 [[nodiscard]] inline bool limits_descriptors(const DmaLimits& dma) {
   return dma != DmaLimits{.descriptor_cycles = dma.descriptor_cycles};
@@ -97,9 +123,6 @@ bool fit_to_chip(KernelBody& body, const Target& target);
 
 /// Cuts each transfer of a task into descriptors that the DMA engine can take.
 void limit_descriptors(TileProgram& program, const Task& task, const DmaLimits& dma);
-
-/// Orders the load, compute and store queues wherever they share a buffer.
-void add_waits(TileProgram& program);
 
 /// The bytes that a task's transfers move, for each of its arguments.
 [[nodiscard]] std::vector<Bytes> transfer_bytes(const TileProgram& program, const Extents& origin);

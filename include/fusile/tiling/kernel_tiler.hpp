@@ -19,6 +19,7 @@ class KernelTiler {
     TilingProblem problem;
     TilingResult result;
     double cycles = 0;
+    double cost = 0;  ///< By the objective.
   };
 
   /// `layouts` holds one for each value of `graph`. All four must outlive the tiler.
@@ -39,6 +40,10 @@ class KernelTiler {
                                      std::uint64_t off_chip = 0);
   /// All of the kernel, with each argument in its value's layout.
   std::shared_ptr<const Answer> tile(const SharedBody& body, std::span<const NodeId> members);
+
+  /// Whether a tiler of the chip or of the user must be asked about the node, and so about a kernel
+  /// that is built around it alone.
+  [[nodiscard]] bool claims(NodeId node) const;
 
   /// Why the body does not fit: its buffers at their smallest, and the size that would do.
   [[nodiscard]] std::string explain_misfit(const KernelBody& body) const;

@@ -4,10 +4,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "fusile/program/tile_program.hpp"
+#include "fusile/tiling/policy.hpp"
 
 // A kernel reduced to the numbers that tiling needs. All of this works in `constexpr`.
 namespace fusile {
@@ -34,6 +35,7 @@ struct TilingProblem {
     std::int64_t extent = 1;
     AxisAccess access;       ///< A window on one of the problem's axes, or whole.
     std::int64_t block = 1;  ///< In a blocked layout, a tile is padded to a multiple of this.
+    std::int64_t seen = 0;   ///< So many positions are left out of all but a block's first tile.
   };
 
   enum class Role : std::uint8_t { loaded, computed, stored, partial };
@@ -47,6 +49,7 @@ struct TilingProblem {
     double compute_cycles = 0;  ///< For each element made.
     bool reuses_room = false;   ///< It takes the place of an operand that is dead by then.
     bool off_chip = false;      ///< It is known to be loaded from there, or stored there.
+    std::uint64_t reductions = UINT64_MAX;  ///< For partial results, their step's axes, as bits.
   };
 
   std::vector<Axis> axes;
@@ -57,6 +60,10 @@ struct TilingProblem {
   bool summable = false;
   std::string_view anchor;  ///< The operator that the kernel is built around; empty in a copy.
   Objective objective = Objective::time;
+  /// A team of up to `team_cores` may share this reduction, and merge its partial results.
+  std::optional<std::size_t> team_axis;
+  /// Buffers roll along this axis, so it must come last among the result's.
+  std::optional<std::size_t> rolled_axis;
 };
 
 /// An answer to a `TilingProblem`.
@@ -106,8 +113,8 @@ constexpr Bytes aligned_up(Bytes size, Bytes alignment) {
   return (size + alignment - 1) & -alignment;
 }
 
-/// A memory holds its reserved bytes, the first copies of double-buffered tiles, the other tiles,
-/// and then the second copies, which start in a bank that no first copy reaches.
+/// A memory holds its reserved bytes, and then each copy of the double-buffered tiles in banks of
+/// its own. The other tiles fill the gap before the second copy, or follow the last of several.
 struct MemoryMap {
   Bytes doubled = 0;  ///< Of the first copies.
   Bytes single = 0;
@@ -116,17 +123,30 @@ struct MemoryMap {
     return aligned_up(target.traits(memory).reserved, target.alignment(memory));
   }
 
-  /// From a first copy to its second.
+  /// From one copy to the next.
   [[nodiscard]] constexpr Bytes pitch(Memory memory, const Target& target) const {
     const int banks = target.traits(memory).banks;
-    if (banks == 1 || doubled == 0) return doubled + single;
+    const bool two = target.buffer_copies == 2;
+    const Bytes least = two ? doubled + single : doubled;
+    if (banks == 1 || doubled == 0) return least;
+    const Bytes bank = target.capacity(memory) / banks;
+    if (!two) return aligned_up(round_up(doubled, bank) + bank, target.alignment(memory));
     const Bytes first = start(memory, target);
-    const Bytes next_bank = round_up(first + doubled, target.capacity(memory) / banks);
-    return std::max(doubled + single, aligned_up(next_bank, target.alignment(memory)) - first);
+    return std::max(least,
+                    aligned_up(round_up(first + doubled, bank), target.alignment(memory)) - first);
+  }
+
+  /// From the start.
+  [[nodiscard]] constexpr Bytes singles_at(Memory memory, const Target& target) const {
+    const int before = target.buffer_copies == 2 ? 0 : target.buffer_copies - 1;
+    return doubled + (before * pitch(memory, target));
   }
 
   [[nodiscard]] constexpr Bytes end(Memory memory, const Target& target) const {
-    return doubled + single == 0 ? 0 : start(memory, target) + pitch(memory, target) + doubled;
+    if (doubled + single == 0) return 0;
+    return start(memory, target) + (target.buffer_copies == 2
+                                        ? pitch(memory, target) + doubled
+                                        : singles_at(memory, target) + single);
   }
 };
 
@@ -152,9 +172,11 @@ constexpr std::uint64_t enclosing_loops(std::uint64_t axes, const TilingProblem&
   return loops;
 }
 
-constexpr bool splits_reduction(const TilingProblem& problem, const Tiling& tiling) {
+constexpr bool splits_reduction(const TilingProblem& problem, const Tiling& tiling,
+                                std::uint64_t axes) {
   for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
-    if (problem.axes[axis].reduction && tiling.loops[axis].tile < tiling.loops[axis].extent)
+    if (problem.axes[axis].reduction && ((axes >> axis) & 1U) != 0 &&
+        tiling.loops[axis].tile < tiling.loops[axis].extent)
       return true;
   }
   return false;
@@ -175,7 +197,8 @@ constexpr Room room_for(const TilingProblem& problem, const TilingProblem::Opera
   // Partial sums in UB need room of their own only if they outlive a step; a cache keeps them in
   // the result.
   if (operand.role == Role::partial && operand.memory == Memory::ub &&
-      (target.cached || !detail::splits_reduction(problem, tiling))) {
+      (!detail::core_policy(target).copies_tiles ||
+       !detail::splits_reduction(problem, tiling, operand.reductions))) {
     return {};
   }
   Bytes size = operand.element_size;
@@ -183,7 +206,8 @@ constexpr Room room_for(const TilingProblem& problem, const TilingProblem::Opera
   const bool doubled =
       tiling.double_buffered && (operand.role == Role::loaded || operand.role == Role::stored) &&
       detail::enclosing_loops(detail::followed_axes(operand), problem, tiling) != 0;
-  return {detail::aligned_up(size, target.alignment(operand.memory)), doubled ? 2 : 1};
+  return {detail::aligned_up(size, target.alignment(operand.memory)),
+          doubled ? target.buffer_copies : 1};
 }
 
 namespace detail {
@@ -196,7 +220,7 @@ constexpr std::array<MemoryMap, core_memory_count> memory_maps(const TilingProbl
     if (operand.reuses_room || operand.memory == Memory::global) continue;
     const Room room = room_for(problem, operand, tiling, target);
     MemoryMap& map = maps[static_cast<std::size_t>(operand.memory)];
-    (room.copies == 2 ? map.doubled : map.single) += room.size;
+    (room.copies > 1 ? map.doubled : map.single) += room.size;
   }
   return maps;
 }

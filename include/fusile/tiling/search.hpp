@@ -50,7 +50,9 @@ class TilingSearch {
       double most = 0;
       for (const std::size_t axis : tiling.order) {
         const auto& spec = problem_.axes[axis];
-        if (!spec.divisible || (spec.reduction && !problem_.summable)) continue;
+        const bool teams =
+            axis == problem_.team_axis && parts[axis] * *factor <= target_.team_cores;
+        if (!spec.divisible || (spec.reduction && !problem_.summable && !teams)) continue;
         const TileLoop before = tiling.loops[axis];
         tiling.loops[axis] = cut(spec, parts[axis] * *factor);
         if (tiling.loops[axis] != before) {
@@ -73,7 +75,7 @@ class TilingSearch {
     std::vector<std::vector<std::size_t>> all{tiling.order};
     const auto parallel = static_cast<std::size_t>(
         std::ranges::count(problem_.axes, false, &TilingProblem::Axis::reduction));
-    if (parallel < 2 || parallel == tiling.order.size()) return all;
+    if (parallel < 2 || parallel == tiling.order.size() || problem_.rolled_axis) return all;
     const auto lead_with = [&](std::uint64_t leaders) {
       std::vector<std::size_t> order;
       for (const unsigned leads : {1U, 0U}) {
@@ -101,7 +103,7 @@ class TilingSearch {
     for (double excess = overflow(tiling); excess > 0; excess = overflow(tiling)) {
       // A cache's kernels need whole granules; a scratchpad's only prefer them.
       if (!shrink_once(tiling, excess, true) &&
-          (target_.cached || !shrink_once(tiling, excess, false)))
+          (!core_policy(target_).bounded || !shrink_once(tiling, excess, false)))
         return false;
     }
     return true;
@@ -227,7 +229,8 @@ constexpr Tiling smallest_tiling(const TilingProblem& problem, const Target& tar
   for (std::size_t axis = 0; axis < problem.axes.size(); ++axis) {
     const auto& spec = problem.axes[axis];
     if (spec.divisible)
-      tiling.loops[axis].tile = target.cached ? std::min(spec.granule, spec.extent) : 1;
+      tiling.loops[axis].tile =
+          detail::core_policy(target).bounded ? 1 : std::min(spec.granule, spec.extent);
   }
   return tiling;
 }
@@ -247,7 +250,7 @@ constexpr std::optional<Tiling> search_tiling(const TilingProblem& problem, cons
     for (const auto& order : orders) {
       Tiling tiling{shared.loops, order, doubled};
       const bool fitted = search.shrink(tiling);
-      if (!fitted && !target.cached) continue;
+      if (!fitted && detail::core_policy(target).bounded) continue;
       if (tiling.loops == shared.loops) return tiling;
       if (fitted) search.improve(tiling);
       if (const double cycles = search.cost(tiling); !best || cycles < least) {

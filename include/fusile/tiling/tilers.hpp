@@ -32,7 +32,8 @@ constexpr std::optional<Tiling> tile_vectors(const TilingProblem& given, const T
     detail::prefer_multiples(problem.axes[*axis], vector);
     if (!problem.axes[*axis].reduction) break;
   }
-  if (target.cached && !fits(problem, smallest_tiling(problem, target), target)) {
+  if (!detail::core_policy(target).bounded &&
+      !fits(problem, smallest_tiling(problem, target), target)) {
     // Whole vectors along several reduced axes can outgrow a cache. Only rows need them.
     problem = given;
     for (const auto& operand : problem.operands) {
@@ -49,6 +50,7 @@ constexpr std::optional<Tiling> tile_vectors(const TilingProblem& given, const T
 constexpr std::optional<Tiling> tile_sum(const TilingProblem& given, const Target& target) {
   TilingProblem problem = given;
   problem.summable = target.atomic_add;
+  if (problem.summable) problem.team_axis.reset();
   return tile_vectors(problem, target);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fusile/backend/cpu/machine.hpp"
+#include "fusile/program/detail/demands.hpp"
 
 namespace fusile::cpu::detail {
 
@@ -32,17 +33,21 @@ void BoundTask::bind_transfers() {
             return other.written && other.address.region == MemoryRegion::variable &&
                    other.span().overlaps(argument.span());
           });
-      bindings_[buffer] = {index,
-                           !overwritten,
-                           false,
-                           bindings_[buffer].readers,
-                           argument.written,
-                           layout_of(program_.buffers[buffer].whole, argument.strides)};
+      Binding& binding = bindings_[buffer];
+      binding.argument = index;
+      binding.is_view = !overwritten;
+      binding.stored = argument.written;
+      binding.layout = layout_of(program_.buffers[buffer].whole, argument.strides);
     };
     if (const auto* load = std::get_if<Load>(&instruction)) bind(load->buffer, load->argument);
     if (const auto* store = std::get_if<Store>(&instruction);
         store != nullptr && !bindings_[store->buffer].argument)
       bind(store->buffer, store->argument);
+    if (const auto* alias = std::get_if<Alias>(&instruction)) {
+      bindings_[alias->to].part_of = alias->from;
+      // Its tile must be there whole, so it counts as more than one reader.
+      bindings_[alias->from].readers += 2;
+    }
     const auto* step = std::get_if<Step>(&instruction);
     if (step == nullptr || step->phase == Step::Phase::init || step->phase == Step::Phase::finish)
       continue;
@@ -68,11 +73,9 @@ void BoundTask::bind_step(std::size_t at, const WeightsByTensor& weights,
     const Weight* weight = weight_in(input, weights);
     operands[index] = {&types[index], weight != nullptr ? &weight->constant : nullptr};
   }
-  Access access = program_.buffers[step->inputs.front()].access;
-  for (AxisAccess& along : access) {
-    if (std::cmp_greater_equal(along.axis, program_.buffers[step->outputs.front()].whole.size()))
-      along = AxisAccess::whole();
-  }
+  Access access;
+  for (const int axis : fusile::detail::result_axes(*step, 0, program_.buffers))
+    access.push_back(axis < 0 ? AxisAccess::whole() : AxisAccess::same(axis));
   BoundStep& bound = steps_[at] = {routine_for(*step->op, {operands, step->attributes}, access),
                                    step->outputs.front()};
   if (bound.routine == nullptr)
@@ -86,25 +89,24 @@ void BoundTask::bind_step(std::size_t at, const WeightsByTensor& weights,
   absorb_epilogue(at, needs);
   for (std::size_t index = 0; index < std::min(step->inputs.size(), needs.operand_axes.size());
        ++index) {
-    require_contiguous(step->inputs[index], needs.operand_axes[index]);
+    require_contiguous(bound, step->inputs[index], needs.operand_axes[index]);
   }
   // A temporary lies as its largest operand does.
   Binding& result = bindings_[bound.output];
   const Extents& extents = program_.buffers[bound.output].whole;
   for (const std::size_t input : step->inputs) {
     if (result.layout.empty() && input != no_buffer && program_.buffers[input].whole == extents)
-      result.layout = bindings_[input].layout;
+      result.layout = bindings_[bindings_[input].part_of.value_or(input)].layout;
   }
   if (result.layout.empty()) result.layout = row_major(extents.size());
-  require_contiguous(bound.output, needs.result_axis);
-  require_contiguous(bound.residual, needs.result_axis);
+  require_contiguous(bound, bound.output, needs.result_axis);
+  require_contiguous(bound, bound.residual, needs.result_axis);
 
   if (bound.routine->packed_size(kernels) == 0) return;
   Binding& operand = bindings_[step->inputs[needs.packed_operand]];
   const Weight* weight = weight_in(step->inputs[needs.packed_operand], weights);
-  if (weight == nullptr || operand.stored || operand.readers != 1 || packing_step_) return;
-  operand.is_packed = true;
-  packing_step_ = at;
+  if (weight == nullptr || operand.stored || operand.readers != 1) return;
+  operand.packer = at;
 }
 
 const Weight* BoundTask::weight_in(std::size_t buffer, const WeightsByTensor& weights) const {
@@ -122,6 +124,7 @@ void BoundTask::absorb_epilogue(std::size_t at, const Routine::Needs& needs) {
   BoundStep& bound = steps_[at];
   const auto ready = [&](std::size_t buffer) {
     // Loads and the steps that do not depend on this one all come before it.
+    if (buffer != no_buffer) buffer = bindings_[buffer].part_of.value_or(buffer);
     return buffer == no_buffer ||
            std::none_of(program_.body.begin() + static_cast<std::ptrdiff_t>(at),
                         program_.body.end(), [&](const Instruction& later) {
@@ -130,6 +133,9 @@ void BoundTask::absorb_epilogue(std::size_t at, const Routine::Needs& needs) {
                         });
   };
   for (std::size_t next = at + 1; next < program_.body.size() && bound.clamp == nullptr; ++next) {
+    if (std::holds_alternative<For>(program_.body[next]) ||
+        std::holds_alternative<Load>(program_.body[next]))
+      return;
     const auto* step = std::get_if<Step>(&program_.body[next]);
     if (step == nullptr || step->phase == Step::Phase::finish) continue;
     if (bindings_[bound.output].readers != 1 || bindings_[bound.output].stored) return;
@@ -161,13 +167,25 @@ bool BoundTask::is_contiguous(std::size_t buffer, int axis) const {
          (binding.is_view && task_.arguments[*binding.argument].strides[wanted] == 1);
 }
 
-void BoundTask::require_contiguous(std::size_t buffer, std::optional<int> axis) {
-  if (buffer == no_buffer || !axis || is_contiguous(buffer, *axis)) return;
-  const std::size_t wanted = *axis < 0 ? program_.buffers[buffer].whole.size() + *axis : *axis;
-  Binding& binding = bindings_[buffer];
-  binding.is_view = false;
-  binding.layout.erase(std::find(binding.layout.begin(), binding.layout.end(), wanted));
-  binding.layout.push_back(wanted);
+void BoundTask::require_contiguous(BoundStep& step, std::size_t buffer, std::optional<int> axis) {
+  if (buffer == no_buffer || !axis) return;
+  const std::size_t room = bindings_[buffer].part_of.value_or(buffer);
+  const Extents& whole = program_.buffers[room].whole;
+  const std::size_t wanted = *axis < 0 ? whole.size() + *axis : *axis;
+  Binding& binding = bindings_[room];
+  if (whole[wanted] == 1) return;
+  const bool taken = binding.contiguous.value_or(wanted) != wanted;
+  if (!taken) binding.contiguous = wanted;
+  if (!taken && is_contiguous(room, *axis)) return;
+  if (taken) {
+    step.restaged.push_back({buffer, binding.layout, copies_size_});
+    copies_size_ += program_.buffers[room].size;
+  } else {
+    binding.is_view = false;
+  }
+  Layout& layout = taken ? step.restaged.back().layout : binding.layout;
+  layout.erase(std::ranges::find(layout, wanted));
+  layout.push_back(wanted);
 }
 
 void BoundTask::work_in_place() {
@@ -202,7 +220,9 @@ void BoundTask::place_copies() {
   // Not at the planned offsets: a folded step writes its result earlier than the plan expects.
   for (std::size_t buffer = 0; buffer < bindings_.size(); ++buffer) {
     Binding& binding = bindings_[buffer];
-    if (binding.is_view || binding.layout.size() != program_.buffers[buffer].whole.size()) continue;
+    if (binding.is_view || binding.part_of ||
+        binding.layout.size() != program_.buffers[buffer].whole.size())
+      continue;
     binding.offset = copies_size_;
     copies_size_ += program_.buffers[buffer].size;
   }
@@ -255,10 +275,12 @@ void BoundTask::run_single_map(const RunMemory& memory, const Microkernels& kern
 }
 
 const Routine* BoundTask::packer_of(std::size_t argument) const {
-  const bool packed = std::any_of(bindings_.begin(), bindings_.end(), [&](const Binding& binding) {
-    return binding.is_packed && binding.argument == argument;
-  });
-  return packed ? steps_[*packing_step_].routine.get() : nullptr;
+  const auto found = std::ranges::find(bindings_, argument, &Binding::argument);
+  return found != bindings_.end() && found->packer ? steps_[*found->packer].routine.get() : nullptr;
+}
+
+void BoundTask::use_packed(std::size_t argument, std::span<const float> readable) {
+  steps_[*std::ranges::find(bindings_, argument, &Binding::argument)->packer].packed = readable;
 }
 
 bool BoundTask::only_copies(std::size_t argument) const {
@@ -274,7 +296,16 @@ OutputTile BoundTask::tile(std::size_t buffer, const Box& position, const RunMem
   const Buffer& planned = program_.buffers[buffer];
   const Binding& binding = bindings_[buffer];
   Box box = planned.box(position);
-  if (binding.is_packed)
+  if (binding.part_of) {
+    OutputTile part = tile(*binding.part_of, position, memory, worker);
+    for (std::size_t axis = 0; axis < box.origin.size(); ++axis)
+      part.data +=
+          (box.origin[axis] - part.origin[axis]) * part.strides[axis] * size_of(part.dtype);
+    part.origin = std::move(box.origin);
+    part.extents = std::move(box.extents);
+    return part;
+  }
+  if (binding.packer)
     return {{nullptr, planned.dtype, box.extents, {}}, std::move(box.origin), planned.whole};
   if (binding.is_view)
     return {memory.view(task_.arguments[*binding.argument], box), std::move(box.origin),
@@ -290,21 +321,31 @@ void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& m
   const BoundStep& bound = steps_[at];
   const auto input = [&](std::size_t buffer) {
     OutputTile found = tile(buffer, position, memory, worker);
+    for (const Restaged& copy : bound.restaged) {
+      if (copy.buffer != buffer) continue;
+      const TensorView lying = found;
+      found.data = worker.copies.data() + copy.offset;
+      found.strides = strides_of(found.extents, copy.layout);
+      fusile::detail::copy_tile(lying, found);
+    }
     return InputTile{{found.data, found.dtype, std::move(found.extents), std::move(found.strides)},
                      std::move(found.origin),
                      std::move(found.whole)};
   };
+  const OutputTile output = tile(bound.output, position, memory, worker);
+  if (output.size() == 0) return;
   SmallVector<InputTile, 9> inputs;
   for (const std::size_t buffer : std::get<Step>(program_.body[at]).inputs)
     inputs.push_back(input(buffer));
-  const OutputTile output = tile(bound.output, position, memory, worker);
   const InputTile residual = input(bound.residual);
   StepCall call{{inputs.data(), inputs.size()},
                 output,
                 bound.packed.data(),
                 bound.residual != no_buffer ? &residual : nullptr};
   call.packed_end = bound.packed.data() + bound.packed.size();
-  call.high_precision = (task_.kernel->tiling_key & high_precision_key) != 0;
+  // No tiler has had its say about a step among several anchors.
+  call.high_precision = (task_.kernel->tiling_key & high_precision_key) != 0 ||
+                        !std::get<Step>(program_.body[at]).alignment.empty();
   if (bound.clamp != nullptr) {
     const auto limit = [&](std::size_t index, float otherwise) {
       const auto& operands = bound.clamp->inputs;

@@ -18,10 +18,10 @@ class BoundTask {
   /// `task` must outlive it.
   BoundTask(const Task& task, const WeightsByTensor& weights, const Microkernels& kernels);
 
-  /// The routine that wants the argument packed, if one does; at most one argument has one.
+  /// The routine that wants the argument packed, if one does.
   [[nodiscard]] const Routine* packer_of(std::size_t argument) const;
   /// `readable` starts with the packed weights, and takes in any that follow them in memory.
-  void use_packed(std::span<const float> readable) { steps_[*packing_step_].packed = readable; }
+  void use_packed(std::size_t argument, std::span<const float> readable);
   /// Whether the argument's elements are only copied, and so need no alignment.
   [[nodiscard]] bool only_copies(std::size_t argument) const;
 
@@ -31,12 +31,20 @@ class BoundTask {
   struct Binding {
     std::optional<std::size_t> argument;
     bool is_view = false;
-    bool is_packed = false;
+    std::optional<std::size_t> packer;      ///< The instruction that reads it packed.
+    std::optional<std::size_t> part_of;     ///< The buffer whose tile it is part of.
+    std::optional<std::size_t> contiguous;  ///< The axis that a routine needs to be so.
     int readers = 0;
     bool stored = false;
     Layout layout;     ///< Of the copy in the worker's buffers, if it is not a view.
     Bytes offset = 0;  ///< Likewise.
     bool only_copied = false;
+  };
+
+  struct Restaged {
+    std::size_t buffer = 0;
+    Layout layout;
+    Bytes offset = 0;
   };
 
   struct BoundStep {
@@ -45,6 +53,8 @@ class BoundTask {
     std::span<const float> packed;
     std::size_t residual = no_buffer;
     const Step* clamp = nullptr;
+    /// Operands that it copies first, since an earlier step has a use for them as they lie.
+    std::vector<Restaged> restaged;
   };
 
   /// A task that is one pass of a `Map` over whole arguments. A tiny one would spend longer on
@@ -61,7 +71,7 @@ class BoundTask {
   /// The weight that a buffer takes its tiles from, if it is all of one, as it is stored.
   [[nodiscard]] const Weight* weight_in(std::size_t buffer, const WeightsByTensor& weights) const;
   void absorb_epilogue(std::size_t at, const Routine::Needs& needs);
-  void require_contiguous(std::size_t buffer, std::optional<int> axis);
+  void require_contiguous(BoundStep& step, std::size_t buffer, std::optional<int> axis);
   [[nodiscard]] bool is_contiguous(std::size_t buffer, int axis) const;
   /// A step whose only reader is the elementwise one after it writes where that one will.
   void work_in_place();
@@ -82,7 +92,6 @@ class BoundTask {
   std::vector<Binding> bindings_;  ///< By buffer.
   std::vector<BoundStep> steps_;   ///< By instruction.
   std::vector<bool> absorbed_;     ///< By instruction.
-  std::optional<std::size_t> packing_step_;
   Bytes copies_size_ = 0;
   std::optional<SingleMap> single_map_;
 };

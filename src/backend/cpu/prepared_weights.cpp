@@ -77,8 +77,6 @@ Bytes WeightStore::size() const {
 namespace detail {
 namespace {
 
-constexpr std::size_t no_form = SIZE_MAX;
-
 bool is_aligned(const std::byte* data, Bytes alignment) {
   return reinterpret_cast<std::uintptr_t>(data) % static_cast<std::uintptr_t>(alignment) == 0;
 }
@@ -105,7 +103,7 @@ PreparedWeights::PreparedWeights(const Program& program,
                                  const Microkernels& kernels, WeightStore* store,
                                  ThreadPool& pool) {
   if (program.weights().empty()) return;
-  const std::vector<std::size_t> packed_forms = list_forms(program, tasks, kernels);
+  const std::vector<PackedUse> packed = list_forms(program, tasks, kernels);
   const auto constant = [&](const Form& form) -> const Constant& {
     return program.weights()[form.wanted.weight].constant;
   };
@@ -123,10 +121,9 @@ PreparedWeights::PreparedWeights(const Program& program,
     if (store != nullptr) store->state_->put(constant(*form), form->held);
   }
   const std::vector<Bytes> readable = readable_sizes();
-  for (std::size_t task = 0; task < tasks.size(); ++task) {
-    const std::size_t form = packed_forms[task];
-    if (form == no_form) continue;
-    tasks[task]->use_packed({reinterpret_cast<const float*>(forms_[form].held->data.get()),
+  for (const auto& [task, argument, form] : packed) {
+    tasks[task]->use_packed(argument,
+                            {reinterpret_cast<const float*>(forms_[form].held->data.get()),
                              readable[form] / sizeof(float)});
   }
 }
@@ -147,7 +144,7 @@ std::vector<Bytes> PreparedWeights::readable_sizes() const {
   return sizes;
 }
 
-std::vector<std::size_t> PreparedWeights::list_forms(
+std::vector<PreparedWeights::PackedUse> PreparedWeights::list_forms(
     const Program& program, std::span<const std::unique_ptr<BoundTask>> tasks,
     const Microkernels& kernels) {
   std::pmr::monotonic_buffer_resource arena;
@@ -161,7 +158,7 @@ std::vector<std::size_t> PreparedWeights::list_forms(
     alignment = std::max(alignment, form.alignment);
     return place->second;
   };
-  std::vector<std::size_t> packed_forms(tasks.size(), no_form);
+  std::vector<PackedUse> packed;
   for (std::size_t task = 0; task < tasks.size(); ++task) {
     const BoundTask* bound = tasks[task].get();
     const std::vector<Argument>& arguments = program.tasks()[task].arguments;
@@ -170,11 +167,12 @@ std::vector<std::size_t> PreparedWeights::list_forms(
       const std::size_t weight = weight_of.at(arguments[index].tensor);
       if (const Routine* packer = bound != nullptr ? bound->packer_of(index) : nullptr) {
         const Index size = packer->packed_size(kernels) + kernels.panel_width;
-        packed_forms[task] =
-            want({{weight, packer->packing(kernels), std::string(kernels.instruction_set), nullptr,
-                   size * size_of(DType::float32)},
-                  packer,
-                  alignof(float)});
+        packed.push_back(
+            {task, index,
+             want({{weight, packer->packing(kernels), std::string(kernels.instruction_set), nullptr,
+                    size * size_of(DType::float32)},
+                   packer,
+                   alignof(float)})});
         continue;
       }
       const Constant& constant = program.weights()[weight].constant;
@@ -184,7 +182,7 @@ std::vector<std::size_t> PreparedWeights::list_forms(
             bound != nullptr && bound->only_copies(index) ? 1 : element});
     }
   }
-  return packed_forms;
+  return packed;
 }
 
 void PreparedWeights::make_missing(const Program& program, const Microkernels& kernels,

@@ -30,10 +30,16 @@ class PreparedWeights {
     std::shared_ptr<const PreparedWeight> held;
   };
 
-  /// Gives, for each task, the form that it wants packed, if any.
-  std::vector<std::size_t> list_forms(const Program& program,
-                                      std::span<const std::unique_ptr<BoundTask>> tasks,
-                                      const Microkernels& kernels);
+  struct PackedUse {
+    std::size_t task;
+    std::size_t argument;
+    std::size_t form;
+  };
+
+  /// Gives the arguments that are wanted packed.
+  std::vector<PackedUse> list_forms(const Program& program,
+                                    std::span<const std::unique_ptr<BoundTask>> tasks,
+                                    const Microkernels& kernels);
   void make_missing(const Program& program, const Microkernels& kernels, ThreadPool& pool);
 
   /// For each packed form, its size with the later ones that follow it in memory. A kernel's last

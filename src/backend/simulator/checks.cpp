@@ -42,8 +42,9 @@ class TaskChecker {
     if (!std::is_permutation(axes.begin(), axes.end(), room.layout.begin(), room.layout.end()) ||
         !are_sound(room.blocks, axes.size()))
       fail(ErrorKind::fault, "buffer ", index, " has no proper layout");
-    if (room.copies != 1 && (room.copies != 2 || room.pitch < room.size))
-      fail(ErrorKind::fault, "buffer ", index, " must have one copy, or two apart");
+    if (room.copies != 1 && (room.copies != target_.buffer_copies || room.pitch < room.size))
+      fail(ErrorKind::fault, "buffer ", index, " must have one copy, or ", target_.buffer_copies,
+           " apart");
     if (room.offset < 0 || room.end() > target_.capacity(room.memory)) {
       fail(ErrorKind::fault, "buffer ", index, " overflows ", memory, ": it ends at byte ",
            room.end(), " of ", target_.capacity(room.memory));
@@ -62,13 +63,14 @@ class TaskChecker {
     if (banks <= 1) return;
     const Bytes size = std::max<Bytes>(target_.capacity(memory) / banks, 1);
     const auto is_doubled = [&](const Buffer& one) {
-      return one.memory == memory && one.copies == 2;
+      return one.memory == memory && one.copies > 1;
     };
     for (const Buffer& first : program_.buffers) {
       for (const Buffer& second : program_.buffers) {
         if (!is_doubled(first) || !is_doubled(second)) continue;
         const Bytes shared = std::max(first.offset, second.offset + second.pitch) / size;
-        if (shared * size < std::min(first.offset + first.size, second.end())) {
+        if (shared * size <
+            std::min(first.offset + first.size, second.offset + second.pitch + second.size)) {
           fail(ErrorKind::fault, "bank ", shared, " of ", target_.name_of(memory),
                " holds both a first and a second copy");
         }
@@ -92,6 +94,19 @@ class TaskChecker {
 
   void check(const For& /*loop*/) const {}
   void check(const End& /*end*/) const {}
+  void check(const Alias& alias) const { require_same_memory(alias.from, alias.to); }
+  void check(const Roll& roll) const { require_same_memory(roll.buffer, roll.fresh); }
+
+  void require_same_memory(std::size_t room, std::size_t part) const {
+    if (buffer(room).memory != buffer(part).memory)
+      fail(ErrorKind::fault, "buffer ", part, " is not in the memory of buffer ", room);
+  }
+
+  void check(const Lead& lead) const {
+    if (const std::int64_t team = program_.loops.at(lead.loop).blocks(); team > target_.team_cores)
+      fail(ErrorKind::fault, "a team of ", team, " cores shares a reduction, and ", target_.name,
+           " allows ", target_.team_cores);
+  }
 
   void check(const Wait& wait) const {
     for (const std::size_t index : wait.buffers) {
@@ -134,8 +149,12 @@ class TaskChecker {
         step.op->op_class == OpClass::contraction ? step.op->second_factor() : 0;
     const Buffer& result = buffer(step.outputs.at(0));
     // A product with no axis to sum along, such as a depthwise one, is the vector unit's work.
-    const bool multiplies = second != 0 && step.op->reducer.update != nullptr &&
-                            program_.loops.size() > result.whole.size();
+    const bool sums =
+        step.alignment.empty()
+            ? program_.loops.size() > result.whole.size()
+            : step.scratch != no_buffer ||
+                  (second != 0 && buffer(step.inputs.at(second)).memory != Memory::ub);
+    const bool multiplies = second != 0 && step.op->reducer.update != nullptr && sums;
     DataTypes dtypes;
     for (const std::size_t output : step.outputs) {
       dtypes.push_back(buffer(output).dtype);
@@ -182,6 +201,9 @@ class TaskChecker {
     for (std::size_t hop = 0; hop < core_memory_count; ++hop) {
       for (const Instruction& instruction : program_.body) {
         const auto* move = std::get_if<Move>(&instruction);
+        if (const auto* alias = std::get_if<Alias>(&instruction);
+            alias != nullptr && linked.at(alias->to))
+          linked.at(alias->from) = true;
         if (move != nullptr && (linked.at(move->from) || linked.at(move->to)))
           linked[move->from] = linked.at(move->to) = true;
       }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -42,22 +43,27 @@ class Core {
     MutableTensorView view;  ///< In a blocked layout, only its data and extents mean anything.
     Queues sure_of_fill = 0;
     /// For each copy: who has read it since it was filled, and who has since waited for them.
-    std::array<Queues, 2> readers{};
-    std::array<Queues, 2> sure_of_reads{};
+    std::vector<Queues> readers;
+    std::vector<Queues> sure_of_reads;
   };
 
   class Operands;
 
   Tile& fill(std::size_t index, Queue queue);
-  const Tile& held(std::size_t index, const Box& position, Queue queue);
+  const Tile& held(std::size_t index, Queue queue);
+  /// The part of a buffer's `elements` that one without a room stands for.
+  [[nodiscard]] MutableTensorView part_of(std::size_t index, MutableTensorView elements);
+  /// Hands partial results on to the next block of the team, and takes in those of the last.
+  void merge_team(const TileCall& mine);
 
-  void run(const For& /*loop*/, const Box& /*position*/) {}
-  void run(const End& /*end*/, const Box& /*position*/) {}
-  void run(const Load& load, const Box& position);
-  void run(const Store& store, const Box& position);
-  void run(const Move& move, const Box& position);
-  void run(const Wait& wait, const Box& position);
-  void run(const Step& step, const Box& position);
+  void run(const auto& /*loop*/) {}
+  void run(const Alias& alias);
+  void run(const Roll& roll);
+  void run(const Load& load);
+  void run(const Store& store);
+  void run(const Move& move);
+  void run(const Wait& wait);
+  void run(const Step& step);
 
   const Task& task_;
   const TileProgram& program_;
@@ -67,7 +73,11 @@ class Core {
   StepRunner run_step_;
   Cursor<Counting> cursor_;
   std::vector<Tile> tiles_;
+  std::vector<const Alias*> aliases_;  ///< By the buffer that each declares.
+  /// The partial results of a team so far, by where their tile starts.
+  std::map<Extents, Tensor> merged_;
   std::int64_t block_ = 0;
+  Box block_box_;
 };
 
 }  // namespace fusile::detail

@@ -112,6 +112,7 @@ void run_reference(const TileCall& tile) {
     case Step::Phase::finish:
       return own_way ? detail::finish_product(tile, tile.scratch)
                      : op.reducer.finish(tile.call, tile.scratch);
+    case Step::Phase::merge: return;  // Between cores, so the simulator does it itself.
     case Step::Phase::whole: break;
   }
   if (!own_way) return op.evaluate(tile.call);

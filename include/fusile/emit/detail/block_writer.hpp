@@ -86,8 +86,16 @@ class BlockWriter {
     }
   }
 
-  void write(const For& /*head*/) {}
-  void write(const End& /*end*/) {}
+  /// The cursor sees to loops and aliases.
+  void write(const auto& /*other*/) {}
+
+  void write(const Roll& roll) {
+    const Space space = cursor_.tile(roll.buffer).place.space;
+    cursor_.for_each_kept(roll, [&](const Index& from, const Index& to, const Index& size) {
+      backend_.transfer(
+          BasicTransfer<Index>{TransferKind::copy, {space, 0, from}, {space, 0, to}, size});
+    });
+  }
 
   void write(const Load& load) {
     transfer(load.buffer, {load.argument, true, TransferKind::copy, load.serial_axes});

@@ -10,6 +10,13 @@
 // What a chip demands of a step. The planner meets these demands, and the simulator checks them.
 namespace fusile::detail {
 
+/// For each axis of an operand, the axis of the step's first result that it runs along, or -1.
+[[nodiscard]] SmallVector<int, 6> result_axes(const Step& step, std::size_t operand,
+                                              std::span<const Buffer> buffers);
+
+/// The same by an index map, for `Step::alignment`.
+[[nodiscard]] std::vector<Step::Alignment> alignment_of(const IndexMap& map);
+
 /// The memory from which a product reads its first or its second factor.
 [[nodiscard]] constexpr Memory factor_memory(const Target& target, bool second) {
   if (second && target.weight_buffer_size > 0) return Memory::weight_buffer;
