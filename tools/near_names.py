@@ -34,6 +34,7 @@ OPERATOR = {
     "update": "",
     "merge": "",
     "finish": "finalize finalise",
+    "finish_as": "",
 }
 CHIP = {
     "l1_size": "l1_bytes l1_capacity",

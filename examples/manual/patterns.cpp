@@ -1,3 +1,5 @@
+#include "fusile/compile/compile.hpp"
+#include "fusile/legalize/planned_for.hpp"
 #include "fusile/pattern/pattern.hpp"
 #include "fusile/rules/rewrite.hpp"
 #include "fusile/rules/vocabulary.hpp"
@@ -59,6 +61,23 @@ struct DivideByConstant : Rule<"divide_by_constant"> {
   }
 };
 
+struct NegAsMul : LegalRule<"neg_as_mul"> {
+  using match = Neg<Any<"x", Floating>>;
+  using replace = Mul<Any<"x">, Scalar<-1>>;
+  static bool when(const auto& m) { return !runs_on_chip(m.graph(), m.root()); }
+};
+
+void check_legal_rule() {
+  static constexpr std::array only_mul{supported<op::Mul>()};
+  Target chip = builtin_targets().at(1);
+  chip.operators = only_mul;
+  GraphBuilder b;
+  b.output("y", b.add<op::Neg>({b.input("x", {64})}));
+  const Graph graph = b.finish();
+  expect(compile(chip, graph, {}).summary().host_kernels == 1);
+  expect(compile(chip, graph, PatternSet<NegAsMul>{}).summary().host_kernels == 0);
+}
+
 struct MorePatterns : PatternSet<PointwiseRelu, Gate, SubtractConstant, DivideByConstant> {};
 
 void check_scopes(const PatternList<Graph>& list) {
@@ -97,6 +116,7 @@ void patterns_page() {
   all.disable("matmul_bias");
   expect(!all.find("matmul_bias")->enabled);
   check_scopes(all);
+  check_legal_rule();
   expect(testing::check_rule(all, "subtract_constant"));
   expect(testing::check_rule(all, "divide_by_constant"));
 

@@ -61,6 +61,17 @@ Story story_of_plan(detail::Compilation chosen, const LoadedModel& model,
     if (is_static(model.graph.type(input).shape)) continue;
     story.assumed.push_back(join_text(graph.name(input), " as ", graph.type(input).shape));
   }
+  if (info.kind == pattern::PatternKind::legal_rule) {
+    story.refusal = "the rule matches, but is turned off";
+    story.graph =
+        detail::legalize_stage(detail::precision_stage(std::move(story.graph), chosen, {}), chosen,
+                               nullptr, [&](std::string_view name, std::string_view root) {
+                                 if (name == info.name)
+                                   story.applied.insert(story.applied.begin(), {std::string(root)});
+                               });
+    return story;
+  }
+  story.graph = detail::planned_for(std::move(story.graph), chosen.target);
   if (info.kind == pattern::PatternKind::scope) {
     story.refusal = "it matches, but another scope took the nodes, or they are not on the cores";
     story.refused_scopes = detail::refused_scopes(story.graph, chosen);
@@ -107,7 +118,8 @@ Table narrow_to_node(Story& story, const Patterns& patterns, std::string_view pa
   const std::string heir = node == NodeId::none ? name : story.graph.label(node);
   // A rule is listed under its root, whose name the heir need not bear.
   std::vector<std::string> aliases{name, heir};
-  if (node != NodeId::none && patterns.find(pattern)->kind == pattern::PatternKind::rule) {
+  if (node != NodeId::none &&
+      patterns.find(pattern)->description->program->kind == pattern::PatternKind::rule) {
     for (std::string& origin : story.graph.origins(node)) aliases.push_back(std::move(origin));
   }
   std::erase_if(story.applied, [&](const std::vector<std::string>& names) {

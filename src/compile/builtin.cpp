@@ -26,10 +26,12 @@ constexpr auto shipped =
 
 }  // namespace
 
-pattern::PatternList<Graph> builtin_patterns() { return builtin_rules() + fusion::Patterns{}; }
+pattern::PatternList<Graph> builtin_patterns() {
+  return builtin_rules() + builtin_legal_rules() + fusion::Patterns{};
+}
 
 pattern::PatternList<Graph> builtin_training_patterns() {
-  return builtin_training_rules() + fusion::Patterns{};
+  return builtin_training_rules() + builtin_legal_rules() + fusion::Patterns{};
 }
 
 std::vector<Target> builtin_targets() {

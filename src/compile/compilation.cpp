@@ -136,10 +136,20 @@ std::vector<std::string> all_disabled(const CompileOptions& options,
     off.emplace_back(pattern_named(name, switchable_names(patterns), ErrorKind::bad_argument, ""));
   if (!options.fusion) off.emplace_back(common_subexpressions_pass);
   for (const pattern::PatternInfo& info : patterns.patterns()) {
+    // A chip may need its legal rules, fused or not.
+    if (info.kind == PatternKind::legal_rule) continue;
     if (!(info.kind == PatternKind::stride ? options.l2 : options.fusion))
       off.emplace_back(info.name);
   }
   return off;
+}
+
+pattern::PatternList<Graph> with_legal_rules(pattern::PatternList<Graph> offered) {
+  const pattern::PatternList<Graph> legal = builtin_legal_rules();
+  for (const pattern::PatternInfo& info : legal.patterns()) {
+    if (offered.find(info.name) == nullptr) return legal + offered;
+  }
+  return offered;
 }
 
 /// Spells a built-in operator type as ONNX does, whatever its case or Ascend's name for it.
@@ -175,7 +185,7 @@ Target overridden(Target target, const CompileOptions& options) {
 Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
                          pattern::PatternList<Graph> offered, CompileOptions given)
     : target(chip),
-      patterns(std::move(offered)),
+      patterns(with_legal_rules(std::move(offered))),
       options(std::move(given)),
       tilers(std::move(chip_tilers)) {
   options.disabled = all_disabled(options, patterns);

@@ -6,8 +6,10 @@
 #include "fusile/emit/tasks.hpp"
 #include "fusile/graph/fold.hpp"
 #include "fusile/legalize/legalize.hpp"
+#include "fusile/legalize/planned_for.hpp"
 #include "fusile/legalize/precision.hpp"
 #include "fusile/ops/builtin.hpp"
+#include "fusile/pattern/rewrite.hpp"
 #include "fusile/rules/rewrite.hpp"
 #include "stages.hpp"
 
@@ -185,17 +187,29 @@ void restore_origins(Task& task, const Origins& origins) {
   drop_repeats(task.origins);
 }
 
-Graph legalize_stage(Graph graph, const Compilation& compilation,
-                     std::vector<PatternCount>* counts) {
+Graph legalize_stage(Graph graph, const Compilation& compilation, std::vector<PatternCount>* counts,
+                     const RuleListener& on_applied) {
+  std::vector<PatternCount> legal_counts;
+  const auto apply_legal_rules = [&] {
+    const pattern::Statistics more =
+        pattern::rewrite(graph, compilation.patterns,
+                         {.on_applied = on_applied, .kind = pattern::PatternKind::legal_rule});
+    legal_counts.empty() ? legal_counts.assign(more.begin(), more.end())
+                         : add_counts(legal_counts, more);
+  };
+  graph = planned_for(std::move(graph), compilation.target, compilation.options.fusion);
   const std::size_t first_made = graph.node_limit();
-  graph = decompose_for(std::move(graph), compilation.target);
+  apply_legal_rules();
+  const std::size_t settled = graph.node_limit();
+  graph = decompose_for(std::move(graph), runs_on_chip);
   if (const auto own = graph.node_limit() > first_made ? own_rules(compilation) : std::nullopt) {
     Optimized rewritten =
         optimize(std::move(graph), *own, {{std::string(common_subexpressions_pass)}});
     if (counts != nullptr) add_counts(*counts, rewritten.statistics);
-    graph = decompose_for(std::move(rewritten.graph), compilation.target);
+    graph = decompose_for(std::move(rewritten.graph), runs_on_chip);
   }
-  if (compilation.options.fusion) graph = sink_transposes(std::move(graph));
+  if (graph.node_limit() > settled) apply_legal_rules();
+  if (counts != nullptr) counts->insert(counts->end(), legal_counts.begin(), legal_counts.end());
   return graph;
 }
 

@@ -249,9 +249,10 @@ Program compile(const Target& target, const Graph& graph,
       graph, {detail::overridden(target, options), detail::tilers_in(target), patterns, options});
 }
 
-std::vector<FusedScope> find_scopes(const Graph& graph, const pattern::PatternList<Graph>& patterns,
+std::vector<FusedScope> find_scopes(const Graph& given, const pattern::PatternList<Graph>& patterns,
                                     const Target& target) {
-  require_static_shapes(graph);
+  require_static_shapes(given);
+  const Graph graph = detail::planned_for(given, target);
   const std::vector<Layout> layouts = detail::preferred_layouts(graph);
   const TilerRegistry tilers = detail::tilers_in(target);
   detail::KernelTiler tiler(graph, layouts, target, tilers);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -40,10 +41,14 @@ struct Draft {
 /// Turns the names of a compact graph's nodes into those of the nodes that they stand for.
 void restore_origins(Task& task, const Origins& origins);
 
-/// Decomposes what does not run or fit at these shapes, and moves transposes out of scopes' way.
-/// The user's own rules then see the nodes that this has made, and add to `counts`.
+using RuleListener = std::function<void(std::string_view rule, std::string_view root)>;
+
+/// Applies the legal rules, and decomposes what still does not run or fit at these shapes. The
+/// user's own rules then see the nodes that this has made, and the legal rules go again. Both add
+/// to `counts`. The graph that it returns knows its chip.
 [[nodiscard]] Graph legalize_stage(Graph graph, const Compilation& compilation,
-                                   std::vector<PatternCount>* counts = nullptr);
+                                   std::vector<PatternCount>* counts = nullptr,
+                                   const RuleListener& on_applied = {});
 
 /// The kernels of a legal graph, which serve again for the same nodes at other shapes.
 struct Grouping {

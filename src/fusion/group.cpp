@@ -2,6 +2,7 @@
 #include "fusile/fusion/group.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 #include <range/v3/algorithm/contains.hpp>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "fusile/fusion/axis.hpp"
 #include "fusile/fusion/stride.hpp"
 #include "fusile/legalize/legalize.hpp"
+#include "fusile/legalize/planned_for.hpp"
 #include "fusile/pattern/scopes.hpp"
 #include "fusile/tiling/body_cache.hpp"
 
@@ -377,15 +379,24 @@ bool names_axis(const matching::Syntax& syntax, pattern::Axis axis) {
 
 }  // namespace
 
-Graph decompose_for(Graph graph, const Target& target) {
-  BodyCache bodies(target);
-  const NodeTest runs = [&](const Graph& current, NodeId node) {
-    if (is_virtual(current, node) || is_in_library(current, node, target)) return true;
-    if (!core_policy(target).bounded) return is_supported(current, node, target);
-    const SharedBody body = bodies.fused(current, {&node, 1}).body;
-    return body && bodies.fits(*body);
+Graph planned_for(Graph graph, const Target& target, bool fuses) {
+  // Copies of the graph share it, perhaps between threads.
+  struct Chip : PlannedFor {
+    BodyCache bodies{this->target};
+    std::mutex turn;
   };
-  return decompose_for(compose_integer_steps(std::move(graph), runs), runs);
+  const auto chip = std::make_shared<Chip>();
+  chip->target = target;
+  chip->fuses = fuses;
+  chip->runs = [&chip = *chip](const Graph& current, NodeId node) {
+    if (is_virtual(current, node) || is_in_library(current, node, chip.target)) return true;
+    if (!core_policy(chip.target).bounded) return is_supported(current, node, chip.target);
+    const std::scoped_lock lock(chip.turn);
+    const SharedBody body = chip.bodies.fused(current, {&node, 1}).body;
+    return body && chip.bodies.fits(*body);
+  };
+  graph.plan_for(chip);
+  return graph;
 }
 
 std::vector<Group> group_nodes(const Graph& graph, const pattern::PatternList<Graph>& patterns,

@@ -1,90 +1,158 @@
-// Keeps a quantised model's float operators on a chip that has only integers.
+// One float operator between quantisations, as the integer operator of the same meaning.
 #include <algorithm>
+#include <cmath>
 
-#include "fusile/graph/fold.hpp"
-#include "fusile/legalize/legalize.hpp"
 #include "fusile/ops/builtin.hpp"
+#include "fusile/rules/quantized.hpp"
+#include "quantized_values.hpp"
 
-namespace fusile::detail {
+namespace fusile::detail::lowering {
 namespace {
 
-bool is_onnx(const Graph& graph, NodeId node, std::string_view name) {
-  return node != NodeId::none && graph.op(node).key.domain.empty() &&
-         graph.op(node).key.name == name;
+using Operands = std::vector<ValueId>;
+
+void add_input(NodeBuilder& b, const Quantization& x, Operands& operands) {
+  operands.insert(operands.end(), {x.source(), x.scale(b), x.zero(b)});
 }
 
-/// Whether a QuantizeLinear or DequantizeLinear converts bytes with one ordinary float32 scale.
-bool has_one_scale(const Graph& graph, NodeId node, ValueId integers) {
-  const auto is_one_number = [&](ValueId value) {
-    return graph.constant(value) != nullptr && graph.constant(value)->size() == 1;
-  };
-  const auto parameters = graph.operands(node).subspan(1);
-  const Attributes& given = graph.attributes(node);
-  if (!std::all_of(parameters.begin(), parameters.end(), is_one_number) ||
-      size_of(graph.type(integers).dtype) != 1 || given.integer("block_size") != 0 ||
-      graph.type(parameters[0]).dtype != DType::float32 ||
-      (given.contains("precision") && given.integer("precision") != 0))
-    return false;
-  const double scale = graph.constant(parameters[0])->evaluate().values<double>().front();
-  return scale > 1e-18 && scale < 1e18;
+/// The operands of an integer operator of one input, if both grids are plain.
+std::optional<Operands> unary_operands(NodeBuilder& b, ValueId y) {
+  const Graph& graph = b.graph();
+  const auto from = one_grid(graph, graph.operand(quantized_node(graph, y), 0));
+  const auto to = one_grid(graph, y);
+  if (!from || !to) return std::nullopt;
+  return Operands{from->source(), from->scale(b), from->zero(b), to->scale(b), to->zero(b)};
 }
 
-void add_parameters(Graph& graph, NodeId node, DType dtype, std::vector<ValueId>& operands) {
-  for (const std::size_t index : {1, 2}) {
-    const ValueId given = graph.operand(node, index);
-    operands.push_back(graph.add_constant(given == ValueId::none
-                                              ? Tensor(dtype, {})
-                                              : graph.constant(given)->evaluate().reshaped({})));
-  }
+const OpInfo& integer_form_of(const OpInfo& op) {
+  return *builtin_ops().find("fusile", join_text("QLinear", op.key.name));
 }
 
-/// The integer operator for the float one that `quantize` reads, if all that that reads is
-/// dequantised.
-const OpInfo* integer_form_of(const Graph& graph, NodeId quantize) {
-  if (!is_onnx(graph, quantize, "QuantizeLinear")) return nullptr;
-  const ValueId real = graph.operand(quantize, 0);
-  const NodeId inner = graph.producer(real);
-  if (!(is_onnx(graph, inner, "Add") || is_onnx(graph, inner, "GlobalAveragePool")) ||
-      !graph.has_one_use(real) || graph.type(real).dtype != DType::float32 ||
-      !has_one_scale(graph, quantize, graph.result(quantize)))
-    return nullptr;
-  for (const ValueId operand : graph.operands(inner)) {
-    const NodeId source = graph.producer(operand);
-    if (!is_onnx(graph, source, "DequantizeLinear") ||
-        !has_one_scale(graph, source, graph.operand(source, 0)))
-      return nullptr;
-  }
-  return builtin_ops().find("fusile", join_text("QLinear", graph.op(inner).key.name));
+/// Adds a float constant in 16 bits, if a step of those is at most `coarsest`.
+bool add_rounded(NodeBuilder& b, ValueId value, double coarsest, Operands& operands) {
+  const std::optional<Tensor> known = known_elements(b.graph(), value);
+  if (!known) return false;
+  kit::Reals numbers = known->values<double>();
+  double most = 0;
+  for (const double number : numbers) most = kit::larger(most, std::abs(number));
+  const double scale = static_cast<float>(most / INT16_MAX);
+  if (!rule_kit::is_ordinary_scale(scale) || scale > coarsest) return false;
+  for (double& number : numbers) number = std::nearbyint(number / scale);
+  operands.insert(operands.end(), {b.constant(Tensor(DType::int16, known->extents(), numbers)),
+                                   b.scalar(scale), b.scalar(0, DType::int16)});
+  return true;
 }
 
 }  // namespace
 
-Graph compose_integer_steps(Graph graph, const NodeTest& runs) {
-  bool composed = false;
-  for (const NodeId quantize : graph.sorted_nodes()) {
-    const OpInfo* op = integer_form_of(graph, quantize);
-    if (op == nullptr) continue;
-    const NodeId inner = graph.producer(graph.operand(quantize, 0));
-    if (runs(graph, inner)) continue;
-    std::vector<NodeId> replaced{inner, quantize};
-    std::vector<ValueId> operands;
-    for (std::size_t index = 0; index < graph.operand_count(inner); ++index) {
-      const NodeId source = replaced.emplace_back(graph.producer(graph.operand(inner, index)));
-      operands.push_back(graph.operand(source, 0));
-      add_parameters(graph, source, graph.type(operands.back()).dtype, operands);
-    }
-    add_parameters(graph, quantize, graph.type(graph.result(quantize)).dtype, operands);
-    const NodeId step = graph.add_node(*op, operands);
-    if (!runs(graph, step)) {
-      graph.erase(step);
+ValueId binary(NodeBuilder& b, ValueId y) {
+  const Graph& graph = b.graph();
+  const NodeId node = quantized_node(graph, y);
+  const std::optional<Quantization> to = one_grid(graph, y);
+  const std::array grids{one_grid(graph, graph.operand(node, 0)),
+                         one_grid(graph, graph.operand(node, 1))};
+  const std::optional<Quantization>& some = grids[0] ? grids[0] : grids[1];
+  if (!to || !some) return ValueId::none;
+  const bool adds = graph.is<op::Add>(node) || graph.is<op::Sub>(node);
+  const double reach =
+      adds ? 1 : std::ldexp(some->scales()[0], static_cast<int>(8 * size_of(some->dtype())));
+  Operands operands;
+  for (const std::size_t side : {0, 1}) {
+    const ValueId operand = graph.operand(node, side);
+    if (const std::optional<Quantization>& grid = grids[side]) {
+      add_input(b, *grid, operands);
       continue;
     }
-    for (const NodeId old : replaced) graph.inherit(step, old);
-    graph.replace_all_uses(graph.result(quantize), graph.result(step));
-    composed = true;
+    // With a single number, a table is exact. Otherwise rounding may cost half a step.
+    const bool suits_table =
+        size_of(some->dtype()) == 1 && element_count(graph.type(operand).shape) == 1;
+    if (suits_table || !add_rounded(b, operand, to->scales()[0] / reach, operands))
+      return ValueId::none;
   }
-  if (composed) erase_dead_nodes(graph);
-  return graph;
+  operands.insert(operands.end(), {to->scale(b), to->zero(b)});
+  return in_place_of(b, node, b.add(integer_form_of(graph.op(node)), operands).front());
 }
 
-}  // namespace fusile::detail
+ValueId rescaling(NodeBuilder& b, ValueId y) {
+  const Graph& graph = b.graph();
+  const auto from = one_grid(graph, graph.operand(graph.producer(y), 0));
+  const auto to = one_grid(graph, y);
+  if (!from || !to) return ValueId::none;
+  if (rule_kit::undoes(graph, y, graph.result(from->node()))) return from->source();
+  if (size_of(from->dtype()) == 1) {
+    if (const ValueId exact = table(b, y); exact != ValueId::none) return exact;
+  }
+  Operands operands;
+  add_input(b, *from, operands);
+  operands.insert(operands.end(), {b.scalar(1, from->dtype()), b.scalar(1),
+                                   b.scalar(0, from->dtype()), to->scale(b), to->zero(b)});
+  if (const ValueId step = in_place_of(b, from->node(), b.add<op::QLinearMul>(operands));
+      step != ValueId::none)
+    return step;
+  // A chip that can only add rescales by adding nothing.
+  operands[3] = operands[5];
+  operands[4] = operands[1];
+  return in_place_of(b, from->node(), b.add<op::QLinearAdd>(operands));
+}
+
+ValueId pool_or_softmax(NodeBuilder& b, ValueId y) {
+  const Graph& graph = b.graph();
+  const NodeId node = quantized_node(graph, y);
+  const std::optional<Operands> operands = unary_operands(b, y);
+  if (!operands) return ValueId::none;
+  return in_place_of(
+      b, node, b.add(integer_form_of(graph.op(node)), *operands, graph.attributes(node)).front());
+}
+
+ValueId mean(NodeBuilder& b, ValueId y) {
+  const Graph& graph = b.graph();
+  const NodeId node = quantized_node(graph, y);
+  std::optional<Operands> operands = unary_operands(b, y);
+  if (!operands) return ValueId::none;
+  const TensorType& x = graph.type(operands->front());
+  const auto facts = graph.facts(graph.operands(node));
+  const kit::Axes axes =
+      graph.is<op::ReduceMean>(node)
+          ? kit::reduced_axes({{facts.data(), facts.size()}, graph.attributes(node)})
+                .value_or(kit::Axes())
+          : kit::axis_range(2, x.rank());
+  std::int64_t count = 1;
+  for (const std::size_t axis : axes) count *= x.shape[axis].value();
+  if (axes.empty() || !op::QLinearReduceMean::sums_fit(count, x.dtype)) return ValueId::none;
+  const ValueId in_parts = b.add<op::QLinearReduceMean>(
+      *operands,
+      {{"axes", Extents(axes.begin(), axes.end())}, {"keepdims", b.type(y).rank() == x.rank()}});
+  if (in_place_of(b, node, in_parts) != ValueId::none) return in_parts;
+
+  // Some chips average only the planes of a feature map.
+  if (x.rank() != axes.size() + 2) return ValueId::none;
+  const kit::Axes order = kit::axes_last(x.rank(), axes);
+  operands->front() = rule_kit::transposed(b, operands->front(), {order.begin(), order.end()});
+  const ValueId planes = in_place_of(b, node, b.add<op::QLinearGlobalAveragePool>(*operands));
+  return planes == ValueId::none ? planes : rule_kit::reshaped(b, planes, b.type(y).shape);
+}
+
+ValueId linear_resize(NodeBuilder& b, ValueId y) {
+  const Graph& graph = b.graph();
+  const NodeId node = quantized_node(graph, y);
+  const std::optional<Operands> operands = unary_operands(b, y);
+  if (!operands || rule_kit::is_empty(b.type(y).shape)) return ValueId::none;
+  const auto facts = graph.facts(graph.operands(node));
+  const auto all = op::Resize::resamplings({{facts.data(), facts.size()}, graph.attributes(node)});
+  if (!all) return ValueId::none;
+  Extents sizes;
+  kit::Reals origins;
+  kit::Reals steps;
+  for (const kit::Resampling& along : *all) {
+    if (along.grid == kit::Resampling::Grid::crop || (along.antialias && along.scale < 1))
+      return ValueId::none;
+    sizes.push_back(along.is_identity() ? -1 : along.to);
+    origins.push_back(along.coordinate(0));
+    steps.push_back(along.coordinate(1) - along.coordinate(0));
+  }
+  return in_place_of(b, node,
+                     b.add<op::QLinearResize>(
+                         *operands, {{"origins", origins}, {"sizes", sizes}, {"steps", steps}}));
+}
+
+}  // namespace fusile::detail::lowering

@@ -94,68 +94,7 @@ bool runs_in_parts(Graph& graph, NodeId node, const NodeTest& runs, int depth) {
   return all_run;
 }
 
-/// Whether `value` is computed by a kernel, for one reader alone.
-bool can_stay_on_core(const Graph& graph, ValueId value) {
-  return graph.use_count(value) == 1 && graph.producer(value) != NodeId::none &&
-         !is_virtual(graph, graph.producer(value));
-}
-
-/// The transpose that is all that keeps an elementwise node from fusing with a producer.
-NodeId transpose_in_the_way(const Graph& graph, NodeId node) {
-  if (graph.op(node).op_class != OpClass::elementwise || graph.result_count(node) != 1)
-    return NodeId::none;
-  const Shape& shape = graph.type(graph.result(node)).shape;
-  // An operator with an axis of its own, as a per-channel one has, would need that moved too.
-  if (graph.op(node).find_attribute("axis") != nullptr) return NodeId::none;
-  NodeId found = NodeId::none;
-  for (const ValueId operand : graph.operands(node)) {
-    if (operand == ValueId::none || graph.type(operand).rank() == 0) continue;
-    if (graph.type(operand).rank() != shape.size()) return NodeId::none;
-    if (graph.type(operand).shape != shape) continue;
-    if (can_stay_on_core(graph, operand)) return NodeId::none;
-    const NodeId producer = graph.producer(operand);
-    if (producer != NodeId::none && graph.use_count(operand) == 1 && is_virtual(graph, producer) &&
-        graph.op(producer).key.name == "Transpose" &&
-        can_stay_on_core(graph, graph.operand(producer, 0))) {
-      found = producer;
-    }
-  }
-  return found != NodeId::none && index_map_of(graph, node) ? found : NodeId::none;
-}
-
 }  // namespace
-
-Graph sink_transposes(Graph graph) {
-  for (const NodeId node : graph.sorted_nodes()) {
-    const NodeId transpose = transpose_in_the_way(graph, node);
-    if (transpose == NodeId::none) continue;
-    const Extents permutation = graph.attributes(transpose).integers("perm");
-    Extents inverse(permutation.size());
-    for (std::size_t axis = 0; axis < inverse.size(); ++axis)
-      inverse[permutation[axis]] = static_cast<std::int64_t>(axis);
-    NodeBuilder builder(graph);
-    std::vector<ValueId> operands(graph.operands(node).begin(), graph.operands(node).end());
-    std::vector<NodeId> added;
-    for (ValueId& operand : operands) {
-      if (operand == graph.result(transpose)) {
-        operand = graph.operand(transpose, 0);
-      } else if (operand != ValueId::none && graph.type(operand).rank() > 0) {
-        operand = builder.add(graph.op(transpose), {operand}, {{"perm", inverse}}).front();
-        added.push_back(graph.producer(operand));
-      }
-    }
-    const ValueId moved = builder.add(graph.op(node), operands, graph.attributes(node)).front();
-    const ValueId result =
-        builder.add(graph.op(transpose), {moved}, {{"perm", permutation}}).front();
-    graph.inherit(graph.producer(moved), node);
-    graph.inherit(graph.producer(result), transpose);
-    graph.replace_all_uses(graph.result(node), result);
-    graph.erase(node);
-    graph.erase(transpose);
-    for (const NodeId view : added) try_fold(graph, view);
-  }
-  return graph;
-}
 
 Graph decompose_for(Graph graph, const NodeTest& runs) {
   std::vector<NodeId> pending = graph.sorted_nodes();

@@ -70,13 +70,6 @@ class Narrower {
     graph_.erase(node);
   }
 
-  /// The model's own casts to the narrow type, of what has just been widened.
-  void cancel_round_trip(NodeId node) {
-    if (!is_cast(node) || graph_.type(graph_.result(node)).dtype != dtype_) return;
-    if (const ValueId source = before_widening(graph_.operand(node, 0)); source != ValueId::none)
-      graph_.replace_all_uses(graph_.result(node), source);
-  }
-
  private:
   [[nodiscard]] bool is_cast(NodeId node) const {
     return node != NodeId::none && graph_.op(node).key.domain.empty() &&
@@ -159,11 +152,7 @@ Constant narrowed_constant(const Constant& constant, DType dtype) {
 Graph narrow_nodes(Graph graph, const std::vector<bool>& chosen, DType dtype) {
   Narrower narrower(graph, dtype);
   for (const NodeId node : graph.sorted_nodes()) {
-    if (chosen[index_of(node)]) {
-      narrower.narrow(node);
-    } else {
-      narrower.cancel_round_trip(node);
-    }
+    if (chosen[index_of(node)]) narrower.narrow(node);
   }
   erase_dead_nodes(graph);
   return graph;

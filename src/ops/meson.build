@@ -2,7 +2,8 @@
 
 # The inner loops that all operators share.
 ops_loops = static_library(
-  'fusile_ops_loops', 'packing.cpp', 'products.cpp', 'views.cpp', 'window.cpp', 'attention.cpp',
+  'fusile_ops_loops', 'integer_arithmetic.cpp', 'packing.cpp', 'products.cpp', 'requantize.cpp',
+  'views.cpp', 'window.cpp', 'attention.cpp',
   dependencies: fusile_matcher_dep, cpp_args: '-ftree-vectorize', pic: true,
   override_options: ['optimization=1', 'unity=on', 'unity_size=8'],
 )

@@ -61,6 +61,9 @@ std::vector<Step::Alignment> alignment_of(const IndexMap& map) {
 DType sum_dtype(DType result, const Target& target) {
   const DType narrowest = is_float(result) ? result : DType::none;
   const DType widest = is_float(result) ? DType::float64 : DType::int64;
+  // A few hundred products of 16-bit integers overflow 32 bits.
+  if (is_integer(result) && size_of(result) == 2 && target.accumulator_dtypes.contains(widest))
+    return widest;
   for (const DType dtype : {accumulator_dtype(result), widest, narrowest}) {
     if (target.accumulator_dtypes.contains(dtype)) return dtype;
   }

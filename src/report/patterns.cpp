@@ -39,12 +39,12 @@ class RuleTurns {
 };
 
 /// The graph that scopes and strides are tried on.
-Graph legal_graph(Graph rewritten, Compilation compilation) {
+Graph legal_graph(Graph rewritten, Compilation compilation, const RuleListener& on_applied) {
   compilation.options.on_warning = nullptr;  // Planning has given them.
   erase_dead_nodes(rewritten);
   if (compilation.options.precision != Precision::keep)
     rewritten = precision_stage(std::move(rewritten), compilation, {});
-  return legalize_stage(std::move(rewritten), compilation);
+  return legalize_stage(std::move(rewritten), compilation, nullptr, on_applied);
 }
 
 std::vector<Site> kernels_made_by(const pattern::PatternInfo& info, const PatternCount& count,
@@ -86,8 +86,8 @@ void follow_patterns(const Graph& graph, const Compilation& compilation, Finding
                                    const std::string name(root);
                                    rule_hits[rule].push_back({name, findings.find_nodes({name})});
                                  }};
-  const Graph legal =
-      legal_graph(optimize(graph, compilation.patterns, observed).graph, compilation);
+  const Graph legal = legal_graph(optimize(graph, compilation.patterns, observed).graph,
+                                  compilation, observed.on_applied);
   for (const NodeId node : legal.sorted_nodes()) {
     if (!is_virtual(legal, node)) continue;
     for (const std::size_t origin : findings.find_nodes(legal.origins(node)))
@@ -103,10 +103,11 @@ void follow_patterns(const Graph& graph, const Compilation& compilation, Finding
       if (count.name == info.name) story.count = count;
     }
     const bool is_rule = info.kind == pattern::PatternKind::rule;
+    const bool rewrites = is_rule || info.kind == pattern::PatternKind::legal_rule;
     story.hits =
-        is_rule ? std::move(rule_hits[info.name]) : kernels_made_by(info, story.count, findings);
+        rewrites ? std::move(rule_hits[info.name]) : kernels_made_by(info, story.count, findings);
     // The driver goes from the outputs back.
-    if (is_rule) std::reverse(story.hits.begin(), story.hits.end());
+    if (rewrites) std::reverse(story.hits.begin(), story.hits.end());
     if (info.enabled)
       add_misses(is_rule ? turns.graph_for(info) : legal, compilation.patterns, refused, findings,
                  story);

@@ -74,6 +74,8 @@ class WindowChecker {
     if (needed.kind != AxisAccess::Kind::window) return !held.moves() && held.trim == Trim();
     const std::int64_t result_extent = result_.whole[needed.axis];
     Reach made = result_.reach(needed.axis);
+    // All of an operand serves for all of a result, as in programs from before a map could cut it.
+    if (made == Reach() && held == Reach()) return true;
     // An undivided axis may also be read through the one tile of its loop.
     if (made == Reach() && held.moves() && spans(needed.axis, result_extent) &&
         never_moves(task_, needed.axis))

@@ -63,6 +63,7 @@ class WordReader {
       case AttributeKind::integer: return integers(word)[0];
       case AttributeKind::real: return std::stod(word);
       case AttributeKind::integers: return integers(word);
+      case AttributeKind::reals: return tensor("d{" + word + "}").values<double>();
       case AttributeKind::tensor: return tensor(word);
       default: return word;
     }

@@ -139,7 +139,14 @@ MatMulInteger u8[a,M,K] i8[K,N] u8[M] i8[N]
 QLinearConv i8[n,C,W] f[]{0.01} i8[] i8[M,C,k] f[M]~0.01:0.02 i8[M] f[]{0.1} u8[] i32[M] pads=1,2
 QLinearMatMul u8[a,M,K] f[a,M,1]~0.01:0.02 u8[a,M,1] i8[K,N] f[N]~0.01:0.02 i8[N] f[]{0.1} i8[]
 QLinearGemm u8[a,M,K] f[]{0.0625} u8[] i8[K,2] f{0.25,0.125} i8[2] f[]{2} i8[] i32[2]
-QLinearAdd i8[a,N] f[]{0.5} i8[] u8[N] f[]{0.25} u8[] f[]{2} i8[]
+QLinearAdd|QLinearSub|QLinearMul i8[a,N] f[]{0.5} i8[] u8[N] f[]{0.25} u8[] f[]{2} i8[]
+QLinearPRelu i8[a,N] f[]{0.5} i8[] i8[N] f[]{0.0078125} i8[] f[]{0.5} i8[]
+QLinearSoftmax i8[a,N,b] f[]{0.03125} i8[] f[]{0.00390625} i8[]{-128} axis=1
+QLinearAveragePool u8[a,c,H,W] f[]{0.5} u8[] f[]{0.75} i8[] kernel_shape=2,2 pads=1,0,0,1
+QLinearReduceMean i8[a,4,C,8] f[]{0.5} i8[] f[]{0.25} i8[] axes=1,3 keepdims=0
+QLinearResize i8[a,5,7] f[]{0.5} i8[] f[]{0.5} i8[] sizes=-1,15,3 origins=0.0,-0.333333,0.666667 steps=1.0,0.333333,2.333333
+QLinearConvTranspose i8[n,C,W] f[]{0.0625} i8[] i8[2,C,3] f{0.25,0.125} i8[2] f[]{64} i8[] i32[2] strides=2 pads=0,1
+Lookup i8[a,B] u8[256]
 QLinearGlobalAveragePool u8[a,2,H,3] f[]{0.5} u8[] f[]{0.75} i8[]
 )";
 

@@ -35,8 +35,8 @@ struct RefusedScope {
   std::string_view reason;  ///< For its longest match.
 };
 
-/// Replaces each node that the target lacks or has no room for, if it can run what takes its place.
-[[nodiscard]] Graph decompose_for(Graph graph, const Target& target);
+/// The graph, with guards able to ask `chip_of` and `runs_on_chip` about `target`.
+[[nodiscard]] Graph planned_for(Graph graph, const Target& target, bool fuses = true);
 
 /// Puts each node that needs a kernel into a group. `Scope` patterns take their turns by priority,
 /// and a later one may grow what an earlier one made. A scope is accepted if it fits, pays, leaves

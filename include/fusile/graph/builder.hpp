@@ -41,6 +41,10 @@ class NodeBuilder {
   std::vector<ValueId> add(const OpInfo& op, const std::vector<ValueId>& operands,
                            Attributes attributes = {}, std::size_t result_count = 1);
 
+  /// Has the node that makes `value` stand for `old` too, which a rule replaces though its match
+  /// does not hold it. The first that it stands for names it.
+  void stand_for(ValueId value, NodeId old) { graph_->inherit(graph_->producer(value), old); }
+
  protected:
   NodeBuilder(Graph& graph, bool names_nodes) : graph_(&graph), names_nodes_(names_nodes) {}
 

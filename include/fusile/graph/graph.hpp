@@ -20,7 +20,8 @@
 namespace fusile {
 namespace detail {
 class FoldBudget;
-}
+struct PlannedFor;
+}  // namespace detail
 
 /// A dataflow graph of operators on tensors, in which every value always has a checked type.
 ///
@@ -86,6 +87,10 @@ class Graph {
   /// Facts of the file that the graph came from, which a writer carries over.
   [[nodiscard]] const Attributes& metadata() const { return metadata_; }
   [[nodiscard]] Attributes& metadata() { return metadata_; }
+
+  /// Null until the graph is fitted to a chip. Guards read it through legalize/planned_for.hpp.
+  [[nodiscard]] const detail::PlannedFor* planned_for() const { return planned_for_.get(); }
+  void plan_for(std::shared_ptr<const detail::PlannedFor> chip) { planned_for_ = std::move(chip); }
 
   // Nodes.
 
@@ -269,6 +274,7 @@ class Graph {
   detail::TypeTable types_;
   detail::Lineage lineage_;
   Attributes metadata_;
+  std::shared_ptr<const detail::PlannedFor> planned_for_;
   double fold_balance_ = 0;
   std::size_t fold_counted_ = 0;
   std::size_t live_nodes_ = 0;

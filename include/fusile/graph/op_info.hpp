@@ -91,6 +91,7 @@ struct Call {
 using TensorTypes = SmallVector<TensorType, 1>;
 
 class Expansion;
+struct Requantization;
 
 /// How an operator with `reduced` axes works through them a part at a time. `partial` has the
 /// extents of the call's result tile and the type `accumulator_dtype` of its result.
@@ -130,6 +131,9 @@ struct OpInfo : OpSchema {
   double (*work)(const Signature&, std::span<const TensorType> results) = nullptr;
   /// Builds the same results from simpler operators.
   void (*decompose)(Expansion&) = nullptr;
+  /// The integer arithmetic of a chip that rounds otherwise than ONNX. It stands in for `finish`;
+  /// or, in an operator without a reducer, for `evaluate`, and `partial` is then empty.
+  void (*finish_as)(const Call&, const TensorView& partial, const Requantization&) = nullptr;
   Reducer reducer;
 };
 
@@ -162,6 +166,7 @@ FUSILE_FUNCTION(index_map);
 FUSILE_FUNCTION(fold_dims);
 FUSILE_FUNCTION(work);
 FUSILE_FUNCTION(decompose);
+FUSILE_FUNCTION(finish_as);
 FUSILE_FUNCTION(init);
 FUSILE_FUNCTION(update);
 FUSILE_FUNCTION(merge);
@@ -198,6 +203,7 @@ consteval OpInfo erase_operator() {
   FUSILE_READ(info, fold_dims);
   FUSILE_READ(info, work);
   FUSILE_READ(info, decompose);
+  FUSILE_READ(info, finish_as);
   // In an operator that has no reducer, these common words may name anything.
   constexpr int parts = int{FUSILE_HAS(reducer, init)} + int{FUSILE_HAS(reducer, update)} +
                         int{FUSILE_HAS(reducer, merge)} + int{FUSILE_HAS(reducer, finish)};

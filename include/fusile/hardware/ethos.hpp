@@ -26,28 +26,41 @@ struct EthosU65 {
       .dram_bytes = 3.75, .l2_bytes = 16, .vector_bytes = 8, .multiply_adds = 256};
   static constexpr Layouts layouts{.feature_maps = named_layouts::nhcwb16, .filters = "OHWI"};
   static constexpr int scope_anchors = 1;
-  static constexpr DTypeSet accumulator_dtypes{DType::int32};
+  static constexpr DTypeSet accumulator_dtypes{DType::int32, DType::int64};  // 40 bits
   static constexpr Requantization requantization{.scale = Requantization::Scale::fixed_point,
                                                  .rounding = Requantization::Rounding::twice};
 
-  // Assumed: a descriptor is a box of a feature map; weights are not compressed; and of its
-  // operators, these are the ones that ONNX can spell in integers.
+  // Assumed: a descriptor is a box of a feature map; weights are not compressed; what Vela builds
+  // from several of the chip's operations, such as a softmax or a mean, is one step; and strided
+  // copies do DepthToSpace and SpaceToDepth, which Vela leaves to the CPU.
   static constexpr DmaLimits dma{.rank = 4, .min_stride = 0, .descriptor_cycles = 4};
-  static constexpr DTypeSet dtypes{DType::int8, DType::uint8, DType::int32};
+  static constexpr DTypeSet dtypes{DType::int8, DType::uint8, DType::int16, DType::int32};
   static constexpr auto operators = std::to_array<SupportedOperator>({
       {"QLinearConv"},
+      {"QLinearConvTranspose"},
       {"QLinearMatMul"},
       {"QLinearGemm"},
       {"ConvInteger"},
       {"MatMulInteger"},
       {"QLinearAdd"},
+      {"QLinearSub"},
+      {"QLinearMul"},
+      {"QLinearPRelu"},
+      {"QLinearAveragePool"},
       {"QLinearGlobalAveragePool"},
+      {"QLinearReduceMean"},
+      {"QLinearSoftmax"},
+      {"QLinearResize"},
+      {"Lookup"},
       {"MaxPool"},
       {"Relu"},
       {"Clip"},
       {"Min"},
       {"Max"},
       {"Pad"},
+      {"Resize"},
+      {"DepthToSpace"},
+      {"SpaceToDepth"},
   });
 };
 

@@ -35,15 +35,7 @@ namespace fusile::detail {
   return why_unsupported(graph, node, target).empty();
 }
 
-/// Moves a transpose from between a kernel and its elementwise reader to after both, so that they
-/// can share a scope. Transposes are only views, so the ones that this adds cost nothing.
-[[nodiscard]] Graph sink_transposes(Graph graph);
-
 using NodeTest = std::function<bool(const Graph&, NodeId)>;
-
-/// Joins a float Add or global average pool that does not run with the quantisations around it, if
-/// the integer operator that they make does.
-[[nodiscard]] Graph compose_integer_steps(Graph graph, const NodeTest& runs);
 
 /// Decomposes each node for which `runs` is false, if all its parts, or their parts, then run.
 [[nodiscard]] Graph decompose_for(Graph graph, const NodeTest& runs);

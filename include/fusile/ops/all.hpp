@@ -23,6 +23,7 @@
 #include "fusile/ops/pooling.hpp"
 #include "fusile/ops/quantization.hpp"
 #include "fusile/ops/quantized.hpp"
+#include "fusile/ops/quantized_sampling.hpp"
 #include "fusile/ops/quantized_vector.hpp"
 #include "fusile/ops/ranking.hpp"
 #include "fusile/ops/reduction.hpp"
@@ -45,5 +46,5 @@ using AllFamilies =
            ControlOps, MatMulOps, ConvolutionOps, PoolingOps, ReductionOps, SoftmaxOps,
            NormalizationOps, RescalingOps, QuantizationOps, AttentionOps, RotaryOps, EinsumOps,
            ResizeOps, SamplingOps, LossOps, FusedOps, FusedAttentionOps, QuantizedOps,
-           QuantizedVectorOps, TrainingOps>;
+           QuantizedVectorOps, QuantizedSamplingOps, TrainingOps>;
 }  // namespace fusile::detail::kit

@@ -18,13 +18,6 @@ struct BlockShuffle : Builtin {
     return positive_attribute(node.attributes, "blocksize");
   }
 
-  static MaybeMap index_map(const Signature& node, Results /*results*/) {
-    IndexMap map = whole_operands(node);
-    map.inputs[0][0] = AxisAccess::same(0);
-    map.undivided_axes = {1, 2, 3};
-    return map;
-  }
-
   // Both sides as [batch, channel, row, row in block, column, column in block].
 
   template <class View>
@@ -68,9 +61,28 @@ struct DepthToSpace : kit::BlockShuffle {
     return {{node.dtype(0), {x[0], channels, x[2] * block, x[3] * block}}};
   }
 
+  static kit::MaybeMap index_map(const Signature& node, kit::Results /*results*/) {
+    const std::int64_t block = node.attributes.integer("blocksize");
+    return IndexMap{
+        {{AxisAccess::same(0), AxisAccess::whole(), AxisAccess::window(2, 1, 0, 1, block),
+          AxisAccess::window(3, 1, 0, 1, block)}},
+        {},
+        {1}};
+  }
+
   static void evaluate(const Call& call) {
-    copy(deep_side<TensorView>(call.input(0), call.attributes),
-         wide_side<MutableTensorView>(call.output(), call.attributes));
+    const InputTile& x = call.input(0);
+    const OutputTile& y = call.output();
+    const std::int64_t block = call.attributes.integer("blocksize");
+    // A tile may begin or end within a block.
+    Tensor blocks = Tensor::uninitialized(
+        y.dtype, {y.extents[0], y.extents[1], x.extents[2] * block, x.extents[3] * block});
+    copy(deep_side<TensorView>(x, call.attributes),
+         wide_side(blocks.mutable_view(), call.attributes));
+    TensorView part = blocks.view();
+    for (const std::size_t axis : {2, 3})
+      part = kit::sliced(part, axis, y.origin[axis] - (x.origin[axis] * block), y.extents[axis]);
+    copy(part, y);
   }
 };
 
@@ -84,6 +96,15 @@ struct SpaceToDepth : kit::BlockShuffle {
              {x[0], x[1] * detail::checked_mul(block, block),
               kit::divide_exactly(x[2], block, "the height"),
               kit::divide_exactly(x[3], block, "the width")}}};
+  }
+
+  static kit::MaybeMap index_map(const Signature& node, kit::Results /*results*/) {
+    const std::int64_t block = node.attributes.integer("blocksize");
+    return IndexMap{
+        {{AxisAccess::same(0), AxisAccess::whole(), AxisAccess::window(2, block, 0, block),
+          AxisAccess::window(3, block, 0, block)}},
+        {},
+        {1}};
   }
 
   static void evaluate(const Call& call) {

@@ -83,7 +83,8 @@ struct MaxPool : kit::Pool {
   static constexpr std::size_t max_results = 2;
 
   static TensorTypes infer(const Signature& node) {
-    if (!is_float(node.dtype(0))) kit::require_type(node, 0, kit::Types::bytes);
+    if (!is_float(node.dtype(0)) && size_of(node.dtype(0)) != 2)
+      kit::require_type(node, 0, kit::Types::bytes);
     const fusile::Shape shape = kit::Window(node.attributes).slid_over(node.shape(0));
     return {{node.dtype(0), shape}, {DType::int64, shape}};
   }
@@ -131,7 +132,6 @@ struct AveragePool : kit::Pool {
     write(call.output(), y);
   }
 
- private:
   /// The divisor of each result in a plane. What `ceil_mode` adds beyond the pads never counts.
   static kit::Reals tap_counts(const Call& call) {
     const kit::Window window(call.attributes);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "fusile/ops/detail/folding.hpp"
+#include "fusile/ops/detail/integer_arithmetic.hpp"
 #include "fusile/ops/detail/window.hpp"
 #include "fusile/ops/dtype_codes.hpp"
 
@@ -100,7 +101,10 @@ struct ProductOperands {
 };
 
 inline void require_integer_factors(const Signature& node, const ProductOperands& at) {
-  for (const std::size_t factor : {std::size_t{0}, at.w}) require_type(node, factor, Types::bytes);
+  // Beyond ONNX, a product that requantises takes 16-bit activations.
+  if (!node.has(at.x_scale) || !is_narrow_integer(node.dtype(0)))
+    require_type(node, 0, Types::bytes);
+  require_type(node, at.w, Types::bytes);
   require_type(node, at.x_zero, node.dtype(0));
   require_type(node, at.w_zero, node.dtype(at.w));
   for (const std::size_t scale : {at.x_scale, at.w_scale}) require_type(node, scale, Types::floats);
@@ -118,13 +122,17 @@ struct IntegerConvolution : SumOfProducts<Op> {
   }
 
   static Shape checked_shape(const Signature& node) {
+    require_parameters(node);
+    return convolution_shape(node, Op::at.w);
+  }
+
+  static void require_parameters(const Signature& node) {
     require_integer_factors(node, Op::at);
     for (const std::size_t index : {Op::at.x_zero, Op::at.x_scale})
       require_one_element(node, index);
     for (const std::size_t index : {Op::at.w_zero, Op::at.w_scale}) {
       require_broadcasts_to(node, index, {node.shape(Op::at.w)[0]});
     }
-    return convolution_shape(node, Op::at.w);
   }
 
   /// After the input and the weights, an operand with several elements has one for each filter.
@@ -138,13 +146,15 @@ struct IntegerConvolution : SumOfProducts<Op> {
     return map;
   }
 
+  static Reals centred(const Call& call, std::size_t values, std::size_t zeros) {
+    const InputTile& view = call.input(values);
+    return less_zero_points(
+        view, call.has(zeros) ? along_axis(call.input(zeros), 0, view.rank()) : TensorView());
+  }
+
   static Reals sums(const Call& call) {
-    const auto centred = [&](std::size_t values, std::size_t zeros) {
-      const InputTile& view = call.input(values);
-      return less_zero_points(
-          view, call.has(zeros) ? along_axis(call.input(zeros), 0, view.rank()) : TensorView());
-    };
-    return convolve(call, centred(0, Op::at.x_zero), Op::at.w, centred(Op::at.w, Op::at.w_zero));
+    return convolve(call, centred(call, 0, Op::at.x_zero), Op::at.w,
+                    centred(call, Op::at.w, Op::at.w_zero));
   }
 };
 
@@ -209,10 +219,21 @@ struct Requantizing {
 
   static DType result_dtype(const Signature& node) {
     require_type(node, 6, Types::floats);
-    require_type(node, 7, Types::bytes);
+    if (size_of(node.dtype(0)) == 1) {
+      require_type(node, 7, Types::bytes);
+    } else {
+      require_type(node, 7, node.dtype(0));
+    }
+    if (size_of(node.dtype(0)) == 1 || !node.has(8) || node.dtype(8) != DType::int64)
+      require_type(node, 8, DType::int32);
     require_one_element(node, 6);
     require_one_element(node, 7);
     return node.dtype(7);
+  }
+
+  /// Of a matrix product.
+  static void finish_as(const Call& call, const TensorView& partial, const Requantization& how) {
+    requantize_products(call, partial, call.output().rank() - 1, how);
   }
 
   /// The scales broadcast to the result.
@@ -226,6 +247,32 @@ struct Requantizing {
       sums[i] = quantized(sums[i] * x_scales[i] * w_scales[i] / y_scale, y_zero);
     }
     write(call.output(), sums);
+  }
+};
+
+/// `B` is int32, or for 16-bit activations int64 too, with the scale `x_scale * w_scale`.
+template <class Op>
+struct RequantizingConvolution : IntegerConvolution<Op>, Requantizing {
+  static constexpr std::array operands{operand("x"),
+                                       operand("x_scale"),
+                                       operand("x_zero_point"),
+                                       operand("w").as(OperandRole::weights),
+                                       operand("w_scale"),
+                                       operand("w_zero_point"),
+                                       operand("y_scale"),
+                                       operand("y_zero_point"),
+                                       operand("B").optional()};
+
+  static void finish(const Call& call, const TensorView& partial) {
+    const auto per_filter = [&](std::size_t index) {
+      return along_axis(call.input(index), 1, partial.rank());
+    };
+    requantize(call, with_channel_bias(call, 8, partial), per_filter(at.x_scale),
+               per_filter(at.w_scale));
+  }
+
+  static void finish_as(const Call& call, const TensorView& partial, const Requantization& how) {
+    requantize_products(call, partial, 1, how);
   }
 };
 
@@ -377,31 +424,12 @@ struct MatMulInteger : kit::IntegerMatMul<MatMulInteger> {
   static TensorTypes infer(const Signature& node) { return {{DType::int32, checked_shape(node)}}; }
 };
 
-/// `B` is int32, with the scale `x_scale * w_scale`.
-struct QLinearConv : kit::IntegerConvolution<QLinearConv>, kit::Requantizing {
+struct QLinearConv : kit::RequantizingConvolution<QLinearConv> {
   static constexpr std::string_view name = "QLinearConv";
-  static constexpr std::array operands{operand("x"),
-                                       operand("x_scale"),
-                                       operand("x_zero_point"),
-                                       operand("w").as(OperandRole::weights),
-                                       operand("w_scale"),
-                                       operand("w_zero_point"),
-                                       operand("y_scale"),
-                                       operand("y_zero_point"),
-                                       operand("B").optional()};
 
   static TensorTypes infer(const Signature& node) {
-    kit::require_type(node, 8, DType::int32);
     kit::require_shape(node, 8, {node.shape(at.w)[0]});
     return {{result_dtype(node), checked_shape(node)}};
-  }
-
-  static void finish(const Call& call, const TensorView& partial) {
-    const auto per_filter = [&](std::size_t index) {
-      return kit::along_axis(call.input(index), 1, partial.rank());
-    };
-    requantize(call, kit::with_channel_bias(call, 8, partial), per_filter(at.x_scale),
-               per_filter(at.w_scale));
   }
 };
 

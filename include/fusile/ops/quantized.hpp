@@ -2,12 +2,15 @@
 
 #include "fusile/ops/arithmetic.hpp"
 #include "fusile/ops/cast.hpp"
+#include "fusile/ops/convolution.hpp"
+#include "fusile/ops/detail/real_form.hpp"
+#include "fusile/ops/movement.hpp"
 #include "fusile/ops/quantization.hpp"
 
 // What the quantisation rules make where ONNX has no operator of the same meaning.
 namespace fusile::op {
 
-/// QLinearMatMul with an int32 bias for each column, whose scale is `a_scale * b_scale`.
+/// QLinearMatMul with a bias for each column, whose scale is `a_scale * b_scale`.
 struct QLinearGemm : kit::IntegerMatMul<QLinearGemm>, kit::Requantizing {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "QLinearGemm";
@@ -26,7 +29,6 @@ struct QLinearGemm : kit::IntegerMatMul<QLinearGemm>, kit::Requantizing {
     kit::require_rank(node, at.x_scale, 0, 0);
     kit::require_rank(node, at.w_scale, 0, 1);
     for (const std::size_t scale : {1, 4, 6}) kit::require_type(node, scale, DType::float32);
-    kit::require_type(node, 8, DType::int32);
     kit::require_shape(node, 8, {node.shape(at.w)[1]});
     return {{result_dtype(node), checked_shape(node)}};
   }
@@ -47,8 +49,69 @@ struct QLinearGemm : kit::IntegerMatMul<QLinearGemm>, kit::Requantizing {
   }
 };
 
+/// ConvTranspose of one group, with the operands of QLinearConv: `w` too is [filters, channels,
+/// kernel...].
+struct QLinearConvTranspose : kit::RequantizingConvolution<QLinearConvTranspose> {
+  static constexpr std::string_view domain = "fusile";
+  static constexpr std::string_view name = "QLinearConvTranspose";
+  static constexpr auto attributes = ConvTranspose::attributes;
+
+  static void normalize(const Signature& node, Attributes& given) {
+    ConvTranspose::normalize(real_form(node).signature(), given);
+  }
+
+  static TensorTypes infer(const Signature& node) {
+    kit::require(node.attributes.integer("group") == 1, {"group must be 1"});
+    require_parameters(node);
+    kit::require_shape(node, 8, {node.shape(at.w)[0]});
+    return {{result_dtype(node), ConvTranspose::infer(real_form(node).signature())[0].shape}};
+  }
+
+  static kit::MaybeMap index_map(const Signature& node, kit::Results results) {
+    kit::MaybeMap map = IntegerConvolution::index_map(node, results);
+    map->inputs[0] = ConvTranspose::index_map(real_form(node).signature(), results)->inputs[0];
+    return map;
+  }
+
+  static kit::Reals sums(const Call& call) {
+    const kit::Reals x = centred(call, 0, at.x_zero);
+    const kit::Reals w = centred(call, at.w, at.w_zero);
+    std::array inputs{call.input(0), call.input(at.w)};
+    static_cast<TensorView&>(inputs[0]) = kit::dense_view(x, inputs[0].extents);
+    static_cast<TensorView&>(inputs[1]) = kit::dense_view(w, inputs[1].extents);
+    for (Extents* list :
+         {&inputs[1].extents, &inputs[1].strides, &inputs[1].origin, &inputs[1].whole})
+      std::swap((*list)[0], (*list)[1]);
+    return kit::convolve_transposed({inputs, call.outputs, call.attributes});
+  }
+
+  static void decompose(Expansion& b) {
+    const auto real = [&](std::size_t first) {
+      return b.add<DequantizeLinear>({b.operand(first), b.operand(first + 1), b.operand(first + 2)},
+                                     {{"axis", 0}});
+    };
+    const kit::Axes axes = kit::axes_first(b.result_type().rank(), {1});
+    std::vector operands{
+        real(0), b.add<Transpose>({real(at.w)}, {{"perm", Extents(axes.begin(), axes.end())}})};
+    if (b.has(8)) {
+      const ValueId scale = b.add<Mul>({b.operand(at.x_scale), b.operand(at.w_scale)});
+      operands.push_back(b.add<Mul>({kit::cast_to(b, b.operand(8), b.type(scale).dtype), scale}));
+    }
+    b.yield(b.add<QuantizeLinear>(
+        {b.add<ConvTranspose>(operands, b.attributes()), b.operand(6), b.operand(7)}));
+  }
+
+ private:
+  static kit::RealForm real_form(const Signature& node) {
+    kit::require_rank(node, at.w, 3, any_number);
+    fusile::Shape filters = node.shape(at.w);
+    std::swap(filters[0], filters[1]);
+    return {{node.shape(0), filters}, node.attributes};
+  }
+};
+
 }  // namespace fusile::op
 
 namespace fusile::detail::kit {
-using QuantizedOps = OpList<op::QLinearGemm>;
+using QuantizedOps = OpList<op::QLinearGemm, op::QLinearConvTranspose>;
 }  // namespace fusile::detail::kit

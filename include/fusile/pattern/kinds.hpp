@@ -8,10 +8,11 @@
 
 namespace fusile::pattern {
 
-enum class PatternKind : std::uint8_t { rule, scope, stride };
+enum class PatternKind : std::uint8_t { rule, scope, stride, legal_rule };
 
 constexpr std::string_view to_string(PatternKind kind) {
   if (kind == PatternKind::rule) return "rule";
+  if (kind == PatternKind::legal_rule) return "legal rule";
   return kind == PatternKind::scope ? "scope" : "stride";
 }
 
@@ -22,9 +23,10 @@ namespace fusile::detail::matching {
 struct Unset {};
 
 /// A pattern hides these members with its own, so one that cannot be called is still noticed.
-template <pattern::PatternKind Kind, FixedString Name>
+template <pattern::PatternKind Kind, FixedString Name, pattern::PatternKind Listed = Kind>
 struct Definition {
-  static constexpr pattern::PatternKind kind = Kind;
+  static constexpr pattern::PatternKind kind = Kind;  ///< How it is matched.
+  static constexpr pattern::PatternKind listed_kind = Listed;
   static constexpr std::string_view name = Name.view();
   static constexpr int priority = 0;
   using match = void;
@@ -56,6 +58,11 @@ namespace fusile::pattern {
 template <FixedString Name>
 using Rule = detail::matching::Definition<PatternKind::rule, Name>;
 
+/// The base of a rule that runs later, while the graph is fitted to a chip. Its guard can ask about
+/// that chip: see legalize/planned_for.hpp.
+template <FixedString Name>
+using LegalRule = detail::matching::Definition<PatternKind::rule, Name, PatternKind::legal_rule>;
+
 /// The base of a buffer fusion: its nodes become one kernel. Others may read any of its values.
 template <FixedString Name>
 using Scope = detail::matching::Definition<PatternKind::scope, Name>;
@@ -64,7 +71,7 @@ using Scope = detail::matching::Definition<PatternKind::scope, Name>;
 template <FixedString Name>
 using Stride = detail::matching::Definition<PatternKind::stride, Name>;
 
-/// A type derived from `Rule`, `Scope` or `Stride`.
+/// A type derived from `Rule`, `LegalRule`, `Scope` or `Stride`.
 template <class P>
 concept PatternDefinition = requires {
   { P::kind } -> std::same_as<const PatternKind&>;

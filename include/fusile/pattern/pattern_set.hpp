@@ -131,7 +131,7 @@ class PatternList {
     for (const Entry& entry : entries) {
       const detail::matching::Description& pattern = *entry.pattern;
       part.places.push_back(static_cast<Index>(infos_.size()));
-      const PatternKind kind = pattern.program->kind;
+      const PatternKind kind = pattern.listed_kind;
       const bool compiled = entry.match != nullptr || entry.match_step != nullptr || all_code;
       infos_.push_back({pattern.name, kind, pattern.priority, true, &pattern, compiled});
       entries_.push_back(&entry);

@@ -16,6 +16,8 @@ struct RewriteOptions {
   /// Whether new nodes of constants are computed at once. `prove_rule` keeps them, as folding
   /// rounds.
   bool fold = true;
+  /// Which rules run: the plain ones, or `legal_rule`.
+  PatternKind kind = PatternKind::rule;
 };
 
 /// Applies the enabled rules of a list or a set, in place, until none applies. Returns the counts
@@ -26,7 +28,8 @@ struct RewriteOptions {
 template <EditableGraph G>
 Statistics rewrite(G& graph, const detail::matching::ListFor<G>& patterns,
                    const RewriteOptions& options = {}) {
-  return detail::matching::Driver<G>(graph, patterns, options.on_applied, options.fold)
+  return detail::matching::Driver<G>(graph, patterns, options.on_applied, options.fold,
+                                     options.kind)
       .run(options.rewrites_per_node);
 }
 

@@ -80,7 +80,8 @@ class ScopeFinder {
   [[nodiscard]] Statistics statistics() const {
     Statistics statistics;
     for (std::size_t place = 0; place < counts_.size(); ++place) {
-      if (info(place).kind != PatternKind::rule) statistics.push_back(counts_[place]);
+      if (info(place).description->program->kind != PatternKind::rule)
+        statistics.push_back(counts_[place]);
     }
     return statistics;
   }

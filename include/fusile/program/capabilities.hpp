@@ -8,6 +8,7 @@
 
 #include "fusile/graph/dtype.hpp"
 #include "fusile/graph/op_schema.hpp"
+#include "fusile/ops/requantize.hpp"
 
 // What a chip's cores compute, and in which form they want it.
 namespace fusile {
@@ -85,37 +86,5 @@ inline constexpr std::string_view nhcwb16 = "NHCW16c";
 inline constexpr std::string_view fractal_z = "IHWO16o16i";
 inline constexpr std::string_view fractal_nz = "CR16r16c";
 }  // namespace named_layouts
-
-/// How a chip turns integer sums into narrow results.
-struct Requantization {
-  /// The form in which it multiplies by a scale.
-  enum class Scale : std::uint8_t {
-    exact,        ///< As ONNX defines it.
-    float32,      ///< The sum, the scale and their product are each a float32.
-    fixed_point,  ///< By an integer of `multiplier_bits`, followed by a shift to the right.
-  };
-
-  enum class Rounding : std::uint8_t {
-    half_even,
-    half_away,  ///< From zero.
-    half_up,
-    down,  ///< As a bare arithmetic shift does.
-    toward_zero,
-    /// As TensorFlow Lite does: the multiplier's bits go half up, the rest of the shift half away.
-    twice,
-  };
-
-  enum class Saturation : std::uint8_t {
-    full,       ///< To the range of the type.
-    symmetric,  ///< Without a signed type's lowest value: -127 to 127.
-  };
-
-  Scale scale = Scale::exact;
-  Rounding rounding = Rounding::half_even;
-  Saturation saturation = Saturation::full;
-  int multiplier_bits = 31;
-
-  friend constexpr bool operator==(const Requantization&, const Requantization&) = default;
-};
 
 }  // namespace fusile

@@ -24,5 +24,8 @@ namespace fusile {
 [[nodiscard]] pattern::PatternList<Graph> builtin_rules();
 /// Those, and the rules for backward passes and optimisers.
 [[nodiscard]] pattern::PatternList<Graph> builtin_training_rules();
+/// The rules that fit a graph to a chip, whose types legalize/rules.hpp has. Planning puts them
+/// beneath any list that it is given.
+[[nodiscard]] pattern::PatternList<Graph> builtin_legal_rules();
 
 }  // namespace fusile

@@ -4,7 +4,7 @@
 #include "fusile/backend/reference/run.hpp"
 #include "fusile/hardware/ethos.hpp"
 #include "fusile/hardware/gemmini.hpp"
-#include "fusile/program/requantize.hpp"
+#include "fusile/ops/requantize.hpp"
 #include "support/targets.hpp"
 
 namespace fusile::test {

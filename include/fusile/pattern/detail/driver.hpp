@@ -25,10 +25,12 @@ class Driver {
   using Node = typename G::Node;
   using Listener = std::function<void(std::string_view, std::string_view)>;
 
-  Driver(G& graph, const pattern::PatternList<G>& list, const Listener& on_applied, bool folds)
+  Driver(G& graph, const pattern::PatternList<G>& list, const Listener& on_applied, bool folds,
+         pattern::PatternKind kind)
       : graph_(&graph),
         list_(&list),
         on_applied_(&on_applied),
+        kind_(kind),
         nodes_(graph.sorted_nodes()),
         order_(graph, nodes_),
         search_(graph, order_),
@@ -55,7 +57,7 @@ class Driver {
     statistics.reserve(rules_.size());
     for (const RuleState& rule : rules_) {
       const Description& pattern = *rule.entry->pattern;
-      if (pattern.program->kind == pattern::PatternKind::rule) {
+      if (pattern.listed_kind == kind_) {
         statistics.push_back({std::string(pattern.name), rule.matched, rule.applied});
       }
     }
@@ -142,7 +144,7 @@ class Driver {
     of_rule.reserve(list_->patterns().size());
     for (const pattern::PatternInfo& info : list_->patterns()) {
       Candidate& common = of_rule.emplace_back();
-      if (info.enabled && info.kind == pattern::PatternKind::rule) {
+      if (info.enabled && info.kind == kind_) {
         if (waiting_.empty() || info.priority != priority) waiting_.emplace_back();
         priority = info.priority;
         common.sweep = static_cast<std::uint16_t>(waiting_.size());
@@ -338,6 +340,7 @@ class Driver {
   G* graph_;
   const pattern::PatternList<G>* list_;
   const Listener* on_applied_;
+  pattern::PatternKind kind_;
   std::vector<Node> nodes_;  ///< All of them, and some that have been erased.
   Order<G> order_;
   SearchState<G> search_;

@@ -23,7 +23,8 @@ inline constexpr Description description_of{P::name,
                                             program_of<P>.terms.data(),
                                             program_of<P>.captures.data(),
                                             &syntax_of<typename P::match>,
-                                            &syntax_of<typename P::replace>};
+                                            &syntax_of<typename P::replace>,
+                                            P::listed_kind};
 
 /// Stands in for an observer, which is told of each miss and how deep the search then was.
 struct Unobserved {};

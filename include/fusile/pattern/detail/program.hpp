@@ -136,6 +136,7 @@ struct Description {
   const Capture* captures = nullptr;
   const Syntax* match = nullptr;
   const Syntax* replacement = nullptr;
+  pattern::PatternKind listed_kind = pattern::PatternKind::rule;
 };
 
 constexpr bool is_variadic(const Term& term) {

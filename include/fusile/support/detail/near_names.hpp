@@ -164,6 +164,16 @@
   X(finishh) X(finissh) X(finizh) X(finnish) X(finosh) X(finsh) X(finsih) X(finush) X(finysh) \
   X(fniish) X(fnish) X(fonish) X(funish) X(fynish) X(ifnish) X(inish) X(kFinish)
 #define FUSILE_ALIASES_OF_finish(X) X(finalise) X(finalize) X(finishs)
+#define FUSILE_NAME_finish_as(X) X(finish_as)
+#define FUSILE_SLIPS_OF_finish_as(X) X(FinishAs) X(Finish_as) X(fanish_as) X(fenish_as) \
+  X(ffinish_as) X(fiinish_as) X(fiinsh_as) X(fiish_as) X(fimish_as) X(finash_as) X(finesh_as) \
+  X(finich_as) X(finih_as) X(finihs_as) X(finiish_as) X(finis_as) X(finis_has) X(finishAs) \
+  X(finish_aas) X(finish_ac) X(finish_ass) X(finish_az) X(finish_es) X(finish_is) X(finish_os) \
+  X(finish_s) X(finish_sa) X(finish_us) X(finish_ys) X(finisha_s) X(finishas) X(finishh_as) \
+  X(finissh_as) X(finizh_as) X(finnish_as) X(finosh_as) X(finsh_as) X(finsih_as) X(finush_as) \
+  X(finysh_as) X(fniish_as) X(fnish_as) X(fonish_as) X(funish_as) X(fynish_as) X(ifnish_as) \
+  X(inish_as) X(kFinishAs)
+#define FUSILE_ALIASES_OF_finish_as(X) X(finish_a)
 #define FUSILE_NAME_l1_size(X) X(l1_size)
 #define FUSILE_SLIPS_OF_l1_size(X) X(L1Size) X(L1_size) X(kL1Size) X(l1Size) X(l1_cize) \
   X(l1_isze) X(l1_ize) X(l1_saze) X(l1_seze) X(l1_sice) X(l1_sie) X(l1_siez) X(l1_siize) \

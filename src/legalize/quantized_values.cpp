@@ -1,0 +1,54 @@
+#include "quantized_values.hpp"
+
+namespace fusile::detail::lowering {
+
+std::optional<Quantization> one_grid(const Graph& graph, ValueId value) {
+  const NodeId node = graph.producer(value);
+  const bool quantizes = graph.is<op::QuantizeLinear>(node);
+  if (!quantizes && !graph.is<op::DequantizeLinear>(node)) return std::nullopt;
+  for (const ValueId parameter : graph.operands(node).subspan(1)) {
+    if (!rule_kit::scalar_value(graph, parameter)) return std::nullopt;
+  }
+  const auto is_float32 = [&](ValueId real) { return graph.type(real).dtype == DType::float32; };
+  if (!is_float32(quantizes ? graph.operand(node, 0) : value) ||
+      !is_float32(graph.operand(node, 1)) ||
+      (quantizes && graph.attributes(node).integer("precision") != 0))
+    return std::nullopt;
+  Quantization grid(graph, value);
+  if (!grid.is_plain() || !kit::is_narrow_integer(grid.dtype())) return std::nullopt;
+  return grid;
+}
+
+std::optional<Tensor> known_elements(const Graph& graph, ValueId value, int depth) {
+  if (value == ValueId::none) return Tensor();
+  if (const Constant* constant = graph.constant(value)) return constant->evaluate();
+  const NodeId node = graph.producer(value);
+  if (node == NodeId::none || depth == 0 || graph.result_count(node) != 1) return std::nullopt;
+  const OpInfo& op = graph.op(node);
+  if (!graph.is<op::DequantizeLinear>(node) && !(op.foldable && op.op_class != OpClass::control))
+    return std::nullopt;
+  std::vector<Tensor> operands;
+  for (const ValueId operand : graph.operands(node)) {
+    std::optional<Tensor> known = known_elements(graph, operand, depth - 1);
+    if (!known) return std::nullopt;
+    operands.push_back(std::move(*known));
+  }
+  return evaluate(op, operands, graph.attributes(node), {&graph.type(value), 1}).front();
+}
+
+ValueId in_place_of(NodeBuilder& b, NodeId inner, ValueId step) {
+  const Graph& graph = b.graph();
+  if (if_it_runs(graph, step) == ValueId::none) return ValueId::none;
+  b.stand_for(step, inner);
+  for (const ValueId operand : graph.operands(inner)) {
+    if (operand != ValueId::none && graph.is<op::DequantizeLinear>(graph.producer(operand)))
+      b.stand_for(step, graph.producer(operand));
+  }
+  return step;
+}
+
+bool is_stranded(const Graph& graph, ValueId y) {
+  return !runs_on_chip(graph, graph.producer(y)) || !runs_on_chip(graph, quantized_node(graph, y));
+}
+
+}  // namespace fusile::detail::lowering
