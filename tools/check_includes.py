@@ -1,4 +1,4 @@
-"""Checks that a folder of include/fusile includes only itself and the folders before it.
+"""Checks that a folder of include/fusile or src includes only itself and the folders before it.
 
 The matcher's folders may otherwise include only the standard library, Boost and range-v3.
 """

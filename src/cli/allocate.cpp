@@ -1,7 +1,6 @@
 #include "../support/file.hpp"
 #include "fusile/memory/buffer_csv.hpp"
 #include "fusile/memory/packing.hpp"
-#include "json.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {

@@ -4,7 +4,6 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <functional>
 #include <string_view>
@@ -30,11 +29,8 @@ struct Word {
 
   template <class Number>
   [[nodiscard]] std::optional<Number> number(std::string_view digits) const {
-    Number value{};
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    const bool whole = error == std::errc() && end == digits.data() + digits.size();
-    if (!whole || !std::isfinite(value) || value < 0) return {};
-    return value;
+    const std::optional<Number> value = detail::number_in<Number>(digits);
+    return value && std::isfinite(*value) && *value >= 0 ? value : std::nullopt;
   }
 
   [[nodiscard]] int count(int most) const {

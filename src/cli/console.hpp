@@ -7,11 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "../support/json.hpp"
 #include "fusile/support/text.hpp"
 
 namespace fusile::cli {
 
 using detail::join_text;
+using detail::Json;
 using detail::printable;
 
 enum class Exit : std::uint8_t { done, failed, bad_input, unsupported };

@@ -4,10 +4,10 @@
 #include <variant>
 #include <vector>
 
+#include "console.hpp"
 #include "fusile/compile/cache.hpp"
 #include "fusile/compile/generic_session.hpp"
 #include "inputs.hpp"
-#include "json.hpp"
 #include "settings.hpp"
 
 namespace fusile::cli {

@@ -9,7 +9,6 @@
 #include "fusile/compile/detail/spelling.hpp"
 #include "fusile/rules/rewrite.hpp"
 #include "inputs.hpp"
-#include "json.hpp"
 #include "usual_sizes.hpp"
 #include "verbs.hpp"
 

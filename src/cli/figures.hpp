@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engine.hpp"
-#include "json.hpp"
 
 namespace fusile::cli {
 

@@ -5,7 +5,6 @@
 #include "fusile/onnx/save.hpp"
 #include "fusile/rules/rewrite.hpp"
 #include "inputs.hpp"
-#include "json.hpp"
 #include "usual_sizes.hpp"
 #include "verbs.hpp"
 

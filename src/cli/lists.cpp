@@ -6,7 +6,6 @@
 #include "fusile/pattern/print.hpp"
 #include "fusile/rules/rewrite.hpp"
 #include "fusile/testing/evidence.hpp"
-#include "json.hpp"
 #include "settings.hpp"
 #include "verbs.hpp"
 

@@ -1,11 +1,11 @@
 cli_options = ['optimization=1', 'unity=on', 'unity_size=16']
 fmt_dep = dependency('fmt')
 
-# CLI11 and the JSON library are slow to compile, and these two files seldom change.
+# CLI11 is slow to compile.
 cli_syntax_lib = static_library(
-  'fusile_cli_syntax', 'arguments.cpp', 'json.cpp',
+  'fusile_cli_syntax', 'arguments.cpp',
   cpp_args: '-DFUSILE_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [dependency('CLI11'), dependency('nlohmann_json'), fusile_matcher_dep],
+  dependencies: [dependency('CLI11'), fusile_matcher_dep],
   override_options: ['optimization=0'],
 )
 

@@ -9,7 +9,6 @@
 #include "engine.hpp"
 #include "fusile/runtime/program_file.hpp"
 #include "inputs.hpp"
-#include "json.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {

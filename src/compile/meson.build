@@ -1,13 +1,6 @@
-# The JSON library is slow to compile, and this file seldom changes.
-switch_file_lib = static_library(
-  'fusile_switch_file', 'switch_file.cpp',
-  dependencies: [fusile_matcher_dep, dependency('nlohmann_json')],
-  override_options: ['optimization=0'], pic: true,
-)
-
 compile_lib = static_library(
   'fusile_compile',
-  'builtin.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp',
+  'builtin.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp', 'switch_file.cpp',
   'graph_stages.cpp', 'debug_files.cpp', 'tuner.cpp',
   'planner.cpp', 'generic.cpp', 'generic_session.cpp',
   dependencies: [fusile_matcher_dep, xxhash_dep],
@@ -15,7 +8,7 @@ compile_lib = static_library(
 )
 
 compile_dep = declare_dependency(
-  link_with: [compile_lib, switch_file_lib],
+  link_with: [compile_lib, json_lib],
   dependencies: [placement_dep, tasks_dep, session_dep, files_dep],
 )
 

@@ -1,7 +1,6 @@
 #include "fusile/compile/detail/spelling.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 #include <utility>
 
@@ -20,14 +19,6 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
     }
   }
   return row.back();
-}
-
-template <class Number>
-std::optional<Number> number_in(std::string_view text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < 0) return std::nullopt;
-  return value;
 }
 
 }  // namespace
@@ -87,10 +78,6 @@ std::optional<Bytes> parse_size(std::string_view text) {
   if (scale == 1 && number.find('.') != std::string_view::npos && !number.ends_with(".0"))
     return std::nullopt;
   return static_cast<Bytes>(*count * double(scale));
-}
-
-std::optional<std::int64_t> parse_count(std::string_view text) {
-  return number_in<std::int64_t>(text);
 }
 
 }  // namespace fusile::detail

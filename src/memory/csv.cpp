@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
+#include <boost/spirit/home/x3.hpp>
 #include <optional>
+#include <utility>
+
+#include "fusile/support/numbers.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -22,15 +25,6 @@ std::string_view trimmed(std::string_view text) {
     }
   }
   return text;
-}
-
-void append_utf8(std::string& text, std::uint32_t code) {
-  const unsigned tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<std::uint32_t, 4> lead{0, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(lead[tail] | (code >> (6 * tail)));
-  for (unsigned left = tail; left-- > 0;) {
-    text += static_cast<char>(0x80U | ((code >> (6 * left)) & 0x3FU));
-  }
 }
 
 bool all_digits(std::string_view text) {
@@ -65,14 +59,6 @@ std::optional<std::string> digits_of(std::string_view text, char decimal_mark) {
   return {};
 }
 
-template <class Number>
-std::optional<Number> parsed(std::string_view text) {
-  Number value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
-                                                                  : std::nullopt;
-}
-
 /// "4.0960e+03" as "4096.0". Nothing unless every digit up to the point is written out: a
 /// spreadsheet saves 1048576 as "1.05E+06".
 std::optional<std::string> without_exponent(std::string_view mantissa, std::size_t exponent) {
@@ -105,68 +91,27 @@ bool CsvReader::read(CsvRow& row) {
 }
 
 CsvField CsvReader::read_field(CsvRow& row) {
-  CsvField field{.begin = position_};
-  while (position_ < text_.size() && text_[position_] == ' ') ++position_;
-  if (text_.substr(position_).starts_with('"') && !read_quoted(field.value)) {
-    row.unclosed_quote = true;
+  namespace x3 = boost::spirit::x3;
+  const auto opening = *x3::lit(' ') >> '"';
+  const auto quoted = x3::omit[opening] >> *(~x3::char_('"') | ('"' >> x3::char_('"'))) >> '"';
+  const auto bare = *(x3::char_ - delimiter_ - x3::eol);
+  const char* next = text_.data() + position_;
+  const char* const last = text_.data() + text_.size();
+  std::string value;
+  if (!x3::parse(next, last, quoted, value)) {
+    value.clear();
+    row.unclosed_quote = row.unclosed_quote || x3::parse(next, last, &opening);
   }
-  const std::array stops{delimiter_, '\r', '\n'};
-  field.end = std::min(text_.find_first_of(stops.data(), position_, stops.size()), text_.size());
-  field.value += text_.substr(position_, field.end - position_);
-  field.value = std::string(trimmed(field.value));
-  position_ = field.end;
-  return field;
-}
-
-/// Moves past the closing quote, if there is one.
-bool CsvReader::read_quoted(std::string& value) {
-  std::size_t lines = 0;
-  for (std::size_t at = position_ + 1; at < text_.size(); ++at) {
-    const bool quote = text_[at] == '"';
-    if (quote && !text_.substr(++at).starts_with('"')) {
-      position_ = at;
-      line_ += lines;
-      return true;
-    }
-    lines += text_[at] == '\n' ? 1 : 0;
-    value += text_[at];
-  }
-  value.clear();
-  return false;
-}
-
-std::string without_utf16(std::string_view contents) {
-  const bool big_endian = contents.starts_with("\xFE\xFF");
-  if (!big_endian && !contents.starts_with("\xFF\xFE")) return std::string(contents);
-  if (contents.size() % 2 != 0) fail(ErrorKind::bad_file, "the UTF-16 text is cut short");
-  const auto unit = [&](std::size_t at) {
-    const std::uint32_t first = static_cast<unsigned char>(contents[at]);
-    const std::uint32_t second = static_cast<unsigned char>(contents[at + 1]);
-    return big_endian ? (first << 8U) | second : (second << 8U) | first;
-  };
-  std::string text;
-  for (std::size_t at = 0; at < contents.size(); at += 2) {
-    std::uint32_t code = unit(at);
-    if (code >> 10U == 0x36 && at + 2 < contents.size() && unit(at + 2) >> 10U == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);
-    }
-    append_utf8(text, code);
-  }
-  return text;
-}
-
-std::string quoted_value(std::string_view value) {
-  std::size_t length = std::min<std::size_t>(value.size(), 60);
-  const auto continues = [](char letter) { return static_cast<unsigned char>(letter) >> 6U == 2; };
-  while (length > 0 && length < value.size() && continues(value[length])) --length;
-  return join_text('\'', printable(value.substr(0, length)), length < value.size() ? "...'" : "'");
+  line_ += std::count(value.begin(), value.end(), '\n');
+  x3::parse(next, last, bare, value);
+  const std::size_t begin = std::exchange(position_, next - text_.data());
+  return {std::string(trimmed(value)), begin, position_};
 }
 
 std::int64_t whole_number(const CsvRow& row, std::size_t column, std::string_view heading,
                           char delimiter) {
   std::string_view text = row[column];
-  if (const auto plain = parsed<std::int64_t>(text)) return *plain;
+  if (const auto plain = number_in<std::int64_t>(text)) return *plain;
   const auto refuse = [&](const char* why) {
     row.refuse(heading, ' ', quoted_value(row[column]), why);
   };
@@ -177,7 +122,7 @@ std::int64_t whole_number(const CsvRow& row, std::size_t column, std::string_vie
   std::optional<std::string> digits;
   if (const std::size_t mark = text.find_first_of("eE"); mark != std::string_view::npos) {
     const std::size_t skipped = text.substr(mark + 1).starts_with('+') ? 2 : 1;
-    if (const auto exponent = parsed<std::size_t>(text.substr(mark + skipped))) {
+    if (const auto exponent = number_in<std::size_t>(text.substr(mark + skipped))) {
       const std::optional<std::string> full = without_exponent(text.substr(0, mark), *exponent);
       if (!full) refuse(" may have been rounded; write it in full, with digits only");
       digits = digits_of(*full, '.');
@@ -192,7 +137,7 @@ std::int64_t whole_number(const CsvRow& row, std::size_t column, std::string_vie
     if (!digits) digits = digits_of(text, ',');
   }
   if (!digits) refuse(" is not a whole number; write it in full, with digits only");
-  const auto value = parsed<std::int64_t>((negative ? "-" : "") + *digits);
+  const auto value = number_in<std::int64_t>((negative ? "-" : "") + *digits);
   if (!value) refuse(" needs more than 64 bits; use a larger unit");
   return *value;
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "../support/typed_text.hpp"
 #include "fusile/support/error.hpp"
 
 namespace fusile::detail {
@@ -43,19 +44,12 @@ class CsvReader {
 
  private:
   CsvField read_field(CsvRow& row);
-  bool read_quoted(std::string& value);
 
   std::string_view text_;
   char delimiter_;
   std::size_t position_ = 0;
   std::size_t line_ = 1;
 };
-
-/// Converts UTF-16, which Windows shells and spreadsheets write, and leaves other text alone.
-[[nodiscard]] std::string without_utf16(std::string_view contents);
-
-/// Quoted for a message: on one line, and cut if it is long.
-[[nodiscard]] std::string quoted_value(std::string_view value);
 
 /// Reads "4096", "4096.0", "4 096" and "4.096e3", and refuses what is ambiguous or may have been
 /// rounded.

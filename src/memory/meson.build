@@ -6,7 +6,7 @@ memory_lib = static_library(
   pic: true,
   override_options: ['optimization=2', 'unity=on', 'unity_size=16'],
 )
-memory_dep = declare_dependency(link_with: memory_lib, dependencies: fusile_matcher_dep)
+memory_dep = declare_dependency(link_with: memory_lib, dependencies: files_dep)
 
 placement_lib = static_library(
   'fusile_placement',

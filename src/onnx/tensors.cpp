@@ -1,7 +1,6 @@
 #include "tensors.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <list>
 #include <optional>
 #include <set>
@@ -9,6 +8,7 @@
 #include "encoder.hpp"
 #include "fusile/onnx/tensor_file.hpp"
 #include "fusile/ops/detail/packing.hpp"
+#include "fusile/support/numbers.hpp"
 
 namespace fusile {
 namespace detail {
@@ -43,13 +43,6 @@ void add_locations(std::span<const AttributeMessage> attributes,
 
 void add_locations(std::span<const NodeMessage> nodes, std::set<std::string_view>& locations) {
   for (const NodeMessage& node : nodes) add_locations(node.attributes, locations);
-}
-
-std::optional<std::int64_t> parse_count(std::string_view text) {
-  std::int64_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || end != text.data() + text.size() || count < 0) return std::nullopt;
-  return count;
 }
 
 Encoder tensor_description(std::string_view name, const Tensor& tensor) {

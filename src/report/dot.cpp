@@ -1,9 +1,24 @@
 #include "findings.hpp"
-#include "quoting.hpp"
 
 namespace fusile {
 namespace detail::reporting {
 namespace {
+
+/// A line for the inside of a quoted label, shortened if it is long.
+std::string dot_line(std::string_view name) {
+  // Graphviz refuses a string of more than 16 KiB, and a far shorter one already spoils the layout.
+  constexpr std::size_t longest = 120;
+  std::string text;
+  std::size_t characters = 0;
+  for (const char letter : printable(name)) {
+    const bool continues = static_cast<unsigned char>(letter) >> 6U == 2;
+    if (!continues && ++characters > longest) return text + "...";
+    if (letter == '"' || letter == '\\') text += '\\';
+    text += letter;
+    if (letter == '&') text += "amp;";  // Graphviz decodes entities in plain labels too.
+  }
+  return text;
+}
 
 /// Identifiers are numbers, so a name only ever stands in a label.
 std::string dot_vertex(const std::vector<Vertex>& vertices, std::size_t index,

@@ -16,7 +16,7 @@ page_files = configure_file(
 
 report_lib = static_library(
   'fusile_report',
-  'quoting.cpp', 'drawings.cpp', 'patterns.cpp', 'timeline.cpp', 'dot.cpp', 'page.cpp', 'report.cpp',
+  'drawings.cpp', 'patterns.cpp', 'timeline.cpp', 'dot.cpp', 'page.cpp', 'report.cpp',
   page_files,
   dependencies: fusile_matcher_dep,
   override_options: ['optimization=1', 'unity=on', 'unity_size=8'], pic: true,

@@ -3,106 +3,106 @@
 #include <cmath>
 #include <map>
 
+#include "../support/json.hpp"
 #include "findings.hpp"
 #include "page_files.hpp"
-#include "quoting.hpp"
 #include "timeline.hpp"
 
 namespace fusile {
 namespace detail::reporting {
 namespace {
 
-JsonText vertices_data(const std::vector<Vertex>& vertices) {
-  JsonText list = JsonText::array();
+Json vertices_data(const std::vector<Vertex>& vertices) {
+  Json list = Json::Array();
   for (const Vertex& vertex : vertices) {
-    list.push(JsonText::object({{"label", vertex.label},
-                                {"name", vertex.name},
-                                {"type", vertex.type},
-                                {"sources", JsonText::array_of(vertex.sources)},
-                                {"twins", JsonText::array_of(vertex.twins)},
-                                {"details", JsonText::array_of(vertex.details)},
-                                {"isView", vertex.is_view}}));
+    list.push(Json::Object{{"label", vertex.label},
+                           {"name", vertex.name},
+                           {"type", vertex.type},
+                           {"sources", Json::list_of(vertex.sources)},
+                           {"twins", Json::list_of(vertex.twins)},
+                           {"details", Json::list_of(vertex.details)},
+                           {"isView", vertex.is_view}});
   }
   return list;
 }
 
-JsonText sites_data(const std::vector<Site>& sites) {
-  JsonText list = JsonText::array();
+Json sites_data(const std::vector<Site>& sites) {
+  Json list = Json::Array();
   for (const Site& site : sites) {
-    list.push(JsonText::object(
-        {{"name", site.name}, {"nodes", JsonText::array_of(site.nodes)}, {"reason", site.reason}}));
+    list.push(Json::Object{
+        {"name", site.name}, {"nodes", Json::list_of(site.nodes)}, {"reason", site.reason}});
   }
   return list;
 }
 
-JsonText patterns_data(const std::vector<PatternStory>& stories) {
-  JsonText list = JsonText::array();
+Json patterns_data(const std::vector<PatternStory>& stories) {
+  Json list = Json::Array();
   for (const PatternStory& story : stories) {
-    list.push(JsonText::object({{"name", story.count.name},
-                                {"kind", story.kind},
-                                {"source", story.source},
-                                {"enabled", story.enabled},
-                                {"matched", story.count.matched},
-                                {"applied", story.count.applied},
-                                {"hits", sites_data(story.hits)},
-                                {"misses", sites_data(story.misses)},
-                                {"missCount", story.miss_count}}));
+    list.push(Json::Object{{"name", story.count.name},
+                           {"kind", story.kind},
+                           {"source", story.source},
+                           {"enabled", story.enabled},
+                           {"matched", story.count.matched},
+                           {"applied", story.count.applied},
+                           {"hits", sites_data(story.hits)},
+                           {"misses", sites_data(story.misses)},
+                           {"missCount", story.miss_count}});
   }
   return list;
 }
 
-JsonText memory_data(const TileProgram& code, Memory memory, const Target& target) {
-  JsonText buffers = JsonText::array();
+Json memory_data(const TileProgram& code, Memory memory, const Target& target) {
+  Json buffers = Json::Array();
   for (std::size_t index = 0; index < code.buffers.size(); ++index) {
     const Buffer& buffer = code.buffers[index];
     if (buffer.memory != memory || buffer.size == 0) continue;
     for (int copy = 0; copy < buffer.copies; ++copy)
-      buffers.push(JsonText::array({index, buffer.offset + (copy * buffer.pitch), buffer.size}));
+      buffers.push(Json::Array{index, buffer.offset + (copy * buffer.pitch), buffer.size});
   }
-  return JsonText::object({{"name", target.name_of(memory)},
-                           {"capacity", target.capacity(memory)},
-                           {"used", code.bytes_used(memory)},
-                           {"buffers", buffers}});
+  return Json::Object{{"name", target.name_of(memory)},
+                      {"capacity", target.capacity(memory)},
+                      {"used", code.bytes_used(memory)},
+                      {"buffers", buffers}};
 }
 
-JsonText code_data(const Kernel& kernel, const Target& target) {
+Json code_data(const Kernel& kernel, const Target& target) {
   const TileProgram& code = kernel.program;
-  JsonText loops = JsonText::array();
+  Json loops = Json::Array();
   for (const TileLoop& loop : code.loops)
-    loops.push(JsonText::array({loop.extent, loop.block, loop.tile}));
-  JsonText memories = JsonText::array();
+    loops.push(Json::Array{loop.extent, loop.block, loop.tile});
+  Json memories = Json::Array();
   for (const Memory memory : core_memories) {
     if (runs_on_cores(kernel.kind) && code.bytes_used(memory) > 0)
       memories.push(memory_data(code, memory, target));
   }
-  JsonText listing = JsonText::array();
+  Json listing = Json::Array();
   const std::string text = to_string(code);
   for (std::size_t start = 0, end = 0; (end = text.find('\n', start)) != std::string::npos;
        start = end + 1)
     listing.push(text.substr(start, end - start));
-  return JsonText::object({{"signature", kernel.signature},
-                           {"kind", to_string(kernel.kind)},
-                           {"blocks", code.block_count()},
-                           {"ub", runs_on_cores(kernel.kind) ? code.bytes_used(Memory::ub) : 0},
-                           {"loops", loops},
-                           {"memories", memories},
-                           {"listing", listing}});
+  return Json::Object{{"signature", kernel.signature},
+                      {"kind", to_string(kernel.kind)},
+                      {"blocks", code.block_count()},
+                      {"ub", runs_on_cores(kernel.kind) ? code.bytes_used(Memory::ub) : 0},
+                      {"loops", loops},
+                      {"memories", memories},
+                      {"listing", listing}};
 }
 
 /// Equal kernels share their code.
-void add_kernels(const Findings& findings, JsonText& data) {
-  JsonText codes = JsonText::array();
-  JsonText kernels = JsonText::array();
+void add_kernels(const Findings& findings, Json& data) {
+  Json codes = Json::Array();
+  Json kernels = Json::Array();
   std::unordered_map<std::string, std::size_t> places;
   for (std::size_t kernel = 0; kernel < findings.kernels.size(); ++kernel) {
     const Task& task = findings.task_of(kernel);
     const auto [place, is_new] = places.try_emplace(task.kernel->signature, places.size());
     if (is_new) codes.push(code_data(*task.kernel, findings.program.target()));
-    kernels.push(JsonText::object({{"code", place->second},
-                                   {"pattern", task.pattern},
-                                   {"colour", colour_of(findings, kernel)},
-                                   {"fallback", task.fallback_reason},
-                                   {"tasks", JsonText::array_of(findings.kernels[kernel])}}));
+    kernels.push(Json::Object{{"code", place->second},
+                              {"pattern", task.pattern},
+                              {"colour", colour_of(findings, kernel)},
+                              {"fallback", task.fallback_reason},
+                              {"tasks", Json::list_of(findings.kernels[kernel])}});
   }
   data.set("codes", codes);
   data.set("kernels", kernels);
@@ -115,11 +115,11 @@ struct Tenancy {
   Bytes start = 0;
   Bytes end = 0;
 
-  [[nodiscard]] JsonText data() const { return JsonText::array({first, last, start, end - start}); }
+  [[nodiscard]] Json data() const { return Json::Array{first, last, start, end - start}; }
 };
 
-JsonText arena_data(const Program& program) {
-  JsonText list = JsonText::array();
+Json arena_data(const Program& program) {
+  Json list = Json::Array();
   std::map<std::size_t, Tenancy> tensors;
   for (std::size_t now = 0; now < program.tasks().size(); ++now) {
     const Task& task = program.tasks()[now];
@@ -139,8 +139,8 @@ JsonText arena_data(const Program& program) {
 }
 
 /// A tenancy for each run of neighbouring pages, and the region that it mirrors.
-JsonText l2_data(const Program& program) {
-  JsonText list = JsonText::array();
+Json l2_data(const Program& program) {
+  Json list = Json::Array();
   const Bytes page_size = program.target().l2_size > 0 ? program.target().l2_page_size() : 0;
   struct Stay {
     const L2Entry* entry;
@@ -152,9 +152,9 @@ JsonText l2_data(const Program& program) {
     std::sort(pages.begin(), pages.end());
     for (std::size_t from = 0, to = 1; from < pages.size(); ++to) {
       if (to < pages.size() && pages[to] == pages[to - 1] + 1) continue;
-      JsonText run = Tenancy{stay.first, stay.last, static_cast<Bytes>(pages[from]) * page_size,
-                             static_cast<Bytes>(pages[to - 1] + 1) * page_size}
-                         .data();
+      Json run = Tenancy{stay.first, stay.last, static_cast<Bytes>(pages[from]) * page_size,
+                         static_cast<Bytes>(pages[to - 1] + 1) * page_size}
+                     .data();
       run.push(to_string(stay.entry->mirror.start.region));
       list.push(run);
       from = to;
@@ -181,40 +181,39 @@ JsonText l2_data(const Program& program) {
   return list;
 }
 
-JsonText page_data(const Findings& findings, const ReportOptions& options) {
+Json page_data(const Findings& findings, const ReportOptions& options) {
   const Program& program = findings.program;
   const Target& target = program.target();
   const Summary& summary = program.summary();
   const std::vector<TaskTime> times = task_times(program, options.task_seconds);
-  JsonText tasks = JsonText::array();
+  Json tasks = Json::Array();
   for (std::size_t index = 0; index < times.size(); ++index) {
     const Task& task = program.tasks()[index];
-    tasks.push(JsonText::array({task.dram_bytes, std::round(task.estimated_cycles),
-                                times[index].start, times[index].duration}));
+    tasks.push(Json::Array{task.dram_bytes, std::round(task.estimated_cycles), times[index].start,
+                           times[index].duration});
   }
-  JsonText data =
-      JsonText::object({{"title", options.title},
-                        {"measured", !options.task_seconds.empty()},
-                        {"target", JsonText::object({{"name", target.name},
-                                                     {"cores", target.cores},
-                                                     {"ub", target.ub_size},
-                                                     {"l2", target.l2_size},
-                                                     {"megahertz", target.clock_mhz},
-                                                     {"cached", target.cached}})},
-                        {"summary", JsonText::object({{"nodes", summary.nodes},
-                                                      {"kernels", summary.kernels},
-                                                      {"ubPeak", summary.ub_peak_bytes},
-                                                      {"arena", summary.arena_bytes},
-                                                      {"arenaBound", summary.arena_bound_bytes},
-                                                      {"traffic", summary.dram_bytes},
-                                                      {"floor", summary.dram_floor_bytes}})},
-                        {"nodeCount", findings.node_count},
-                        {"before", vertices_data(findings.before)},
-                        {"after", vertices_data(findings.after)},
-                        {"patterns", patterns_data(findings.patterns)},
-                        {"tasks", tasks},
-                        {"arena", arena_data(program)},
-                        {"l2", l2_data(program)}});
+  Json data = Json::Object{{"title", options.title},
+                           {"measured", !options.task_seconds.empty()},
+                           {"target", Json::Object{{"name", target.name},
+                                                   {"cores", target.cores},
+                                                   {"ub", target.ub_size},
+                                                   {"l2", target.l2_size},
+                                                   {"megahertz", target.clock_mhz},
+                                                   {"cached", target.cached}}},
+                           {"summary", Json::Object{{"nodes", summary.nodes},
+                                                    {"kernels", summary.kernels},
+                                                    {"ubPeak", summary.ub_peak_bytes},
+                                                    {"arena", summary.arena_bytes},
+                                                    {"arenaBound", summary.arena_bound_bytes},
+                                                    {"traffic", summary.dram_bytes},
+                                                    {"floor", summary.dram_floor_bytes}}},
+                           {"nodeCount", findings.node_count},
+                           {"before", vertices_data(findings.before)},
+                           {"after", vertices_data(findings.after)},
+                           {"patterns", patterns_data(findings.patterns)},
+                           {"tasks", tasks},
+                           {"arena", arena_data(program)},
+                           {"l2", l2_data(program)}};
   add_kernels(findings, data);
   return data;
 }
@@ -226,7 +225,7 @@ std::string to_html(const Report& report, const ReportOptions& options) {
   using namespace detail::reporting;
   std::string page = detail::join_text(page_markup, "<style>\n", page_style, "</style>\n",
                                        R"(<script type="application/json" id="data">)",
-                                       page_data(Findings::of(report), options).text(),
+                                       to_shown_text(page_data(Findings::of(report), options)),
                                        "</script>\n<script>\n'use strict';\n");
   for (const std::string_view script : page_scripts) page += script;
   return page + "</script>\n";

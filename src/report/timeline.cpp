@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "../support/json.hpp"
 #include "findings.hpp"
-#include "quoting.hpp"
 
 namespace fusile {
 namespace detail::reporting {
@@ -13,27 +13,26 @@ namespace {
 
 double microseconds(std::int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1000; }
 
-JsonText trace_event(std::string_view phase, std::string_view name, int stream,
-                     JsonText::Members more) {
+Json trace_event(std::string_view phase, std::string_view name, int stream,
+                 const Json::Object& more) {
   // Perfetto calls a track with its process's number the main thread, and treats 0 specially.
   constexpr int process = 100;
-  JsonText event =
-      JsonText::object({{"ph", phase}, {"name", name}, {"pid", process}, {"tid", stream + 1}});
+  Json event = Json::Object{{"ph", phase}, {"name", name}, {"pid", process}, {"tid", stream + 1}};
   for (const auto& [key, value] : more) event.set(key, value);
   return event;
 }
 
-JsonText naming_event(std::string_view what, int stream, const std::string& name) {
-  return trace_event("M", what, stream, {{"args", JsonText::object({{"name", name}})}});
+Json naming_event(std::string_view what, int stream, const std::string& name) {
+  return trace_event("M", what, stream, {{"args", Json::Object{{"name", name}}}});
 }
 
-JsonText task_event(const Task& task, const TaskTime& time) {
-  JsonText facts = JsonText::object({{"node", task.name},
-                                     {"signature", task.kernel->signature},
-                                     {"blocks", task.block_count()},
-                                     {"dram_bytes", task.dram_bytes},
-                                     {"estimated_cycles", std::round(task.estimated_cycles)},
-                                     {"origins", JsonText::array_of(task.origins)}});
+Json task_event(const Task& task, const TaskTime& time) {
+  Json facts = Json::Object{{"node", task.name},
+                            {"signature", task.kernel->signature},
+                            {"blocks", task.block_count()},
+                            {"dram_bytes", task.dram_bytes},
+                            {"estimated_cycles", std::round(task.estimated_cycles)},
+                            {"origins", Json::list_of(task.origins)}};
   if (!task.pattern.empty()) facts.set("pattern", task.pattern);
   if (task.slices > 1) facts.set("slice", join_text(task.slice + 1, " of ", task.slices));
   if (!task.fallback_reason.empty()) facts.set("fallback_reason", task.fallback_reason);
@@ -44,13 +43,13 @@ JsonText task_event(const Task& task, const TaskTime& time) {
                       {"args", facts}});
 }
 
-JsonText counter_event(std::string_view name, std::int64_t time, Bytes bytes) {
+Json counter_event(std::string_view name, std::int64_t time, Bytes bytes) {
   return trace_event("C", name, 0,
-                     {{"ts", microseconds(time)}, {"args", JsonText::object({{"bytes", bytes}})}});
+                     {{"ts", microseconds(time)}, {"args", Json::Object{{"bytes", bytes}}}});
 }
 
 /// The bytes that have moved off chip, as each task ends.
-void add_traffic(const Program& program, std::span<const TaskTime> times, JsonText& events) {
+void add_traffic(const Program& program, std::span<const TaskTime> times, Json& events) {
   std::map<std::int64_t, Bytes> moved{{0, 0}};
   for (std::size_t index = 0; index < times.size(); ++index)
     moved[times[index].end()] += program.tasks()[index].dram_bytes;
@@ -92,14 +91,15 @@ std::vector<TaskTime> task_times(const Program& program, std::span<const double>
 std::string to_trace(const Program& program, const ReportOptions& options) {
   using namespace detail::reporting;
   using detail::join_text;
+  using detail::Json;
   const std::vector<TaskTime> times = task_times(program, options.task_seconds);
   const Target& target = program.target();
-  JsonText events = JsonText::array(
-      {naming_event("process_name", 0,
-                    join_text(options.title, options.title.empty() ? "" : " on ", target.name,
-                              options.task_seconds.empty()
-                                  ? join_text(", estimated at ", target.clock_mhz, " MHz")
-                                  : ", measured"))});
+  Json events = Json::Array{
+      naming_event("process_name", 0,
+                   join_text(options.title, options.title.empty() ? "" : " on ", target.name,
+                             options.task_seconds.empty()
+                                 ? join_text(", estimated at ", target.clock_mhz, " MHz")
+                                 : ", measured"))};
   std::map<int, std::string> streams;
   std::map<int, std::size_t> signallers;
   for (std::size_t index = 0, arrows = 0; index < times.size(); ++index) {
@@ -125,7 +125,8 @@ std::string to_trace(const Program& program, const ReportOptions& options) {
   for (const auto& [stream, engine] : streams)
     events.push(naming_event("thread_name", stream, join_text(engine, " (stream ", stream, ')')));
   add_traffic(program, times, events);
-  return JsonText::object({{"displayTimeUnit", "ns"}, {"traceEvents", events}}).text() + '\n';
+  return detail::to_shown_text(Json::Object{{"displayTimeUnit", "ns"}, {"traceEvents", events}}) +
+         '\n';
 }
 
 }  // namespace fusile

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "file.hpp"
-#include "fusile/graph/tensor.hpp"
+#include "fusile/support/allocation.hpp"
 #include "pages.hpp"
 
 namespace fusile::detail {

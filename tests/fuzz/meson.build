@@ -2,7 +2,7 @@ fuzz_options = ['unity=on', 'unity_size=16']
 seed_sources = files('seeds.cpp', '../ops/node_text.cpp', '../ops/samples.cpp')
 # The rest of the compiler would take minutes to build.
 switch_reader_dep = declare_dependency(
-  sources: files('../../src/compile/spelling.cpp'), link_with: switch_file_lib,
+  sources: files('../../src/compile/spelling.cpp', '../../src/compile/switch_file.cpp'), link_with: json_lib,
   dependencies: [files_dep, memory_dep],
 )
 

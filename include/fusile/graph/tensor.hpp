@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
-#include <new>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "fusile/graph/tensor_view.hpp"
+#include "fusile/support/allocation.hpp"
 #include "fusile/support/random.hpp"
 
 namespace fusile {
@@ -19,15 +19,6 @@ namespace detail {
 
 /// The tensor's elements, which this keeps alive and unchanged.
 inline std::shared_ptr<const std::byte> elements_of(const Tensor& tensor);
-
-/// Uninitialised bytes that start on a cache line.
-inline std::shared_ptr<std::byte> allocate_bytes(Bytes size) {
-  static constexpr std::align_val_t cache_line{64};
-  void* memory = ::operator new(static_cast<std::size_t>(size), cache_line, std::nothrow);
-  if (memory == nullptr) fail(ErrorKind::does_not_fit, "cannot allocate ", size_text(size));
-  return {static_cast<std::byte*>(memory),
-          [](std::byte* bytes) { ::operator delete(bytes, cache_line); }};
-}
 
 inline Bytes dense_size(DType dtype, const Extents& extents) {
   for (const std::int64_t extent : extents) {

@@ -5,16 +5,17 @@
 #include "../../runtime/cache_entry.hpp"
 #include "../../runtime/hashing.hpp"
 #include "../../support/file.hpp"
+#include "../../support/memo_key.hpp"
 #include "fusile/runtime/version.hpp"
 #include "loaded_code.hpp"
 
 namespace fusile::detail {
 namespace {
 
-/// Joins parts so that no two lists of them give the same text.
+/// A key that outlasts the process, so code goes by its file and not by its address.
 class KeyText {
  public:
-  void add(std::string_view part) { text_ += join_text(part.size(), ':', part); }
+  void add(std::string_view part) { add_list_to_key(text_, part); }
 
   void add_code(auto* address) {
     const std::optional<std::string> place =

@@ -32,14 +32,14 @@ std::span<const std::byte> elements_of(const InputRef& operand, std::size_t inde
 /// Gives false if the stream has failed, and so may not have made the values that the key needs.
 bool add_operands(CallKey& key, const OpInfo& op, std::span<const InputRef> operands,
                   Stream& stream) {
-  key.add(std::ssize(operands));
+  add_to_key(key, operands.size());
   for (std::size_t index = 0; index < operands.size(); ++index) {
     const InputRef& operand = operands[index];
-    key.add_type(operand.dtype, operand.extents);
+    add_to_key(key, operand.dtype);
+    add_list_to_key(key, operand.extents);
     if (operand.dtype == DType::none || !decides_shape(op, index)) continue;
     if (!StreamState::of(stream).drain()) return false;
-    const std::span<const std::byte> elements = elements_of(operand, index);
-    key.add_bytes(elements.data(), elements.size());
+    add_list_to_key(key, elements_of(operand, index));
   }
   return true;
 }
@@ -306,10 +306,9 @@ void OperatorCompiler::execute(Stream& stream, std::string_view name,
   detail::OperatorCompilerState& state = *state_;
   const OpInfo& op = state.find(name);
   detail::CallKey key;
-  key.add(reinterpret_cast<std::intptr_t>(&op));
-  key.add((std::ssize(outputs) << 8U) + static_cast<std::int64_t>(engine));
+  detail::add_to_key(key, &op, outputs.size(), engine);
   if (!detail::add_operands(key, op, inputs, stream)) return;
-  key.add(attributes);
+  detail::add_attributes_to_key(key, attributes);
   const auto launcher = state.memo.get(key, [&] {
     return state.prepare(
         detail::make_exact(op, {{}, {}, attributes, outputs.size(), engine}, inputs),

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fusile/support/bytes.hpp"
+#include "fusile/support/numbers.hpp"
 
 // Reading names and numbers as people type them.
 namespace fusile::detail {
@@ -27,8 +28,5 @@ namespace fusile::detail {
 
 /// "192KiB", "1.5 MiB" or "4096".
 [[nodiscard]] std::optional<Bytes> parse_size(std::string_view text);
-
-/// Digits alone.
-[[nodiscard]] std::optional<std::int64_t> parse_count(std::string_view text);
 
 }  // namespace fusile::detail
