@@ -7,6 +7,7 @@
 #include "fusile/backend/reference/run.hpp"
 #include "fusile/graph/builder.hpp"
 #include "fusile/ops/builtin.hpp"
+#include "fusile/testing/index_map_checker.hpp"
 #include "node_text.hpp"
 
 namespace fusile::test {
@@ -22,131 +23,6 @@ void for_each_sample(int rounds, const std::function<void(TextNode&, Random&)>& 
       check(node, random);
     }
   }
-}
-
-/// Memory for one tile: unaligned, with gaps, its axes in any order and some of them reversed.
-class AwkwardBuffer {
- public:
-  AwkwardBuffer(DType dtype, const Extents& extents, Random& random)
-      : view_{nullptr, dtype, extents, extents} {
-    std::int64_t span = random.integer(1, 2);
-    std::int64_t start = 0;
-    const std::size_t turn = random.bits();
-    for (std::size_t step = 0; step < extents.size(); ++step) {
-      const std::size_t axis = (turn % 60 + step) % extents.size();
-      const bool reversed = extents[axis] > 0 && random.chance(0.2);
-      view_.strides[axis] = reversed ? -span : span;
-      if (reversed) start += span * (extents[axis] - 1);
-      span *= extents[axis] + 1;
-    }
-    bytes_.assign(1 + (span * size_of(dtype)), std::byte{0x7f});
-    view_.data = bytes_.data() + 1 + (start * size_of(dtype));
-  }
-
-  [[nodiscard]] const MutableTensorView& view() const { return view_; }
-
- private:
-  MutableTensorView view_;
-  std::vector<std::byte> bytes_;
-};
-
-/// A call that sees nothing but the given boxes of a node's operands and results.
-class PartialCall {
- public:
-  PartialCall(const TextNode& node, const std::vector<Box>& reads, const std::vector<Tensor>& whole,
-              const std::vector<Box>& writes, Random& random)
-      : attributes_(&node.attributes) {
-    buffers_.reserve(reads.size() + writes.size());
-    for (std::size_t index = 0; index < reads.size(); ++index) {
-      const Tensor& operand = node.operands[index];
-      const auto& view =
-          buffers_.emplace_back(operand.dtype(), reads[index].extents, random).view();
-      if (operand.dtype() != DType::none) copy(operand.view().part(reads[index]), view);
-      inputs_.push_back({view, reads[index].origin, operand.extents()});
-    }
-    for (std::size_t index = 0; index < writes.size(); ++index) {
-      const auto& view =
-          buffers_.emplace_back(whole[index].dtype(), writes[index].extents, random).view();
-      outputs_.push_back({view, writes[index].origin, whole[index].extents()});
-    }
-  }
-
-  [[nodiscard]] Call call() const { return {inputs_, outputs_, *attributes_}; }
-
-  void check_against(const std::vector<Tensor>& whole) const {
-    for (std::size_t index = 0; index < outputs_.size(); ++index) {
-      const OutputTile& tile = outputs_[index];
-      CHECK(difference(Tensor(tile),
-                       Tensor(whole[index].view().part({tile.origin, tile.extents}))) == "");
-    }
-  }
-
- private:
-  std::vector<AwkwardBuffer> buffers_;
-  std::vector<InputTile> inputs_;
-  std::vector<OutputTile> outputs_;
-  const Attributes* attributes_;
-};
-
-std::vector<Box> whole_boxes(const std::vector<Tensor>& tensors) {
-  std::vector<Box> boxes;
-  boxes.reserve(tensors.size());
-  for (const Tensor& tensor : tensors)
-    boxes.push_back({Extents(tensor.extents().size(), 0), tensor.extents()});
-  return boxes;
-}
-
-/// A random box of the first result, and the boxes of the others and of the operands that go with
-/// it.
-struct Tiling {
-  Tiling(const TextNode& node, const IndexMap& map, const std::vector<Tensor>& whole,
-         Random& random)
-      : writes(whole_boxes(whole)) {
-    REQUIRE(map.inputs.size() == node.operands.size());
-    REQUIRE(map.other_outputs.size() == whole.size() - 1);
-    Box& box = writes[0];
-    for (int axis = 0; axis < std::ssize(box.extents); ++axis) {
-      if (std::count(map.undivided_axes.begin(), map.undivided_axes.end(), axis) != 0) continue;
-      box.origin[axis] = random.integer(0, box.extents[axis] - 1);
-      box.extents[axis] = random.integer(1, box.extents[axis] - box.origin[axis]);
-    }
-    for (std::size_t index = 1; index < whole.size(); ++index) {
-      writes[index] = footprint(map.other_outputs[index - 1], whole[index].extents(), box);
-    }
-    for (std::size_t index = 0; index < map.inputs.size(); ++index) {
-      REQUIRE(map.inputs[index].size() == node.operands[index].extents().size());
-      reads.push_back(footprint(map.inputs[index], node.operands[index].extents(), box));
-    }
-  }
-
-  /// The reads, with reduction `axis` cut in two at a share of its length.
-  [[nodiscard]] std::array<std::vector<Box>, 2> split(const IndexMap& map, int axis,
-                                                      double share) const {
-    std::array halves{reads, reads};
-    for (std::size_t index = 0; index < reads.size(); ++index) {
-      for (std::size_t along = 0; along < map.inputs[index].size(); ++along) {
-        if (map.inputs[index][along] != AxisAccess::reduced(axis)) continue;
-        const std::int64_t length = reads[index].extents[along];
-        const auto cut = static_cast<std::int64_t>(share * static_cast<double>(length));
-        halves[0][index].extents[along] = halves[1][index].origin[along] = cut;
-        halves[1][index].extents[along] = length - cut;
-      }
-    }
-    return halves;
-  }
-
-  std::vector<Box> writes;
-  std::vector<Box> reads;
-};
-
-int reduction_count(const IndexMap& map) {
-  int count = 0;
-  for (const Access& access : map.inputs) {
-    for (const AxisAccess& along : access) {
-      if (along.kind == AxisAccess::Kind::reduced) count = std::max(count, along.axis + 1);
-    }
-  }
-  return count;
 }
 
 /// Makes one small change to a valid node: to an operand's shape, type or values, or an attribute.
@@ -172,6 +48,33 @@ void damage(TextNode& node, Random& random) {
                                      : Attribute(random.integer(-5, 9)));
 }
 
+/// y[i] = x[i + 1] - x[i], with a map that says it reads `Reach` elements.
+template <int Reach>
+struct Difference {
+  static constexpr std::string_view name = "Difference";
+  static constexpr std::array operands{operand("x")};
+
+  static TensorTypes infer(const Signature& node) {
+    return {{node.dtype(0), {node.shape(0)[0], node.shape(0)[1] - 1}}};
+  }
+  static std::optional<IndexMap> index_map(const Signature& node,
+                                           std::span<const TensorType> /*results*/) {
+    IndexMap map{{broadcast_access(node.shape(0), 2)}};
+    map.inputs[0][1].extent = Reach;
+    return map;
+  }
+  static void evaluate(const Call& call) {
+    TensorView left = call.input(0);
+    left.extents = call.output().extents;
+    TensorView right = left;
+    right.data += left.strides[1] * size_of(left.dtype);
+    std::vector<float> values = read<float>(right);
+    std::transform(values.begin(), values.end(), read<float>(left).begin(), values.begin(),
+                   std::minus());
+    write(call.output(), values);
+  }
+};
+
 }  // namespace
 
 TEST_CASE("every operator has a sample") {
@@ -188,54 +91,27 @@ TEST_CASE("every operator has a sample") {
 TEST_CASE("strides and alignment do not matter") {
   for_each_sample(3, [](TextNode& node, Random& random) {
     const std::vector<Tensor> whole = node.evaluate();
-    const PartialCall all(node, whole_boxes(node.operands), whole, whole_boxes(whole), random);
+    const detail::PartialCall all(node.operands, node.attributes,
+                                  detail::whole_boxes(node.operands), whole,
+                                  detail::whole_boxes(whole), random);
     node.op->evaluate(all.call());
-    all.check_against(whole);
+    CHECK(all.difference(whole) == "");
   });
 }
 
-TEST_CASE("a tile, made from its footprints alone, is part of the whole") {
+TEST_CASE("a tile, made from its footprints alone, whole or in parts, is part of the whole") {
   for_each_sample(8, [](TextNode& node, Random& random) {
-    const std::vector<Tensor> whole = node.evaluate();
-    const std::optional<IndexMap> map = node.index_map();
-    for (int tile = 0; map && whole[0].size() != 0 && tile < 4; ++tile) {
-      const Tiling tiling(node, *map, whole, random);
-      const PartialCall part(node, tiling.reads, whole, tiling.writes, random);
-      node.op->evaluate(part.call());
-      part.check_against(whole);
-    }
+    if (!node.index_map()) return;
+    CHECK(testing::check_index_map(*node.op, node.operands, node.attributes,
+                                   {node.result_count, 4, random.bits()}) == "");
   });
 }
 
-TEST_CASE("a reduction in two parts, in turn or merged, gives the whole") {
-  for_each_sample(8, [](TextNode& node, Random& random) {
-    const std::optional<IndexMap> map = node.index_map();
-    if (!map || reduction_count(*map) == 0) return;
-    const Reducer& reducer = node.op->reducer;
-    REQUIRE((reducer.update != nullptr));
-    const std::vector<Tensor> whole = node.evaluate();
-    if (whole[0].size() == 0) return;
-    const Tiling tiling(node, *map, whole, random);
-    const auto halves = tiling.split(
-        *map, static_cast<int>(random.integer(0, reduction_count(*map) - 1)), random.real(0, 1));
-    const PartialCall first(node, halves[0], whole, tiling.writes, random);
-    const PartialCall second(node, halves[1], whole, tiling.writes, random);
-    Extents partial = tiling.writes[0].extents;
-    if (node.op->properties.statistics > 0) partial.back() += node.op->properties.statistics;
-    const AwkwardBuffer total(accumulator_dtype(whole[0].dtype()), partial, random);
-    const AwkwardBuffer later(total.view().dtype, total.view().extents, random);
-    reducer.init(first.call(), total.view());
-    reducer.update(first.call(), total.view());
-    if (random.chance(0.5)) {
-      reducer.update(second.call(), total.view());
-    } else {
-      reducer.init(second.call(), later.view());
-      reducer.update(second.call(), later.view());
-      reducer.merge(second.call(), total.view(), later.view());
-    }
-    reducer.finish(second.call(), total.view());
-    second.check_against(whole);
-  });
+TEST_CASE("an index map that the arithmetic does not follow is found out") {
+  Random random(1);
+  const std::array operands{random_tensor(random, DType::float32, {3, 8})};
+  CHECK(testing::check_index_map<Difference<2>>(operands) == "");
+  CHECK(testing::check_index_map<Difference<1>>(operands).starts_with("Difference: the tile "));
 }
 
 TEST_CASE("a decomposition gives what its operator gives") {
