@@ -1,8 +1,9 @@
-"""Checks that a folder of include/fusile or src includes only itself and the folders before it.
+"""Checks that a folder of include/fusile, or of src, includes only itself and those before it.
 
 The matcher's folders may otherwise include only the standard library, Boost and range-v3.
 """
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -13,9 +14,14 @@ LAYERS = [
     "pattern",
     "ops",
     "program",
+    # The walk of a tile program, on which backends stand. The rest of emit/ is a stage.
+    "emit/expression",
+    "emit/calls",
+    "emit/detail/places",
+    "emit/detail/cursor",
     "backend",
-    "runtime",
     "hardware",
+    "runtime",
     "rules",
     "legalize",
     "tiling",
@@ -25,6 +31,10 @@ LAYERS = [
     "onnx",
     "compile",
     "testing",
+    "report",
+    "c",
+    "cli",
+    "demo",
 ]
 # These cost seconds in each file that sees them.
 PRIVATE_LIBRARIES = ("CLI/", "nlohmann/", "protozero/", "hwy/", "fmt/")
@@ -33,21 +43,32 @@ MATCHER_NEEDS = re.compile(r"[a-z_]+|(fusile|boost|range/v3)/.+")
 INCLUDE = re.compile(r'^ *# *include *[<"]([^>"]+)[>"]', re.MULTILINE)
 
 
-def problems(headers: Path) -> list[str]:
+def layer_of(path: str) -> int | None:
+    """The first listed folder or file that a path below include/fusile or src lies in."""
+    return next((at for at, layer in enumerate(LAYERS) if re.match(f"{layer}[/.]", path)), None)
+
+
+def problems(root: Path, public: bool) -> list[str]:
     found = []
-    for header in sorted(headers.glob("*/**/*.hpp")):
-        name = header.relative_to(headers)
-        if name.parts[0] not in LAYERS:
-            found.append(f"{name}: its folder is not listed in {Path(__file__).name}")
+    for file in sorted(root.glob("*/**/*.[chi][pn][pc]")):
+        name = file.relative_to(root)
+        layer = layer_of(str(name) if public else f"{name.parts[0]}/")
+        if layer is None:
+            found.append(f"{file}: its folder is not listed in {Path(__file__).name}")
             continue
-        allowed = LAYERS[: LAYERS.index(name.parts[0]) + 1]
-        for included in INCLUDE.findall(header.read_text(encoding="utf-8")):
-            upwards = included.startswith("fusile/") and included.split("/")[1] not in allowed
+        for included in INCLUDE.findall(file.read_text(encoding="utf-8")):
+            own = included.removeprefix("fusile/")
+            if included.startswith(".."):
+                own = os.path.normpath(name.parent / included)
+            upwards = own != included and (layer_of(own) or 0) > layer
             foreign = name.parts[0] in MATCHER and not MATCHER_NEEDS.fullmatch(included)
-            if upwards or foreign or ".." in included or included.startswith(PRIVATE_LIBRARIES):
-                found.append(f"{name}: it may not include {included}")
+            private = foreign or ".." in included or included.startswith(PRIVATE_LIBRARIES)
+            if upwards or (public and private):
+                found.append(f"{file}: it may not include {included}")
     return found
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(problems(Path(__file__).parent.parent / "include" / "fusile")) or None)
+    top = Path(__file__).parent.parent
+    both = problems(top / "include/fusile", public=True) + problems(top / "src", public=False)
+    sys.exit("\n".join(both) or None)
