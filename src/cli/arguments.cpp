@@ -158,14 +158,23 @@ class Verb {
   }
 
   Verb& plugins() {
-    return repeated("--plugin", "LIBRARY", "Load operators and their tilers from a shared library",
+    return repeated("--plugin", "LIBRARY",
+                    "Load operators, patterns, chips and backends from a library",
                     [](Arguments& a, const Word& w) { a.plugins.push_back(w.text); });
+  }
+
+  Verb& traits() {
+    return repeated("--trait", "NAME=VALUE", "Change a trait of the target, as in dma.rank=2",
+                    [](Arguments& a, const Word& w) {
+                      a.traits.push_back(w.split(w.text.find('='), a.traits));
+                    });
   }
 
   /// With the library's options of those names, or else with all of them.
   Verb& planning(std::initializer_list<std::string_view> names = {}) {
-    option("--target", "NAME", "cpu (default), or another that `fusile targets` lists",
+    option("--target", "NAME", "cpu (default), another that `fusile targets` lists, or CHIP.json",
            [](Arguments& a, const Word& w) { a.target = w.text; });
+    traits();
     for (const OptionInfo& info : option_table()) {
       if (names.size() == 0 || std::find(names.begin(), names.end(), info.name) != names.end())
         library_option(info);
@@ -298,6 +307,16 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
               [](Arguments& a, const Word& w) { a.runs = w.count(10'000); })
       .inputs()
       .all_options();
+  verb("sweep", "Plan a model for variants of a chip, and compare their SRAM, traffic and time")
+      .model()
+      .repeated("--vary", "TRAIT=A,B,C", "Try these values, with those of each other --vary",
+                [](Arguments& a, const Word& w) {
+                  a.varied.push_back(w.split(w.text.find('='), a.varied));
+                })
+      .option("-o,--output", "PAGE.html", "Write the Pareto charts and the table",
+              [](Arguments& a, const Word& w) { a.output = w.text; })
+      .inputs()
+      .all_options();
   verb("fuse", "Write the fused graph as ONNX that any runtime can run")
       .model()
       .required("-o,--output", "OUT.onnx", "Large weights go to OUT.onnx.data",
@@ -313,8 +332,12 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
               [](Arguments& a, const Word& w) { a.steps = w.extent(w.text); })
       .required("-o,--output", "OUT.csv", "The same rows, with an offset column",
                 [](Arguments& a, const Word& w) { a.output = w.text; });
-  verb("targets", "List the targets");
-  verb("patterns", "List the patterns");
+  verb("targets", "List the targets, or the traits of one")
+      .option("NAME,--target", "", "A target, or CHIP.json",
+              [](Arguments& a, const Word& w) { a.target = w.text; })
+      .traits()
+      .plugins();
+  verb("patterns", "List the patterns").plugins();
   verb("ops", "List the operators").plugins();
 }
 

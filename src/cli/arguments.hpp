@@ -23,6 +23,9 @@ struct Arguments {
   std::vector<std::string> ranges;
 
   std::optional<std::string> target;
+  /// Names and values for `set_trait`, and for `sweep`, names and lists of values.
+  std::vector<std::pair<std::string, std::string>> traits;
+  std::vector<std::pair<std::string, std::string>> varied;
   std::string isa;
   std::optional<int> threads;
   std::vector<std::string> plugins;

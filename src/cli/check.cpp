@@ -102,7 +102,7 @@ void check_data_set(const Arguments& arguments, const Settings& settings, const 
     if (comparison.matches || verdict.exit != Exit::done) continue;
     verdict.exit = Exit::failed;
     verdict.cause = join_text(data_set.filename().native(), ": output ", outputs[index].name, ": ",
-                              comparison.description);
+                              comparison.description, engine->first_mistake(bindings.inputs));
   }
   ++verdict.data_sets;
 }

@@ -12,7 +12,10 @@ namespace {
 
 /// Only inputs that override an initializer are settled once and for all shapes.
 GenericProgram compile_ranges(const Settings& settings, const LoadedModel& model) {
-  CompileOptions options = settings.options;
+  detail::Compilation chosen = settings.compilation();
+  CompileOptions& options = chosen.options;
+  if (settings.backends.contains(chosen.target.name))
+    detail::fail(ErrorKind::bad_argument, "a plug-in's backend takes one shape, and no --range");
   const detail::InputsByName inputs(model.graph);
   for (const auto& [name, tensor] : model.bindings.inputs) {
     if (model.graph.fallback(inputs.at(name)) != nullptr)
@@ -20,7 +23,7 @@ GenericProgram compile_ranges(const Settings& settings, const LoadedModel& model
   }
   if (options.cache_mode != CacheMode::off && !options.cache_dir.empty() && !options.auto_tune)
     detail::warn(options, "a program for ranges of shapes is not cached");
-  return compile_generic(settings.target, model.graph, {settings.ranges}, options);
+  return {model.graph, {settings.ranges}, std::move(chosen)};
 }
 
 Job open_program_job(const Arguments& arguments, const Settings& settings, bool runs) {
@@ -63,16 +66,14 @@ Engine::Engine(const Settings& settings, const LoadedModel& model, bool runs) {
       take(first, settings.executor, runs);
     }
   } else {
-    CompileOptions options = settings.options;
-    // The graph's symbols are bound already.
-    options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
     cpu::ExecutorOptions executor = settings.executor;
-    const CachedProgram compiled =
-        compile_cached(settings.target, model.graph, options, executor, settings.ops);
+    const CachedProgram compiled = detail::plan_cached(
+        model.graph, compilation_for(settings, model), settings.chip_code, executor, settings.ops);
     plan_ms_ = elapsed();
     cache_ = compiled.outcome;
     executor.weights = compiled.weights;
     take(compiled.program, executor, runs);
+    if (runs) use_own_backend(settings);
   }
   ready_ms_ = elapsed();
 }
@@ -81,6 +82,7 @@ Engine::Engine(const Settings& settings, const Program& program, double opened_m
     : plan_ms_(opened_ms) {
   const Stopwatch stopwatch;
   take(program, settings.executor, runs);
+  if (runs) use_own_backend(settings);
   ready_ms_ = opened_ms + stopwatch.milliseconds();
 }
 
@@ -92,7 +94,23 @@ void Engine::take(const Program& program, const cpu::ExecutorOptions& executor, 
   }
 }
 
+void Engine::use_own_backend(const Settings& settings) {
+  const Program planned = *program();
+  const auto found = settings.backends.find(planned.target().name);
+  if (found == settings.backends.end()) return;
+  backend_ = planned;
+  own_kernels_ = found->second(planned);
+  own_backend_.emplace(planned, own_kernels_);
+}
+
+std::string Engine::first_mistake(std::span<const NamedTensor> inputs) const {
+  if (!own_backend_) return {};
+  const std::optional<Departure> departure = first_departure(*program(), inputs, own_kernels_);
+  return departure ? "; the backend first departs in " + departure->description : "";
+}
+
 std::vector<NamedTensor> Engine::run(std::span<const NamedTensor> inputs) {
+  if (own_backend_) return own_backend_->run(inputs);
   if (auto* fixed = std::get_if<Session>(&backend_)) return fixed->run(inputs);
   if (auto* generic = std::get_if<GenericSession>(&backend_)) return generic->run(inputs);
   return reference::run(*graph(), inputs);
@@ -105,14 +123,14 @@ const Session* Engine::session() const {
 void check_program_flags(const Arguments& arguments, const Settings& settings,
                          const Program& program) {
   const std::string_view target = program.target().name;
-  if (arguments.target && *arguments.target != target) {
+  if (arguments.target && (!settings.plans() || settings.compilation().target.name != target)) {
     detail::fail(ErrorKind::bad_argument, arguments.model, " is a program for ", target,
                  ", not for ", *arguments.target);
   }
   if (!arguments.isa.empty() && !detail::is_host_cpu(program.target()))
     detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
-  if (!arguments.options.empty() || !arguments.dims.empty() || !arguments.shapes.empty() ||
-      !arguments.ranges.empty())
+  if (!arguments.options.empty() || !arguments.traits.empty() || !arguments.dims.empty() ||
+      !arguments.shapes.empty() || !arguments.ranges.empty())
     detail::warn(settings.options,
                  "a program is planned already, so shapes and options change nothing");
 }

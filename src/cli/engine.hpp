@@ -23,6 +23,9 @@ class Engine {
 
   std::vector<NamedTensor> run(std::span<const NamedTensor> inputs);
 
+  /// What to add to a wrong result: where a plug-in's backend goes wrong, if it does.
+  [[nodiscard]] std::string first_mistake(std::span<const NamedTensor> inputs) const;
+
   /// Of the first shapes, until others run. Null if nothing is planned, or nothing is to run.
   [[nodiscard]] const Session* session() const;
   [[nodiscard]] const Program* program() const {
@@ -41,8 +44,11 @@ class Engine {
 
  private:
   void take(const Program& program, const cpu::ExecutorOptions& executor, bool runs);
+  void use_own_backend(const Settings& settings);
 
   std::variant<Graph, Program, Session, GenericSession> backend_;
+  OwnKernels own_kernels_;
+  std::optional<Simulator> own_backend_;
   const Session* first_shapes_ = nullptr;
   CacheOutcome cache_ = CacheOutcome::off;
   double plan_ms_ = 0;

@@ -169,9 +169,7 @@ void print_story(const pattern::PatternInfo& info, const Story& story, Table mis
 Exit explain_verb(const Arguments& arguments) {
   const Settings settings(arguments);
   // Rules are the same on every target, so they are explained on `reference` too.
-  const detail::Compilation chosen = settings.plans()
-                                         ? settings.compilation()
-                                         : detail::builtin_compilation("cpu", settings.options);
+  const detail::Compilation& chosen = settings.nearest_compilation();
   const Patterns& patterns = chosen.patterns;
   const pattern::PatternInfo* info = patterns.find(arguments.pattern);
   if (info == nullptr) {

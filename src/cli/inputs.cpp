@@ -196,6 +196,19 @@ LoadedModel load_model(const Arguments& arguments, const Settings& settings) {
   return {std::move(graph), std::move(bindings), opened + importing.milliseconds()};
 }
 
+detail::Compilation compilation_for(const Settings& settings, const LoadedModel& model) {
+  detail::Compilation chosen = settings.compilation();
+  chosen.options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
+  return chosen;
+}
+
+// Most models are called model.onnx, and their folder says more.
+std::string title_of(const std::filesystem::path& model) {
+  std::error_code error;
+  const auto folder = absolute(model, error).lexically_normal().parent_path().filename();
+  return model.stem() == "model" ? folder / model.filename() : model.filename();
+}
+
 void complete_inputs(LoadedModel& model) {
   const Graph& graph = model.graph;
   std::vector<NamedTensor>& given = model.bindings.inputs;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,6 +35,12 @@ struct LoadedModel {
 
 /// A dimension that has a range and no size takes the top of the range, if it has one.
 LoadedModel load_model(const Arguments& arguments, const Settings& settings);
+
+/// The settings' own, with the model's shapes and inputs. Its symbols are bound already.
+detail::Compilation compilation_for(const Settings& settings, const LoadedModel& model);
+
+/// For a page about the model in that file.
+std::string title_of(const std::filesystem::path& model);
 
 /// Makes up the inputs, the same on every run, if none are given. Otherwise all must be.
 void complete_inputs(LoadedModel& model);

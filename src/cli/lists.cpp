@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "../compile/chip_json.hpp"
 #include "fusile/backend/cpu/machine.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/pattern/print.hpp"
@@ -29,22 +30,47 @@ Exit print_list(const Arguments& arguments, const char* key, Json::Array entries
   return Exit::done;
 }
 
+/// A row for each number, word and list, named as `--trait` takes it.
+void add_trait_rows(const std::string& prefix, const Json::Object& traits, Table& table) {
+  for (const auto& [name, trait] : traits) {
+    if (const auto* members = std::get_if<Json::Object>(&trait.value)) {
+      add_trait_rows(prefix + name + '.', *members, table);
+    } else {
+      table.push_back({prefix + name, to_text(trait)});
+    }
+  }
+}
+
+Exit print_traits(const Arguments& arguments, const Settings& settings) {
+  const Json::Object traits = detail::traits_of(settings.compilation().target, settings.chips);
+  Table table;
+  add_trait_rows("", traits, table);
+  if (arguments.json) {
+    print(to_text(traits));
+  } else {
+    print_table(table);
+  }
+  return Exit::done;
+}
+
 }  // namespace
 
 Exit targets_verb(const Arguments& arguments) {
   using detail::size_text;
+  const Settings settings(arguments);
+  if (arguments.target || !arguments.traits.empty()) return print_traits(arguments, settings);
   Json::Array entries;
   Table table{{"target", "cores", "UB", "L2", "runs on"}};
-  for (const Target& target : builtin_targets()) {
+  for (const Target& target : settings.chips) {
     const bool simulated = target.name != "cpu";
-    entries.emplace_back(Json::Object{{"name", target.name},
-                                      {"simulated", simulated},
-                                      {"cores", target.cores},
-                                      {"ub_bytes", target.ub_size},
-                                      {"l2_bytes", target.l2_size}});
-    table.push_back({std::string(target.name), join_text(target.cores), size_text(target.ub_size),
+    Json::Object traits = detail::traits_of(target, settings.chips);
+    traits.emplace(traits.begin() + 1, "simulated", simulated);
+    entries.emplace_back(std::move(traits));
+    table.push_back({std::string(target.name), join_text(target.cores),
+                     target.streaming ? "none" : size_text(target.ub_size),
                      target.l2_size == 0 ? "none" : size_text(target.l2_size),
-                     simulated
+                     settings.backends.contains(target.name) ? "a plug-in"
+                     : simulated
                          ? "the simulator"
                          : join_text("this machine, with ", cpu::instruction_sets().front())});
   }
@@ -63,12 +89,15 @@ Exit patterns_verb(const Arguments& arguments) {
     entries.emplace_back(std::move(entry));
     table.push_back({std::string(name), std::string(kind), text});
   };
-  const pattern::PatternList<Graph> inference = builtin_patterns();
-  const pattern::PatternList<Graph> all = builtin_training_patterns();
+  const pattern::PatternList<Graph> own = Settings(arguments).own_patterns;
+  const pattern::PatternList<Graph> inference = builtin_patterns() + own;
+  const pattern::PatternList<Graph> all = builtin_training_patterns() + own;
   for (const pattern::PatternInfo& info : all.patterns()) {
     Json::Object of_rule;
     if (info.kind == pattern::PatternKind::rule)
-      of_rule = {{"compiled", info.compiled}, {"evidence", testing::evidence_for(info.name)}};
+      of_rule = {{"compiled", info.compiled},
+                 {"evidence", own.find(info.name) != nullptr ? std::string_view("none")
+                                                             : testing::evidence_for(info.name)}};
     add(info.name, to_string(info.kind),
         (inference.find(info.name) == nullptr ? "with --training: " : "") + to_string(info),
         std::move(of_rule));

@@ -17,6 +17,7 @@ Exit dispatch(const Arguments& arguments) {
       {"compile", compile_verb},
       {"explain", explain_verb},
       {"report", report_verb},
+      {"sweep", sweep_verb},
       {"fuse", fuse_verb},
       {"allocate", allocate_verb},
       {"targets", targets_verb},

@@ -1,4 +1,4 @@
-cli_options = ['optimization=1', 'unity=on', 'unity_size=16']
+cli_options = ['optimization=1', 'unity=on', 'unity_size=24']
 fmt_dep = dependency('fmt')
 
 # CLI11 is slow to compile.
@@ -12,7 +12,7 @@ cli_syntax_lib = static_library(
 cli_sources = files(
   'allocate.cpp', 'bench.cpp', 'check.cpp', 'compile.cpp', 'console.cpp', 'engine.cpp',
   'explain.cpp', 'figures.cpp', 'fuse.cpp', 'inputs.cpp', 'lists.cpp', 'main.cpp', 'report.cpp',
-  'run.cpp', 'settings.cpp', 'usual_sizes.cpp',
+  'run.cpp', 'settings.cpp', 'sweep.cpp', 'usual_sizes.cpp',
 )
 # The unoptimised library links last, so that its copies of inline functions are not the ones kept.
 cli_dep = declare_dependency(

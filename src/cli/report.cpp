@@ -68,13 +68,6 @@ std::vector<double> measure_tasks(const Program& program, std::vector<NamedTenso
   return medians;
 }
 
-/// Most models are called model.onnx, and their folder says more.
-std::string title_of(const std::filesystem::path& model) {
-  std::error_code error;
-  const auto folder = absolute(model, error).lexically_normal().parent_path().filename();
-  return model.stem() == "model" ? folder / model.filename() : model.filename();
-}
-
 /// All are complete before any takes its place.
 void write_exports(const std::vector<Export>& exports) {
   std::list<detail::OutputFile> files;
@@ -105,13 +98,10 @@ Exit report_verb(const Arguments& arguments) {
     check_program_flags(arguments, settings, *program);
     inputs = read_inputs(arguments, *program);
   } else {
-    detail::Compilation chosen = settings.compilation();
     LoadedModel model = load_model(arguments, settings);
     require_bound_inputs(model.graph);
-    // The graph's symbols are bound already.
-    chosen.options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
     show_progress("planning");
-    program = report.emplace(model.graph, chosen).program();
+    program = report.emplace(model.graph, compilation_for(settings, model)).program();
     inputs = std::move(model.bindings.inputs);
   }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "console.hpp"
-#include "fusile/compile/plugin.hpp"
+#include "fusile/compile/chip_file.hpp"
 
 namespace fusile::cli {
 namespace {
@@ -28,17 +28,30 @@ CompileOptions options_of(const Arguments& arguments) {
   return options;
 }
 
-void check_target_name(const std::string& name) {
+Target find_target(const std::string& name, std::span<const Target> chips) {
   std::string names;
-  for (const Target& target : builtin_targets()) {
-    if (target.name == name) return;
+  for (const Target& target : chips) {
+    if (target.name == name) return target;
     names += join_text(target.name, ", ");
   }
+  if (name.find_first_of("/.") != std::string::npos) return load_chip(name, chips);
   detail::fail(ErrorKind::bad_argument, "there is no target ", name, "; the targets are ", names,
-               reference_target);
+               reference_target, ", or a file such as chip.json");
 }
 
-void check_reference_flags(const Settings& settings) {
+Target chosen_target(const Settings& settings, const Arguments& arguments) {
+  Target target = find_target(settings.plans() ? settings.target : "cpu", settings.chips);
+  for (const auto& [name, value] : arguments.traits) set_trait(target, name, value);
+  if (target.l2_size == 0 && settings.options.l2_size.value_or(0) != 0) {
+    detail::fail(ErrorKind::bad_argument, target.name,
+                 " has no L2 to resize; --trait l2_size=SIZE gives it one");
+  }
+  return detail::overridden(target, settings.options);
+}
+
+void check_reference_flags(const Settings& settings, const Arguments& arguments) {
+  if (!arguments.traits.empty())
+    detail::fail(ErrorKind::bad_argument, "the reference target has no traits");
   const CompileOptions& options = settings.options;
   if (options.cores || options.ub_size || options.l2_size || !settings.ranges.empty()) {
     detail::fail(
@@ -54,6 +67,7 @@ void check_reference_flags(const Settings& settings) {
 
 Settings::Settings(const Arguments& arguments)
     : target(arguments.target.value_or("cpu")),
+      chips(builtin_targets()),
       options(options_of(arguments)),
       executor{.threads = arguments.threads.value_or(0),
                .instruction_set = arguments.isa,
@@ -63,19 +77,24 @@ Settings::Settings(const Arguments& arguments)
   for (const std::string& path : arguments.plugins) load_plugin(path, extensions);
   ops = std::move(extensions.ops);
   options.tilers = std::move(extensions.tilers);
+  own_patterns = std::move(extensions.patterns);
+  backends = std::move(extensions.backends);
+  for (const Target& chip : extensions.chips) {
+    std::erase_if(chips, [&](const Target& known) { return known.name == chip.name; });
+    chips.push_back(chip);
+    chip_code = [] { return TilerRegistry(); };
+  }
   // The cache hashes a plug-in's code, so its tilers need no tag of the user's.
   if (!options.tilers.empty() && options.cache_tag.empty()) options.cache_tag = "plug-ins";
 
   if (!arguments.isa.empty() && target != "cpu")
     detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
-  if (plans()) {
-    check_target_name(target);
-  } else {
-    check_reference_flags(*this);
-  }
+  if (!plans()) check_reference_flags(*this, arguments);
   if (target == "cpu" && !options.cores) options.cores = arguments.threads;
   // Patterns are the same on every target, and a misspelt one is an error on `reference` too.
-  chosen_ = detail::builtin_compilation(plans() ? target : "cpu", options);
+  const Target chip = chosen_target(*this, arguments);
+  chosen_.emplace(chip, detail::tilers_in(chip), detail::default_patterns(options) + own_patterns,
+                  options);
   // The switch file may be a pipe, which can be read only once.
   options.disabled = chosen_->options.disabled;
   options.fusion_switch_file.clear();

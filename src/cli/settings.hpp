@@ -7,8 +7,9 @@
 
 #include "arguments.hpp"
 #include "fusile/backend/cpu/executor.hpp"
+#include "fusile/compile/cache.hpp"
 #include "fusile/compile/generic.hpp"
-#include "fusile/graph/op_set.hpp"
+#include "fusile/compile/plugin.hpp"
 
 namespace fusile::cli {
 
@@ -22,7 +23,15 @@ struct Settings {
   [[nodiscard]] const detail::Compilation& compilation() const;
   [[nodiscard]] bool plans() const { return target != reference_target; }
 
-  std::string target;
+  /// The same, or on `reference`, those of `cpu`.
+  [[nodiscard]] const detail::Compilation& nearest_compilation() const { return *chosen_; }
+
+  std::string target;         ///< As it was given.
+  std::vector<Target> chips;  ///< The shipped ones, and those of plug-ins.
+  /// Tells the cache that a plug-in's code may decide the plan.
+  detail::ChipCode chip_code = nullptr;
+  pattern::PatternList<Graph> own_patterns;
+  decltype(Extensions::backends) backends;
   CompileOptions options;
   OpSet ops;
   std::vector<DimRange> ranges;

@@ -12,6 +12,7 @@ Exit bench_verb(const Arguments& arguments);
 Exit compile_verb(const Arguments& arguments);
 Exit explain_verb(const Arguments& arguments);
 Exit report_verb(const Arguments& arguments);
+Exit sweep_verb(const Arguments& arguments);
 Exit fuse_verb(const Arguments& arguments);
 Exit allocate_verb(const Arguments& arguments);
 Exit targets_verb(const Arguments& arguments);

@@ -182,6 +182,12 @@ Target overridden(Target target, const CompileOptions& options) {
   return target;
 }
 
+TilerRegistry tilers_in(const Target& target) {
+  TilerRegistry tilers;
+  if (target.add_tilers != nullptr) target.add_tilers(tilers);
+  return tilers;
+}
+
 Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
                          pattern::PatternList<Graph> offered, CompileOptions given)
     : target(chip),

@@ -1,10 +1,10 @@
 compile_lib = static_library(
   'fusile_compile',
-  'builtin.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp', 'switch_file.cpp',
+  'builtin.cpp', 'chip_file.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp', 'switch_file.cpp',
   'graph_stages.cpp', 'debug_files.cpp', 'tuner.cpp',
   'planner.cpp', 'generic.cpp', 'generic_session.cpp',
   dependencies: [fusile_matcher_dep, xxhash_dep],
-  override_options: ['optimization=1', 'unity=on', 'unity_size=6'], pic: true,
+  override_options: ['optimization=1', 'unity=on', 'unity_size=7'], pic: true,
 )
 
 compile_dep = declare_dependency(

@@ -88,12 +88,6 @@ Program emit_stage(const Draft& draft, detail::ProgramParts parts) {
   return Program(std::move(parts));
 }
 
-TilerRegistry tilers_in(const Target& target) {
-  TilerRegistry tilers;
-  if (target.add_tilers != nullptr) target.add_tilers(tilers);
-  return tilers;
-}
-
 /// On a chip, a high-precision kernel adds in a fixed order, and its key tells the backend's code.
 /// The CPU's tilers have had their say already.
 TilerRegistry tilers_for(const Graph& graph, const Compilation& compilation) {

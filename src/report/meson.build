@@ -17,9 +17,10 @@ page_files = configure_file(
 report_lib = static_library(
   'fusile_report',
   'drawings.cpp', 'patterns.cpp', 'timeline.cpp', 'dot.cpp', 'page.cpp', 'report.cpp',
+  'sweep.cpp', 'sweep_page.cpp',
   page_files,
   dependencies: fusile_matcher_dep,
-  override_options: ['optimization=1', 'unity=on', 'unity_size=8'], pic: true,
+  override_options: ['optimization=1', 'unity=on', 'unity_size=12'], pic: true,
 )
 
 report_dep = declare_dependency(link_with: report_lib, dependencies: [compile_dep, files_dep])

@@ -32,7 +32,8 @@ const Program& Report::program() const { return findings_->program; }
 
 Report make_report(const Target& target, const Graph& graph,
                    const pattern::PatternList<Graph>& patterns, const CompileOptions& options) {
-  return {graph, {detail::overridden(target, options), {}, patterns, options}};
+  return {graph,
+          {detail::overridden(target, options), detail::tilers_in(target), patterns, options}};
 }
 
 Report make_report(std::string_view target, const Graph& graph, const CompileOptions& options) {

@@ -86,7 +86,7 @@ TEST_CASE("a switch file's mistakes are named") {
   CHECK(switch_refusal("version https://git-lfs.github.com/spec/v1")
             .starts_with(": not a fusion switch file but a Git LFS pointer"));
   CHECK(switch_refusal(std::string("s\0i\0", 4)) == ": is not text; save it in UTF-8");
-  CHECK(switch_refusal("\xFF\xFEs") == ": the UTF-16 text is cut short");
+  CHECK(switch_refusal("\xFF\xFEs") == ": the UTF-16 text is cut short, or damaged");
 }
 
 }  // namespace

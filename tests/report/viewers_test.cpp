@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "files/file.hpp"
 #include "models.hpp"
 #include "onnx/files.hpp"
+#include "support/file.hpp"
 
 namespace fusile::test {
 namespace {

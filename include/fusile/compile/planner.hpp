@@ -12,6 +12,9 @@ namespace fusile::detail {
 /// With the options' core count and sizes. Throws if that makes nonsense of it.
 [[nodiscard]] Target overridden(Target target, const CompileOptions& options);
 
+/// The specialisations of `Tiler` for the chip that `target` came from.
+[[nodiscard]] TilerRegistry tilers_in(const Target& target);
+
 template <class... Parts>
 void warn(const CompileOptions& options, const Parts&... parts) {
   if (options.on_warning) options.on_warning(join_text(parts...));

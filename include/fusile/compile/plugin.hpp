@@ -2,20 +2,31 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "fusile/backend/simulator/own_kernels.hpp"
 #include "fusile/graph/op_set.hpp"
 #include "fusile/ops/builtin.hpp"
+#include "fusile/pattern/pattern_set.hpp"
 #include "fusile/runtime/version.hpp"
 #include "fusile/tiling/tiler.hpp"
 
 namespace fusile {
 
-/// Operators, for whatever takes an `OpSet`, and their tilers, for `CompileOptions::tilers`.
+/// Makes a backend's kernels for one program.
+using BackendFactory = std::function<OwnKernels(const Program&)>;
+
+/// What plug-ins bring.
 struct Extensions {
-  OpSet ops = builtin_ops();
-  TilerRegistry tilers;
+  OpSet ops = builtin_ops();             ///< For whatever takes an `OpSet`.
+  TilerRegistry tilers;                  ///< For `CompileOptions::tilers`.
+  pattern::PatternList<Graph> patterns;  ///< They join the built-in ones.
+  std::vector<Target> chips;             ///< From `target_of`. One hides a shipped one of its name.
+  /// By the name of a chip. The command runs them in place of the simulator's arithmetic.
+  std::map<std::string, BackendFactory, std::less<>> backends;
 };
 
 /// Runs the `FUSILE_PLUGIN` of the shared library at `path`, which then stays loaded for good.
@@ -37,7 +48,8 @@ constexpr std::uint64_t plugin_layout() {
   for (const std::size_t size :
        {sizeof(std::string), sizeof(std::vector<int>), sizeof(Extensions), sizeof(OpInfo),
         sizeof(Graph), sizeof(InputTile), sizeof(Call), sizeof(Target), sizeof(TilingProblem),
-        sizeof(TilingRequest), sizeof(TilingResult)})
+        sizeof(TilingRequest), sizeof(TilingResult), sizeof(Task), sizeof(Kernel), sizeof(Buffer),
+        sizeof(Instruction)})
     hash = (hash * 1'000'003) + size;
   return hash;
 }

@@ -84,6 +84,7 @@ std::optional<CacheKey> cache_key(const Graph& graph, const Compilation& compila
 
   key.add_code(cache_key);
   key.add_code(chip);
+  key.add_code(target.add_tilers);
   key.add_code(target.supports);
   key.add_code(target.accepts_scope);
   key.add_code(target.estimate_cycles);

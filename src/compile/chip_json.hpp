@@ -1,0 +1,11 @@
+#pragma once
+
+#include "../support/json.hpp"
+#include "fusile/compile/chip_file.hpp"
+
+namespace fusile::detail {
+
+/// The members of `to_json`.
+[[nodiscard]] Json::Object traits_of(const Target& target, std::span<const Target> known);
+
+}  // namespace fusile::detail
