@@ -264,7 +264,7 @@ void fields(auto& field, Is<L2Entry> auto& value) {
 void fields(auto& field, Is<Task> auto& value) {
   auto& [kernel, name, pattern, origins, slice, slices, origin, arguments, workspaces,
          argument_table_index, l2, stream, waits, signal, dram_bytes, estimated_cycles,
-         fallback_reason] = value;
+         fallback_reason, workload] = value;
   number(field, kernel, name, pattern, origins, slice, slices, origin, arguments, workspaces,
          argument_table_index, l2, stream, waits, signal, dram_bytes, estimated_cycles,
          fallback_reason);

@@ -302,7 +302,9 @@ TEST_CASE("a user's operator and tiler work alone and in graphs, linked in or lo
   Extensions loaded;
   load_plugin(FUSILE_PLUGIN_PATH, loaded);
   const Tensor x = noise({300, 200});
-  for (const auto& [ops, tilers] : {linked, loaded}) {
+  for (const Extensions& extensions : {linked, loaded}) {
+    const OpSet& ops = extensions.ops;
+    const TilerRegistry& tilers = extensions.tilers;
     ExampleBuilder b;
     const ValueId cubed =
         b.add(*ops.find("example", "Cube"), {b.matmul(b.data({9, 8}), 7)}).front();

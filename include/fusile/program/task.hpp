@@ -9,6 +9,7 @@
 
 #include "fusile/program/tile_program.hpp"
 #include "fusile/program/tiling_data.hpp"
+#include "fusile/program/workload.hpp"
 
 namespace fusile {
 
@@ -168,6 +169,8 @@ struct Task {
   Bytes dram_bytes = 0;  ///< Planned off-chip traffic.
   double estimated_cycles = 0;
   std::string fallback_reason;  ///< Why a host or scalar task is not on the cores.
+  /// By the built-in cost model, for a tiled task. Program files do not keep it.
+  std::shared_ptr<const Workload> workload;
 
   [[nodiscard]] std::int64_t block_count() const { return kernel->program.block_count(); }
 
