@@ -81,6 +81,12 @@ reference::Tolerance tolerance_for(DType dtype, const Arguments& arguments) {
   return is_float(dtype) ? reference::Tolerance{} : reference::Tolerance::exact();
 }
 
+bool draws_numbers(const Graph& graph) {
+  const std::vector<NodeId> nodes = graph.sorted_nodes();
+  return std::any_of(nodes.begin(), nodes.end(),
+                     [&](NodeId node) { return graph.attributes(node).contains("stream"); });
+}
+
 /// With `--range`, `engine` serves all of a case's data sets.
 void check_data_set(const Arguments& arguments, const Settings& settings, const onnx::Model& model,
                     const fs::path& data_set, std::optional<Engine>& engine, Verdict& verdict) {
@@ -103,6 +109,9 @@ void check_data_set(const Arguments& arguments, const Settings& settings, const 
     verdict.exit = Exit::failed;
     verdict.cause = join_text(data_set.filename().native(), ": output ", outputs[index].name, ": ",
                               comparison.description, engine->first_mistake(bindings.inputs));
+    if (!draws_numbers(loaded.graph)) continue;
+    verdict.exit = Exit::unsupported;
+    verdict.cause += "; the model draws random numbers, which differ between runtimes";
   }
   ++verdict.data_sets;
 }

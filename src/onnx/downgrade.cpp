@@ -70,7 +70,7 @@ class Downgrade {
         node_.attributes.set(row.attribute, reals);
       } else if (reals.size() != 1 || convert<float>(reals.front()) != reals.front()) {
         return false;
-      } else if (row.as == Moved::As::one_integer) {
+      } else if (row.as == Moved::As::one_integer || row.as == Moved::As::scalar_integer) {
         node_.attributes.set(row.attribute, convert<std::int64_t>(reals.front()));
       } else {
         node_.attributes.set(row.attribute, reals.front());
@@ -111,6 +111,11 @@ class Downgrade {
     if (is_softmax(op) && opset_ < 13) return respell_softmax();
     if (op == "Resize") return respell_resize();
     if (op == "Clip" && opset_ < 11 && type().dtype == DType::float64) return has(1) && has(2);
+    if (op == "DFT" && opset_ < 20 && !has(2)) {
+      node_.attributes.set("axis",
+                           integer_or(node_.attributes, "axis", std::ssize(type().shape) - 2));
+    }
+    if (op.starts_with("Random")) node_.attributes.erase("stream");
     if (op == "Split") return respell_split();
     if (op == "BatchNormalization" && opset_ < 14) {
       const bool training = integer_or(node_.attributes, "training_mode", 0) != 0;

@@ -32,7 +32,7 @@ inline constexpr Number input = 1, output = 2, name = 3, op_type = 4, attribute 
 }
 namespace attribute {
 inline constexpr Number name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8,
-                        doc_string = 13, type = 20, ref_attr_name = 21;
+                        strings = 9, doc_string = 13, type = 20, ref_attr_name = 21;
 }
 namespace tensor {
 inline constexpr Number dims = 1, data_type = 2, float_data = 4, int32_data = 5, int64_data = 7,

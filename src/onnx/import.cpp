@@ -23,9 +23,10 @@ struct NameScope {
   int opset = 0;
   const Arguments* arguments = nullptr;
   std::string prefix;
+  bool repeats = false;  ///< It lies in the body of a loop.
 
   [[nodiscard]] NameScope nested(Graph& target) const {
-    return {target, {}, opset, arguments, prefix};
+    return {target, {}, opset, arguments, prefix, repeats};
   }
 
   [[nodiscard]] ValueId find(std::string_view name) const {
@@ -176,6 +177,9 @@ class Importer {
       if (node.op == "If") return import_if(node, std::move(form), name, scope);
       if (node.op == "Loop") return import_loop(node, std::move(form), name, scope);
     }
+    if (callees_.composition(node) != nullptr) {
+      return compose(node, std::move(form.operands), arguments, name, scope);
+    }
     while (form.result_count > 1 && node.outputs[form.result_count - 1].empty() &&
            node.op != "Split") {
       --form.result_count;
@@ -188,6 +192,51 @@ class Importer {
       const std::string part_name = heir ? name : names_.take(join_text(name, '/', part.op));
       return add(scope.graph, "", std::move(part), part_name);
     });
+  }
+
+  std::vector<ValueId> compose(const NodeMessage& node, std::vector<ValueId> operands,
+                               const Arguments& arguments, const std::string& name,
+                               const NameScope& scope) {
+    composed::Source source{node.op, scope.opset,       std::move(operands), {},
+                            {},      ++composed_nodes_, scope.repeats};
+    for (const std::string_view output : node.outputs) source.wanted.push_back(!output.empty());
+    for (const auto& [key, value] : arguments) {
+      if (value->type == AttributeMessage::Type::texts) {
+        std::string list;
+        for (const std::string_view text : value->texts) list += join_text(text, ',');
+        source.attributes.set(key, list);
+      } else if (!value->graph) {
+        source.attributes.set(key, attribute_of(key, *value));
+      }
+    }
+    composed::Reader reader;
+    reader.add = [&](Graph& graph, std::string_view op, const std::vector<ValueId>& given,
+                     Attributes attributes, std::size_t count) {
+      const std::size_t dot = op.find('.');
+      const std::string_view domain = dot == std::string_view::npos ? "" : op.substr(0, dot);
+      op.remove_prefix(dot + 1);
+      return add(graph, domain, {op, given, std::move(attributes), count},
+                 names_.take(join_text(name, '/', op)));
+    };
+    reader.add_input = [&](Graph& body, const TensorType& type) {
+      return add_body_input(body, join_text(name, "/input_", body.inputs().size()), type);
+    };
+    reader.inline_graph = [&](Graph& graph, std::string_view attribute,
+                              const std::vector<ValueId>& given,
+                              const std::function<ValueId(ValueId)>& capture) {
+      const GraphMessage& body = body_of(node, attribute, given.size());
+      NameScope inner = scope.nested(graph);
+      inner.repeats = inner.repeats || &graph != &scope.graph;
+      for (std::size_t index = 0; index < given.size(); ++index)
+        inner.define(body.inputs[index].name, given[index]);
+      const auto own = defined_by(body);
+      for (const std::string_view captured : captured_names(node)) {
+        if (!own.contains(captured)) inner.values.emplace(captured, capture(scope.find(captured)));
+      }
+      return import_graph(body, inner);
+    };
+    return composed::Composer(scope.graph, std::move(source), std::move(reader))
+        .run(callees_.composition(node));
   }
 
   std::vector<ValueId> add(Graph& graph, std::string_view domain, NodeForm form,
@@ -271,7 +320,8 @@ class Importer {
     // Only the end of a long chain of calls is worth its memory in each node's name.
     constexpr std::size_t longest_prefix = 256;
     const std::string prefix = name.size() < longest_prefix ? name + '/' : std::string();
-    NameScope scope{caller.graph, {}, static_cast<int>(opset.value_or(0)), &arguments, prefix};
+    NameScope scope{caller.graph, {},     static_cast<int>(opset.value_or(0)),
+                    &arguments,   prefix, caller.repeats};
     for (std::size_t index = 0; index < function.inputs.size(); ++index) {
       scope.values[function.inputs[index]] =
           index < operands.size() ? operands[index] : ValueId::none;
@@ -283,9 +333,13 @@ class Importer {
     return results;
   }
 
-  static const GraphMessage& body_of(const NodeMessage& node, std::string_view name) {
+  static const GraphMessage& body_of(const NodeMessage& node, std::string_view name,
+                                     std::size_t inputs = 0) {
     for (const AttributeMessage& attribute : node.attributes) {
-      if (attribute.name == name && attribute.graph) return *attribute.graph;
+      if (attribute.name != name || !attribute.graph) continue;
+      if (attribute.graph->inputs.size() == inputs) return *attribute.graph;
+      fail(ErrorKind::bad_graph, "its graph must have ", inputs, " inputs, not ",
+           attribute.graph->inputs.size());
     }
     fail(ErrorKind::bad_graph, node.op, " lacks its graph ", name);
   }
@@ -305,13 +359,10 @@ class Importer {
   std::shared_ptr<const Graph> close_over(const GraphMessage& body, const NodeMessage& node,
                                           const std::vector<TensorType>& parameters,
                                           const NameScope& outer) {
-    if (body.inputs.size() != parameters.size()) {
-      fail(ErrorKind::bad_graph, "its graph must have ", parameters.size(), " inputs, not ",
-           body.inputs.size());
-    }
     count_expansion(node.encoded_size);
     const auto closed = std::make_shared<Graph>();
     NameScope scope = outer.nested(*closed);
+    scope.repeats = scope.repeats || node.op == "Loop";
     for (std::size_t index = 0; index < parameters.size(); ++index) {
       const std::string_view name = body.inputs[index].name;
       scope.define(name, add_body_input(*closed, name, parameters[index]));
@@ -394,13 +445,13 @@ class Importer {
 
   std::vector<ValueId> import_loop(const NodeMessage& node, NodeForm form, const std::string& name,
                                    NameScope& scope) {
-    const GraphMessage& message = body_of(node, "body");
     form.operands.resize(std::max<std::size_t>(form.operands.size(), 2), ValueId::none);
+    const GraphMessage& message = body_of(node, "body", form.operands.size());
     std::vector<TensorType> parameters{{DType::int64, {}}, {DType::boolean, {}}};
     for (std::size_t index = 0; index < form.operands.size(); ++index) {
       if (index < 2) {
         // Some exporters declare these two as vectors of one element.
-        const bool declared = index < message.inputs.size() && message.inputs[index].shape;
+        const bool declared = message.inputs[index].shape.has_value();
         if (declared && message.inputs[index].shape->size() == 1) parameters[index].shape = {1};
       } else if (form.operands[index] == ValueId::none) {
         fail(ErrorKind::bad_graph, "Loop lacks carried value ", index - 2);
@@ -423,6 +474,7 @@ class Importer {
   UniqueNames names_;
   std::vector<bool> keeps_name_;  ///< For each node of the main graph.
   std::size_t nested_symbols_ = 0;
+  std::int64_t composed_nodes_ = 0;
   std::size_t expanded_size_ = 0;
   WorkLimit limit_;  ///< One for all of the model's Ifs and Loops.
 };

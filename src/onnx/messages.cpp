@@ -217,6 +217,10 @@ AttributeMessage parse_attribute(std::string_view message, int depth) {
         implied = Type::graph;
         attribute.graph = std::make_unique<GraphMessage>(parse_graph(in.text(), depth + 1));
         break;
+      case f::strings:
+        implied = Type::texts;
+        attribute.texts.push_back(in.text());
+        break;
       case f::floats:
         implied = Type::reals;
         in.each_real([&](float value) { attribute.reals.push_back(value); });

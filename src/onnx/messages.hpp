@@ -52,7 +52,17 @@ struct GraphMessage;
 
 struct AttributeMessage {
   /// `AttributeProto.AttributeType`, as far as operators use it.
-  enum class Type : std::uint8_t { undefined, real, integer, text, tensor, graph, reals, integers };
+  enum class Type : std::uint8_t {
+    undefined,
+    real,
+    integer,
+    text,
+    tensor,
+    graph,
+    reals,
+    integers,
+    texts
+  };
 
   std::string_view name;
   std::string_view reference;  ///< The attribute of the enclosing function that gives the value.
@@ -60,6 +70,7 @@ struct AttributeMessage {
   double real = 0;
   std::int64_t integer = 0;
   std::string_view text;
+  std::vector<std::string_view> texts;
   std::vector<double> reals;
   std::vector<std::int64_t> integers;
   std::unique_ptr<TensorMessage> tensor;

@@ -20,7 +20,7 @@ inline bool is_named(std::string_view op, std::string_view row) {
 
 /// An attribute that became an operand in opset `since`.
 struct Moved {
-  enum class As : std::uint8_t { integers, one_integer, reals, real, element };
+  enum class As : std::uint8_t { integers, one_integer, scalar_integer, reals, real, element };
   std::string_view op;
   int since;
   std::string_view attribute;
@@ -28,9 +28,10 @@ struct Moved {
   As as = As::integers;
 };
 
-inline constexpr std::array<Moved, 15> moved_attributes{{
+inline constexpr std::array<Moved, 16> moved_attributes{{
     {"Clip", 11, "min", 1, Moved::As::element},
     {"Clip", 11, "max", 2, Moved::As::element},
+    {"DFT", 20, "axis", 2, Moved::As::scalar_integer},
     {"Dropout", 12, "ratio", 1, Moved::As::real},
     {"Pad", 11, "pads", 1},
     {"Pad", 11, "value", 2, Moved::As::element},

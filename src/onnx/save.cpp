@@ -13,6 +13,8 @@ namespace {
 
 /// For a graph that came from no file: recent, and one that runtimes have caught up with.
 constexpr int default_opset = 21;
+/// Runtimes have no kernels for the broadcasting of opset 6.
+constexpr int oldest_written_opset = 7;
 
 /// Less than this is not worth a second file.
 constexpr Bytes least_external_data = 1_MiB;
@@ -133,7 +135,7 @@ onnx::Saved onnx::save(const std::filesystem::path& path, const Graph& graph,
   const SourceFiles sources(graph.metadata());
   sources.require_no_data(path);
   auto opset = static_cast<int>(std::clamp<std::int64_t>(
-      fact_or(graph.metadata(), "opset", default_opset), oldest_opset, newest_opset));
+      fact_or(graph.metadata(), "opset", default_opset), oldest_written_opset, newest_opset));
   std::unique_ptr<const LoweredGraph> lowered;
   while (!(lowered = lower(graph, groups, opset))) {
     if (++opset > newest_opset) fail(ErrorKind::bad_rule, "a decomposition never ends");

@@ -105,7 +105,8 @@ class Survey {
   void note_operator(const NodeMessage& node, const OpsetImports& opsets) {
     if (node.op.empty()) fail(ErrorKind::bad_graph, "a node has no operator");
     if (!node.domain.empty()) {
-      if (callees_.op(node.domain, node.op) != nullptr) return;
+      if (callees_.op(node.domain, node.op) != nullptr || callees_.composition(node) != nullptr)
+        return;
       operators_.insert(join_text(node.domain, '.', node.op));
       return;
     }
@@ -116,7 +117,8 @@ class Survey {
       others_.insert(join_text("opset ", *opset, " (", onnx::oldest_opset, " to ",
                                onnx::newest_opset, " are read)"));
     }
-    if (node.op != "Constant" && callees_.op("", successor_of(node.op)) == nullptr) {
+    if (node.op != "Constant" && callees_.op("", successor_of(node.op)) == nullptr &&
+        callees_.composition(node) == nullptr) {
       operators_.emplace(node.op);
     }
     for (const AttributeMessage& attribute : node.attributes) {
@@ -158,6 +160,11 @@ Callees::Callees(const ModelMessage& model, const OpSet& ops) {
 const FunctionMessage* Callees::function(const NodeMessage& node) const {
   const auto found = functions_.find({node.domain, node.op, node.overload});
   return found == functions_.end() ? nullptr : found->second;
+}
+
+composed::Composer::Composition Callees::composition(const NodeMessage& node) const {
+  const bool is_callers = !node.domain.empty() && op(node.domain, node.op) != nullptr;
+  return is_callers ? nullptr : composed::composition_of(node.domain, node.op);
 }
 
 const OpInfo* Callees::op(std::string_view domain, std::string_view name) const {

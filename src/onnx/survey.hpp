@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "composed/composer.hpp"
 #include "fusile/graph/op_set.hpp"
 #include "messages.hpp"
 
@@ -26,6 +27,9 @@ class Callees {
 
   /// Null unless the node is to be inlined.
   [[nodiscard]] const FunctionMessage* function(const NodeMessage& node) const;
+  /// Null unless the node is to be composed of other operators. A caller's own operator comes
+  /// first.
+  [[nodiscard]] composed::Composer::Composition composition(const NodeMessage& node) const;
   [[nodiscard]] const OpInfo* op(std::string_view domain, std::string_view name) const;
 
  private:

@@ -20,6 +20,9 @@ class Upgrade {
   std::vector<ValueId> run() {
     // Without its first operand the node is invalid, and adding it says so.
     if (node_.operand(0) == ValueId::none) return add_(std::move(node_));
+    if (opset_ < 7) leave_opset_6();
+    if (node_.op == "DFT" && opset_ < 20)
+      node_.attributes.set("axis", integer_or(node_.attributes, "axis", 1));
     apply_tables();
     const std::string_view op = node_.op;
     if (is_softmax(op) && opset_ < 13) return flattening_softmax();
@@ -59,6 +62,9 @@ class Upgrade {
       case Moved::As::integers:
         return constants_.integers(to_shape(attributes.integers(row.attribute)));
       case Moved::As::one_integer: return constants_.integers({attributes.integer(row.attribute)});
+      case Moved::As::scalar_integer:
+        return constants_.scalar(static_cast<double>(attributes.integer(row.attribute)),
+                                 DType::int64);
       case Moved::As::real: return constants_.scalar(attributes.real(row.attribute));
       case Moved::As::element:
         return constants_.scalar(attributes.real(row.attribute), data().dtype);
@@ -79,6 +85,37 @@ class Upgrade {
     if (node_.op == "RoiAlign" && opset_ < 16) {
       node_.attributes.set("coordinate_transformation_mode", "output_half_pixel");
     }
+  }
+
+  /// A second operand lined up with the first from `axis` on, and training was an attribute.
+  void leave_opset_6() {
+    Attributes& given = node_.attributes;
+    const std::string_view op = node_.op;
+    if (op == "Dropout" && integer_or(given, "is_test", 0) == 0) {
+      fail(ErrorKind::unsupported, "Dropout of opset 6 is supported only with is_test=1");
+    }
+    if (op == "Upsample" && given.contains("height_scale")) {
+      given.set("scales",
+                std::vector{1.0, 1.0, given.real("height_scale"), given.real("width_scale")});
+    }
+    const ValueId second = node_.operand(1);
+    const bool by_channel =
+        op == "PRelu" && second != ValueId::none && graph_.type(second).rank() == 1;
+    const bool aligns = lists(" Add And Div Equal Greater Less Mul Or Pow Sub Xor ", op);
+    if (second != ValueId::none && (by_channel || (aligns && given.contains("axis")))) {
+      const auto rank = std::ssize(data().shape);
+      const std::int64_t axis = by_channel ? 1 : std::clamp(given.integer("axis"), -rank, rank);
+      Shape later;
+      for (auto next = std::ssize(graph_.type(second).shape);
+           next < (axis < 0 ? -axis : rank - axis); ++next) {
+        later.emplace_back(next);
+      }
+      if (!later.empty())
+        node_.set_operand(1, add("Unsqueeze", {second, constants_.integers(later)}));
+      given.erase("axis");
+    }
+    for (const char* gone : {"broadcast", "height_scale", "is_test", "width_scale"})
+      given.erase(gone);
   }
 
   /// Its bounds were floats, whatever the type, and so were their defaults.

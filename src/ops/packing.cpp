@@ -1,5 +1,8 @@
 #include "fusile/ops/detail/packing.hpp"
 
+#include <array>
+#include <numeric>
+
 namespace fusile::detail {
 
 Tensor packed(const Tensor& tensor) {
@@ -26,6 +29,14 @@ Tensor unpacked(DType dtype, const Extents& extents, const std::byte* bytes) {
     bit += bits;
   }
   return result;
+}
+
+Tensor numbers_in_bytes(DType element, DType dtype) {
+  std::array<std::uint8_t, 256> bytes{};
+  std::iota(bytes.begin(), bytes.end(), 0);
+  const Extents extents{256, 8 / bits_of(element)};
+  return {dtype, extents,
+          unpacked(element, extents, std::as_bytes(std::span(bytes)).data()).values<double>()};
 }
 
 }  // namespace fusile::detail

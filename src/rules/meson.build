@@ -31,7 +31,7 @@ rules_lib = static_library(
   'fusile_rules',
   'common.cpp', 'weights.cpp',
   'attention.cpp', 'elementwise.cpp', 'layers.cpp', 'normalization.cpp', 'simplification.cpp',
-  'quantized.cpp', 'spellings.cpp', 'training.cpp',
+  'packed.cpp', 'quantized.cpp', 'spellings.cpp', 'training.cpp',
   objects: rules_objects, dependencies: ops_dep, cpp_args: precompiled_engine, pic: true,
   # One unit reads the operators' headers once, which is most of the time to build.
   override_options: ['optimization=1', 'unity=on', 'unity_size=16'],

@@ -33,7 +33,7 @@ pattern::PatternList<Graph> builtin_rules() {
   static const pattern::PatternList<Graph> all =
       rules::simplification_rules() + rules::attention_rules() + rules::normalization_rules() +
       rules::elementwise_rules() + rules::layer_rules() + rules::quantized_rules() +
-      rules::spelling_rules();
+      rules::packed_rules() + rules::spelling_rules();
   return all;
 }
 

@@ -267,9 +267,9 @@ TEST_CASE("all that is unsupported is listed at once") {
                              node("Cast", {"a"}, {"b"}) + with_integer("to", 14),
                              node("If", {"b"}, {"y"}) + with_graph("then_branch", branch)},
                             {"y"}),
-                      6)) ==
+                      5)) ==
         "unsupported: operators Mystery, com.acme.Odd\\x0aName; element types complex64, string; "
-        "opset 6 (7 to 29 are read); sequences");
+        "opset 5 (6 to 29 are read); sequences");
 }
 
 TEST_CASE("a graph that breaks ONNX's rules is refused with the cause") {

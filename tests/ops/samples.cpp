@@ -129,6 +129,13 @@ GridSample f[n,c,H,W] f[n,A,b,2] mode=cubic padding_mode=reflection
 GridSample f[n,c,W] f[n,A,1] align_corners=1
 NegativeLogLikelihoodLoss f[n,5,A] i[n,A]~0:5 f[5] reduction=none ignore_index=1
 SoftmaxCrossEntropyLoss f[N,5] i[N]~0:5 *2
+PackedMatMul f[a,M,B,4] u8[N,B,2] f[N,B] u8[N,B]~0:16 element=21
+PackedMatMul f[B,3] u8[N,B,3] f[N,1] element=17 zero_point=1
+DFT f[a,B,C,2] i[]{A} i[]{1} inverse=1
+DFT f[A,B,1] onesided=1
+NonMaxSuppression f[a,B,4] f[a,c,B] i{3} f{0.2}
+Unique i[a,B]~0:2 axis=1 *4
+RandomUniformLike|RandomNormalLike f[a,B,C] seed=2
 QuantizeLinear f[a,B,c] f[B]~0.01:0.1 i8[B]
 QuantizeLinear f[a,B] f[]~0.01:0.1
 DequantizeLinear i8[a,7] f[a,3] i8[a,3] block_size=3

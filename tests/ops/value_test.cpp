@@ -150,6 +150,50 @@ TEST_CASE("quantisation rounds ties to even, and saturates") {
     MatMulInteger u8[2,1]{3,5} u8[1,2]{4,6} u8{1,2} u8{0,1} -> i32[2,2]{8,10,12,15})");
 }
 
+TEST_CASE("transforms, boxes and distinct elements") {
+  check_values(R"(
+    DFT f[4,1]{1,2,3,4} -> f[4,2]{10,0,-2,2,-2,0,-2,-2}
+    DFT f[3,1]{1,2,3} onesided=1 -> f[2,2]{6,0,-1.5,0.8660254}
+    DFT f[2,2]{6,0,-1.5,0.8660254} i[]{3} onesided=1 inverse=1 -> f[3,1]{1,2,3}
+    NonMaxSuppression f[1,3,4]{0,0,2,2,2,2,0,1,5,5,6,6} f[1,1,3]{1,2,1} i{9} f{0.4} -> i[2,3]{0,0,1,0,0,2}
+    NonMaxSuppression f[1,2,4]{0,0,2,2,2,2,0,1} f[1,1,2]{1,1} i{9} f{0.5} -> i[2,3]{0,0,0,0,0,1}
+    NonMaxSuppression f[1,1,4]{0,0,2,2} f[1,1,1]{1} i{9} _ f{1} -> i[0,3]
+    Unique f{3,nan,1,3,nan} *4 -> f{1,3,nan} i{2,0,1} i{1,2,0,1,2} i{1,2,2}
+    Unique i[2,3]{2,1,2,0,5,0} axis=1 sorted=0 *2 -> i[2,2]{2,1,0,5} i{0,1})");
+}
+
+TEST_CASE("compact floats keep each of their numbers, and round halfway to the even one") {
+  using enum DType;
+  for (const auto& [dtype, largest] : {std::pair{float8e4m3fn, 448},
+                                       {float8e4m3fnuz, 240},
+                                       {float8e5m2, 57344},
+                                       {float8e5m2fnuz, 57344},
+                                       {float4e2m1, 6}}) {
+    CAPTURE(dtype);
+    CHECK(detail::saturate_compact(dtype, HUGE_VAL) == largest);
+    for (unsigned code = 0; detail::decode_compact(dtype, code) < largest; ++code) {
+      const double number = detail::decode_compact(dtype, code);
+      const double next = detail::decode_compact(dtype, code + 1);
+      CHECK(detail::encode_compact(dtype, next) == code + 1);
+      CHECK(detail::encode_compact(dtype, (number + next) / 2) == code + (code % 2));
+      CHECK(detail::decode_compact(dtype, detail::encode_compact(dtype, -next)) == -next);
+    }
+  }
+}
+
+TEST_CASE("casting and quantising to compact types") {
+  const auto made = [](std::string_view text) {
+    Random random(0);
+    return detail::join_text(TextNode(text, random).evaluate()[0].values<double>());
+  };
+  CHECK(made("Cast f{0.3,1e6,-inf} to=17") == "[0.3125, 448, -448]");
+  CHECK(made("Cast f{1e6} to=19 saturate=0") == "[inf]");
+  CHECK(made("Cast f{1.1,4,0.3} to=24") == "[2, 4, 0.5]");
+  CHECK(made("Cast f{1.1,1.5} to=24 round_mode=nearest") == "[1, 2]");
+  CHECK(made("Cast i{7,8,-9} to=22") == "[7, -8, 7]");
+  CHECK(made("QuantizeLinear f{5,99,-99} f[]{2} output_dtype=22") == "[2, 7, -8]");
+}
+
 TEST_CASE("a refusal says what is wrong") {
   const auto invalid = [](std::string_view text) { return refusal(ErrorKind::bad_graph, text); };
   CHECK(invalid("Add f[2] i[2]") == "operand 1 must hold float32, not int64");

@@ -225,7 +225,7 @@ TEST_CASE("every built-in rule passes the rule checker, and those listed as prov
   for (const pattern::PatternInfo& rule : all.patterns()) {
     const bool listed = testing::evidence_for(rule.name) == "proved";
     // These need graphs of their own, and are checked in their families' test files.
-    if (spellings.find(rule.name) != nullptr) continue;
+    if (spellings.find(rule.name) != nullptr || rule.name == "packed_product") continue;
     if (!listed && (quantized.find(rule.name) != nullptr || rule.name == "adam_update")) continue;
     const testing::RuleProof proof =
         testing::prove_rule(all, rule.name, solver, options_for(rule.name));

@@ -19,7 +19,7 @@ struct ModelFile;
 namespace onnx {
 
 /// The versions of ONNX's own operator set that are read and written.
-inline constexpr int oldest_opset = 7;
+inline constexpr int oldest_opset = 6;
 inline constexpr int newest_opset = 29;
 
 /// Reads an ONNX model. Its large weights are read only when they are needed, from files that the

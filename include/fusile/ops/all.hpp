@@ -9,7 +9,9 @@
 #include "fusile/ops/cast.hpp"
 #include "fusile/ops/control.hpp"
 #include "fusile/ops/convolution.hpp"
+#include "fusile/ops/detection.hpp"
 #include "fusile/ops/einsum.hpp"
+#include "fusile/ops/fourier.hpp"
 #include "fusile/ops/fused.hpp"
 #include "fusile/ops/fused_attention.hpp"
 #include "fusile/ops/gather.hpp"
@@ -20,11 +22,13 @@
 #include "fusile/ops/matmul.hpp"
 #include "fusile/ops/movement.hpp"
 #include "fusile/ops/normalization.hpp"
+#include "fusile/ops/packed.hpp"
 #include "fusile/ops/pooling.hpp"
 #include "fusile/ops/quantization.hpp"
 #include "fusile/ops/quantized.hpp"
 #include "fusile/ops/quantized_sampling.hpp"
 #include "fusile/ops/quantized_vector.hpp"
+#include "fusile/ops/random.hpp"
 #include "fusile/ops/ranking.hpp"
 #include "fusile/ops/reduction.hpp"
 #include "fusile/ops/rescaling.hpp"
@@ -46,5 +50,6 @@ using AllFamilies =
            ControlOps, MatMulOps, ConvolutionOps, PoolingOps, ReductionOps, SoftmaxOps,
            NormalizationOps, RescalingOps, QuantizationOps, AttentionOps, RotaryOps, EinsumOps,
            ResizeOps, SamplingOps, LossOps, FusedOps, FusedAttentionOps, QuantizedOps,
-           QuantizedVectorOps, QuantizedSamplingOps, TrainingOps>;
+           QuantizedVectorOps, QuantizedSamplingOps, TrainingOps, DetectionOps, FourierOps,
+           PackedOps, RandomOps>;
 }  // namespace fusile::detail::kit

@@ -15,15 +15,30 @@ inline Integers nonzero_positions(const TensorView& view) {
   return positions;
 }
 
+/// A constant whose elements decide a shape.
+inline Tensor deciding_tensor(const Constant& constant) {
+  // Every inference of the node runs the recipe again.
+  constexpr double most_work = 0x1p24;
+  require_supported(constant.work() <= most_work,
+                    {"its shape depends on a computed constant, ", constant.type(),
+                     ", that takes too long to fold; store that constant instead"});
+  return constant.evaluate();
+}
+
+/// The operands, if all that are present are constants.
+inline std::optional<std::vector<Tensor>> deciding_tensors(const Signature& node) {
+  std::vector<Tensor> tensors;
+  for (const OperandFacts& facts : node.operands) {
+    if (facts.type != nullptr && facts.constant == nullptr) return std::nullopt;
+    tensors.push_back(facts.type == nullptr ? Tensor() : deciding_tensor(*facts.constant));
+  }
+  return tensors;
+}
+
 inline Dim nonzero_count(const Signature& node, std::size_t operand) {
   const Constant* constant = node.operands[operand].constant;
   if (constant == nullptr) return Dim::unknown();
-  // Every inference of the node runs the recipe again.
-  constexpr double most_work = 0x1p24;
-  require_supported(constant->work() <= most_work,
-                    {"its shape depends on a computed constant, ", node.type(operand),
-                     ", that takes too long to fold; store that constant instead"});
-  return std::ssize(nonzero_positions(constant->evaluate().view()));
+  return std::ssize(nonzero_positions(deciding_tensor(*constant).view()));
 }
 
 }  // namespace fusile::detail::kit

@@ -13,6 +13,7 @@ namespace fusile::rules {
 [[nodiscard]] pattern::PatternList<Graph> elementwise_rules();
 [[nodiscard]] pattern::PatternList<Graph> layer_rules();
 [[nodiscard]] pattern::PatternList<Graph> quantized_rules();
+[[nodiscard]] pattern::PatternList<Graph> packed_rules();
 [[nodiscard]] pattern::PatternList<Graph> training_rules();
 
 }  // namespace fusile::rules

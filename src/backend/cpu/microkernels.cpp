@@ -29,6 +29,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/depthwise.inc"
 #include "simd/integer.inc"
 #include "simd/map.inc"
+#include "simd/packed.inc"
 #include "simd/product.inc"
 #include "simd/rows.inc"
 #include "simd/window.inc"
@@ -57,7 +58,9 @@ const Microkernels& table() {
                                     widen,
                                     dequantize,
                                     quantize,
-                                    requantize};
+                                    requantize,
+                                    nibble_product,
+                                    dequantize_nibbles};
   return kernels;
 }
 

@@ -205,6 +205,17 @@ struct Scores {
   float* total = nullptr;  ///< Of e^(score - most).
 };
 
+/// One column of weights, in blocks of 4-bit codes that each have a scale and a zero point.
+struct NibbleColumn {
+  const std::uint8_t* bytes = nullptr;
+  Index block_step = 0;  ///< In bytes.
+  Index blocks = 0;
+  Index block_size = 0;  ///< A multiple of 8.
+  const float* scales = nullptr;
+  const float* zeros = nullptr;
+  std::uint32_t flip = 0;  ///< The bits to invert in each eight codes.
+};
+
 struct Microkernels {
   std::string_view instruction_set;
   Index lanes;
@@ -239,6 +250,8 @@ struct Microkernels {
   /// Encodes (sums + biases) * scales.
   void (*requantize)(const std::int32_t* sums, const double* biases, const double* scales,
                      ByteCode code, std::uint8_t* to, Index count);
+  float (*nibble_product)(const NibbleColumn&, const float* row);
+  void (*dequantize_nibbles)(const NibbleColumn&, float* to);
 };
 
 /// Those that this machine can run, the best first.

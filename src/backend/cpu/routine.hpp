@@ -191,6 +191,7 @@ std::unique_ptr<Routine> row_routine(const Operation& operation);
 std::unique_ptr<Routine> attention_routine(const Operation& operation);
 std::unique_ptr<Routine> gather_routine(const Operation& operation);
 std::unique_ptr<Routine> integer_routine(const Operation& operation);
+std::unique_ptr<Routine> packed_routine(const Operation& operation);
 std::unique_ptr<Routine> typed_routine(const Operation& operation);
 
 std::unique_ptr<Routine> routine_for(const OpInfo& op, const Signature& node,

@@ -15,7 +15,9 @@ constexpr Bytes packed_size(DType dtype, std::int64_t count) {
 
 /// A vector of uint8, or `tensor` itself if its elements fill their bytes.
 Tensor packed(const Tensor& tensor);
-/// @pre bits_of(dtype) < 8
+/// @pre size_of(dtype) == 1
 Tensor unpacked(DType dtype, const Extents& extents, const std::byte* bytes);
+/// Row `b` has the numbers of type `element` that the byte `b` packs, as `dtype`.
+Tensor numbers_in_bytes(DType element, DType dtype);
 
 }  // namespace fusile::detail
