@@ -1,10 +1,13 @@
 #include "import.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <optional>
 #include <unordered_set>
 #include <utility>
 
+#include "fusile/graph/builder.hpp"
 #include "fusile/graph/fold.hpp"
 #include "fusile/ops/detail/interpreter.hpp"
 #include "names.hpp"
@@ -110,6 +113,9 @@ class Importer {
     std::vector<ValueId> outputs;
     outputs.reserve(graph.outputs.size());
     for (const ValueMessage& output : graph.outputs) {
+      if (!output.container.empty() && scope.find(output.name) == ValueId::none) {
+        fail(ErrorKind::unsupported, "an optional value that is empty cannot leave its graph");
+      }
       const DType made = scope.graph.type(outputs.emplace_back(scope.require(output.name))).dtype;
       if (output.element_type == 0 || dtype_of_code(output.element_type) == made) continue;
       fail(ErrorKind::bad_graph, "output ", printable(output.name), " is declared as ",
@@ -118,10 +124,10 @@ class Importer {
     return outputs;
   }
 
-  static void add_outputs(const GraphMessage& graph, NameScope& scope,
-                          const std::vector<ValueId>& outputs) {
+  void add_outputs(const GraphMessage& graph, NameScope& scope,
+                   const std::vector<ValueId>& outputs) {
     for (std::size_t index = 0; index < outputs.size(); ++index) {
-      scope.graph.add_output(graph.outputs[index].name, outputs[index]);
+      scope.graph.add_output(graph.outputs[index].name, as_tensor(outputs[index], scope));
     }
   }
 
@@ -174,11 +180,16 @@ class Importer {
     }
     if (node.domain.empty()) {
       if (node.op == "Constant") return {scope.graph.add_constant(constant_of(arguments))};
+      // An optional value is its element, or else an absent operand.
+      const bool passes_on = node.op == "Identity" && !node.inputs.empty() &&
+                             !node.inputs[0].empty() &&
+                             (form.operand(0) == ValueId::none || is_list(form.operand(0), scope));
+      if (node.op == "Optional" || passes_on) return {form.operand(0)};
       if (node.op == "If") return import_if(node, std::move(form), name, scope);
       if (node.op == "Loop") return import_loop(node, std::move(form), name, scope);
     }
-    if (callees_.composition(node) != nullptr) {
-      return compose(node, std::move(form.operands), arguments, name, scope);
+    if (const auto composition = callees_.composition(node)) {
+      return compose(composition, node, std::move(form.operands), arguments, name, scope);
     }
     while (form.result_count > 1 && node.outputs[form.result_count - 1].empty() &&
            node.op != "Split") {
@@ -194,9 +205,9 @@ class Importer {
     });
   }
 
-  std::vector<ValueId> compose(const NodeMessage& node, std::vector<ValueId> operands,
-                               const Arguments& arguments, const std::string& name,
-                               const NameScope& scope) {
+  std::vector<ValueId> compose(composed::Composer::Composition composition, const NodeMessage& node,
+                               std::vector<ValueId> operands, const Arguments& arguments,
+                               const std::string& name, const NameScope& scope) {
     composed::Source source{node.op, scope.opset,       std::move(operands), {},
                             {},      ++composed_nodes_, scope.repeats};
     for (const std::string_view output : node.outputs) source.wanted.push_back(!output.empty());
@@ -209,7 +220,7 @@ class Importer {
         source.attributes.set(key, attribute_of(key, *value));
       }
     }
-    composed::Reader reader;
+    composed::Reader reader{.lists = &lists_};
     reader.add = [&](Graph& graph, std::string_view op, const std::vector<ValueId>& given,
                      Attributes attributes, std::size_t count) {
       const std::size_t dot = op.find('.');
@@ -224,25 +235,60 @@ class Importer {
     reader.inline_graph = [&](Graph& graph, std::string_view attribute,
                               const std::vector<ValueId>& given,
                               const std::function<ValueId(ValueId)>& capture) {
-      const GraphMessage& body = body_of(node, attribute, given.size());
-      NameScope inner = scope.nested(graph);
-      inner.repeats = inner.repeats || &graph != &scope.graph;
-      for (std::size_t index = 0; index < given.size(); ++index)
-        inner.define(body.inputs[index].name, given[index]);
-      const auto own = defined_by(body);
-      for (const std::string_view captured : captured_names(node)) {
-        if (!own.contains(captured)) inner.values.emplace(captured, capture(scope.find(captured)));
-      }
-      return import_graph(body, inner);
+      std::vector<ValueId> results =
+          inline_graph(body_of(node, attribute, given.size()), node, given, scope, graph,
+                       [&](ValueId value) { return capture(as_tensor(value, scope)); });
+      for (ValueId& result : results) result = as_tensor(result, scope.nested(graph));
+      return results;
     };
-    return composed::Composer(scope.graph, std::move(source), std::move(reader))
-        .run(callees_.composition(node));
+    return composed::Composer(scope.graph, std::move(source), std::move(reader)).run(composition);
+  }
+
+  [[nodiscard]] bool is_list(ValueId value, const NameScope& scope) const {
+    return lists_.find(scope.graph, value) != nullptr;
+  }
+
+  /// Only tensors pass between graphs, so a list becomes a stack.
+  ValueId as_tensor(ValueId value, const NameScope& scope) {
+    if (!is_list(value, scope)) return value;
+    return compose(composed::stacked_sequence, {}, {value}, {}, names_.take("sequence"), scope)
+        .front();
+  }
+
+  /// What the graphs of `node` see of `scope`.
+  NameScope captures_of(const NodeMessage& node, const NameScope& scope) {
+    NameScope seen = scope.nested(scope.graph);
+    for (const std::string_view name : captured_names(node)) {
+      seen.values[name] = as_tensor(scope.find(name), scope);
+    }
+    return seen;
+  }
+
+  /// Adds the nodes of `body` to `target`, and returns its outputs.
+  std::vector<ValueId> inline_graph(
+      const GraphMessage& body, const NodeMessage& node, const std::vector<ValueId>& arguments,
+      const NameScope& scope, Graph& target,
+      const std::function<ValueId(ValueId)>& capture = std::identity()) {
+    NameScope inner = scope.nested(target);
+    inner.repeats = inner.repeats || &target != &scope.graph;
+    for (std::size_t index = 0; index < arguments.size(); ++index) {
+      inner.define(body.inputs[index].name, arguments[index]);
+    }
+    const auto own = defined_by(body);
+    for (const std::string_view captured : captured_names(node)) {
+      if (!own.contains(captured)) inner.values.emplace(captured, capture(scope.find(captured)));
+    }
+    return import_graph(body, inner);
   }
 
   std::vector<ValueId> add(Graph& graph, std::string_view domain, NodeForm form,
                            const std::string& name) {
     const OpInfo* op = callees_.op(domain, form.op);
     if (op == nullptr) fail(ErrorKind::unsupported, "unsupported: operator ", form.op);
+    for (const ValueId operand : form.operands) {
+      if (lists_.find(graph, operand) != nullptr)
+        fail(ErrorKind::bad_graph, form.op, " takes no sequence");
+    }
     const NodeId node =
         graph.add_node(*op, form.operands, std::move(form.attributes), form.result_count, name);
     std::vector<ValueId> results;
@@ -355,17 +401,24 @@ class Importer {
   }
 
   /// Imports `body` as a closed graph. It takes `parameters`, then the captures of `node` but for
-  /// constants, which it shares instead.
+  /// constants, which it shares instead. The inputs at the positions `collected` are sequences that
+  /// each step of a Loop appends to; the elements become its last outputs.
   std::shared_ptr<const Graph> close_over(const GraphMessage& body, const NodeMessage& node,
                                           const std::vector<TensorType>& parameters,
-                                          const NameScope& outer) {
+                                          const NameScope& outer,
+                                          const std::vector<std::size_t>& collected = {}) {
     count_expansion(node.encoded_size);
     const auto closed = std::make_shared<Graph>();
     NameScope scope = outer.nested(*closed);
     scope.repeats = scope.repeats || node.op == "Loop";
-    for (std::size_t index = 0; index < parameters.size(); ++index) {
+    const auto collects = [&](std::size_t index) {
+      return std::binary_search(collected.begin(), collected.end(), index);
+    };
+    for (std::size_t index = 0; index < body.inputs.size(); ++index) {
       const std::string_view name = body.inputs[index].name;
-      scope.define(name, add_body_input(*closed, name, parameters[index]));
+      scope.define(name, collects(index)
+                             ? lists_.add(*closed, {.carried = index})
+                             : add_body_input(*closed, name, parameters[closed->inputs().size()]));
     }
     const auto own = defined_by(body);
     for (const std::string_view name : captured_names(node)) {
@@ -377,7 +430,19 @@ class Importer {
       }
       if (!own.contains(name)) scope.values[name] = value;
     }
-    add_outputs(body, scope, import_graph(body, scope));
+    const std::vector<ValueId> outputs = import_graph(body, scope);
+    for (std::size_t index = 0; index < outputs.size(); ++index) {
+      if (!collects(index + 1))
+        closed->add_output(body.outputs[index].name, as_tensor(outputs[index], scope));
+    }
+    for (const std::size_t index : collected) {
+      const composed::List* list = lists_.find(*closed, outputs[index - 1]);
+      if (list == nullptr || list->carried != index || list->items.size() != 1) {
+        fail(ErrorKind::unsupported,
+             "each step must append one element to a sequence that starts empty");
+      }
+      closed->add_output(body.outputs[index - 1].name, list->items.front());
+    }
     return closed;
   }
 
@@ -408,18 +473,14 @@ class Importer {
     if (condition != nullptr && condition->size() == 1) {
       // Exporters test shapes this way, and the other branch need not even suit them.
       const bool taken = condition->evaluate().values<double>().front() != 0;
-      const GraphMessage& branch = body_of(node, taken ? "then_branch" : "else_branch");
-      NameScope inner = scope.nested(scope.graph);
-      const auto own = defined_by(branch);
-      for (const std::string_view captured : captured_names(node)) {
-        if (!own.contains(captured)) inner.values[captured] = scope.find(captured);
-      }
-      return import_graph(branch, inner);
+      return inline_graph(body_of(node, taken ? "then_branch" : "else_branch"), node, {}, scope,
+                          scope.graph);
     }
+    const NameScope seen = captures_of(node, scope);
     for (const std::string_view branch : {"then_branch", "else_branch"}) {
-      form.attributes.set(branch, close_over(body_of(node, branch), node, {}, scope));
+      form.attributes.set(branch, close_over(body_of(node, branch), node, {}, seen));
     }
-    pass_captures(node, form, scope);
+    pass_captures(node, form, seen);
     return add(scope.graph, "", std::move(form), name);
   }
 
@@ -443,27 +504,86 @@ class Importer {
     return widened;
   }
 
+  /// A short Loop that works on lists is read step by step, so that their elements may differ in
+  /// shape. Nothing if its steps are not known.
+  std::optional<std::vector<ValueId>> unroll_over_lists(const NodeMessage& node,
+                                                        const GraphMessage& body,
+                                                        std::vector<ValueId> values,
+                                                        const NameScope& scope) {
+    constexpr double most_steps = 256;
+    std::vector<ValueId> read = values;
+    for (const std::string_view name : captured_names(node)) read.push_back(scope.find(name));
+    if (std::none_of(read.begin(), read.end(),
+                     [&](ValueId value) { return is_list(value, scope); }))
+      return std::nullopt;
+    const auto number = [&](ValueId value) -> std::optional<double> {
+      const Constant* known = value == ValueId::none ? nullptr : scope.graph.constant(value);
+      if (known == nullptr || known->size() != 1) return std::nullopt;
+      return known->evaluate().values<double>().front();
+    };
+    const double count = number(values[0]).value_or(0);
+    if (count < 1 || count > most_steps) return std::nullopt;
+    NodeBuilder constants(scope.graph);
+    if (values[1] == ValueId::none) values[1] = constants.scalar(1, DType::boolean);
+    std::vector<composed::List> stacks(body.outputs.size() + 1 - values.size());
+    for (int step = 0; step < count; ++step) {
+      if (number(values[1]) != 1) return std::nullopt;
+      values[0] = constants.scalar(step, DType::int64);
+      const std::vector<ValueId> made = inline_graph(body, node, values, scope, scope.graph);
+      std::copy_n(made.begin(), values.size() - 1, values.begin() + 1);
+      for (std::size_t i = 0; i < stacks.size(); ++i)
+        stacks[i].items.push_back(made[values.size() - 1 + i]);
+    }
+    values.erase(values.begin(), values.begin() + 2);
+    for (const composed::List& stack : stacks)
+      values.push_back(as_tensor(lists_.add(scope.graph, stack), scope));
+    return values;
+  }
+
   std::vector<ValueId> import_loop(const NodeMessage& node, NodeForm form, const std::string& name,
                                    NameScope& scope) {
     form.operands.resize(std::max<std::size_t>(form.operands.size(), 2), ValueId::none);
     const GraphMessage& message = body_of(node, "body", form.operands.size());
+    if (message.outputs.size() + 1 < form.operands.size()) {
+      fail(ErrorKind::bad_graph, "its body gives fewer values than it carries");
+    }
+    if (auto results = unroll_over_lists(node, message, form.operands, scope))
+      return *std::move(results);
     std::vector<TensorType> parameters{{DType::int64, {}}, {DType::boolean, {}}};
-    for (std::size_t index = 0; index < form.operands.size(); ++index) {
+    std::vector<std::size_t> collected;
+    const std::vector<ValueId> given =
+        std::exchange(form.operands, {form.operands[0], form.operands[1]});
+    for (std::size_t index = 0; index < given.size(); ++index) {
+      const composed::List* list = lists_.find(scope.graph, given[index]);
       if (index < 2) {
         // Some exporters declare these two as vectors of one element.
-        const bool declared = message.inputs[index].shape.has_value();
-        if (declared && message.inputs[index].shape->size() == 1) parameters[index].shape = {1};
-      } else if (form.operands[index] == ValueId::none) {
-        fail(ErrorKind::bad_graph, "Loop lacks carried value ", index - 2);
+        const auto& declared = message.inputs[index].shape;
+        if (declared && declared->size() == 1) parameters[index].shape = {1};
+      } else if (given[index] == ValueId::none) {
+        fail(node.inputs[index].empty() ? ErrorKind::bad_graph : ErrorKind::unsupported,
+             "Loop lacks carried value ", index - 2);
+      } else if (list != nullptr && list->items.empty() && !list->carried) {
+        collected.push_back(index);
       } else {
-        parameters.push_back(scope.graph.type(form.operands[index]));
+        parameters.push_back(
+            scope.graph.type(form.operands.emplace_back(as_tensor(given[index], scope))));
       }
     }
-    std::shared_ptr<const Graph> body = close_over(message, node, parameters, scope);
-    while (widen_carried(*body, parameters)) body = close_over(message, node, parameters, scope);
+    const NameScope seen = captures_of(node, scope);
+    std::shared_ptr<const Graph> body = close_over(message, node, parameters, seen, collected);
+    while (widen_carried(*body, parameters))
+      body = close_over(message, node, parameters, seen, collected);
     form.attributes = {{"body", body}, {"carried", parameters.size() - 2}};
-    pass_captures(node, form, scope);
-    return add(scope.graph, "", std::move(form), name);
+    if (!collected.empty()) form.result_count = message.outputs.size() - 1;
+    pass_captures(node, form, seen);
+    std::vector<ValueId> results = add(scope.graph, "", std::move(form), name);
+    // The collected stacks go back among the carried values.
+    auto stack = results.end() - std::ssize(collected);
+    for (const std::size_t index : collected) {
+      std::rotate(results.begin() + static_cast<std::ptrdiff_t>(index) - 2, stack, stack + 1);
+      ++stack;
+    }
+    return results;
   }
 
   const ModelMessage& model_;
@@ -475,6 +595,7 @@ class Importer {
   std::vector<bool> keeps_name_;  ///< For each node of the main graph.
   std::size_t nested_symbols_ = 0;
   std::int64_t composed_nodes_ = 0;
+  composed::Lists lists_;
   std::size_t expanded_size_ = 0;
   WorkLimit limit_;  ///< One for all of the model's Ifs and Loops.
 };

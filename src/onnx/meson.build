@@ -8,7 +8,7 @@ onnx_lib = static_library(
   'composed/composer.cpp', 'composed/contrib_attention.cpp', 'composed/contrib_layers.cpp',
   'composed/contrib_quantized.cpp', 'composed/families.cpp', 'composed/formulas.cpp',
   'composed/random.cpp', 'composed/rearrangements.cpp', 'composed/recurrences.cpp',
-  'composed/signal.cpp',
+  'composed/sequences.cpp', 'composed/signal.cpp',
   dependencies: [ops_dep, protozero_dep],
   pic: true,
   # Files are read in milliseconds either way, and this halves the time to build.

@@ -51,7 +51,10 @@ class Survey {
     for (const TensorMessage& tensor : graph.initializers) note_type(tensor.element_type);
     for (const auto* values : {&graph.inputs, &graph.outputs}) {
       for (const ValueMessage& value : *values) {
-        if (!value.container.empty()) others_.emplace(value.container);
+        const bool lowered = value.container == "sequences" || value.container == "optional values";
+        if (!value.container.empty() && (depth == 0 || !lowered)) {
+          others_.insert(join_text(value.container, lowered ? " as inputs or outputs" : ""));
+        }
         note_type(value.element_type);
       }
     }
@@ -117,7 +120,8 @@ class Survey {
       others_.insert(join_text("opset ", *opset, " (", onnx::oldest_opset, " to ",
                                onnx::newest_opset, " are read)"));
     }
-    if (node.op != "Constant" && callees_.op("", successor_of(node.op)) == nullptr &&
+    if (node.op != "Constant" && node.op != "Optional" &&
+        callees_.op("", successor_of(node.op)) == nullptr &&
         callees_.composition(node) == nullptr) {
       operators_.emplace(node.op);
     }

@@ -283,6 +283,73 @@ TEST_CASE("Scan reads and stacks along any axis, in either direction") {
         float_tensor({2, 3}, {18, 14, 8, 36, 26, 14}));
 }
 
+/// Splits `x` by `sizes`, doubles each piece in a Loop, and joins them again.
+Message doubling_pieces(const Message& sizes, const std::string& length, const List& step = {}) {
+  const Message body =
+      graph({untyped("i"), untyped("on"), untyped("done"), untyped("sum")},
+            step.empty() ? List{node("SequenceAt", {"pieces", "i"}, {"piece"}),
+                                node("Add", {"piece", "piece"}, {"twice"}),
+                                node("SequenceInsert", {"done", "twice"}, {"more"})}
+                         : step,
+            {"on", "more", "sum"});
+  return model(
+      graph({value("x", {length})},
+            {node("SplitToSequence", {"x", "sizes"}, {"pieces"}),
+             node("SequenceLength", {"pieces"}, {"n"}), node("SequenceEmpty", {}, {"none"}),
+             node("Loop", {"n", "", "none", "x"}, {"all", "same"}) + with_graph("body", body),
+             node("ConcatFromSequence", {"all"}, {"joined"}) + with_integer("axis", 0),
+             node("Add", {"joined", "same"}, {"y"})},
+            {"y"}, {sizes}));
+}
+
+TEST_CASE("a Loop reads one sequence and fills another") {
+  const Tensor x = float_tensor({4}, {1, 2, 3, 4});
+  const Tensor thrice = float_tensor({4}, {3, 6, 9, 12});
+  const Graph ragged = load_bytes(doubling_pieces(integers("sizes", {}, {3}), "4"));
+  CHECK(output_for(ragged, x) == thrice);
+  CHECK(output_for(load_bytes(doubling_pieces(integers("sizes", {3}, {1, 2, 1}), "4")), x) ==
+        thrice);
+  const Graph open = load_bytes(doubling_pieces(integers("sizes", {}, {2}), "n"));
+  CHECK(has(operators_of(open), "Loop"));
+  CHECK(output_for(open, x) == thrice);
+  CHECK_THROWS_AS(output_for(open, float_tensor({3}, {1, 2, 3})), Error);
+  CHECK(has(
+      refusal(ErrorKind::unsupported, doubling_pieces(integers("sizes", {}, {2}), "n",
+                                                      {node("SequenceErase", {"done"}, {"more"})})),
+      "can only be appended to"));
+}
+
+TEST_CASE("a position in a sequence may be known or computed") {
+  for (const bool computed : {false, true}) {
+    const List nodes{
+        node("Neg", {"x"}, {"minus"}),
+        node("ArgMin", {computed ? "x" : "pair"}, {"at"}) + with_integer("keepdims", 0),
+        node("SequenceConstruct", {"x", "minus"}, {"two"}),
+        node("SequenceInsert", {"two", "pair", "at"}, {"three"}),
+        node("SequenceErase", {"three", "back"}, {"fewer"}),
+        node("ConcatFromSequence", {"fewer"}, {"y"}) + with_integer("axis", -1) +
+            with_integer("new_axis", 1)};
+    const Graph read =
+        load_bytes(model(graph({value("x", {"2"})}, nodes, {"y"},
+                               {floats("pair", {2}, {9, 8}), integers("back", {}, {-3})})));
+    CHECK(output_for(read, float_tensor({2}, {2, 1})) == float_tensor({2, 2}, {9, -2, 8, -1}));
+  }
+}
+
+TEST_CASE("an optional value is its element, or nothing") {
+  for (const bool given : {false, true}) {
+    const List nodes{
+        node("Optional", given ? List{"x"} : List{}, {"maybe"}),
+        node("OptionalHasElement", {"maybe"}, {"has"}),
+        node("If", {"has"}, {"y"}) +
+            with_graph("then_branch",
+                       graph({}, {node("OptionalGetElement", {"maybe"}, {"a"})}, {"a"})) +
+            with_graph("else_branch", graph({}, {node("Neg", {"x"}, {"b"})}, {"b"}))};
+    CHECK(output_for(load_bytes(model(graph({value("x", {"1"})}, nodes, {"y"}))),
+                     float_tensor({1}, {2})) == float_tensor({1}, {given ? 2.0F : -2.0F}));
+  }
+}
+
 TEST_CASE("random operators follow their distributions, and their seeds") {
   const auto drawn = [](const std::string& line) {
     return OneNode(line + " -> y").run()[0].tensor.values<double>();

@@ -269,7 +269,7 @@ TEST_CASE("all that is unsupported is listed at once") {
                             {"y"}),
                       5)) ==
         "unsupported: operators Mystery, com.acme.Odd\\x0aName; element types complex64, string; "
-        "opset 5 (6 to 29 are read); sequences");
+        "opset 5 (6 to 29 are read); sequences as inputs or outputs");
 }
 
 TEST_CASE("a graph that breaks ONNX's rules is refused with the cause") {

@@ -149,6 +149,26 @@ Terms Composer::call(std::string_view name, const Terms& arguments) {
       [&](ValueId value) { return in_current_graph(Term{this, &outer_, value}); }));
 }
 
+std::optional<Terms> Composer::items(const Term& sequence) {
+  const List* list = reader_.lists->find(*sequence.graph, sequence.value);
+  if (list == nullptr) return std::nullopt;
+  require_supported(!list->carried, {"a sequence that starts empty can only be appended to, in a "
+                                     "Loop whose steps are not known"});
+  return terms_of(list->items);
+}
+
+Term Composer::sequence(const Terms& items) {
+  return {this, current_, reader_.lists->add(*current_, {in_current_graph(items)})};
+}
+
+Term Composer::appended(const Term& sequence, const Term& item) {
+  const List* list = reader_.lists->find(*sequence.graph, sequence.value);
+  if (list == nullptr) return {};
+  List longer = *list;
+  longer.items.push_back(item.value);
+  return {this, current_, reader_.lists->add(*current_, std::move(longer))};
+}
+
 Terms Composer::loop(Term count, const Terms& state, const Step& step) {
   const auto body = std::make_shared<Graph>();
   const auto input = [&](const TensorType& type) {

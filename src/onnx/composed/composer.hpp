@@ -11,6 +11,7 @@
 
 #include "fusile/graph/graph.hpp"
 #include "fusile/ops/detail/checks.hpp"
+#include "lists.hpp"
 
 // Operators that a file may hold and a graph does not: the reader composes them of others.
 namespace fusile::detail::composed {
@@ -52,6 +53,7 @@ struct Reader {
                                      const std::vector<ValueId>& arguments,
                                      const std::function<ValueId(ValueId)>& capture)>
       inline_graph;
+  Lists* lists = nullptr;
 };
 
 /// One node of a file.
@@ -104,6 +106,12 @@ class Composer {
   /// Adds the nodes of the graph attribute `name`.
   Terms call(std::string_view name, const Terms& arguments);
 
+  /// The elements of a sequence, unless it is a tensor that stacks them.
+  std::optional<Terms> items(const Term& sequence);
+  Term sequence(const Terms& items);
+  /// Absent if `sequence` is a tensor that stacks its elements.
+  Term appended(const Term& sequence, const Term& item);
+
   /// Takes the step's number and the state. Gives the next state, and then values to stack.
   using Step = std::function<Terms(Term step, const Terms& state)>;
   /// Gives the last state, and then the stacks. `step` may read any term from outside.
@@ -126,5 +134,8 @@ class Composer {
 
 /// Null for an operator that has none.
 Composer::Composition composition_of(std::string_view domain, std::string_view op);
+
+/// Makes one tensor of a sequence, whose elements must have one shape.
+Terms stacked_sequence(Composer& c);
 
 }  // namespace fusile::detail::composed

@@ -15,8 +15,8 @@ Composer::Composition composition_of(std::string_view domain, std::string_view o
     return find_in({contrib_layers(), contrib_attention(), contrib_quantized()});
   }
   if (!domain.empty()) return nullptr;
-  return find_in(
-      {recurrences(), signal_processing(), rearrangements(), random_draws(), runtime_extras()});
+  return find_in({recurrences(), signal_processing(), rearrangements(), random_draws(),
+                  sequence_operators(), runtime_extras()});
 }
 
 }  // namespace fusile::detail::composed

@@ -19,6 +19,7 @@ Family recurrences();
 Family signal_processing();
 Family rearrangements();
 Family random_draws();
+Family sequence_operators();
 Family runtime_extras();
 
 // In `com.microsoft`, as ONNX Runtime's ContribOperators.md defines them.
