@@ -29,6 +29,11 @@ void print_summary(const Engine& engine) {
                             size_text(summary.dram_floor_bytes))},
       {"time", join_text("planned in ", time_text(engine.plan_ms()), ", ready in ",
                          time_text(engine.ready_ms()))}};
+  if (summary.least_l2_bytes) {
+    rows.push_back(
+        {"sram", join_text(size_text(*summary.least_l2_bytes), " (", *summary.least_l2_bytes,
+                           " bytes) keeps every activation on chip")});
+  }
   if (engine.cache() != CacheOutcome::off) rows.push_back({"cache", join_text(engine.cache())});
   print_table(rows);
   print_fallbacks(engine);

@@ -20,22 +20,24 @@ Json::Object plan_figures(const Program& program) {
                                         {"kind", to_string(task.kernel->kind)},
                                         {"reason", task.fallback_reason}});
   }
-  return {{"target", program.target().name},
-          {"nodes", summary.nodes},
-          {"kernels", summary.kernels},
-          {"tasks", summary.tasks},
-          {"host_kernels", summary.host_kernels},
-          {"scalar_kernels", summary.scalar_kernels},
-          {"sliced_kernels", summary.sliced_kernels},
-          {"ub_bytes", program.target().ub_size},
-          {"ub_peak_bytes", summary.ub_peak_bytes},
-          {"arena_bytes", summary.arena_bytes},
-          {"arena_bound_bytes", summary.arena_bound_bytes},
-          {"dram_bytes", summary.dram_bytes},
-          {"dram_floor_bytes", summary.dram_floor_bytes},
-          {"estimated_cycles", summary.estimated_cycles},
-          {"fallbacks", std::move(fallbacks)},
-          {"patterns", std::move(patterns)}};
+  Json::Object figures{{"target", program.target().name},
+                       {"nodes", summary.nodes},
+                       {"kernels", summary.kernels},
+                       {"tasks", summary.tasks},
+                       {"host_kernels", summary.host_kernels},
+                       {"scalar_kernels", summary.scalar_kernels},
+                       {"sliced_kernels", summary.sliced_kernels},
+                       {"ub_bytes", program.target().ub_size},
+                       {"ub_peak_bytes", summary.ub_peak_bytes},
+                       {"arena_bytes", summary.arena_bytes},
+                       {"arena_bound_bytes", summary.arena_bound_bytes},
+                       {"dram_bytes", summary.dram_bytes},
+                       {"dram_floor_bytes", summary.dram_floor_bytes},
+                       {"estimated_cycles", summary.estimated_cycles},
+                       {"fallbacks", std::move(fallbacks)},
+                       {"patterns", std::move(patterns)}};
+  if (summary.least_l2_bytes) figures.emplace_back("least_l2_bytes", *summary.least_l2_bytes);
+  return figures;
 }
 
 Json::Object reference_figures(const Graph& graph) {

@@ -8,7 +8,6 @@
 #include "fusile/compile/detail/spelling.hpp"
 #include "fusile/compile/planner.hpp"
 #include "fusile/compile/tuning.hpp"
-#include "fusile/fusion/stride.hpp"
 #include "fusile/ops/builtin.hpp"
 #include "fusile/rules/rewrite.hpp"
 #include "fusile/runtime/session.hpp"
@@ -204,10 +203,6 @@ Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
   }
   for (const std::string& name : options.disabled) {
     if (patterns.find(name) != nullptr) patterns.disable(name);
-  }
-  for (const pattern::PatternInfo& info : patterns.patterns()) {
-    // So that a stride that cannot work is refused whatever the model and the chip.
-    if (info.enabled && info.kind == PatternKind::stride) cuts_only_rows(info);
   }
   if (options.implementation == Implementation::high_precision && is_host_cpu(target))
     tilers.add(cpu::precise_tilers(options.implementation_operators));

@@ -2,7 +2,7 @@ compile_lib = static_library(
   'fusile_compile',
   'builtin.cpp', 'chip_file.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp', 'switch_file.cpp',
   'graph_stages.cpp', 'debug_files.cpp', 'tuner.cpp',
-  'planner.cpp', 'generic.cpp', 'generic_session.cpp',
+  'planner.cpp', 'tile_schedule.cpp', 'generic.cpp', 'generic_session.cpp',
   dependencies: [fusile_matcher_dep, xxhash_dep],
   override_options: ['optimization=1', 'unity=on', 'unity_size=7'], pic: true,
 )

@@ -89,6 +89,10 @@ constexpr auto words_for<Planning> =
                                    {"normal", Planning::quick}});
 
 template <>
+constexpr auto words_for<Objective> = std::to_array<Word<Objective>>(
+    {{"traffic", Objective::traffic}, {"time", Objective::time}, {"sram", Objective::sram}});
+
+template <>
 constexpr auto words_for<CacheMode> = std::to_array<Word<CacheMode>>({{"off", CacheMode::off},
                                                                       {"on", CacheMode::on},
                                                                       {"force", CacheMode::force},
@@ -244,6 +248,9 @@ constexpr std::array option_rows{
     option_row<&Options::planning>({"planning", "--planning", value, "MODE",
                                     "thorough (default) or quick", "OP_PERFORMANCE_MODE"},
                                    true),
+    option_row<&Options::objective>({"objective", "--objective", value, "GOAL",
+                                     "Plan for the least traffic (default), time or sram"},
+                                    true),
     option_row<&Options::auto_tune>(
         {"auto_tune", "--auto-tune", toggle, "",
          "Search for better tilings, and keep them in the cache folder", "AUTO_TUNE_MODE"},

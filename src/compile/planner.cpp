@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <optional>
-#include <range/v3/algorithm/sort.hpp>
 #include <utility>
 
 #include "fusile/compile/compile.hpp"
+#include "fusile/compile/detail/tile_schedule.hpp"
 #include "fusile/emit/tasks.hpp"
-#include "fusile/fusion/stride.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/memory/placement.hpp"
 #include "fusile/tiling/body_cache.hpp"
@@ -24,7 +23,10 @@ namespace {
 /// switched off, only left unplanned.
 Target planned_target(const Compilation& compilation) {
   Target target = compilation.target;
-  if (!compilation.options.l2 && !target.cached) target.l2_size = 0;
+  if (!compilation.options.l2 && !target.cached) {
+    target.l2_size = 0;
+    target.outer_levels = {};
+  }
   return target;
 }
 
@@ -35,47 +37,6 @@ Schedule order_stage(const Graph& graph, std::span<const Layout> layouts, std::v
   Schedule schedule = assign_storage(graph, layouts, std::move(groups), maker, dependencies);
   order_kernels(schedule, dependencies, training, maker);
   return schedule;
-}
-
-/// Makes and tiles the launches, and gives their off-chip traffic.
-Bytes tile_stage(Schedule& schedule, const Graph& graph, KernelTiler& tiler,
-                 std::span<const SlicedRun> runs = {}) {
-  make_launches(schedule, runs, tiler.target());
-  tile_launches(schedule, graph, tiler);
-  // Where transfers are views, a result in place could overwrite what a later step reads.
-  if (core_policy(tiler.target()).copies_tiles) reuse_in_place(schedule);
-  return plan_l2(schedule, tiler.target());
-}
-
-/// Each stride in turn slices runs of the kernels that are left, and keeps them if, tiled again,
-/// they take the `traffic` lower.
-void stride_stage(Schedule& schedule, const Graph& graph,
-                  const pattern::PatternList<Graph>& patterns, KernelTiler& tiler, Bytes traffic,
-                  std::vector<PatternCount>& counts) {
-  std::vector<SlicedRun> kept;
-  for (const pattern::PatternInfo& stride : patterns.patterns()) {
-    if (stride.kind != pattern::PatternKind::stride || !stride.enabled) continue;
-    StrideRegions regions = find_stride_regions(schedule, graph, patterns, stride);
-    counts.push_back({std::string(stride.name), regions.matches});
-    for (const SlicedRun& run : kept)
-      std::fill_n(&regions.match_of[run.first], run.last + 1 - run.first, 0);
-    std::vector<SlicedRun> runs = choose_slices(schedule, regions, tiler.target());
-    const std::size_t added = runs.size();
-    if (added == 0) continue;
-    runs.insert(runs.end(), kept.begin(), kept.end());
-    ranges::sort(runs, std::less(), &SlicedRun::first);
-    std::vector<Launch> launches = std::move(schedule.launches);
-    std::vector<Task> tasks = std::move(schedule.tasks);
-    // The runs were chosen on an estimate; this is the real figure.
-    if (const Bytes sliced = tile_stage(schedule, graph, tiler, runs); sliced < traffic) {
-      traffic = sliced;
-      kept = std::move(runs);
-      counts.back().applied = added;
-    } else {
-      schedule.launches = std::move(launches);
-      schedule.tasks = std::move(tasks);
-    }
-  }
 }
 
 Program emit_stage(const Draft& draft, detail::ProgramParts parts) {
@@ -115,7 +76,7 @@ struct Tiles {
       : target(planned_target(compilation)),
         layouts(preferred_layouts(graph)),
         tilers(tilers_for(graph, compilation)),
-        tiler(graph, layouts, target, tilers) {}
+        tiler(graph, layouts, target, tilers, compilation.options.objective) {}
 
   Target target;
   std::vector<Layout> layouts;
@@ -167,15 +128,14 @@ Program schedule_stages(const Draft& draft, Grouping grouping, std::span<const L
 
   Schedule schedule =
       order_stage(graph, layouts, std::move(grouping.groups), tiler.target(), options.training);
-  const Bytes traffic = tile_stage(schedule, graph, tiler);
-  const Bytes floor = traffic_floor(schedule);
-  if (tiler.target().l2_size > 0 && thorough)
-    stride_stage(schedule, graph, compilation.patterns, tiler, traffic, counts);
+  const TrafficFigures traffic =
+      tile_schedule(schedule, graph, compilation.patterns, tiler, thorough, counts);
   detail::ProgramParts parts{.target = compilation.target,
                              .summary = describe_tasks(schedule, graph, compilation.target)};
   place_storage(std::move(schedule), thorough ? PackingOptions{} : PackingOptions{.steps = 0},
                 parts);
-  parts.summary.dram_floor_bytes = floor;
+  parts.summary.dram_floor_bytes = traffic.floor;
+  parts.summary.least_l2_bytes = traffic.least_l2;
   parts.summary.patterns = std::move(counts);
   return emit_stage(draft, std::move(parts));
 }
@@ -211,7 +171,7 @@ Program plan_shapes(Draft draft, const Compilation& compilation, const DebugFile
   debug.write_groups(graph, grouping->groups);
 
   const auto plan_with = [&](const TilerRegistry& tilers) {
-    KernelTiler tiler(graph, tiles.layouts, tiles.target, tilers);
+    KernelTiler tiler(graph, tiles.layouts, tiles.target, tilers, compilation.options.objective);
     return schedule_stages(draft, *grouping, tiles.layouts, tiler, compilation);
   };
   Program program =

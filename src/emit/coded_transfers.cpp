@@ -40,9 +40,10 @@ class TransferWriter {
       cut(axis + 1);
       parts_.resize(parts_.size() - 2);
     };
-    if (period == 1) return piece(0, extent, 1);
+    const bool wraps = argument_.wraps() && argument_.ring.axis == axis;
+    if (period == 1 && !wraps) return piece(0, extent, 1);
     const bool even = std::min(outside, inside) == 1 || outside == inside;
-    if (!even || alignments_[axis] % outside != 0)
+    if (wraps || !even || alignments_[axis] % outside != 0)
       return sink_.repeat(extent, [&](const Expr& position) { piece(position, 1, 1); });
     const Expr periods = floor_div(extent, period);
     piece(0, period, periods);

@@ -17,8 +17,9 @@ Place place_of(const Address& address) {
 }
 
 Place place_in_l2(const Task& task, const L2Entry& entry, const Target& target) {
-  if (target.flat_l2) return {Space::l2, 0, entry.pages.front() * target.l2_page_size()};
-  return {Space::l2, static_cast<std::size_t>(&entry - task.l2.data()), 0};
+  const bool flat = target.shared_levels()[entry.level].flat;
+  return {Space::l2, flat ? 0 : static_cast<std::size_t>(&entry - task.l2.data()), entry.offset,
+          entry.level};
 }
 
 Place moved_on(Place place, Bytes bytes) {
@@ -110,6 +111,7 @@ std::string code_key(const Task& task) {
   std::string key = join_text(task.kernel->signature, task.origin);
   for (const Argument& argument : task.arguments) {
     key += join_text(argument.box.origin, argument.strides);
+    if (argument.wraps()) key += join_text(argument.ring.axis, '%', argument.ring.positions, ',');
     for (const AxisBlock& block : argument.blocks)
       key += join_text(block.axis, ':', block.size, ',');
   }

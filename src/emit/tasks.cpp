@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -69,7 +70,7 @@ class LaunchTiler {
   void tile(Launch& launch, Task& task) {
     const ScheduledKernel& scheduled = schedule_.kernels[launch.kernel];
     const KernelBody& body = scheduled.body();
-    Lowered& lowered = recall(scheduled, launch, task);
+    Lowered& lowered = recall(scheduled, launch);
     if (runs_on_cores(body.kind)) {
       const Extents extents = launch.slice.empty()
                                   ? body.all().extents
@@ -77,8 +78,12 @@ class LaunchTiler {
       const auto answer = tiler_.tile(scheduled.group.body, scheduled.group.members, extents,
                                       lowered.layouts, launch.off_chip);
       if (!answer) refuse(schedule_, scheduled, graph_, tiler_);
-      if (std::exchange(lowered.answer, answer) != answer)
-        lowered.kernel = share(tiled_kernel(body, lowered, task), launch);
+      if (std::exchange(lowered.answer, answer) != answer) {
+        lowered.program = lower(body, answer->problem, answer->result.tiling, lowered.layouts,
+                                target_, answer->result.zero_outputs);
+        lowered.by_descriptors.clear();
+      }
+      lowered.kernel = tiled_kernel(lowered, launch, task);
       task.estimated_cycles = answer->cycles;
       for (Argument& argument : task.arguments)
         argument.zeroed = argument.written && answer->result.zero_outputs;
@@ -106,14 +111,16 @@ class LaunchTiler {
   struct Lowered {
     std::vector<Layout> layouts;
     std::shared_ptr<const KernelTiler::Answer> answer;
+    TileProgram program;
+    /// Slices can differ in the axes that their transfers step along.
+    std::map<std::vector<SerialAxes>, std::shared_ptr<const Kernel>> by_descriptors;
     std::shared_ptr<const Kernel> kernel;
   };
 
-  Lowered& recall(const ScheduledKernel& scheduled, const Launch& launch, const Task& task) {
+  Lowered& recall(const ScheduledKernel& scheduled, const Launch& launch) {
     key_.clear();
     add_to_key(key_, scheduled.group.body.get(), scheduled.views.get(), launch.off_chip);
     add_list_to_key(key_, launch.slice);
-    if (limits_descriptors(target_.dma)) add_list_to_key(key_, task.origin);
     const auto [known, is_new] = lowered_.try_emplace(key_);
     if (!is_new) return known->second;
     known->second.layouts.reserve(scheduled.views->size());
@@ -122,18 +129,16 @@ class LaunchTiler {
     return known->second;
   }
 
-  [[nodiscard]] Kernel tiled_kernel(const KernelBody& body, const Lowered& lowered,
-                                    const Task& task) const {
+  std::shared_ptr<const Kernel> tiled_kernel(Lowered& lowered, const Launch& launch,
+                                             const Task& task) {
+    std::shared_ptr<const Kernel>& known =
+        lowered.by_descriptors[limit_descriptors(lowered.program, task, target_.dma)];
+    if (known) return known;
     const TilingResult& result = lowered.answer->result;
-    Kernel kernel{body.kind,
-                  {},
-                  lower(body, lowered.answer->problem, result.tiling, lowered.layouts, target_,
-                        result.zero_outputs),
-                  result.key,
-                  result.data};
-    limit_descriptors(kernel.program, task, target_.dma);
+    Kernel kernel{
+        schedule_.kernels[launch.kernel].body().kind, {}, lowered.program, result.key, result.data};
     core_policy(target_).synchronise(kernel.program, target_);
-    return kernel;
+    return known = share(std::move(kernel), launch);
   }
 
   std::shared_ptr<const Kernel> share(Kernel kernel, const Launch& launch) {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "fusile/fusion/axis.hpp"
-#include "fusile/fusion/stride.hpp"
+#include "fusile/fusion/schedule.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/legalize/planned_for.hpp"
 #include "fusile/pattern/scopes.hpp"
@@ -371,12 +371,6 @@ class Grouper {
   std::size_t visits_ = 0;
 };
 
-bool names_axis(const matching::Syntax& syntax, pattern::Axis axis) {
-  return syntax.head->word == separable_words[static_cast<std::size_t>(axis)] ||
-         std::any_of(syntax.children, syntax.children + syntax.child_count,
-                     [&](const matching::Syntax* child) { return names_axis(*child, axis); });
-}
-
 }  // namespace
 
 Graph planned_for(Graph graph, const Target& target, bool fuses) {
@@ -421,42 +415,6 @@ AdoptedGroups adopt_scopes(const Graph& graph, std::span<const FusedScope> scope
       return {{}, &scope, refusal};
   }
   return {grouper.finish()};
-}
-
-StrideRegions find_stride_regions(const Schedule& schedule, const Graph& graph,
-                                  const pattern::PatternList<Graph>& patterns,
-                                  const pattern::PatternInfo& stride) {
-  std::vector<NodeId> nodes;
-  // Where each kernel's members start among them. A copy has none, and goes with its neighbours.
-  std::vector<std::size_t> starts{0};
-  for (const ScheduledKernel& kernel : schedule.kernels) {
-    nodes.insert(nodes.end(), kernel.group.members.begin(), kernel.group.members.end());
-    starts.push_back(nodes.size());
-  }
-  StrideRegions regions{.match_of = std::vector<std::size_t>(schedule.kernels.size()),
-                        .only_rows = cuts_only_rows(stride)};
-  for (const std::span<const NodeId> run :
-       pattern::ScopeFinder(graph, patterns).runs(stride, nodes)) {
-    const auto first = static_cast<std::size_t>(run.data() - nodes.data());
-    ++regions.matches;
-    for (std::size_t kernel =
-             std::lower_bound(starts.begin(), starts.end(), first) - starts.begin();
-         kernel < schedule.kernels.size() && starts[kernel + 1] <= first + run.size(); ++kernel) {
-      if (regions.match_of[kernel] == 0) regions.match_of[kernel] = regions.matches;
-    }
-  }
-  return regions;
-}
-
-bool cuts_only_rows(const pattern::PatternInfo& stride) {
-  const auto names = [&](pattern::Axis axis) {
-    return names_axis(*stride.description->match, axis);
-  };
-  if (names(pattern::Axis::batch)) return false;
-  if (names(pattern::Axis::rows)) return true;
-  if (!names(pattern::Axis::channels)) return false;
-  fail(ErrorKind::unsupported, "the Stride ", stride.name,
-       " names channels, but a run can be cut only along its batch or its rows");
 }
 
 }  // namespace fusile::detail

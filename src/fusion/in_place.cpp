@@ -1,9 +1,39 @@
 #include <algorithm>
 #include <numeric>
 
-#include "fusile/fusion/schedule.hpp"
+#include "fusile/fusion/stride.hpp"
 
 namespace fusile::detail {
+namespace {
+
+/// One tensor lies in one place, so only two that lie alike can become one.
+bool lie_alike(const Launch& launch, std::size_t out, std::size_t in) {
+  if (launch.residences.empty()) return true;
+  const auto place = [&](std::size_t index) {
+    return std::min(launch.residences[index], Residence::kept);
+  };
+  return place(out) == place(in);
+}
+
+/// The tiler has the last word: a result that is cleared first cannot lie where its task reads.
+void take_over(Schedule& schedule, std::span<const SlicedRun> runs) {
+  std::vector<std::size_t> homes(schedule.storages.size());
+  std::iota(homes.begin(), homes.end(), 0);
+  std::vector<bool> zeroed(homes.size());
+  for (const Task& task : schedule.tasks) {
+    for (const Argument& argument : task.arguments)
+      zeroed[argument.tensor] = zeroed[argument.tensor] || argument.zeroed;
+  }
+  for (const SlicedRun& run : runs) {
+    if (run.takeover && !zeroed[run.takeover->result])
+      homes[run.takeover->result] = homes[run.takeover->operand];
+  }
+  for (Task& task : schedule.tasks) {
+    for (Argument& argument : task.arguments) argument.tensor = homes[argument.tensor];
+  }
+}
+
+}  // namespace
 
 bool can_write_over(const KernelBody& body, std::span<const Argument> arguments, std::size_t out,
                     std::size_t in) {
@@ -20,12 +50,14 @@ bool can_write_over(const KernelBody& body, std::span<const Argument> arguments,
   });
   return runs_on_cores(body.kind) && to.written && !from.written && !to.zeroed &&
          from.dtype == to.dtype && from.address.offset == to.address.offset && from.box == to.box &&
-         from.strides == to.strides && from.blocks == to.blocks && read.access == made.access &&
+         from.strides == to.strides && from.blocks == to.blocks && from.ring == Ring() &&
+         to.ring == Ring() && read.access == made.access &&
          std::count_if(made.access.begin(), made.access.end(), is_window) == divisible &&
          std::count_if(arguments.begin(), arguments.end(), shares_tensor) == 2;
 }
 
-void reuse_in_place(Schedule& schedule) {
+void reuse_in_place(Schedule& schedule, std::span<const SlicedRun> runs) {
+  if (!runs.empty()) take_over(schedule, runs);
   const std::size_t count = schedule.storages.size();
   std::vector<std::size_t> first(count, schedule.launches.size());
   std::vector<std::size_t> last(count);
@@ -50,6 +82,7 @@ void reuse_in_place(Schedule& schedule) {
         const Storage& fresh = schedule.storages[made];
         if (last[dying] != now || old.region != MemoryRegion::data ||
             fresh.region != MemoryRegion::data || old.size != fresh.size ||
+            !lie_alike(schedule.launches[now], out, in) ||
             !can_write_over(body, arguments, out, in)) {
           continue;
         }

@@ -7,7 +7,8 @@ fusion_lib = static_library(
 
 stride_lib = static_library(
   'fusile_stride',
-  'choose_slices.cpp', 'launches.cpp', 'in_place.cpp',
+  'cuts.cpp', 'rolling.cpp', 'stride_regions.cpp', 'choose_slices.cpp', 'launches.cpp',
+  'in_place.cpp', 'work.cpp', 'runs.cpp', 'cascades.cpp', 'rematerialize.cpp', 'branch_order.cpp',
   dependencies: fusile_matcher_dep,
   override_options: ['optimization=1', 'unity=on', 'unity_size=16'], pic: true,
 )

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <numeric>
+#include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/sort.hpp>
 #include <tuple>
 #include <utility>
 
+#include "fusile/fusion/level_room.hpp"
 #include "fusile/memory/placement.hpp"
 
 namespace fusile::detail {
@@ -23,18 +25,27 @@ struct TensorUse {
   double saving = 0;      ///< The off-chip bytes that holding it would save.
 };
 
-/// Visits the launches in order. A result stays in L2 until its last reader, unless something
-/// that saves more needs its pages; only then is it written back.
+/// One level, and the pages that it has free. A flat one is free wherever no resident lies.
+struct Pool {
+  LevelRoom room;
+  std::vector<int> free_pages;  ///< The next to be given out is last.
+};
+
+/// Visits the launches in order. A result stays in the nearest level that has room until its last
+/// reader, unless something that saves more needs that room; only then is it written back.
 class L2Planner {
  public:
   L2Planner(Schedule& schedule, const Target& target)
       : schedule_(schedule),
-        target_(target),
         use_of_(schedule.storages.size()),
         readers_(schedule.storages.size()),
-        started_(schedule.storages.size()),
-        free_pages_(target.l2_size > 0 ? target.l2_pages : 0) {
-    std::iota(free_pages_.rbegin(), free_pages_.rend(), 0);
+        started_(schedule.storages.size()) {
+    for (const LevelRoom& room : planned_levels(target)) {
+      std::vector<int>& pages = pools_.emplace_back(Pool{room}).free_pages;
+      pages.resize(room.flat ? 0 : room.units);
+      std::iota(pages.rbegin(), pages.rend(), 0);
+      maps_ = !room.cached;
+    }
     for (std::size_t index = schedule.tasks.size(); index-- > 0;) {
       task(index).dram_bytes = 0;
       for (const Argument& argument : task(index).arguments) {
@@ -54,7 +65,7 @@ class L2Planner {
       for (std::size_t index = 0; index < uses_.size(); ++index)
         use_of_[uses_[index].tensor] = index;
       for (const TensorUse& use : uses_) serve(use);
-      const bool has_entries = runs_on_cores(task(now_).kernel->kind) && !target_.cached;
+      const bool has_entries = runs_on_cores(task(now_).kernel->kind) && maps_;
       if (has_entries) task(now_).l2.reserve(residents_.size());
       for (Resident& resident : residents_) {
         resident.entry.reads_left = static_cast<int>(readers_[resident.entry.tensor].size());
@@ -70,6 +81,9 @@ class L2Planner {
  private:
   struct Resident {
     L2Entry entry;
+    Pool* pool = nullptr;
+    std::int64_t first = 0;  ///< Of its units, in a flat level.
+    std::int64_t units = 0;
     std::optional<std::size_t> dirtied_by;
   };
 
@@ -118,8 +132,8 @@ class L2Planner {
       for (L2Entry& entry : writer.l2)
         entry.write_back = entry.write_back || entry.tensor == tensor;
     }
-    free_pages_.insert(free_pages_.end(), resident.entry.pages.rbegin(),
-                       resident.entry.pages.rend());
+    std::vector<int>& free_pages = resident.pool->free_pages;
+    free_pages.insert(free_pages.end(), resident.entry.pages.rbegin(), resident.entry.pages.rend());
     residents_.erase(residents_.begin() + (&resident - residents_.data()));
   }
 
@@ -160,101 +174,120 @@ class L2Planner {
            std::max(1.0, wait / 2);
   }
 
-  static bool overlaps(const Resident& resident, int first, int count) {
-    return resident.entry.pages.front() < first + count && resident.entry.pages.back() >= first;
-  }
+  /// Consecutive units of a flat level.
+  struct Stretch {
+    const Pool* pool;
+    std::int64_t first;
+    std::int64_t count;
 
-  /// The most consecutive pages that the next launch will find free, if these are taken.
-  [[nodiscard]] int longest_gap_beside(int first, int count) const {
-    SmallVector<std::pair<int, int>, 16> taken{{first, first + count}, {target_.l2_pages, 0}};
+    [[nodiscard]] bool overlaps(const Resident& resident) const {
+      return resident.pool == pool && resident.first < first + count &&
+             resident.first + resident.units > first;
+    }
+  };
+
+  /// The most consecutive units that the next launch will find free, if these are taken.
+  [[nodiscard]] std::int64_t longest_gap_beside(const Stretch& stretch) const {
+    SmallVector<std::pair<std::int64_t, std::int64_t>, 16> taken{
+        {stretch.first, stretch.first + stretch.count}, {stretch.pool->room.units, 0}};
     for (const Resident& resident : residents_) {
-      if (!readers_[resident.entry.tensor].empty() && !overlaps(resident, first, count))
-        taken.emplace_back(resident.entry.pages.front(), resident.entry.pages.back() + 1);
+      if (resident.pool == stretch.pool && !readers_[resident.entry.tensor].empty() &&
+          !stretch.overlaps(resident))
+        taken.emplace_back(resident.first, resident.first + resident.units);
     }
     ranges::sort(taken);
-    int longest = 0;
-    for (int free_from = 0; const auto& [begin, end] : taken)
+    std::int64_t longest = 0;
+    for (std::int64_t free_from = 0; const auto& [begin, end] : taken)
       longest = std::max(longest, begin - std::exchange(free_from, end));
     return longest;
   }
 
-  /// The first of the `count` consecutive pages that cost least to clear, if any can be cleared.
-  [[nodiscard]] std::optional<int> cheapest_stretch(int count) const {
-    std::optional<std::tuple<double, int, int>> best;
-    const auto consider = [&](int first) {
-      if (first < 0 || first + count > target_.l2_pages) return;
+  /// The `count` consecutive units that cost least to clear, if any can be cleared.
+  [[nodiscard]] std::optional<Stretch> cheapest_stretch(const Pool& pool,
+                                                        std::int64_t count) const {
+    std::optional<std::tuple<double, std::int64_t, std::int64_t>> best;
+    const auto consider = [&](std::int64_t first) {
+      if (first < 0 || first + count > pool.room.units) return;
+      const Stretch stretch{&pool, first, count};
       double cost = 0;
       for (const Resident& resident : residents_) {
-        if (!overlaps(resident, first, count)) continue;
+        if (!stretch.overlaps(resident)) continue;
         if (is_used_now(resident.entry.tensor)) return;
         cost += eviction_cost(resident);
       }
-      const std::tuple rank(cost, -longest_gap_beside(first, count), first);
+      if (best && cost > std::get<0>(*best)) return;
+      const std::tuple rank(cost, -longest_gap_beside(stretch), first);
       if (!best || rank < *best) best = rank;
     };
     consider(0);
-    consider(target_.l2_pages - count);
+    consider(pool.room.units - count);
     for (const Resident& resident : residents_) {
-      consider(resident.entry.pages.back() + 1);
-      consider(resident.entry.pages.front() - count);
+      if (resident.pool != &pool) continue;
+      consider(resident.first + resident.units);
+      consider(resident.first - count);
     }
-    return best ? std::optional(std::get<2>(*best)) : std::nullopt;
+    return best ? std::optional(Stretch{&pool, std::get<2>(*best), count}) : std::nullopt;
   }
 
-  /// Evicts what is worth less than `saving`, until that many pages are the next to be given out.
-  bool make_room(std::size_t pages, double saving) {
-    if (std::cmp_greater(pages, target_.l2_pages)) return false;
-    const int count = static_cast<int>(pages);
-    const std::optional<int> stretch = target_.flat_l2 ? cheapest_stretch(count) : std::nullopt;
-    if (target_.flat_l2 && !stretch) return false;
+  /// Makes the tensor a resident, if all that must be evicted for it is worth less than `worth`.
+  bool admit(Pool& pool, const TensorUse& use, double worth) {
+    const std::int64_t units = pool.room.units_for(use.span.size);
+    if (units > pool.room.units) return false;
+    const auto stretch = pool.room.flat ? cheapest_stretch(pool, units) : std::nullopt;
+    if (pool.room.flat && !stretch) return false;
     std::vector<const Resident*> idle;
     std::size_t in_the_way = 0;
+    std::size_t tenants = 0;
     for (const Resident& resident : residents_) {
+      if (resident.pool != &pool) continue;
+      ++tenants;
       if (!is_used_now(resident.entry.tensor)) idle.push_back(&resident);
-      in_the_way += stretch && overlaps(resident, *stretch, count) ? 1 : 0;
+      in_the_way += stretch && stretch->overlaps(resident) ? 1 : 0;
     }
     // The cheapest pages go first when pages are short, the cheapest tensors when only slots are.
-    const bool per_page = !stretch && free_pages_.size() < pages;
+    std::int64_t lacking = stretch ? 0 : units - std::ssize(pool.free_pages);
     const auto price = [&](const Resident* resident) {
-      const std::size_t share = per_page ? resident->entry.pages.size() : 1;
-      return std::tuple(!stretch || !overlaps(*resident, *stretch, count),
-                        eviction_cost(*resident) / static_cast<double>(share),
-                        resident->entry.tensor);
+      return std::tuple(
+          !stretch || !stretch->overlaps(*resident),
+          eviction_cost(*resident) / static_cast<double>(lacking > 0 ? resident->units : 1),
+          resident->entry.tensor);
     };
     ranges::sort(idle, std::less(), price);
     std::vector<std::size_t> victims;
-    for (std::size_t available = free_pages_.size();
-         available < pages || victims.size() < in_the_way ||
-         std::cmp_greater_equal(residents_.size() - victims.size(), target_.l2_slots);) {
+    while (lacking > 0 || victims.size() < in_the_way ||
+           std::cmp_greater_equal(tenants - victims.size(), pool.room.slots)) {
       if (victims.size() == idle.size()) return false;
       const Resident& victim = *idle[victims.size()];
-      saving -= eviction_cost(victim);
-      if (saving <= 0) return false;
-      available += victim.entry.pages.size();
+      worth -= eviction_cost(victim);
+      if (worth <= 0) return false;
+      lacking -= victim.units;
       victims.push_back(victim.entry.tensor);
     }
     for (const std::size_t victim : victims) evict(victim);
-    if (stretch) {
-      std::erase_if(free_pages_,
-                    [&](int page) { return page >= *stretch && page < *stretch + count; });
-      for (int page = *stretch + count; page-- > *stretch;) free_pages_.push_back(page);
-    }
+    const std::int64_t first = stretch ? stretch->first : 0;
+    const auto next = pool.free_pages.rbegin();
+    residents_.push_back({{.tensor = use.tensor,
+                           .mirror = use.span,
+                           .pages = {next, next + (stretch ? 0 : units)},
+                           .preload = use.read,
+                           .level = pool.room.level,
+                           .offset = first * pool.room.unit},
+                          &pool,
+                          first,
+                          units});
+    pool.free_pages.resize(pool.free_pages.size() - residents_.back().entry.pages.size());
+    if (use.read) task(now_).dram_bytes += use.span.size;
     return true;
   }
 
   void serve(const TensorUse& use) {
     started_[use.tensor] = started_[use.tensor] || use.written;
-    if (find(use.tensor) == nullptr && use.saving > 0 && target_.l2_size > 0) {
-      const auto pages = static_cast<std::size_t>(ceil_div(use.span.size, target_.l2_page_size()));
-      if (make_room(pages, use.saving)) {
-        const auto first = free_pages_.rbegin();
-        residents_.push_back({{use.tensor,
-                               use.span,
-                               {first, first + static_cast<std::ptrdiff_t>(pages)},
-                               use.read}});
-        free_pages_.resize(free_pages_.size() - pages);
-        if (use.read) task(now_).dram_bytes += use.span.size;
-      }
+    if (find(use.tensor) == nullptr && use.saving > 0) {
+      const auto admitted = [&](double worth) {
+        return ranges::any_of(pools_, [&](Pool& pool) { return admit(pool, use, worth); });
+      };
+      // Free room further out is better than an eviction.
+      if (pools_.size() == 1 || !admitted(0)) admitted(use.saving);
     }
     if (Resident* resident = find(use.tensor)) {
       if (use.written) resident->dirtied_by = now_;
@@ -264,13 +297,13 @@ class L2Planner {
   }
 
   Schedule& schedule_;
-  const Target& target_;
   std::vector<TensorUse> uses_;      ///< Of the launch at hand.
   std::vector<std::size_t> use_of_;  ///< Each tensor's place among those, if it has one.
   /// The launches yet to read each tensor, the next one last.
   std::vector<SmallVector<std::size_t, 1>> readers_;
   std::vector<bool> started_;  ///< Whether any of each tensor is written yet.
-  std::vector<int> free_pages_;
+  std::vector<Pool> pools_;
+  bool maps_ = false;  ///< The levels are addressed, so tasks say what they hold.
   std::vector<Resident> residents_;
   std::size_t now_ = 0;
 };

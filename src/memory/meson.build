@@ -10,7 +10,7 @@ memory_dep = declare_dependency(link_with: memory_lib, dependencies: files_dep)
 
 placement_lib = static_library(
   'fusile_placement',
-  'l2.cpp', 'placement.cpp',
+  'l2.cpp', 'placement.cpp', 'stays.cpp',
   dependencies: fusile_matcher_dep,
   override_options: ['optimization=1', 'unity=on', 'unity_size=16'], pic: true,
 )

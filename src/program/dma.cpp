@@ -28,6 +28,7 @@ struct AxisSteps {
 struct AxisPair {
   AxisSteps outside;
   AxisSteps inside;
+  std::int64_t ring = 0;  ///< Its positions, if the argument goes over its end.
 
   /// The size of the blocks that repeat alike on both sides; 1 if none do.
   [[nodiscard]] std::int64_t period() const {
@@ -73,6 +74,7 @@ std::vector<AxisPair> pairs_of(const Argument& argument, const Buffer& buffer,
     pairs.push_back({{axis, argument.strides, argument.blocks, argument.dtype},
                      {axis, inside_strides, buffer.blocks, argument.dtype}});
   }
+  if (argument.wraps()) pairs[argument.ring.axis].ring = argument.ring.positions;
   return pairs;
 }
 
@@ -86,13 +88,15 @@ struct Stretch {
 std::vector<Stretch> stretches_of(const AxisPair& pair, std::int64_t origin, std::int64_t extent) {
   std::vector<Stretch> stretches;
   for (std::int64_t at = 0; at < extent;) {
-    const auto room = [&](std::int64_t block, std::int64_t position) {
-      return block == 1 ? extent - at : std::min(extent - at, block - (position % block));
+    const auto room = [](std::int64_t most, std::int64_t block, std::int64_t position) {
+      return std::min(most, block - (position % block));
     };
-    const std::int64_t positions =
-        std::min(room(pair.outside.block, origin + at), room(pair.inside.block, at));
-    const std::int64_t blocks =
-        positions > 1 && positions == pair.period() ? (extent - at) / positions : 1;
+    const std::int64_t left =
+        pair.ring == 0 ? extent - at : room(extent - at, pair.ring, origin + at);
+    std::int64_t positions = left;
+    if (pair.outside.block != 1) positions = room(positions, pair.outside.block, origin + at);
+    if (pair.inside.block != 1) positions = room(positions, pair.inside.block, at);
+    const std::int64_t blocks = positions > 1 && positions == pair.period() ? left / positions : 1;
     stretches.push_back({at, positions, blocks});
     at += positions * blocks;
   }
@@ -112,7 +116,8 @@ void visit_piece(const Parts& parts, const SerialAxes& serial_axes, DmaDescripto
       axes.push_back(part);
     }
   }
-  DmaDescriptor descriptor{0, 0, axes.front().count * element, {axes.begin() + 1, axes.end()}};
+  DmaDescriptor descriptor{
+      0, 0, axes.front().count * element, {axes.begin() + 1, axes.end()}, steps.lap};
   steps.for_each_row([&](Bytes outside, Bytes inside) {
     descriptor.outside = outside;
     descriptor.inside = inside;
@@ -147,9 +152,11 @@ SerialAxes choose_serial_axes(const Argument& argument, const Buffer& buffer,
     add_parts(parts, pair, axis, pairs.size(),
               block == 1 ? most[axis] : std::min(most[axis], block),
               period == 1 ? 1 : most[axis] / period);
-    const bool whole_blocks = block == period && ranges[axis].divisor % period == 0;
-    parts[2 * axis].constant = block == 1 ? ranges[axis].constant : whole_blocks;
-    parts[(2 * axis) + 1].constant = whole_blocks && ranges[axis].constant;
+    const bool whole_blocks =
+        block == period && ranges[axis].divisor % period == 0 && pair.ring % period == 0;
+    const bool constant = ranges[axis].constant && pair.ring == 0;
+    parts[2 * axis].constant = block == 1 ? constant : whole_blocks;
+    parts[(2 * axis) + 1].constant = whole_blocks && constant;
   }
   arrange(parts);
   SerialAxes serial;
@@ -211,6 +218,7 @@ void for_each_descriptor(const Argument& argument, const Box& tile, const Buffer
     const Bytes element = size_of(argument.dtype);
     DmaDescriptor steps{argument.offset_of(origin),
                         element_offset(start, inside_strides, buffer.blocks) * element, element};
+    steps.lap = argument.ring.lap(origin);
     visit_piece(parts, serial_axes, steps, visit);
   } while (next_index(piece, counts));
 }

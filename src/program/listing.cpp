@@ -107,7 +107,12 @@ std::string address_text(const Address& address) {
   return join_text(address.region, is_port ? join_text(address.index) : "", '+', address.offset);
 }
 
-std::string task_text(const Task& task) {
+std::string ring_text(const Ring& ring) {
+  return ring.positions == 0 ? ""
+                             : join_text(" in a ring of ", ring.positions, " along ", ring.axis);
+}
+
+std::string task_text(const Task& task, const Levels& levels) {
   std::string text = join_text("task ", detail::printable(task.name), ": ", task.kernel->signature,
                                ", ", task.block_count(), " blocks, stream ", task.stream);
   if (task.slices > 1)
@@ -123,12 +128,15 @@ std::string task_text(const Task& task) {
                       : argument.written ? " out t"
                                          : " in t",
                       argument.tensor, ' ', argument.dtype, argument.box.extents, " strides ",
-                      argument.strides, blocks_text(argument.blocks), " at ",
-                      address_text(argument.address), '\n');
+                      argument.strides, blocks_text(argument.blocks), ring_text(argument.ring),
+                      " at ", address_text(argument.address), '\n');
   }
   for (const L2Entry& entry : task.l2) {
-    text += join_text("  L2 t", entry.tensor, ": ", entry.pages.size(), " pages, ",
-                      entry.reads_left, " reads left", entry.preload ? ", preloaded" : "",
+    const Level& level = levels[entry.level];
+    text += join_text("  ", level.name, " t", entry.tensor, ": ",
+                      level.flat ? join_text(entry.mirror.size, " bytes at ", entry.offset)
+                                 : join_text(entry.pages.size(), " pages"),
+                      ", ", entry.reads_left, " reads left", entry.preload ? ", preloaded" : "",
                       entry.write_back ? ", written back" : "", '\n');
   }
   return text;
@@ -169,7 +177,7 @@ std::string to_string(const Program& program) {
     const std::string heading =
         join_text("kernel ", task.kernel->signature, ": ", task.kernel->kind, '\n');
     if (headings.insert(heading).second) kernels += heading + to_string(task.kernel->program);
-    tasks += task_text(task);
+    tasks += task_text(task, program.target().shared_levels());
   }
   return kernels + tasks;
 }

@@ -141,22 +141,27 @@ Json arena_data(const Program& program) {
 /// A tenancy for each run of neighbouring pages, and the region that it mirrors.
 Json l2_data(const Program& program) {
   Json list = Json::Array();
-  const Bytes page_size = program.target().l2_size > 0 ? program.target().l2_page_size() : 0;
+  const Level level = program.target().level(Memory::global);
+  const Bytes page_size = level.page_size();
   struct Stay {
     const L2Entry* entry;
     std::size_t first;
     std::size_t last;
   };
   const auto leave = [&](const Stay& stay) {
-    Indices pages(stay.entry->pages.begin(), stay.entry->pages.end());
+    const L2Entry& entry = *stay.entry;
+    const auto add = [&](Bytes start, Bytes end) {
+      Json run = Tenancy{stay.first, stay.last, start, end}.data();
+      run.push(to_string(entry.mirror.start.region));
+      list.push(run);
+    };
+    if (level.flat) add(entry.offset, entry.offset + entry.mirror.size);
+    Indices pages(entry.pages.begin(), entry.pages.end());
     std::sort(pages.begin(), pages.end());
     for (std::size_t from = 0, to = 1; from < pages.size(); ++to) {
       if (to < pages.size() && pages[to] == pages[to - 1] + 1) continue;
-      Json run = Tenancy{stay.first, stay.last, static_cast<Bytes>(pages[from]) * page_size,
-                         static_cast<Bytes>(pages[to - 1] + 1) * page_size}
-                     .data();
-      run.push(to_string(stay.entry->mirror.start.region));
-      list.push(run);
+      add(static_cast<Bytes>(pages[from]) * page_size,
+          static_cast<Bytes>(pages[to - 1] + 1) * page_size);
       from = to;
     }
   };
@@ -165,9 +170,10 @@ Json l2_data(const Program& program) {
     const Task& task = program.tasks()[now];
     if (!runs_on_cores(task.kernel->kind)) continue;  // It lists nothing, but L2 keeps its pages.
     for (const L2Entry& entry : task.l2) {
+      if (entry.level != 0) continue;
       auto stay = std::find_if(stays.begin(), stays.end(), [&](const Stay& known) {
         return !entry.preload && known.entry->tensor == entry.tensor &&
-               known.entry->pages == entry.pages;
+               known.entry->pages == entry.pages && known.entry->offset == entry.offset;
       });
       if (stay == stays.end()) stay = stays.insert(stay, {&entry, now, now});
       stay->last = now;

@@ -136,18 +136,35 @@ class ProgramChecker {
                  in_range(stride, least),
              "an argument cannot have the strides ", argument.strides);
     }
+    if (argument.ring != Ring()) check_ring(argument);
     check_span(argument.span(), argument.tensor, argument.written);
   }
 
+  void check_ring(const Argument& argument) const {
+    const auto [axis, positions] = argument.ring;
+    insist(axis < argument.strides.size() && !parts_.target.cached &&
+               argument.address.region == MemoryRegion::data &&
+               in_range(positions, std::max<std::int64_t>(argument.box.extents[axis], 1)) &&
+               positions % block_size(argument.blocks, axis) == 0 &&
+               in_range(checked_mul(positions, argument.strides[axis]), 0),
+           "tensor ", argument.tensor, " cannot lie in a ring of ", positions);
+  }
+
   void check_l2(const Task& task) const {
-    const Target& target = parts_.target;
+    const Levels levels = parts_.target.shared_levels();
     insist(task.l2.empty() || runs_on_cores(task.kernel->kind), "only the cores use L2");
     for (const L2Entry& entry : task.l2) {
       check_span(entry.mirror, entry.tensor, entry.write_back);
-      for (const int page : entry.pages) {
-        insist(target.l2_size > 0 && in_range(page, 0, target.l2_pages - 1), "L2 has no page ",
+      insist(entry.level < levels.size() && !levels[entry.level].cached,
+             "there is no addressed level ", entry.level);
+      const Level& level = levels[entry.level];
+      for (const int page : entry.pages)
+        insist(!level.flat && in_range(page, 0, level.pages - 1), level.name, " has no page ",
                page);
-      }
+      insist(level.flat ? in_range(entry.offset, 0, level.size - entry.mirror.size)
+                        : entry.offset == 0 &&
+                              entry.mirror.size <= std::ssize(entry.pages) * level.page_size(),
+             "tensor ", entry.tensor, " overflows its place in ", level.name);
     }
   }
 

@@ -173,6 +173,7 @@ class KernelChecker {
     const std::size_t rank = buffer.whole.size();
     bool suits = argument.dtype == buffer.dtype && argument.strides.size() == rank &&
                  (tiled_ || argument.box.extents == buffer.whole) &&
+                 (argument.ring.positions == 0 || buffer.memory != Memory::global) &&
                  (argument.blocks.empty() || (buffer.memory != Memory::global && !target_.cached));
     const Box touched = buffer.box(range_);
     for (std::size_t axis = 0; suits && axis < rank; ++axis) {

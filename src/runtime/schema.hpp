@@ -251,14 +251,19 @@ void fields(auto& field, Is<Box> auto& value) {
   number(field, origin, extents);
 }
 
+void fields(auto& field, Is<Ring> auto& value) {
+  auto& [axis, positions] = value;
+  number(field, axis, positions);
+}
+
 void fields(auto& field, Is<Argument> auto& value) {
-  auto& [tensor, address, dtype, box, strides, written, zeroed, blocks] = value;
-  number(field, tensor, address, dtype, box, strides, written, zeroed, blocks);
+  auto& [tensor, address, dtype, box, strides, written, zeroed, blocks, ring] = value;
+  number(field, tensor, address, dtype, box, strides, written, zeroed, blocks, ring);
 }
 
 void fields(auto& field, Is<L2Entry> auto& value) {
-  auto& [tensor, mirror, pages, preload, write_back, reads_left] = value;
-  number(field, tensor, mirror, pages, preload, write_back, reads_left);
+  auto& [tensor, mirror, pages, preload, write_back, reads_left, level, offset] = value;
+  number(field, tensor, mirror, pages, preload, write_back, reads_left, level, offset);
 }
 
 void fields(auto& field, Is<Task> auto& value) {
@@ -300,10 +305,10 @@ void fields(auto& field, Is<PatternCount> auto& value) {
 void fields(auto& field, Is<Summary> auto& value) {
   auto& [nodes, kernels, tasks, host_kernels, scalar_kernels, sliced_kernels, patterns,
          ub_peak_bytes, arena_bytes, arena_bound_bytes, dram_bytes, dram_floor_bytes,
-         estimated_cycles] = value;
+         estimated_cycles, least_l2_bytes] = value;
   number(field, nodes, kernels, tasks, host_kernels, scalar_kernels, sliced_kernels, patterns,
          ub_peak_bytes, arena_bytes, arena_bound_bytes, dram_bytes, dram_floor_bytes,
-         estimated_cycles);
+         estimated_cycles, least_l2_bytes);
 }
 
 void fields(auto& field, Is<detail::ProgramParts> auto& value) {

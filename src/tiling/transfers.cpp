@@ -95,8 +95,10 @@ class WaitWriter {
 
 }  // namespace
 
-void limit_descriptors(TileProgram& program, const Task& task, const DmaLimits& dma) {
-  if (!limits_descriptors(dma)) return;
+std::vector<SerialAxes> limit_descriptors(TileProgram& program, const Task& task,
+                                          const DmaLimits& dma) {
+  std::vector<SerialAxes> chosen;
+  if (!limits_descriptors(dma)) return chosen;
   const auto limit = [&](auto* transfer) {
     if (transfer == nullptr) return;
     const Buffer& buffer = program.buffers[transfer->buffer];
@@ -105,13 +107,14 @@ void limit_descriptors(TileProgram& program, const Task& task, const DmaLimits& 
     ranges.reserve(buffer.whole.size());
     for (std::size_t axis = 0; axis < buffer.whole.size(); ++axis)
       ranges.push_back(range_along(buffer, axis, program, task.origin));
-    transfer->serial_axes =
-        choose_serial_axes(task.arguments[transfer->argument], buffer, ranges, dma);
+    transfer->serial_axes = chosen.emplace_back(
+        choose_serial_axes(task.arguments[transfer->argument], buffer, ranges, dma));
   };
   for (Instruction& instruction : program.body) {
     limit(std::get_if<Load>(&instruction));
     limit(std::get_if<Store>(&instruction));
   }
+  return chosen;
 }
 
 void scratchpad::synchronise(TileProgram& program, const Target& target) {

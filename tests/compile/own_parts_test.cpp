@@ -73,7 +73,7 @@ TEST_CASE("a wrong index map is named") {
   CHECK(mentions(flaw({{{AxisAccess::reduced(0), AxisAccess::reduced(0)}}}), "both 64 and 32"));
 }
 
-TEST_CASE("a stride cuts the axis that it names, or is refused") {
+TEST_CASE("a stride that names rows cuts rows") {
   const auto with = [](auto stride, const Example& example, Bytes l2_size) {
     return compile<TinyChip>(example.graph,
                              builtin_patterns() + pattern::PatternSet<decltype(stride)>{},
@@ -85,9 +85,6 @@ TEST_CASE("a stride cuts the axis that it names, or is refused") {
     CHECK(program.tasks().back().origin[2] > 0);
     check_simulates(example, program);
   }
-  CHECK(mentions(failure(ErrorKind::unsupported,
-                         [&] { return with(CutAlong<Axis::channels>{}, conv_stack(1, 4, 1), 0); }),
-                 "the Stride mine names channels"));
 }
 
 TEST_CASE("a stride that slices nothing leaves its kernels to the next") {
@@ -145,7 +142,7 @@ TEST_CASE("a name that matches nothing, or an option that does nothing, is repor
   CHECK(mentions(warnings_of(target, {}), "no operator type ReLU"));
 }
 
-TEST_CASE("in a flat L2 each tensor takes consecutive pages") {
+TEST_CASE("in a flat L2 each tensor takes consecutive bytes") {
   ExampleBuilder b;
   ValueId x = b.data({1, 4, 12, 12});
   for (const std::int64_t channels : {8, 16, 12, 20, 8, 16}) {
@@ -164,7 +161,7 @@ TEST_CASE("in a flat L2 each tensor takes consecutive pages") {
   parts.target.flat_l2 = true;
   CHECK(mentions(
       failure(ErrorKind::fault, [&] { return Simulator(Program(parts)).run(example.inputs); }),
-      "is scattered over a flat L2"));
+      "has no place in a flat L2"));
   static_assert(target_of<hardware::EthosU65>.flat_l2);
 }
 

@@ -197,6 +197,26 @@ TEST_CASE("the emitted transfers move just what was planned, through L2 and in s
   }
 }
 
+TEST_CASE("the emitted transfers go round rings, in numbers and in code") {
+  std::uint64_t rolled = 0;
+  for (std::uint64_t seed = 0; seed < seed_count(8); ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    const RandomChip chip(random);
+    Target target = chip.target();
+    target.operators = target.library = {};
+    const Example example = conv_stack(1, 12, 2);
+    std::optional<Program> program;
+    (void)failure(ErrorKind::does_not_fit, [&] {
+      return program = plan_for(target, example, {.l2_size = 4_KiB, .objective = Objective::sram});
+    });
+    if (!program) continue;
+    CHECK(check_emits<AnyRandomChip>(example, *program) == program->summary().dram_bytes);
+    rolled += any_task(*program, wraps_a_ring) ? 1 : 0;
+  }
+  CHECK(rolled > 1);
+}
+
 TEST_CASE("a sum that cores share is cleared, and then added to") {
   ExampleBuilder b;
   const Example example = b.finish("sum", {b.reduce("ReduceSum", b.data({1, 6000}), {1})});

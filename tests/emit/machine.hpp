@@ -15,11 +15,13 @@ class Machine {
  public:
   Bytes off_chip_bytes = 0;
 
-  Machine(const Program& program, std::span<const NamedTensor> inputs) : program_(program) {
+  Machine(const Program& program, std::span<const NamedTensor> inputs)
+      : program_(program), levels_(program.target().shared_levels()) {
     const Target& target = program.target();
     for (const Memory memory : core_memories)
       make(static_cast<Space>(memory), 0, target.capacity(memory));
-    make(Space::l2, 0, target.l2_size);
+    for (std::size_t index = 0; index < levels_.size(); ++index)
+      make(Space::l2, index, levels_[index].size);
     make(Space::data, 0, program.data_size());
     const auto load = [&](Space space, std::size_t index, const Tensor& tensor) {
       spaces_[{space, index}].assign(tensor.bytes().begin(), tensor.bytes().end());
@@ -107,12 +109,11 @@ class Machine {
   }
 
   std::byte& byte_at(const Place& place, Bytes further) {
-    const Target& target = program_.target();
     Bytes offset = place.offset + further;
     if (place.space != Space::l2) return spaces_.at({place.space, place.index}).at(offset);
-    if (const Bytes page = target.l2_page_size(); !target.flat_l2)
+    if (const Bytes page = levels_[place.level].page_size(); !levels_[place.level].flat)
       offset = (task_->l2.at(place.index).pages.at(offset / page) * page) + (offset % page);
-    return spaces_.at({Space::l2, 0}).at(offset);
+    return spaces_.at({Space::l2, place.level}).at(offset);
   }
 
   void move_row(const Transfer& row) {
@@ -145,6 +146,7 @@ class Machine {
   }
 
   Program program_;
+  Levels levels_;
   const Task* task_ = nullptr;
   std::map<Extents, Tensor> totals_;
   std::map<std::pair<Space, std::size_t>, std::vector<std::byte>> spaces_;

@@ -19,11 +19,6 @@ struct LoneCore : TinyChip {
   static constexpr Bytes l2_size = 0;
 };
 
-double over_floor(const Program& program) {
-  return static_cast<double>(program.summary().dram_bytes) /
-         static_cast<double>(program.summary().dram_floor_bytes);
-}
-
 /// The pattern that makes all of an example one kernel, which simulates right near its floor.
 std::string only_scope_of(const auto& build, double most_traffic) {
   ExampleBuilder b;

@@ -93,6 +93,15 @@ inline bool takes_several_tiles(const Task& task) {
                      [](const TileLoop& loop) { return loop.tile < loop.block; });
 }
 
+inline bool wraps_a_ring(const Task& task) {
+  return std::ranges::any_of(task.arguments, &Argument::wraps);
+}
+
+inline double over_floor(const Program& program) {
+  return static_cast<double>(program.summary().dram_bytes) /
+         static_cast<double>(program.summary().dram_floor_bytes);
+}
+
 inline PatternCount count_of(const Program& program, std::string_view name) {
   for (const PatternCount& count : program.summary().patterns) {
     if (count.name == name) return count;

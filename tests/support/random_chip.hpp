@@ -48,6 +48,10 @@ class RandomChip {
     target_.flat_l2 = target_.cores % 2 == 1;
     target_.buffer_copies = random.chance(0.7) ? 2 : static_cast<int>(random.integer(3, 4));
     target_.team_cores = static_cast<int>(random.integer(1, 4));
+    if (target_.l2_size > 0 && target_.matrix_block.m == 1) {
+      outer_[0] = {.size = 2 * target_.l2_size, .flat = target_.matrix_block.n % 2 == 1};
+      target_.outer_levels = outer_;
+    }
   }
 
   [[nodiscard]] const Target& target() const { return target_; }
@@ -89,6 +93,7 @@ class RandomChip {
 
   Random* random_;
   Target target_{.name = "random"};
+  std::array<Level, 1> outer_;
   std::set<std::string> names_;
   std::vector<SupportedOperator> operators_;
   std::vector<SupportedOperator> library_;

@@ -88,6 +88,8 @@ struct CompileOptions {
 
   /// Told of trouble that does not stop the work, such as a cache that cannot be written.
   std::function<void(std::string_view message)> on_warning;
+
+  Objective objective = Objective::traffic;
 };
 
 /// Sets an option of `option_table()` from text. Letter case, `_` and `-` do not matter in the name

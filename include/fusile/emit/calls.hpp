@@ -47,15 +47,18 @@ struct BasicPlace {
   /// Which input, output or argument. In an L2 with pages, which of the task's `l2` entries: the
   /// offset is then from that tensor's first page, through the page table.
   std::size_t index = 0;
-  Index offset = 0;  ///< In bytes.
+  Index offset = 0;       ///< In bytes.
+  std::size_t level = 0;  ///< In `Space::l2`, which of the target's `shared_levels()`.
 };
 
-/// Such as `ub+128`, `input0+64`, or for a tensor in an L2 with pages `l2[3]+64`.
+/// Such as `ub+128`, `input0+64`, or for a tensor in an L2 with pages `l2[3]+64`. The shared
+/// level beyond L2 is `l3`.
 template <EmittedIndex Index>
 [[nodiscard]] std::string to_string(const BasicPlace<Index>& place) {
   const std::string which = place.space >= Space::input ? std::to_string(place.index)
                             : place.index != 0          ? detail::join_text('[', place.index, ']')
                                                         : "";
+  if (place.level != 0) return detail::join_text('l', place.level + 2, which, '+', place.offset);
   return detail::join_text(place.space, which, '+', place.offset);
 }
 

@@ -137,10 +137,12 @@ struct NormProduct : Joining<"norm_product", -6> {
   using match = pattern::Chain<pattern::Normalization, Link, pattern::Contraction>;
 };
 
-/// A run of kernels takes the batch a slice at a time, so that its tensors stay in L2.
+/// A run of kernels goes a slice at a time along any axis, so that its tensors stay in L2.
 struct MultiBatchStride : pattern::Stride<"multi_batch_stride"> {
   static constexpr int priority = -4;
-  using match = pattern::Region<pattern::SeparableAlong<pattern::Axis::batch>>;
+  using match = pattern::Region<pattern::OneOf<pattern::SeparableAlong<pattern::Axis::batch>,
+                                               pattern::SeparableAlong<pattern::Axis::sequence>,
+                                               pattern::SeparableAlong<pattern::Axis::channels>>>;
 };
 
 struct Patterns : pattern::PatternSet<ConvElemwise, MatMulElemwise, ReduceElemwise, Elemwise,

@@ -62,6 +62,26 @@ class KernelMaker {
   std::string key_;
 };
 
+/// Where a launch finds one of its arguments.
+enum class Residence : std::uint8_t {
+  streamed,  ///< Off chip.
+  staged,    ///< In a shared level for this launch alone, if its tiles would read it twice.
+  kept,      ///< In a shared level, where all of its tensor stays from one use to the next.
+  fetched,   ///< Likewise, but it has been off chip since its last use.
+};
+
+using Residences = SmallVector<Residence, 8>;
+
+/// None for an argument past the 64th.
+[[nodiscard]] inline std::uint64_t argument_bit(std::size_t index) {
+  return index < 64 ? std::uint64_t{1} << index : 0;
+}
+
+[[nodiscard]] inline bool can_lie_on_chip(const KernelBody& body, std::size_t argument) {
+  return runs_on_cores(body.kind) && argument_bit(argument) != 0 &&
+         body.buffers[body.transfers[argument].buffer].memory != Memory::global;
+}
+
 /// One run of a kernel, over all of its axes or a slice of them.
 struct Launch {
   std::size_t kernel = 0;
@@ -69,6 +89,7 @@ struct Launch {
   SmallVector<Bytes, 2> traffic;    ///< What the transfers of each argument move.
   std::vector<std::size_t> workspaces;
   std::uint64_t off_chip = 0;  ///< A bit for each argument that is known to lie there.
+  Residences residences;       ///< Empty if they are left to `plan_l2`.
 };
 
 struct Schedule {
@@ -97,8 +118,5 @@ void order_kernels(Schedule& schedule, std::span<const std::vector<std::size_t>>
 /// tile reads just the elements that it then writes, and nothing else of that tensor.
 [[nodiscard]] bool can_write_over(const KernelBody& body, std::span<const Argument> arguments,
                                   std::size_t out, std::size_t in);
-
-/// Lets each result take the storage of an operand that dies in the same launch, where it can.
-void reuse_in_place(Schedule& schedule);
 
 }  // namespace fusile::detail

@@ -2,58 +2,68 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "fusile/fusion/schedule.hpp"
+#include "fusile/fusion/cuts.hpp"
+#include "fusile/fusion/level_room.hpp"
 
 namespace fusile::detail {
 
-/// Kernels `first` to `last`, run a slice at a time: `parts` groups of samples or, where
-/// `by_rows`, that many bands of rows of each sample.
-struct SlicedRun {
-  std::size_t first = 0;
-  std::size_t last = 0;
-  std::int64_t parts = 1;
-  bool by_rows = false;
-  /// The slices are small enough for the run's weights to stay in L2 throughout.
-  bool holds_weights = false;
-};
-
-/// How one argument's storage divides into samples and rows. A count of 0 means that it does not.
-struct Stripes {
-  std::int64_t samples = 0;
-  std::int64_t rows = 0;
-  std::size_t row_axis = 0;
-};
-
-inline constexpr std::size_t batch_loop = 0;
-inline constexpr std::size_t row_loop = 2;
-
-[[nodiscard]] Stripes stripes_of(const Schedule& schedule, const ScheduledKernel& kernel,
-                                 std::size_t argument);
-
-/// Where one `Stride` pattern matches.
+/// Where one `Stride` pattern matches, and the axes that it names.
 struct StrideRegions {
   std::vector<std::size_t> match_of;  ///< For each kernel: from 1, or 0 for none.
   std::size_t matches = 0;
-  bool only_rows = false;
+  std::vector<pattern::Axis> axes;  ///< To name the batch, or none, is to name rows too.
 };
 
 [[nodiscard]] StrideRegions find_stride_regions(const Schedule& schedule, const Graph& graph,
                                                 const pattern::PatternList<Graph>& patterns,
                                                 const pattern::PatternInfo& stride);
 
-/// Whether the pattern names rows and not the batch. Throws if it names only what cannot be cut.
-bool cuts_only_rows(const pattern::PatternInfo& stride);
+/// Kernels `first` to `last`, run a slice at a time.
+struct SlicedRun {
+  /// A result that is written over an operand of the run, a slice behind its readers.
+  struct Takeover {
+    std::size_t result = 0;
+    std::size_t operand = 0;
+  };
 
-/// The runs and slice counts of least estimated traffic. A run stays within one match.
-[[nodiscard]] std::vector<SlicedRun> choose_slices(const Schedule& schedule,
-                                                   const StrideRegions& regions,
-                                                   const Target& target);
+  std::size_t first = 0;
+  std::size_t last = 0;
+  pattern::Axis axis = pattern::Axis::batch;
+  /// Each kernel makes this many positions at a turn, and the tensors between them are rings;
+  std::int64_t band = 0;
+  /// or else the results are made in this many parts, each with halos of its own.
+  std::int64_t parts = 0;
+  std::optional<Takeover> takeover;
+};
 
-/// Makes the launches. What lives only inside a run gets a small storage for each slice; the
-/// slices of anything else converge in place.
-void make_launches(Schedule& schedule, std::span<const SlicedRun> runs, const Target& target);
+struct SlicePlan {
+  std::vector<SlicedRun> runs;  ///< In order.
+  /// For each kernel, where each argument lies. Empty if that is left to `plan_l2`.
+  std::vector<Residences> residences;
+};
+
+/// For a cache: the runs of least estimated traffic. A run stays within one match.
+[[nodiscard]] std::vector<SlicedRun> choose_slices(CutTable& table, const StrideRegions& regions,
+                                                   const LevelRoom& cache, const Target& target);
+
+/// Makes the launches. What lives only inside a run gets a small storage; the slices of anything
+/// else converge in place.
+void make_launches(Schedule& schedule, const SlicePlan& plan, CutTable& table,
+                   const Target& target);
+/// One for each kernel.
+void make_launches(Schedule& schedule);
+
+/// How tensors are aligned where several are joined into one.
+[[nodiscard]] inline Bytes bundle_alignment(const Target& target) {
+  return std::max<Bytes>(target.dram_alignment, 8);
+}
+
+/// Lets each result take the storage of an operand that dies in the same launch, or in the same
+/// run, where it can. @pre the launches are tiled
+void reuse_in_place(Schedule& schedule, std::span<const SlicedRun> runs = {});
 
 }  // namespace fusile::detail

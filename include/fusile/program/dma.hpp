@@ -22,6 +22,7 @@ struct DmaDescriptor {
   Bytes inside = 0;
   Bytes row = 0;
   SmallVector<Axis, 6> axes;  ///< Innermost first.
+  std::int64_t lap = 0;       ///< Of the argument's ring. No descriptor goes over a ring's end.
 
   /// Calls `visit(outside, inside)` with the start of each row.
   template <std::invocable<Bytes, Bytes> Visitor>

@@ -23,7 +23,7 @@ struct Level {
 
   // Of a shared level.
 
-  bool flat = false;  ///< It has no page table, so each tensor takes consecutive pages.
+  bool flat = false;  ///< It has no pages or slots: each tensor takes consecutive bytes.
   int pages = 64;
   int slots = 8;  ///< How many tensors it holds at once.
 

@@ -54,6 +54,8 @@ struct Summary {
   Bytes dram_bytes = 0;
   Bytes dram_floor_bytes = 0;  ///< Inputs, outputs and weights, moved once.
   double estimated_cycles = 0;
+  /// With `Objective::sram`, the least shared memory found in which no activation leaves the chip.
+  std::optional<Bytes> least_l2_bytes;
 };
 
 /// Where a loader has put each region.

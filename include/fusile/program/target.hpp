@@ -91,7 +91,7 @@ struct Target {
   /// Adds the chip's specialisations of `Tiler`. It is no trait: `target_of` fills it in.
   void (*add_tilers)(TilerRegistry&) = nullptr;
 
-  /// L2 has no page table, so each tensor in it takes consecutive pages.
+  /// L2 has no pages or slots: each tensor in it takes consecutive bytes.
   bool flat_l2 = false;
   bool cached_l2 = false;  ///< L2 is a cache, even if UB is not.
   std::string_view l2_name;

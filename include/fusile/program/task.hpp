@@ -52,6 +52,25 @@ struct MemoryAccess {
   }
 };
 
+/// Room for the latest `positions` along one axis of a tensor: position `p` lies at
+/// `p % positions`. Along a blocked axis it has whole blocks.
+struct Ring {
+  std::size_t axis = 0;
+  std::int64_t positions = 0;  ///< 0 for a tensor that lies whole.
+
+  [[nodiscard]] std::int64_t lap(const Extents& index) const {
+    return positions == 0 ? 0 : index[axis] / positions;
+  }
+
+  /// The index on the first lap that lies in the same place.
+  [[nodiscard]] Extents folded(Extents index) const {
+    if (positions != 0) index[axis] %= positions;
+    return index;
+  }
+
+  friend bool operator==(const Ring&, const Ring&) = default;
+};
+
 /// The part of a tensor that a task reads or writes.
 struct Argument {
   /// Numbers the program's allocations; views of one allocation share it.
@@ -63,12 +82,19 @@ struct Argument {
   bool written = false;
   bool zeroed = false;  ///< To be cleared before the task, whose blocks add into it.
   AxisBlocks blocks;    ///< Only where the chip's `layouts` ask for them.
+  Ring ring;            ///< Only for a tensor that lives inside a cascade.
+
+  /// Whether the box goes over the end of its ring, so that strides alone do not describe it.
+  [[nodiscard]] bool wraps() const {
+    return ring.positions != 0 &&
+           (box.origin[ring.axis] % ring.positions) + box.extents[ring.axis] > ring.positions;
+  }
 
   /// The offset in bytes from `address` to the element at `index`.
   [[nodiscard]] Bytes offset_of(const Extents& index) const {
-    if (!blocks.empty()) {
-      return (element_offset(index, strides, blocks) -
-              element_offset(box.origin, strides, blocks)) *
+    if (!blocks.empty() || ring.positions != 0) {
+      return (element_offset(ring.folded(index), strides, blocks) -
+              element_offset(ring.folded(box.origin), strides, blocks)) *
              size_of(dtype);
     }
     std::int64_t elements = 0;
@@ -87,6 +113,12 @@ struct Argument {
 
   /// From its lowest byte to its highest.
   [[nodiscard]] ByteSpan span() const {
+    if (wraps()) {
+      Box lap = box;
+      lap.origin[ring.axis] = 0;
+      lap.extents[ring.axis] = ring.positions;
+      return narrowed(lap).span();
+    }
     ByteSpan bytes{address, size_of(dtype)};
     if (!blocks.empty() && element_count(box.extents) != 0) {
       // A blocked tensor's strides are positive.
@@ -104,14 +136,16 @@ struct Argument {
   }
 };
 
-/// One tensor that L2 holds during a task. Arguments of that tensor go there, not off chip.
+/// One tensor that a shared level holds during a task. Its arguments go there, not off chip.
 struct L2Entry {
   std::size_t tensor = 0;
   ByteSpan mirror;          ///< The off-chip bytes that it stands for.
-  std::vector<int> pages;   ///< In the order of those bytes.
+  std::vector<int> pages;   ///< In the order of those bytes. A flat level has none.
   bool preload = false;     ///< Fetched from the mirror before the task.
   bool write_back = false;  ///< Copied to the mirror after the task, as it will be read from there.
   int reads_left = 0;       ///< How many later tasks read the tensor. At 0 it is dropped unwritten.
+  std::size_t level = 0;    ///< Among the target's `shared_levels()`.
+  Bytes offset = 0;         ///< Where it starts, in a flat level.
 };
 
 enum class KernelKind : std::uint8_t {

@@ -121,8 +121,10 @@ void share_rooms(KernelBody& body);
   return dma != DmaLimits{.descriptor_cycles = dma.descriptor_cycles};
 }
 
-/// Cuts each transfer of a task into descriptors that the DMA engine can take.
-void limit_descriptors(TileProgram& program, const Task& task, const DmaLimits& dma);
+/// Cuts each transfer of a task into descriptors that the DMA engine can take, and gives their
+/// axes.
+std::vector<SerialAxes> limit_descriptors(TileProgram& program, const Task& task,
+                                          const DmaLimits& dma);
 
 /// The bytes that a task's transfers move, for each of its arguments.
 [[nodiscard]] std::vector<Bytes> transfer_bytes(const TileProgram& program, const Extents& origin);

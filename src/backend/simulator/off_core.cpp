@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <range/v3/algorithm/count.hpp>
+#include <range/v3/algorithm/find_if.hpp>
+#include <range/v3/algorithm/sort.hpp>
+#include <tuple>
 #include <utility>
 
 #include "fusile/program/dma.hpp"
@@ -32,10 +36,7 @@ void require_tag(const std::uint16_t* tags, Bytes size, std::uint16_t expected,
 
 }  // namespace
 
-OffCoreMemory::OffCoreMemory(const Program& program)
-    : program_(program),
-      regions_(program),
-      pages_(program.target().l2_size > 0 ? program.target().l2_pages : 0) {
+OffCoreMemory::OffCoreMemory(const Program& program) : program_(program), regions_(program) {
   for (const Weight& weight : program.weights()) {
     regions_.load(weight, fusile::detail::elements_of(weight.constant.evaluate()));
     weights_.resize(std::max(weights_.size(), weight.tensor + 1));
@@ -55,7 +56,7 @@ void OffCoreMemory::begin_run(std::span<const NamedTensor> inputs) {
     if (Tag* tags = dram(port.address, port.tensor).tags)
       std::fill_n(tags, port.size(), tag_of(port.tensor));
   }
-  for (Page& page : pages_) page.tensor.reset();
+  held_.clear();
 }
 
 std::vector<NamedTensor> OffCoreMemory::finish_run() {
@@ -90,61 +91,72 @@ void OffCoreMemory::check_bounds(const ByteSpan& span, std::size_t tensor) const
   }
 }
 
-void OffCoreMemory::map_pages(const Task& task) {
-  const Target& target = program_.target();
-  if (std::cmp_greater(task.l2.size(), target.l2_slots)) {
-    fail(ErrorKind::fault, task.l2.size(), " tensors overflow L2's ", target.l2_slots, " slots");
-  }
-  std::vector<bool> mapped(pages_.size());
+void OffCoreMemory::check_places(const Task& task) const {
+  const Levels levels = program_.target().shared_levels();
+  std::vector<std::tuple<std::size_t, Bytes, Bytes>> taken;  // A level, and a range of its bytes.
   for (const L2Entry& entry : task.l2) {
     check_bounds(entry.mirror, entry.tensor);
-    if (entry.mirror.size > std::ssize(entry.pages) * target.l2_page_size()) {
-      fail(ErrorKind::fault, "tensor ", entry.tensor, " overflows its ", entry.pages.size(),
-           " pages of L2");
+    if (entry.level >= levels.size() || levels[entry.level].cached)
+      fail(ErrorKind::fault, "there is no addressed level ", entry.level);
+    const Level& level = levels[entry.level];
+    if (level.flat) {
+      if (!entry.pages.empty() || entry.offset < 0 || entry.offset + entry.mirror.size > level.size)
+        fail(ErrorKind::fault, "tensor ", entry.tensor, " has no place in a flat ", level.name);
+      taken.emplace_back(entry.level, entry.offset, entry.offset + entry.mirror.size);
+      continue;
     }
-    const auto jumps = [](int page, int next) { return next != page + 1; };
-    if (target.flat_l2 &&
-        std::adjacent_find(entry.pages.begin(), entry.pages.end(), jumps) != entry.pages.end())
-      fail(ErrorKind::fault, "tensor ", entry.tensor, " is scattered over a flat L2");
-    for (Address mirror = entry.mirror.start; const int index : entry.pages) {
-      if (index < 0 || std::cmp_greater_equal(index, pages_.size()) || mapped[index]) {
-        fail(ErrorKind::fault, "page ", index, " of L2 does not exist or is mapped twice");
-      }
-      mapped[index] = true;
-      if (Page& page = pages_[index]; page.tensor != entry.tensor || page.mirror != mirror) {
-        page.tensor = entry.tensor;
-        page.mirror = mirror;
-        page.bytes.resize(target.l2_page_size());
-        page.tags.clear();
-      }
-      pages_[index].tags.resize(
-          std::clamp<Bytes>(entry.mirror.end() - mirror.offset, 0, target.l2_page_size()));
-      mirror.offset += target.l2_page_size();
+    if (const auto count = ranges::count(task.l2, entry.level, &L2Entry::level);
+        count > level.slots)
+      fail(ErrorKind::fault, count, " tensors overflow ", level.name, "'s ", level.slots, " slots");
+    if (entry.mirror.size > std::ssize(entry.pages) * level.page_size()) {
+      fail(ErrorKind::fault, "tensor ", entry.tensor, " overflows its ", entry.pages.size(),
+           " pages of ", level.name);
+    }
+    for (const int page : entry.pages) {
+      if (page < 0 || page >= level.pages)
+        fail(ErrorKind::fault, "page ", page, " of ", level.name, " does not exist");
+      taken.emplace_back(entry.level, page * level.page_size(), (page + 1) * level.page_size());
     }
   }
-  for (std::size_t index = 0; index < pages_.size(); ++index) {
-    if (!mapped[index]) pages_[index].tensor.reset();
+  ranges::sort(taken);
+  for (std::size_t index = 1; index < taken.size(); ++index) {
+    const auto [level, start, end] = taken[index];
+    if (level == std::get<0>(taken[index - 1]) && start < std::get<2>(taken[index - 1]))
+      fail(ErrorKind::fault, "byte ", start, " of ", levels[level].name, " is mapped twice");
   }
 }
 
-void OffCoreMemory::mirror(const L2Entry& entry, bool inward) {
-  for (const int index : entry.pages) {
-    Page& page = pages_[index];
-    const std::size_t size = page.tags.size();
-    if (size == 0) continue;
-    const Cells outside = dram(page.mirror, entry.tensor);
-    if (inward) {
-      std::copy_n(outside.bytes, size, page.bytes.data());
-      if (outside.tags != nullptr) std::copy_n(outside.tags, size, page.tags.data());
-      if (outside.tags == nullptr) std::fill_n(page.tags.data(), size, tag_of(entry.tensor));
-    } else {
-      if (outside.tags == nullptr)
-        fail(ErrorKind::fault, "it writes back to the ", page.mirror.region, " region");
-      std::copy_n(page.bytes.data(), size, outside.bytes);
-      std::copy_n(page.tags.data(), size, outside.tags);
-    }
-    count(static_cast<Bytes>(size));
+void OffCoreMemory::map_entries(const Task& task) {
+  const auto place = [](const L2Entry& entry) {
+    return std::tie(entry.tensor, entry.mirror.start, entry.mirror.size, entry.level, entry.offset,
+                    entry.pages);
+  };
+  std::vector<Held> before = std::exchange(held_, {});
+  for (const L2Entry& entry : task.l2) {
+    const auto kept = ranges::find_if(before, [&](const Held& old) {
+      return old.entry.reads_left > 0 && place(old.entry) == place(entry);
+    });
+    Held& held = held_.emplace_back(kept != before.end() ? std::move(*kept) : Held());
+    held.entry = entry;
+    held.bytes.resize(entry.mirror.size);
+    held.tags.resize(entry.mirror.size);
   }
+}
+
+void OffCoreMemory::mirror(Held& held, bool inward) {
+  const auto& [start, size] = held.entry.mirror;
+  const Cells outside = dram(start, held.entry.tensor);
+  if (inward) {
+    std::copy_n(outside.bytes, size, held.bytes.data());
+    if (outside.tags != nullptr) std::copy_n(outside.tags, size, held.tags.data());
+    if (outside.tags == nullptr) std::fill_n(held.tags.data(), size, tag_of(held.entry.tensor));
+  } else {
+    if (outside.tags == nullptr)
+      fail(ErrorKind::fault, "it writes back to the ", start.region, " region");
+    std::copy_n(held.bytes.data(), size, outside.bytes);
+    std::copy_n(held.tags.data(), size, outside.tags);
+  }
+  count(size);
 }
 
 void OffCoreMemory::begin_task(const Task& task) {
@@ -164,9 +176,10 @@ void OffCoreMemory::begin_task(const Task& task) {
     std::fill_n(dram(workspace.start, 0).tags, workspace.size, 0);
   }
   if (!runs_on_cores(task.kernel->kind)) return;
-  map_pages(task);
-  for (const L2Entry& entry : task.l2) {
-    if (entry.preload) mirror(entry, true);
+  check_places(task);
+  map_entries(task);
+  for (Held& held : held_) {
+    if (held.entry.preload) mirror(held, true);
   }
   for (const Argument& argument : task.arguments) {
     if (argument.zeroed) store_all(task, argument, Tensor(argument.dtype, argument.box.extents));
@@ -174,22 +187,21 @@ void OffCoreMemory::begin_task(const Task& task) {
 }
 
 void OffCoreMemory::finish_task(const Task& task) {
-  for (const L2Entry& entry : task.l2) {
-    if (entry.write_back) mirror(entry, false);
-    if (entry.reads_left > 0) continue;
-    for (const int index : entry.pages) pages_[index].tensor.reset();
+  if (!runs_on_cores(task.kernel->kind)) return;
+  for (Held& held : held_) {
+    if (held.entry.write_back) mirror(held, false);
   }
 }
 
 void OffCoreMemory::move(Cells cells, std::byte* tile, Bytes size, const Argument& argument,
-                         Transfer kind) {
+                         Tag tag, Transfer kind) {
   if (kind != Transfer::store && cells.tags != nullptr)
-    require_tag(cells.tags, size, tag_of(argument.tensor), "it", argument.tensor);
+    require_tag(cells.tags, size, tag, "it", argument.tensor);
   if (kind == Transfer::load) {
     std::copy_n(cells.bytes, size, tile);
   } else if (kind == Transfer::store) {
     std::copy_n(tile, size, cells.bytes);
-    std::fill_n(cells.tags, size, tag_of(argument.tensor));
+    std::fill_n(cells.tags, size, tag);
   } else {
     const MutableTensorView totals{
         cells.bytes, argument.dtype, {size / size_of(argument.dtype)}, {1}};
@@ -200,17 +212,10 @@ void OffCoreMemory::move(Cells cells, std::byte* tile, Bytes size, const Argumen
   }
 }
 
-void OffCoreMemory::for_each_page(const L2Entry& entry, Bytes offset, Bytes size,
-                                  const auto& visit) const {
-  const Bytes page_size = program_.target().l2_page_size();
-  const Bytes start = offset - entry.mirror.start.offset;
-  if (start < 0 || start + size > entry.mirror.size)
-    fail(ErrorKind::fault, "a tile overflows what L2 holds of tensor ", entry.tensor);
-  for (Bytes done = 0, part = 0; done < size; done += part) {
-    const Bytes within = (start + done) % page_size;
-    part = std::min(size - done, page_size - within);
-    visit(entry.pages[(start + done) / page_size], within, done, part);
-  }
+Bytes OffCoreMemory::offset_within(const L2Entry& entry, const ByteSpan& span) {
+  if (span.start.offset < entry.mirror.start.offset || span.end() > entry.mirror.end())
+    fail(ErrorKind::fault, "an argument overflows what L2 holds of tensor ", entry.tensor);
+  return span.start.offset - entry.mirror.start.offset;
 }
 
 void OffCoreMemory::transfer(const Task& task, const Argument& argument, const CoreTile& tile,
@@ -227,28 +232,24 @@ void OffCoreMemory::transfer(const Task& task, const Argument& argument, const C
   if (kind != Transfer::load && !argument.written)
     fail(ErrorKind::fault, "it stores to an argument that is only read");
   const L2Entry* entry = task.l2_entry(argument);
-  const Cells start = dram(argument.address, argument.tensor);
-  const auto move_row = [&](Bytes outside, Bytes inside, Bytes size) {
-    if (entry == nullptr) {
+  Cells start = dram(argument.address, argument.tensor);
+  if (entry != nullptr) {
+    Held& held = held_[entry - task.l2.data()];
+    const ByteSpan span = argument.span();
+    const Bytes at = offset_within(*entry, span) + argument.address.offset - span.start.offset;
+    start = {held.bytes.data() + at, held.tags.data() + at};
+  }
+  const auto move_rows = [&](const DmaDescriptor& rows) {
+    if (tile.serial_axes != nullptr) check_descriptor(rows, program_.target());
+    const Tag tag = tag_of(argument.tensor, rows.lap);
+    rows.for_each_row([&](Bytes outside, Bytes inside) {
       move({start.bytes + outside, start.tags != nullptr ? start.tags + outside : nullptr},
-           tile.data + inside, size, argument, kind);
-      return count(size);
-    }
-    for_each_page(*entry, argument.address.offset + outside, size,
-                  [&](int index, Bytes within, Bytes done, Bytes part) {
-                    Page& page = pages_[index];
-                    move({page.bytes.data() + within, page.tags.data() + within},
-                         tile.data + inside + done, part, argument, kind);
-                  });
+           tile.data + inside, rows.row, argument, tag, kind);
+      if (entry == nullptr) count(rows.row);
+    });
   };
   for_each_descriptor(argument, box, tile.buffer,
-                      tile.serial_axes != nullptr ? *tile.serial_axes : SerialAxes(),
-                      [&](const DmaDescriptor& rows) {
-                        if (tile.serial_axes != nullptr) check_descriptor(rows, program_.target());
-                        rows.for_each_row([&](Bytes outside, Bytes inside) {
-                          move_row(outside, inside, rows.row);
-                        });
-                      });
+                      tile.serial_axes != nullptr ? *tile.serial_axes : SerialAxes(), move_rows);
 }
 
 void OffCoreMemory::store_all(const Task& task, const Argument& argument, Tensor elements) {
@@ -261,19 +262,15 @@ void OffCoreMemory::peek(const Task& task, const Argument& argument, std::byte* 
   const ByteSpan span = argument.span();
   if (span.size == 0) return;
   const L2Entry* entry = task.l2_entry(argument);
-  if (entry == nullptr) {
-    std::copy_n(regions_.resolve(span.start, argument.tensor), span.size, bytes);
-    return;
-  }
-  for_each_page(*entry, span.start.offset, span.size,
-                [&](int page, Bytes within, Bytes done, Bytes part) {
-                  std::copy_n(pages_[page].bytes.data() + within, part, bytes + done);
-                });
+  std::copy_n(entry == nullptr
+                  ? regions_.resolve(span.start, argument.tensor)
+                  : held_[entry - task.l2.data()].bytes.data() + offset_within(*entry, span),
+              span.size, bytes);
 }
 
 MutableTensorView OffCoreMemory::in_place(const Argument& argument) {
-  if (!argument.blocks.empty())
-    fail(ErrorKind::fault, "it reads or writes a blocked tensor in place");
+  if (!argument.blocks.empty() || argument.ring.positions != 0)
+    fail(ErrorKind::fault, "it reads or writes a blocked tensor, or a ring, in place");
   const MutableTensorView view = regions_.view(argument, argument.box);
   Tag* tags = view.size() > 0 ? dram(argument.address, argument.tensor).tags : nullptr;
   if (tags == nullptr) return view;

@@ -2,15 +2,14 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "fusile/backend/run_memory.hpp"
 
 namespace fusile::detail {
 
-/// The simulated DRAM and L2. Each byte carries a tag that says which tensor last wrote it, so a
-/// read of anything else is caught.
+/// The simulated DRAM and shared levels. Each byte carries a tag that says which tensor last wrote
+/// it, and on which lap of its ring, so a read of anything else is caught.
 class OffCoreMemory {
  public:
   explicit OffCoreMemory(const Program& program);
@@ -20,7 +19,7 @@ class OffCoreMemory {
 
   /// Checks the task's arguments and L2 map, and does its preloads and zeroing.
   void begin_task(const Task& task);
-  /// Does its write-backs, and drops what has no reads left.
+  /// Does its write-backs. What has no reads left is gone by the next task.
   void finish_task(const Task& task);
 
   enum class Transfer : std::uint8_t { load, store, accumulate };
@@ -52,22 +51,26 @@ class OffCoreMemory {
     Tag* tags = nullptr;
   };
 
-  struct Page {
-    std::optional<std::size_t> tensor;
-    Address mirror;  ///< Of its first byte.
+  /// What a level holds of one tensor. It lasts while each task maps it to the same place.
+  struct Held {
+    L2Entry entry;
     std::vector<std::byte> bytes;
     std::vector<Tag> tags;
   };
 
-  static Tag tag_of(std::size_t tensor) { return static_cast<Tag>((tensor % 0xffff) + 1); }
+  /// Never 0, and different for any two laps of a ring that are fewer than 65,535 apart.
+  static Tag tag_of(std::size_t tensor, std::int64_t lap = 0) {
+    return static_cast<Tag>(((tensor + (static_cast<std::size_t>(lap) * 7919)) % 0xffff) + 1);
+  }
 
   [[nodiscard]] Cells dram(const Address& address, std::size_t tensor);
   void check_bounds(const ByteSpan& span, std::size_t tensor) const;
-  void map_pages(const Task& task);
-  void mirror(const L2Entry& entry, bool inward);
-  /// Calls `visit(page, offset in it, offset among the bytes, size)` for a run of bytes in L2.
-  void for_each_page(const L2Entry& entry, Bytes offset, Bytes size, const auto& visit) const;
-  static void move(Cells cells, std::byte* tile, Bytes size, const Argument& argument,
+  void check_places(const Task& task) const;
+  void map_entries(const Task& task);
+  void mirror(Held& held, bool inward);
+  /// Where `span` starts among the bytes that `entry` holds.
+  static Bytes offset_within(const L2Entry& entry, const ByteSpan& span);
+  static void move(Cells cells, std::byte* tile, Bytes size, const Argument& argument, Tag tag,
                    Transfer kind);
 
   Program program_;
@@ -76,7 +79,7 @@ class OffCoreMemory {
   std::vector<Tag> variable_tags_;
   std::vector<std::vector<Tag>> output_tags_;
   std::vector<ByteSpan> weights_;  ///< By tensor.
-  std::vector<Page> pages_;
+  std::vector<Held> held_;         ///< One for each entry of the task at hand.
   Bytes counted_ = 0;
 };
 

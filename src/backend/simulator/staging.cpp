@@ -81,7 +81,8 @@ std::optional<std::size_t> StagedTask::stray_write() const {
 }  // namespace detail
 
 MutableTensorView TaskCall::view(std::size_t argument) const {
-  if (argument >= task.arguments.size() || !task.arguments[argument].blocks.empty()) {
+  if (argument >= task.arguments.size() || !task.arguments[argument].blocks.empty() ||
+      task.arguments[argument].wraps()) {
     detail::fail(ErrorKind::bad_argument, "the task has no argument ", argument,
                  " that strides alone describe");
   }

@@ -33,7 +33,7 @@ struct TaskCall {
   /// Of the arguments and then the workspaces, as `BaseAddresses::resolve` lists them.
   std::span<std::byte* const> addresses;
 
-  /// Throws for an argument in a blocked layout, which strides alone cannot describe.
+  /// Throws for an argument that strides alone cannot describe: one that is blocked, or `wraps()`.
   [[nodiscard]] MutableTensorView view(std::size_t argument) const;
 };
 

@@ -89,9 +89,12 @@ SmallVector<Index, 6> byte_strides(const Argument& argument) {
 
 /// From an argument's address to its element `at`.
 template <EmittedIndex Index>
-Index offset_in(const Argument& argument, const SmallVector<Index, 6>& at) {
-  const Bytes start = element_offset(argument.box.origin, argument.strides, argument.blocks) *
-                      size_of(argument.dtype);
+Index offset_in(const Argument& argument, SmallVector<Index, 6> at) {
+  const Ring ring = argument.wraps() ? argument.ring : Ring();
+  if (ring.positions != 0) at[ring.axis] = at[ring.axis] % ring.positions;
+  const Bytes start =
+      element_offset(ring.folded(argument.box.origin), argument.strides, argument.blocks) *
+      size_of(argument.dtype);
   return byte_offset(at, byte_strides<Index>(argument), argument.blocks, argument.dtype) - start;
 }
 
