@@ -1,4 +1,4 @@
-"""Compares what the headers declare in public with tests/public_names.txt.
+"""Compares the declarations that the manual shows with tests/public_names.txt.
 
 A line that has gone would break users' programs. A new one must be kept for ever, so it is listed
 on purpose, with --update. Needs Debian's python3-clang-19.
@@ -94,6 +94,22 @@ def declarations(parent: Cursor, scope: str) -> Iterator[Declaration]:
                 yield from declarations(cursor, inner)
 
 
+def words_of_manual() -> set[str]:
+    """The identifiers in the examples, in the C header, and in what the manual sets as code."""
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    sources = [INCLUDE / "fusile.h", *ROOT.glob("examples/**/*.[ch]"), *ROOT.glob("examples/**/*pp")]
+    code = [source.read_text(encoding="utf-8") for source in sources]
+    for page in pages:
+        code += re.findall(r"```.*?```|`[^`]+`", page.read_text(encoding="utf-8"), re.DOTALL)
+    return set(re.findall(r"[A-Za-z_]\w*", " ".join(code)))
+
+
+def is_shown(text: str, words: set[str]) -> bool:
+    """A member counts if its class is named too. An operator function goes with its class."""
+    name = re.split(r"[<( ]|: ", text, maxsplit=1)[0]
+    return all(part in words or part.startswith("operator") for part in name.split("::")[-2:])
+
+
 def find_declarations() -> list[Declaration]:
     source = "".join(f'#include "{header}"\n' for header in public_headers())
     options = TranslationUnit.PARSE_SKIP_FUNCTION_BODIES
@@ -135,17 +151,19 @@ def from_text(text: str) -> list[Declaration]:
 def main() -> str | None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--update", action="store_true", help="write the list anew")
-    found = find_declarations()
+    declared = find_declarations()
+    words = words_of_manual()
+    found = [(header, text) for header, text in declared if is_shown(text, words)]
     if parser.parse_args().update:
         LIST.write_text(as_text(found), encoding="utf-8")
     listed = from_text(LIST.read_text(encoding="utf-8"))
     problems = [
-        f"{h}: a released name is gone: {text}" for h, text in listed if (h, text) not in found
+        f"{h}: a released name is gone: {text}" for h, text in listed if (h, text) not in declared
     ]
     problems += [f"{h}: not yet listed: {text}" for h, text in found if (h, text) not in listed]
     if not problems and found != listed:
-        problems.append("the order of declarations has changed")
-    problems += [f"{name} is in both fusile and fusile::pattern" for name in ambiguous_types(found)]
+        problems.append("the manual shows other names, or their order has changed")
+    problems += [f"{name} is in both fusile and fusile::pattern" for name in ambiguous_types(declared)]
     return "\n".join(problems) or None
 
 

@@ -9,6 +9,7 @@
 
 #include "fusile/fusion/axis.hpp"
 #include "fusile/fusion/schedule.hpp"
+#include "fusile/graph/views.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/legalize/planned_for.hpp"
 #include "fusile/pattern/scopes.hpp"
@@ -147,11 +148,8 @@ class Grouper {
   /// they rejoin where they can, even if no pattern is on.
   void rejoin_decomposed() {
     for (const NodeId node : order_) {
-      for (const ValueId operand : graph_.operands(node)) {
-        const NodeId producer = operand == ValueId::none ? NodeId::none : graph_.producer(operand);
-        if (producer == NodeId::none || graph_.name(node).empty() ||
-            graph_.name(producer) != graph_.name(node))
-          continue;
+      for (const NodeId producer : producers(graph_, node)) {
+        if (graph_.name(node).empty() || graph_.name(producer) != graph_.name(node)) continue;
         if (!is_free(node) || !is_free(producer)) continue;
         const std::vector<std::size_t> parts = groups_of(std::array{producer, node});
         if (parts.size() == 2 && groups_[parts[0]].pattern.empty() &&
@@ -255,9 +253,8 @@ class Grouper {
   /// Adds the views through which members read each other.
   void add_views_between(std::vector<NodeId>& members) {
     for (std::size_t index = 0, count = members.size(); index < count; ++index) {
-      for (const ValueId operand : graph_.operands(members[index])) {
+      for (NodeId source : producers(graph_, members[index])) {
         std::vector<NodeId> views;
-        NodeId source = operand == ValueId::none ? NodeId::none : graph_.producer(operand);
         for (; source != NodeId::none && state(source).group == no_group &&
                !ranges::contains(members, source);
              source = graph_.producer(graph_.operand(source, 0)))
@@ -278,18 +275,15 @@ class Grouper {
     for (std::vector<NodeId> pending(members.begin(), members.end()); !pending.empty();) {
       const NodeId node = pending.back();
       pending.pop_back();
-      for (std::size_t index = 0; index < graph_.result_count(node); ++index) {
-        for (const Use use : graph_.uses(graph_.result(node, index))) {
-          if (use.is_graph_output()) continue;
-          const NodeState reader = state(use.node);
-          if (reader.visit == inside && state(node).visit == outside) return true;
-          if (reader.visit >= inside || reader.position > limit) continue;
-          for (const NodeId reached : reader.group == no_group
-                                          ? std::span<const NodeId>(&use.node, 1)
-                                          : groups_[reader.group].members) {
-            state(reached).visit = outside;
-            pending.push_back(reached);
-          }
+      for (const Use use : uses(graph_, node)) {
+        if (use.is_graph_output()) continue;
+        const NodeState reader = state(use.node);
+        if (reader.visit == inside && state(node).visit == outside) return true;
+        if (reader.visit >= inside || reader.position > limit) continue;
+        for (const NodeId reached : reader.group == no_group ? std::span<const NodeId>(&use.node, 1)
+                                                             : groups_[reader.group].members) {
+          state(reached).visit = outside;
+          pending.push_back(reached);
         }
       }
     }
@@ -338,7 +332,9 @@ class Grouper {
     const bool settled = !must_pay && !core_policy(target).bounded;
     double cost = settled ? 0 : cost_of(body, members);
     const SharedBody rolling = body->compound ? bodies_.fused(graph_, members, true).body : nullptr;
-    if (const double rolled = cost_of(rolling, members); rolled < cost) {
+    if (const double rolled = cost_of(rolling, members);
+        rolled < cost &&
+        tiler_.tile(rolling, members)->result.tiling.repeats(*rolling->rolled_axis)) {
       cost = rolled;
       body = rolling;
     }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fusile/graph/bind.hpp"
+#include "fusile/graph/views.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/legalize/precision.hpp"
 
@@ -120,12 +121,10 @@ class PrecisionChooser {
 
   [[nodiscard]] Share readers_of(NodeId node) const {
     Share share;
-    for (std::size_t index = 0; index < graph_.result_count(node); ++index) {
-      for (const Use use : graph_.uses(graph_.result(node, index))) {
-        const bool narrow = !use.is_graph_output() && narrow_[index_of(use.node)] &&
-                            can_narrow_operand(graph_, use.node, use.index);
-        ++(narrow ? share.narrow : share.wide);
-      }
+    for (const Use use : uses(graph_, node)) {
+      const bool narrow = !use.is_graph_output() && narrow_[index_of(use.node)] &&
+                          can_narrow_operand(graph_, use.node, use.index);
+      ++(narrow ? share.narrow : share.wide);
     }
     return share;
   }

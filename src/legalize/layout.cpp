@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusile/graph/views.hpp"
 #include "fusile/legalize/legalize.hpp"
 
 namespace fusile::detail {
@@ -64,10 +65,8 @@ Layout layout_for(const Graph& graph, NodeId node, ValueId result,
   // Follow the largest operand that the graph computes.
   Layout layout = row_major(rank);
   std::int64_t largest = 1;
-  for (const ValueId operand : graph.operands(node)) {
-    if (operand == ValueId::none || graph.type(operand).rank() != rank ||
-        graph.constant(operand) != nullptr)
-      continue;
+  for (const ValueId operand : given_operands(graph, node)) {
+    if (graph.type(operand).rank() != rank || graph.constant(operand) != nullptr) continue;
     const std::int64_t size =
         element_count(graph.type(operand).shape).value() + (graph.is_input(operand) ? 0 : 1);
     if (size > largest) layout = layouts[index_of(operand)];
@@ -85,10 +84,8 @@ std::vector<Layout> preferred_layouts(const Graph& graph) {
     layouts.push_back(row_major(graph.type(static_cast<ValueId>(id)).rank()));
   }
   for (const NodeId node : graph.sorted_nodes()) {
-    for (std::size_t index = 0; index < graph.result_count(node); ++index) {
-      const ValueId result = graph.result(node, index);
+    for (const ValueId result : results(graph, node))
       layouts[index_of(result)] = layout_for(graph, node, result, layouts);
-    }
   }
   return layouts;
 }

@@ -12,7 +12,7 @@ ops_loops = static_library(
 ops_lib = static_library(
   'fusile_ops',
   'builtin.cpp', 'checks.cpp', 'interpreter.cpp', 'elementwise_ops.cpp', 'layout_ops.cpp',
-  'fused_ops.cpp', 'layer_ops.cpp', 'model_ops.cpp',
+  'fused_ops.cpp', 'layer_ops.cpp', 'model_ops.cpp', 'long_windows.cpp',
   objects: ops_loops.extract_all_objects(recursive: false),
   dependencies: fusile_matcher_dep, pic: true,
   override_options: ['optimization=g', 'unity=on', 'unity_size=5'],

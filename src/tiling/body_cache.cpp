@@ -1,8 +1,10 @@
 #include "fusile/tiling/body_cache.hpp"
 
+#include <range/v3/algorithm/any_of.hpp>
 #include <utility>
 
 #include "../support/memo_key.hpp"
+#include "fusile/graph/views.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/tiling/kernel_tiler.hpp"
 
@@ -60,11 +62,9 @@ const std::string& BodyCache::describe(const Graph& graph, std::span<const NodeI
     return found;
   };
   for (const NodeId node : members) {
-    bool knows_elements = false;
-    for (const ValueId operand : graph.operands(node)) {
-      knows_elements = knows_elements || (operand != ValueId::none &&
-                                          (graph.is_constant(operand) || graph.dims(operand)));
-    }
+    const bool knows_elements = ranges::any_of(given_operands(graph, node), [&](ValueId operand) {
+      return graph.is_constant(operand) || graph.dims(operand);
+    });
     add_to_key(key_, graph.op_id(node), graph.operand_count(node), graph.result_count(node),
                knows_elements);
     describe_attributes(key_, graph.attributes(node));
@@ -76,16 +76,13 @@ const std::string& BodyCache::describe(const Graph& graph, std::span<const NodeI
         ++mention(operand).reads;
       }
     }
-    for (std::size_t index = 0; index < graph.result_count(node); ++index)
-      mention(graph.result(node, index));
+    for (const ValueId result : results(graph, node)) mention(result);
   }
   // No operator has this id, so the list of nodes ends here.
   add_to_key(key_, OpId::none);
   for (const NodeId node : members) {
-    for (std::size_t index = 0; index < graph.result_count(node); ++index) {
-      const ValueId result = graph.result(node, index);
+    for (const ValueId result : results(graph, node))
       key_ += graph.use_count(result) > mentions_[index_of(result)].reads ? 'y' : 'n';
-    }
   }
   return key_;
 }

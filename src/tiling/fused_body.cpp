@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "fusile/graph/views.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/program/detail/reach.hpp"
 #include "fusile/tiling/kernel_body.hpp"
@@ -81,9 +82,9 @@ double work_of(const Graph& graph, NodeId node, const IndexMap& map) {
     return 2 * static_cast<double>(keys[keys.size() - 2]);
   }
   double most = 1;
-  // A product's data operand spans a dilated window, so its weights are the better measure.
-  for (std::size_t index = op.op_class == OpClass::pooling ? 0 : 1;
-       index < graph.operand_count(node); ++index) {
+  // A convolution's data spans a dilated window, so its weights are the better measure.
+  const bool skips_data = op.op_class == OpClass::contraction && op.properties.spatial;
+  for (std::size_t index = skips_data ? 1 : 0; index < graph.operand_count(node); ++index) {
     const Access& access = map.inputs[index];
     double count = 1;
     for (std::size_t axis = 0; axis < access.size(); ++axis) {
@@ -134,10 +135,7 @@ class BodyBuilder {
   [[nodiscard]] bool is_member(NodeId node) const { return ranges::contains(members_, node); }
 
   [[nodiscard]] bool escapes(ValueId value) const {
-    for (const Use use : graph_.uses(value)) {
-      if (!is_member(use.node)) return true;
-    }
-    return false;
+    return ranges::any_of(graph_.uses(value), [&](Use use) { return !is_member(use.node); });
   }
 
   bool list_steps() {
@@ -152,10 +150,10 @@ class BodyBuilder {
       if (is_in_library(graph_, node, target_) || !is_supported(graph_, node, target_))
         return refuse("the cores have no step for one of its nodes");
       const auto is_empty = [&](ValueId value) {
-        return value != ValueId::none && element_count(graph_.type(value).shape) == 0;
+        return element_count(graph_.type(value).shape) == 0;
       };
       std::optional<IndexMap> map =
-          is_empty(graph_.result(node)) || ranges::any_of(graph_.operands(node), is_empty)
+          is_empty(graph_.result(node)) || ranges::any_of(given_operands(graph_, node), is_empty)
               ? std::nullopt
               : index_map_of(graph_, node);
       if (!map) return refuse("one of its nodes cannot be tiled");

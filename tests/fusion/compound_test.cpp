@@ -3,6 +3,9 @@
 #include <set>
 
 #include "failure.hpp"
+#include "fusile/graph/views.hpp"
+#include "fusile/ops/activation.hpp"
+#include "fusile/ops/convolution.hpp"
 #include "fusile/program/views.hpp"
 #include "fusile/runtime/program_file.hpp"
 #include "fusile/runtime/session.hpp"
@@ -100,7 +103,7 @@ TEST_CASE("the built-in scopes keep a block's inner values on the core") {
 }
 
 TEST_CASE("a long chain on one core rolls its rows, and the simulator holds it to their order") {
-  const Example example = conv_stack(1, 16, 3);
+  const Example example = conv_stack(1, 24, 3);
   const Program program = plan<LoneCore>(example, {.ub_size = 20_KiB});
   const TileProgram& tiles = program.tasks()[0].kernel->program;
   REQUIRE(ranges::distance(instructions<Roll>(tiles)) > 0);
@@ -146,6 +149,22 @@ TEST_CASE("attention over more keys than fit is one kernel, with an online softm
     CHECK(kernel_list(program) == "ScaledAttention");
     CHECK(over_floor(program) < 1.01);
     check_simulates(example, program);
+  }
+}
+
+TEST_CASE("a window that fits no tile is reduced in parts") {
+  for (const char* pool : {"MaxPool", "AveragePool"}) {
+    for (const auto& [extents, window] :
+         {std::pair<Extents, Attributes>{{1, 2, 50, 50}, {{"kernel_shape", {50, 50}}}},
+          {{1, 1, 60, 60},
+           {{"kernel_shape", {40, 45}}, {"strides", {9, 9}}, {"pads", {3, 0, 2, 4}}}},
+          {{1, 1, 1700}, {{"kernel_shape", Extents{1500}}, {"strides", Extents{50}}}}}) {
+      ExampleBuilder b;
+      const Example example = b.finish("pool", {b.op(pool, {b.data(extents)}, window)});
+      const Program program = plan(example);
+      CHECK(program.summary().host_kernels == 0);
+      check_simulates(example, program);
+    }
   }
 }
 
@@ -201,6 +220,17 @@ TEST_CASE("any chain is right as one kernel, on any chip and on the CPU") {
     if (to_string(on_cpu).find("is part of") != std::string::npos) seen.insert("parts on the CPU");
   }
   CHECK(seen.size() == 5);
+}
+
+TEST_CASE("views give a graph's nodes, producers and uses") {
+  const Example example = conv_stack(1, 4, 2);
+  const Graph& graph = example.graph;
+  CHECK(ranges::distance(nodes(graph)) == 4);
+  for (const NodeId relu : nodes<op::Relu>(graph)) {
+    CHECK(graph.is<op::Conv>(*producers(graph, relu).begin()));
+    CHECK(ranges::distance(uses(graph, relu)) == 1);
+  }
+  CHECK(ranges::distance(nodes<op::Relu>(graph)) == 2);
 }
 
 TEST_CASE("views give a task's blocks, tiles and steps") {

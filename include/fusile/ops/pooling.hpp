@@ -7,6 +7,9 @@
 
 namespace fusile::detail::kit {
 
+/// As pools along one axis each, and a long one of those as several or as a reduction.
+void split_pool(Expansion& b, const OpInfo& pool);
+
 struct Pool : Builtin {
   static constexpr std::array operands{operand("X")};
   static constexpr OpClass op_class = OpClass::pooling;
@@ -104,6 +107,8 @@ struct MaxPool : kit::Pool {
     write(call.output(1), winners);
   }
 
+  static void decompose(Expansion& b) { kit::split_pool(b, precompiled({"", name})); }
+
  private:
   static std::int64_t position_in_whole(const Call& call, std::int64_t in_tile) {
     const InputTile& x = call.input(0);
@@ -131,6 +136,8 @@ struct AveragePool : kit::Pool {
     for (std::size_t i = 0; i < y.size(); ++i) y[i] /= std::max(counts[i % counts.size()], 1.0);
     write(call.output(), y);
   }
+
+  static void decompose(Expansion& b) { kit::split_pool(b, precompiled({"", name})); }
 
   /// The divisor of each result in a plane. What `ceil_mode` adds beyond the pads never counts.
   static kit::Reals tap_counts(const Call& call) {

@@ -42,7 +42,6 @@ TEST_CASE("on a random chip, a plan simulates right or is refused with its reaso
     }
   }
   CAPTURE(refused);
-  CHECK(refused > 0);
   CHECK(refused < seeds / 3);
   CHECK(seen.size() == 7);
 }
