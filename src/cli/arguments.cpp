@@ -317,6 +317,15 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
               [](Arguments& a, const Word& w) { a.output = w.text; })
       .inputs()
       .all_options();
+  verb("fit", "Fit a chip's rates to the cycles that its tasks really took")
+      .model()
+      .required("MEASURED.csv", "",
+                "Rows of task,cycles; tasks count from 0, as --listing has them",
+                [](Arguments& a, const Word& w) { a.measured = w.text; })
+      .required("-o,--output", "CHIP.json", "The chip, with the fitted rates",
+                [](Arguments& a, const Word& w) { a.output = w.text; })
+      .inputs()
+      .all_options();
   verb("fuse", "Write the fused graph as ONNX that any runtime can run")
       .model()
       .required("-o,--output", "OUT.onnx", "Large weights go to OUT.onnx.data",

@@ -45,6 +45,7 @@ struct Arguments {
   std::string dot;
   std::string dot_before;
   std::string trace;
+  std::string measured;
 
   std::string buffers;
   std::optional<std::int64_t> capacity;

@@ -18,6 +18,7 @@ Exit dispatch(const Arguments& arguments) {
       {"explain", explain_verb},
       {"report", report_verb},
       {"sweep", sweep_verb},
+      {"fit", fit_verb},
       {"fuse", fuse_verb},
       {"allocate", allocate_verb},
       {"targets", targets_verb},

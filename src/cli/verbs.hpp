@@ -13,6 +13,7 @@ Exit compile_verb(const Arguments& arguments);
 Exit explain_verb(const Arguments& arguments);
 Exit report_verb(const Arguments& arguments);
 Exit sweep_verb(const Arguments& arguments);
+Exit fit_verb(const Arguments& arguments);
 Exit fuse_verb(const Arguments& arguments);
 Exit allocate_verb(const Arguments& arguments);
 Exit targets_verb(const Arguments& arguments);

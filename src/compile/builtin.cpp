@@ -6,6 +6,7 @@
 #include "fusile/hardware/cpu.hpp"
 #include "fusile/hardware/ethos.hpp"
 #include "fusile/hardware/gemmini.hpp"
+#include "fusile/hardware/nvdla.hpp"
 
 namespace fusile {
 namespace {
@@ -22,7 +23,7 @@ constexpr std::array<ShippedTarget, sizeof...(Chips)> ship{
 
 constexpr auto shipped =
     ship<hardware::Cpu, hardware::Ascend310, hardware::Ascend310P, hardware::Ascend910,
-         hardware::Ascend910B, hardware::Gemmini, hardware::EthosU65>;
+         hardware::Ascend910B, hardware::Gemmini, hardware::EthosU65, hardware::Nvdla>;
 
 }  // namespace
 

@@ -1,6 +1,6 @@
 compile_lib = static_library(
   'fusile_compile',
-  'builtin.cpp', 'chip_file.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp', 'switch_file.cpp',
+  'builtin.cpp', 'chip_file.cpp', 'fit.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp', 'switch_file.cpp',
   'graph_stages.cpp', 'debug_files.cpp', 'tuner.cpp',
   'planner.cpp', 'tile_schedule.cpp', 'generic.cpp', 'generic_session.cpp',
   dependencies: [fusile_matcher_dep, xxhash_dep],

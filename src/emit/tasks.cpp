@@ -12,6 +12,7 @@
 
 #include "../support/memo_key.hpp"
 #include "fusile/legalize/legalize.hpp"
+#include "fusile/tiling/cost.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -82,9 +83,11 @@ class LaunchTiler {
         lowered.program = lower(body, answer->problem, answer->result.tiling, lowered.layouts,
                                 target_, answer->result.zero_outputs);
         lowered.by_descriptors.clear();
+        lowered.workload = std::make_shared<const Workload>(answer->work);
       }
       lowered.kernel = tiled_kernel(lowered, launch, task);
       task.estimated_cycles = answer->cycles;
+      task.workload = lowered.workload;
       for (Argument& argument : task.arguments)
         argument.zeroed = argument.written && answer->result.zero_outputs;
       for (const Bytes size : answer->result.workspaces) {
@@ -115,6 +118,7 @@ class LaunchTiler {
     /// Slices can differ in the axes that their transfers step along.
     std::map<std::vector<SerialAxes>, std::shared_ptr<const Kernel>> by_descriptors;
     std::shared_ptr<const Kernel> kernel;
+    std::shared_ptr<const Workload> workload;
   };
 
   Lowered& recall(const ScheduledKernel& scheduled, const Launch& launch) {
@@ -211,11 +215,9 @@ Summary describe_tasks(Schedule& schedule, const Graph& graph, const Target& tar
         std::cmp_greater(count, target.inline_arguments)) {
       task.argument_table_index = std::exchange(table_size, table_size + count);
     }
-    // The tiler reckons with L2's speed; what goes off chip cannot be quicker than DRAM allows.
     const int movers = task.fallback_reason.empty() ? target.cores : 1;
     task.estimated_cycles =
-        std::max(task.estimated_cycles, target.task_cycles + (static_cast<double>(task.dram_bytes) /
-                                                              (target.rates.dram_bytes * movers)));
+        std::max(task.estimated_cycles, least_cycles(task.dram_bytes, movers, target));
     summary.estimated_cycles += task.estimated_cycles;
     summary.dram_bytes += task.dram_bytes;
     if (measured.insert(task.kernel.get()).second) {

@@ -54,6 +54,7 @@ KernelCut cut_at(const Schedule& schedule, const ScheduledKernel& kernel, std::s
       !body.axes[loop].divisible || body.axes[loop].extent < 2)
     return {};
   KernelCut cut{.loop = loop, .extent = body.axes[loop].extent};
+  cut.granule = body.axes[loop].multiple;
   for (std::size_t index = 0; index < kernel.places.size(); ++index) {
     const Storage& storage = schedule.storages[kernel.places[index].tensor];
     // Slices would interleave reads of a variable's old value with writes of its new one.

@@ -1,7 +1,10 @@
+#include <algorithm>
 #include <utility>
 
 #include "../support/memo_key.hpp"
+#include "atoms.hpp"
 #include "fusile/fusion/schedule.hpp"
+#include "fusile/tiling/tilers.hpp"
 
 namespace fusile::detail {
 
@@ -45,11 +48,20 @@ ScheduledKernel KernelMaker::make(Group group, std::span<const Argument> argumen
 
 ScheduledKernel KernelMaker::copy(const Argument& from, const Argument& to, NodeId node) {
   key_.clear();
-  add_to_key(key_, to.dtype);
+  const std::optional<AtomRows> rows = atom_rows(from, to, *target_);
+  add_to_key(key_, to.dtype, rows ? rows->multiple : 0, rows ? rows->axis.value_or(SIZE_MAX) : 0);
   add_list_to_key(key_, to.box.extents);
   SharedBody& shared = copies_[key_];
+  if (!shared && !rows)
+    shared =
+        std::make_shared<const KernelBody>(untiled_copy_body(to.dtype, to.box.extents, *target_));
   if (!shared) {
     KernelBody body = copy_body(to.dtype, to.box.extents);
+    if (rows->axis) {
+      Layout& layout = body.buffers.front().layout = row_major(to.strides.size());
+      std::rotate(layout.begin() + *rows->axis, layout.begin() + *rows->axis + 1, layout.end());
+      require_multiples(body.axes[*rows->axis], rows->multiple);
+    }
     // Any chip has a way through UB.
     core_policy(*target_).fit(body, *target_);
     shared = std::make_shared<const KernelBody>(std::move(body));

@@ -1,6 +1,6 @@
 fusion_lib = static_library(
   'fusile_fusion',
-  'group.cpp', 'storage.cpp', 'order.cpp', 'conversions.cpp', 'views.cpp', 'kernel_maker.cpp',
+  'group.cpp', 'storage.cpp', 'order.cpp', 'atoms.cpp', 'conversions.cpp', 'views.cpp', 'kernel_maker.cpp',
   dependencies: fusile_matcher_dep,
   override_options: ['optimization=1', 'unity=on', 'unity_size=16'], pic: true,
 )

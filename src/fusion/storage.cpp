@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "atoms.hpp"
 #include "fusile/fusion/conversions.hpp"
 #include "fusile/fusion/schedule.hpp"
 #include "fusile/fusion/views.hpp"
@@ -45,7 +46,7 @@ class StorageAssigner {
         const Buffer& buffer = group.body->buffers[transfer.buffer];
         const ValueId value = transfer.value(graph_, group.members);
         if (!home(value)) home(value) = fresh(value, buffer.memory != Memory::global);
-        if (!suits(*home(value), buffer)) add_conversion(value, buffer);
+        if (!serves(*home(value), buffer)) add_conversion(value, buffer);
       }
     }
     for (const NodeId node : order) {
@@ -77,6 +78,11 @@ class StorageAssigner {
   }
   [[nodiscard]] std::size_t axis_of(NodeId node) const {
     return graph_.attributes(node).integer("axis");
+  }
+
+  [[nodiscard]] bool serves(const Argument& place, const Buffer& buffer) const {
+    return suits(place, buffer) &&
+           (buffer.memory == Memory::global || lies_in_atoms(place, maker_.target().dma.atom));
   }
 
   Argument allocate(ValueId value, const Layout& layout, Storage storage = {},
@@ -120,14 +126,16 @@ class StorageAssigner {
   }
 
   Place place_for(ValueId value, const Buffer& buffer) {
-    if (suits(view(value), buffer)) return {view(value), value};
+    if (serves(view(value), buffer)) return {view(value), value};
     for (const Place& known : conversions_[index_of(value)]) {
-      if (suits(known.view, buffer)) return known;
+      if (serves(known.view, buffer)) return known;
     }
     const Place converted = add_conversion(value, buffer);
     if (graph_.constant(value) != nullptr) return converted;
+    const std::size_t first = schedule_.kernels.size();
     copy(value, view(value), converted.view, graph_.producer(value), converted.id);
-    schedule_.kernels.back().lays_out_port = graph_.is_input(value);
+    for (ScheduledKernel& kernel : std::span(schedule_.kernels).subspan(first))
+      kernel.lays_out_port = graph_.is_input(value);
     return converted;
   }
 
@@ -268,6 +276,11 @@ class StorageAssigner {
   void copy(ValueId source, const Argument& from, const Argument& to, NodeId node, ValueId result) {
     if (same_place(from, to)) {
       if (result != ValueId::none) writers_[index_of(result)].values.push_back(source);
+      return;
+    }
+    if (!(from.blocks.empty() && to.blocks.empty()) && !atom_rows(from, to, maker_.target())) {
+      for (const auto& [read, written] : strided_pieces(from, to))
+        copy(source, read, written, node, result);
       return;
     }
     // When `source` is `result` itself, this copy waits only for the one before it.

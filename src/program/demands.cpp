@@ -106,6 +106,13 @@ std::string missing_capability(const OpSchema& op, const DataTypes& dtypes, cons
   return {};
 }
 
+std::optional<LayoutDemand> feature_map_demand(std::size_t rank, const Layouts& layouts) {
+  const std::optional<LayoutName> name =
+      parse_layout_name(layouts.feature_maps, feature_map_letters);
+  if (!name || rank < 3) return std::nullopt;
+  return demand_for(no_buffer, rank, *name, feature_map_letters);
+}
+
 std::vector<LayoutDemand> layout_demands(const Step& step, std::span<const Buffer> buffers,
                                          const Layouts& layouts) {
   std::vector<LayoutDemand> demands;
@@ -132,10 +139,14 @@ std::vector<LayoutDemand> layout_demands(const Step& step, std::span<const Buffe
   // A transposed convolution's filters have their input channels first.
   const std::string_view filters = step.op->properties.transposed_filters ? "IOHW" : filter_letters;
   const std::size_t others = demands.size();
-  add(step.inputs, step.op->second_factor(), spatial ? layouts.filters : layouts.right_matrices,
+  const std::size_t second = step.op->second_factor();
+  const bool depthwise = spatial && step.attributes.contains("group") &&
+                         step.attributes.integer("group") > 1 &&
+                         buffers[step.inputs.at(second)].whole.at(1) == 1;
+  if (depthwise) add(step.inputs, second, layouts.depthwise_filters, filters);
+  add(step.inputs, second, spatial ? layouts.filters : layouts.right_matrices,
       spatial ? filters : matrix_letters);
-  if (spatial && demands.size() > others && step.attributes.contains("group") &&
-      step.attributes.integer("group") > 1 && buffers[demands.back().buffer].whole[1] == 1) {
+  if (depthwise && demands.size() > others && layouts.depthwise_filters.empty()) {
     AxisBlocks& blocks = demands.back().fewest_blocks;
     const auto pads_one_channel = [](const AxisBlock& block) { return block.axis == 1; };
     blocks.erase(std::remove_if(blocks.begin(), blocks.end(), pads_one_channel), blocks.end());

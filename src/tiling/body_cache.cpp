@@ -11,25 +11,6 @@
 namespace fusile::detail {
 namespace {
 
-void describe_attributes(std::string& key, const Attributes& attributes) {
-  add_to_key(key, attributes.end() - attributes.begin());
-  for (const auto& [name, attribute] : attributes) {
-    add_list_to_key(key, name);
-    add_to_key(key, attribute.kind());
-    const auto add = [&]<class Value>(const Value& value) {
-      if constexpr (std::is_arithmetic_v<Value>) {
-        add_to_key(key, value);
-      } else if constexpr (requires { value.data(); }) {
-        add_list_to_key(key, value);
-      } else {
-        // Tensors and graphs are not worth comparing, so such a node is like no other.
-        add_to_key(key, &value);
-      }
-    };
-    std::visit(add, attribute.value());
-  }
-}
-
 /// All that the elements of a node's constant operands can change. They themselves mostly differ.
 void describe_effect_of_constants(std::string& key, const Graph& graph, NodeId node,
                                   const Target& target) {
@@ -67,7 +48,7 @@ const std::string& BodyCache::describe(const Graph& graph, std::span<const NodeI
     });
     add_to_key(key_, graph.op_id(node), graph.operand_count(node), graph.result_count(node),
                knows_elements);
-    describe_attributes(key_, graph.attributes(node));
+    add_attributes_to_key(key_, graph.attributes(node));
     if (knows_elements) describe_effect_of_constants(key_, graph, node, *target_);
     for (const ValueId operand : graph.operands(node)) {
       if (operand == ValueId::none) {

@@ -21,18 +21,22 @@ class ChipFitter {
     if (!ranges::all_of(body_.steps, [&](const Member& step) { return demand_layouts(step); }))
       return false;
     for (const Member& step : body_.steps) lay_followers_like(step);
+    if (!lay_in_atoms(body_, target_)) return false;
     for (const Member& step : body_.steps) {
       if (!can_take_parts(step) || (step.fresh && !lay_rolled(step))) return false;
     }
     for (Member& step : body_.steps) {
-      const bool sums = step.op->op_class == OpClass::contraction && step.scratch != no_buffer;
-      if (sums && !(place_factor(step, 0) && place_factor(step, step.op->second_factor()) &&
-                    place_sums(step)))
+      if (step.op->op_class != OpClass::contraction) continue;
+      const bool sums = step.scratch != no_buffer;
+      // A stream cannot hold a factor, even of a product that has no axis to sum along.
+      if ((sums || target_.streaming) &&
+          !(place_factor(step, 0) && place_factor(step, step.op->second_factor())))
         return false;
+      if (sums && !place_sums(step)) return false;
     }
     for (KernelBody::Transfer& transfer : body_.transfers) route(transfer);
     share_rooms(body_);
-    return true;
+    return meet_limits(body_, target_);
   }
 
  private:
@@ -80,7 +84,8 @@ class ChipFitter {
     }
     const Layouts& named = target_.layouts;
     const bool demands = step.op->properties.spatial
-                             ? !named.feature_maps.empty() || !named.filters.empty()
+                             ? !named.feature_maps.empty() || !named.filters.empty() ||
+                                   !named.depthwise_filters.empty()
                              : step.op->op_class == OpClass::contraction &&
                                    (!named.matrices.empty() || !named.right_matrices.empty());
     return !demands || ranges::all_of(step.parts, [&](const KernelBody::Part& part) {

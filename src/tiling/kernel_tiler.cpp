@@ -58,12 +58,13 @@ std::string memo_key(const TilingProblem& problem, const OpInfo* op) {
       problem.rolled_axis.value_or(SIZE_MAX));
   for (std::size_t index = 0; index < problem.axes.size(); ++index) {
     const auto& axis = problem.axes[index];
-    add(axis.extent, axis.granule, axis.divisible, axis.reduction, axis.within,
+    add(axis.extent, axis.granule, axis.divisible, axis.reduction, axis.within, axis.multiple,
         problem.order[index]);
   }
   for (const auto& operand : problem.operands) {
     add(operand.axes.size(), operand.element_size, operand.role, operand.memory,
-        operand.reuses_room, operand.off_chip, operand.reductions, operand.compute_cycles);
+        operand.reuses_room, operand.off_chip, operand.reductions, operand.compute_cycles,
+        operand.matrix_cycles, operand.unit);
     for (const auto& [extent, access, block, seen] : operand.axes) {
       add(extent, block, seen, is_window(access) ? access.axis : -1, access.stride, access.extent,
           access.divisor);
@@ -224,9 +225,10 @@ std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(
     if (!result) return nullptr;
     const double cycles = estimate_cycles(problem, result->tiling, *target_);
     const double cost = tiling_cost(problem, result->tiling, *target_);
+    const Workload work = estimate(problem, result->tiling, *target_).work;
     if (last) fresh = problem;
     return std::make_shared<const Answer>(
-        Answer{std::move(fresh), std::move(*result), cycles, cost});
+        Answer{std::move(fresh), std::move(*result), cycles, cost, work});
   };
   if (tiler != nullptr) {
     // It sees the node's constants, and so is asked about each node.

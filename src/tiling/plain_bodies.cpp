@@ -1,5 +1,6 @@
 // The bodies that compose no index maps: a node run whole, and a copy.
 #include "fusile/legalize/legalize.hpp"
+#include "fusile/ops/builtin.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 
 namespace fusile::detail {
@@ -51,6 +52,18 @@ KernelBody copy_body(DType dtype, const Extents& extents) {
   }
   body.rooms = {0};
   body.transfers = {{0, false}, {0, true}};
+  return body;
+}
+
+KernelBody untiled_copy_body(DType dtype, const Extents& extents, const Target& target) {
+  KernelBody body;
+  body.kind = target.scalar_cpu ? KernelKind::scalar : KernelKind::host;
+  body.fallback_reason = join_text("the DMA of ", target.name, " moves atoms of ", target.dma.atom,
+                                   " bytes, which this copy would split");
+  body.buffers.assign(2, {dtype, extents, Access(extents.size()), Memory::global});
+  body.rooms = {0, 1};
+  body.transfers = {{0, false}, {1, true}};
+  body.steps.push_back({{builtin_ops().find("", "Identity"), {}, {0}, {1}}});
   return body;
 }
 

@@ -1,6 +1,8 @@
 // A kernel's body as the numbers that tiling needs.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <range/v3/algorithm/find_if.hpp>
 #include <tuple>
 #include <utility>
 
@@ -12,14 +14,61 @@ namespace {
 
 using Role = TilingProblem::Role;
 
+double elements_in(const Buffer& buffer) {
+  return static_cast<double>(std::max<std::int64_t>(element_count(buffer.whole), 1));
+}
+
+/// For each element of a product's result.
+double matrix_cycles(const KernelBody& body, const KernelBody::Member& step, const Target& target) {
+  const Rates& rates = target.rates;
+  const bool spatial = step.op->properties.spatial;
+  if (spatial && step.reductions == 0 && rates.depthwise_multiply_adds > 0)
+    return step.work / rates.depthwise_multiply_adds;
+  const Buffer& result = body.buffers[step.outputs.front()];
+  double cycles = step.work / rates.multiply_adds;
+  if (!target.padded_products || result.whole.size() < 2) return cycles;
+  const auto pad = [&](double count, std::int64_t block) {
+    const auto size = static_cast<double>(block);
+    if (count > 0) cycles *= std::ceil(count / size) * size / count;
+  };
+  const MatrixBlock& block = target.matrix_block;
+  const auto columns = static_cast<double>(spatial ? result.whole[1] : result.whole.back());
+  // Too few channels for a block share it with the rest of their window.
+  const std::int64_t channels = spatial ? body.buffers[step.inputs.front()].whole[1] : 0;
+  pad(channels < block.k ? step.work : static_cast<double>(channels), block.k);
+  pad(columns, block.n);
+  pad(elements_in(result) / std::max(columns, 1.0), block.m);
+  return cycles;
+}
+
+/// False if no engine lists the step. Of a product, the engine takes the sums as they leave.
+bool add_engine_work(TilingProblem::Operand& result, const KernelBody& body,
+                     const KernelBody::Member& step, const Target& target) {
+  const auto engine = ranges::find_if(target.engines, [&](const VectorEngine& one) {
+    return is_listed(one.operators, step.op->key, {body.buffers[step.outputs.front()].dtype});
+  });
+  if (engine == target.engines.end()) return false;
+  const bool reads = !step.op->multiplies_matrices() && !step.inputs.empty();
+  const double made = elements_in(body.buffers[step.outputs.front()]);
+  const double most = reads ? std::max(made, elements_in(body.buffers[step.inputs.front()])) : made;
+  result.compute_cycles += most / made / engine->elements_per_cycle;
+  result.unit = Workload::engines + (engine - target.engines.begin());
+  return true;
+}
+
 void add_work(TilingProblem& problem, const KernelBody& body, const KernelBody::Member& step,
               const Target& target) {
   const auto pass_over = [&](const TilingProblem::Operand& operand) {
     return static_cast<double>(operand.element_size) / target.rates.vector_bytes;
   };
   TilingProblem::Operand& result = problem.operands[step.outputs.front()];
-  result.compute_cycles += step.op->multiplies_matrices() ? step.work / target.rates.multiply_adds
-                                                          : step.work * pass_over(result);
+  const bool on_engine = add_engine_work(result, body, step, target);
+  if (step.op->multiplies_matrices()) {
+    result.matrix_cycles = matrix_cycles(body, step, target);
+    result.compute_cycles += result.matrix_cycles;
+  } else if (!on_engine) {
+    result.compute_cycles += step.work * pass_over(result);
+  }
   for (auto& axis : result.axes) {
     // Of a result that rolls, only the fresh part is made.
     if (step.fresh && is_window(axis.access) && std::cmp_equal(axis.access.axis, *body.rolled_axis))
@@ -29,6 +78,7 @@ void add_work(TilingProblem& problem, const KernelBody& body, const KernelBody::
   TilingProblem::Operand& partial = problem.operands[step.scratch];
   partial.role = Role::partial;
   partial.reductions = step.reductions;
+  if (on_engine) return;  // It adds up as it goes.
   partial.compute_cycles = 2 * pass_over(partial);
   if (step.op->multiplies_matrices()) return;
   TilingProblem::Operand& reduced = problem.operands[step.inputs.front()];

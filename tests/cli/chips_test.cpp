@@ -96,6 +96,27 @@ TEST_CASE_FIXTURE(WithProducts, "a sweep gives the plans of its points, and mark
   check_refusal({"sweep", path, "--target", chip, "-o", chip}, 2, "a.json");
 }
 
+TEST_CASE_FIXTURE(WithProducts, "fit writes a chip whose estimate is what was measured") {
+  const auto fit = [&](const std::string& table) {
+    return std::vector<std::string>{"fit",
+                                    path,
+                                    folder.write("times.csv", table),
+                                    "--target",
+                                    "ascend310",
+                                    "--no-fusion",
+                                    "-o",
+                                    folder / "fitted.json"};
+  };
+  const nlohmann::json report =
+      json_of(fit("Board 2\r\nCycles;Task\r\n90000;0\r\n70000;1\r\n90000;2\r\n"));
+  CHECK(report.at("error_after") < 0.05);
+  const double cycles =
+      plan({"--target", folder / "fitted.json", "--no-fusion"}).at("estimated_cycles");
+  CHECK(cycles == doctest::Approx(250000).epsilon(0.15));
+  check_refusal(fit("task,cycles\n0,soon\n"), 2, "times.csv: line 2: cycles 'soon'");
+  check_refusal(fit("task,cycles\n7,100\n"), 2, "there is no task 7");
+}
+
 TEST_CASE("a plug-in brings a pattern, a chip and a backend") {
   const Folder folder;
   const std::string path = folder.write(

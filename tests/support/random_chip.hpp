@@ -52,6 +52,17 @@ class RandomChip {
       outer_[0] = {.size = 2 * target_.l2_size, .flat = target_.matrix_block.n % 2 == 1};
       target_.outer_levels = outer_;
     }
+    target_.layouts.depthwise_filters = layout("OIHW", "o");
+    target_.streaming = target_.l1_size > 0 && target_.l0c_size > 0 && random.chance(0.7);
+    if (random.chance(0.3)) target_.dma.atom = 4 << random.integer(0, 3);
+    if (random.chance(0.3)) target_.max_tile_extent = random.integer(3, 12);
+    target_.padded_products = random.chance(0.3);
+    for (std::span<const SupportedOperator> rest = operators_;
+         random.chance(0.4) && engines_.size() < max_engines;) {
+      engines_.push_back({"engine", random.real(1, 32), rest.first(rest.size() / 2)});
+      rest = rest.subspan(rest.size() / 2);
+    }
+    target_.engines = engines_;
   }
 
   [[nodiscard]] const Target& target() const { return target_; }
@@ -97,6 +108,7 @@ class RandomChip {
   std::set<std::string> names_;
   std::vector<SupportedOperator> operators_;
   std::vector<SupportedOperator> library_;
+  std::vector<VectorEngine> engines_;
 };
 
 }  // namespace fusile::test

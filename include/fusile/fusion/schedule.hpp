@@ -55,6 +55,8 @@ class KernelMaker {
   ScheduledKernel make(Group group, std::span<const Argument> arguments, NodeId node);
   ScheduledKernel copy(const Argument& from, const Argument& to, NodeId node);
 
+  [[nodiscard]] const Target& target() const { return *target_; }
+
  private:
   const Target* target_;
   std::unordered_map<std::string, std::shared_ptr<const std::vector<Argument>>> views_;

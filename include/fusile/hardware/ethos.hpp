@@ -8,7 +8,8 @@
 namespace fusile::hardware {
 
 /// Arm's Ethos-U65 with 256 multipliers, in the High-End system with dedicated SRAM, from the Vela
-/// compiler's architecture_features.py, scaling.py and vela.ini. Anything else is marked assumed.
+/// compiler's architecture_features.py, npu_performance.py, scaling.py and vela.ini. Anything else
+/// is marked assumed.
 struct EthosU65 {
   static constexpr std::string_view name = "ethos-u65";
   static constexpr int cores = 1;
@@ -22,8 +23,18 @@ struct EthosU65 {
   static constexpr Bytes dram_alignment = 16;
   static constexpr double clock_mhz = 1000;
   static constexpr MatrixBlock matrix_block{4, 8, 8};
-  static constexpr Rates rates{
-      .dram_bytes = 3.75, .l2_bytes = 16, .vector_bytes = 8, .multiply_adds = 256};
+  static constexpr bool padded_products = true;
+  /// A depthwise product does 32 a cycle, but rounds a 3 x 3 window up to 12.
+  static constexpr Rates rates{.dram_bytes = 3.75,
+                               .l2_bytes = 16,
+                               .vector_bytes = 8,
+                               .multiply_adds = 256,
+                               .depthwise_multiply_adds = 24};
+  static constexpr auto products =
+      std::to_array<SupportedOperator>({{"QLinearConv"}, {"QLinearMatMul"}, {"QLinearGemm"}});
+  static constexpr auto sums = std::to_array<SupportedOperator>({{"QLinearAdd"}});
+  static constexpr std::array engines{VectorEngine{"output", 1 / 0.25, products},
+                                      VectorEngine{"sums", 1 / 0.75, sums}};
   static constexpr Layouts layouts{.feature_maps = named_layouts::nhcwb16, .filters = "OHWI"};
   static constexpr int scope_anchors = 1;
   static constexpr DTypeSet accumulator_dtypes{DType::int32, DType::int64};  // 40 bits

@@ -72,61 +72,70 @@ constexpr OperandWork work_on(const TilingProblem::Operand& operand, const Tilin
 
 /// What the busiest core does for a kernel.
 struct Estimate {
-  double cycles = 0;
+  Workload work;
   double off_chip_cycles = 0;  ///< What all cores' share of the off-chip bytes would take alone.
 };
 
 constexpr Estimate estimate(const TilingProblem& problem, const Tiling& tiling,
                             const Target& target) {
   using Role = TilingProblem::Role;
-  // Starting a contiguous run costs as much as moving this many bytes.
-  constexpr double run_overhead = 64;
   double tiles = 1;
   for (const TileLoop& loop : tiling.loops) tiles *= trips_along(loop);
-  double transfer = 0;
+  // Even with two buffers, the first load and the last store overlap nothing.
+  Workload total{.exposed = tiling.double_buffered ? 1 / tiles : 1};
+  auto& busy = total.busy;
+  busy[Workload::tiles] = tiles * target.tile_cycles;
   double off_chip = 0;
-  double compute = tiles * target.tile_cycles;
+  bool fills = !target.streaming;  // A stream needs no filling.
   for (const auto& operand : problem.operands) {
     if (operand.memory == Memory::global) continue;
     const OperandWork work = work_on(operand, problem, tiling);
-    compute += work.elements * operand.compute_cycles;
+    busy[Workload::matrix] += work.elements * operand.matrix_cycles;
+    busy[operand.unit] += work.elements * (operand.compute_cycles - operand.matrix_cycles);
     if (operand.role == Role::partial && problem.team_axis) {
       // The last of a team takes in the partial results of all the others.
-      compute += static_cast<double>((tiling.loops[*problem.team_axis].blocks() - 1) *
-                                     operand.element_size) *
-                 work.elements / trips_along(tiling.loops[*problem.team_axis]) /
-                 target.rates.l2_bytes;
+      busy[Workload::vector] +=
+          static_cast<double>((tiling.loops[*problem.team_axis].blocks() - 1) *
+                              operand.element_size) *
+          work.elements / trips_along(tiling.loops[*problem.team_axis]) / target.rates.l2_bytes;
     }
     if (work.elements == 0 || (operand.role != Role::loaded && operand.role != Role::stored))
       continue;
+    fills = fills || operand.memory != Memory::ub;
     const auto size = static_cast<double>(operand.element_size);
     const bool leaves = operand.off_chip || target.l2_size == 0;
     off_chip += leaves ? work.elements * size : 0;
-    transfer += work.elements * (size + (run_overhead / work.run)) /
-                (leaves ? target.rates.dram_bytes : target.rates.l2_bytes);
+    busy[leaves ? Workload::dram : Workload::l2] +=
+        work.elements * (size + (target.dma.run_overhead / work.run)) /
+        (leaves ? target.rates.dram_bytes : target.rates.l2_bytes);
     if (target.dma.descriptor_cycles > 0) {
-      transfer += work.elements / work.tile * descriptors_for(operand, tiling, target.dma) *
-                  target.dma.descriptor_cycles;
+      busy[Workload::descriptors] += work.elements / work.tile *
+                                     descriptors_for(operand, tiling, target.dma) *
+                                     target.dma.descriptor_cycles;
     }
   }
-  // Even with two buffers, the first load and the last store overlap nothing.
-  const double exposed = tiling.double_buffered ? 1 / tiles : 1;
-  const double block = std::max(compute, transfer) + (exposed * std::min(compute, transfer));
+  if (!fills) total.exposed = 0;
+  if (const std::int64_t rounds = ceil_div(tiling.block_count(), target.cores); rounds != 1) {
+    for (double& cycles : busy) cycles *= static_cast<double>(rounds);
+  }
   double blocks = 1;
   for (const TileLoop& loop : tiling.loops)
     blocks *= static_cast<double>(loop.extent) / static_cast<double>(loop.block);
-  return {target.task_cycles +
-              (block * static_cast<double>(ceil_div(tiling.block_count(), target.cores))),
-          off_chip * blocks / (target.rates.dram_bytes * target.cores)};
+  return {total, off_chip * blocks / (target.rates.dram_bytes * target.cores)};
+}
+
+/// What a task moves off chip, to or from L2 too, cannot be quicker than DRAM allows.
+constexpr double least_cycles(Bytes dram_bytes, int movers, const Target& target) {
+  return target.task_cycles +
+         (static_cast<double>(dram_bytes) / (target.rates.dram_bytes * movers));
 }
 
 }  // namespace detail
 
-/// The built-in cost model: the cycles that the busiest core spends on a kernel. It is for
-/// comparing tilings and scopes, and is no prediction of a real chip's time.
+/// The built-in cost model: the cycles that the busiest core spends on a kernel.
 constexpr double default_cycles(const TilingProblem& problem, const Tiling& tiling,
                                 const Target& target) {
-  return detail::estimate(problem, tiling, target).cycles;
+  return detail::estimate(problem, tiling, target).work.cycles(target);
 }
 
 /// By the chip's own cost model if it has one, else by the built-in one.
@@ -149,8 +158,8 @@ constexpr double tiling_cost(const TilingProblem& problem, const Tiling& tiling,
   constexpr double traffic_weight = 1000;
   if (problem.objective == Objective::time || target.estimate_cycles != nullptr)
     return estimate_cycles(problem, tiling, target);
-  const auto [cycles, off_chip_cycles] = detail::estimate(problem, tiling, target);
-  return cycles + (traffic_weight * off_chip_cycles);
+  const auto [work, off_chip_cycles] = detail::estimate(problem, tiling, target);
+  return work.cycles(target) + (traffic_weight * off_chip_cycles);
 }
 
 }  // namespace fusile

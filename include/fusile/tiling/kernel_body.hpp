@@ -94,6 +94,16 @@ struct BodyOrRefusal {
 [[nodiscard]] KernelBody untiled_body(const Graph& graph, NodeId node, const Target& target);
 
 [[nodiscard]] KernelBody copy_body(DType dtype, const Extents& extents);
+/// One that the DMA's atoms rule out, and that the device's CPU or the host makes.
+[[nodiscard]] KernelBody untiled_copy_body(DType dtype, const Extents& extents,
+                                           const Target& target);
+
+/// Gives each buffer that is transferred a layout, and each axis a multiple, that keep addresses
+/// and strides to whole `dma.atom`s. False if nothing would.
+[[nodiscard]] bool lay_in_atoms(KernelBody& body, const Target& target);
+
+/// False if no tiling can respect `streaming` and `max_tile_extent`. It may forbid cutting an axis.
+[[nodiscard]] bool meet_limits(KernelBody& body, const Target& target);
 
 /// Lets like temporaries take turns in the same room.
 void share_rooms(KernelBody& body);
@@ -118,7 +128,9 @@ void share_rooms(KernelBody& body);
                                 const Target& target, bool zeroed = false);
 
 [[nodiscard]] inline bool limits_descriptors(const DmaLimits& dma) {
-  return dma != DmaLimits{.descriptor_cycles = dma.descriptor_cycles};
+  const DmaLimits any;
+  return dma.rank != any.rank || dma.min_stride != any.min_stride ||
+         dma.max_stride != any.max_stride;
 }
 
 /// Cuts each transfer of a task into descriptors that the DMA engine can take, and gives their

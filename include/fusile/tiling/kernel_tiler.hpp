@@ -20,6 +20,7 @@ class KernelTiler {
     TilingResult result;
     double cycles = 0;
     double cost = 0;  ///< By the objective.
+    Workload work;
   };
 
   /// `layouts` holds one for each value of `graph`. All four must outlive the tiler.

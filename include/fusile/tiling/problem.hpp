@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fusile/program/workload.hpp"
 #include "fusile/tiling/policy.hpp"
 
 // A kernel reduced to the numbers that tiling needs. All of this works in `constexpr`.
@@ -29,6 +30,7 @@ struct TilingProblem {
     bool reduction = false;
     /// For a reduction, the axes whose loops must enclose its own if they come before it, as bits.
     std::uint64_t within = UINT64_MAX;
+    std::int64_t multiple = 1;  ///< Blocks and tiles must start at multiples of this.
   };
 
   struct OperandAxis {
@@ -50,6 +52,8 @@ struct TilingProblem {
     bool reuses_room = false;   ///< It takes the place of an operand that is dead by then.
     bool off_chip = false;      ///< It is known to be loaded from there, or stored there.
     std::uint64_t reductions = UINT64_MAX;  ///< For partial results, their step's axes, as bits.
+    double matrix_cycles = 0;  ///< The part of `compute_cycles` that is the matrix unit's.
+    std::size_t unit = Workload::vector;  ///< Which does the rest.
   };
 
   std::vector<Axis> axes;
@@ -238,12 +242,26 @@ constexpr std::array<Bytes, core_memory_count> memory_needed(const TilingProblem
   return needed;
 }
 
+/// How far the tiles overshoot the largest extent that the chip takes, in such extents.
+constexpr double excess_extent(const TilingProblem& problem, const Tiling& tiling,
+                               const Target& target) {
+  const std::int64_t most = target.max_tile_extent;
+  if (most == INT64_MAX) return 0;
+  std::int64_t excess = 0;
+  for (const auto& operand : problem.operands) {
+    if (operand.memory == Memory::global) continue;
+    for (const auto& axis : operand.axes)
+      excess += std::max<std::int64_t>(detail::tile_extent(axis, tiling) - most, 0);
+  }
+  return static_cast<double>(excess) / static_cast<double>(most);
+}
+
 constexpr bool fits(const TilingProblem& problem, const Tiling& tiling, const Target& target) {
   const auto needed = memory_needed(problem, tiling, target);
   for (std::size_t memory = 0; memory < needed.size(); ++memory) {
     if (needed[memory] > target.capacity(static_cast<Memory>(memory))) return false;
   }
-  return true;
+  return excess_extent(problem, tiling, target) == 0;
 }
 
 }  // namespace fusile

@@ -145,7 +145,7 @@ class TilingSearch {
   /// How far the tiles overshoot the memories, in capacities.
   [[nodiscard]] constexpr double overflow(const Tiling& tiling) const {
     const auto needed = memory_needed(problem_, tiling, target_);
-    double total = 0;
+    double total = excess_extent(problem_, tiling, target_);
     for (std::size_t memory = 0; memory < needed.size(); ++memory) {
       const Bytes capacity = target_.capacity(static_cast<Memory>(memory));
       if (needed[memory] > capacity)
@@ -200,7 +200,8 @@ class TilingSearch {
       const auto& spec = problem_.axes[axis];
       TileLoop& loop = tiling.loops[axis];
       const std::int64_t old = loop.tile;
-      const std::int64_t tile = smaller_tile(loop, whole_granules ? spec.granule : 1, excess > 0.5);
+      const std::int64_t tile =
+          smaller_tile(loop, whole_granules ? spec.granule : spec.multiple, excess > 0.5);
       if (!spec.divisible || tile == 0) continue;
       loop.tile = tile;
       // A cut that frees nothing yet, as halos or a new accumulator can make it, is a last resort.
@@ -230,7 +231,7 @@ constexpr Tiling smallest_tiling(const TilingProblem& problem, const Target& tar
     const auto& spec = problem.axes[axis];
     if (spec.divisible)
       tiling.loops[axis].tile =
-          detail::core_policy(target).bounded ? 1 : std::min(spec.granule, spec.extent);
+          std::min(detail::core_policy(target).bounded ? spec.multiple : spec.granule, spec.extent);
   }
   return tiling;
 }

@@ -17,6 +17,11 @@ constexpr void prefer_multiples(TilingProblem::Axis& axis, std::int64_t granule)
   axis.granule = std::lcm(axis.granule, std::max<std::int64_t>(granule, 1));
 }
 
+constexpr void require_multiples(TilingProblem::Axis& axis, std::int64_t multiple) {
+  axis.multiple = std::lcm(axis.multiple, multiple);
+  prefer_multiples(axis, multiple);
+}
+
 }  // namespace detail
 
 /// Elementwise, broadcast, pooling, normalisation, gather and data movement: rows of whole vectors.

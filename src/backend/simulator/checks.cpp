@@ -1,9 +1,11 @@
 // What can be told of a task without running it.
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core.hpp"
 #include "fusile/program/detail/demands.hpp"
+#include "fusile/program/dma.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -24,6 +26,7 @@ class TaskChecker {
   void check() const {
     for (std::size_t index = 0; index < program_.buffers.size(); ++index) check_buffer(index);
     for (const Memory memory : core_memories) check_banks(memory);
+    if (target_.streaming) check_streams();
     for (const Instruction& instruction : program_.body)
       std::visit([&](const auto& one) { check(one); }, instruction);
   }
@@ -55,6 +58,50 @@ class TaskChecker {
     if (room.offset % alignment != 0 || room.size % alignment != 0 || room.pitch % alignment != 0) {
       fail(ErrorKind::fault, "buffer ", index,
            " is misaligned: its offset and size must be multiples of ", alignment);
+    }
+    if (target_.max_tile_extent == INT64_MAX) return;
+    for (const std::size_t axis : axes) {
+      for_each_span(program_, task_.origin, room, axis, [&](std::int64_t, std::int64_t extent) {
+        if (extent <= target_.max_tile_extent) return;
+        fail(ErrorKind::fault, "a tile of buffer ", index, " has ", extent,
+             " positions along axis ", axis, ", and ", target_.name, " takes ",
+             target_.max_tile_extent);
+      });
+    }
+  }
+
+  /// What comes into UB is read once at most, and in the same round of the same loop.
+  void check_streams() const {
+    constexpr std::size_t gone = SIZE_MAX;
+    constexpr std::size_t table = SIZE_MAX - 1;
+    std::vector<std::size_t> filled_in(program_.buffers.size(), gone);
+    std::vector<std::size_t> loops{program_.body.size()};
+    const auto take = [&](std::size_t index) {
+      if (index == no_buffer || buffer(index).memory != Memory::ub || filled_in[index] == table)
+        return;
+      if (std::exchange(filled_in[index], gone) != loops.back())
+        fail(ErrorKind::fault, "buffer ", index, " is kept or read twice, but ", target_.name,
+             " streams");
+    };
+    for (std::size_t at = 0; at < program_.body.size(); ++at) {
+      const Instruction& one = program_.body[at];
+      if (std::holds_alternative<For>(one)) loops.push_back(at);
+      if (std::holds_alternative<Lead>(one)) loops.push_back(loops.back());
+      if (std::holds_alternative<End>(one) && loops.size() > 1) loops.pop_back();
+      if (const auto* load = std::get_if<Load>(&one))
+        filled_in.at(load->buffer) =
+            is_parameter_table(buffer(load->buffer)) ? table : loops.back();
+      if (const auto* store = std::get_if<Store>(&one)) take(store->buffer);
+      if (const auto* move = std::get_if<Move>(&one)) {
+        take(move->from);
+        filled_in.at(move->to) = loops.back();
+      }
+      const auto* step = std::get_if<Step>(&one);
+      if (step == nullptr) continue;
+      if (step->phase != Step::Phase::whole) take(step->scratch);
+      for (const std::size_t input : std::set(step->inputs.begin(), step->inputs.end()))
+        take(input);
+      for (const std::size_t output : step->outputs) filled_in.at(output) = loops.back();
     }
   }
 
@@ -152,8 +199,8 @@ class TaskChecker {
     const bool sums =
         step.alignment.empty()
             ? program_.loops.size() > result.whole.size()
-            : step.scratch != no_buffer ||
-                  (second != 0 && buffer(step.inputs.at(second)).memory != Memory::ub);
+            : step.scratch != no_buffer || (second != 0 && !target_.streaming &&
+                                            buffer(step.inputs.at(second)).memory != Memory::ub);
     const bool multiplies = second != 0 && step.op->reducer.update != nullptr && sums;
     DataTypes dtypes;
     for (const std::size_t output : step.outputs) {
@@ -166,7 +213,10 @@ class TaskChecker {
       const bool is_data = operand == 0 || operand == second;
       if (is_data) dtypes.push_back(buffer(input).dtype);
       if (buffer(input).memory != Memory::global)
-        require_in(input, multiplies && is_data ? factor_memory(target_, operand != 0) : Memory::ub,
+        require_in(input,
+                   (multiplies || (second != 0 && target_.streaming)) && is_data
+                       ? factor_memory(target_, operand != 0)
+                       : Memory::ub,
                    step);
     }
     if (const std::string missing = missing_capability(*step.op, dtypes, target_); !missing.empty())

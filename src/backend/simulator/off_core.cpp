@@ -13,7 +13,13 @@
 namespace fusile::detail {
 namespace {
 
-void check_descriptor(const DmaDescriptor& descriptor, const Target& target) {
+void check_descriptor(const DmaDescriptor& descriptor, Bytes base, const Target& target) {
+  Bytes bits = base + descriptor.outside;
+  for (const DmaDescriptor::Axis& axis : descriptor.axes) bits |= axis.outside;
+  if (bits % target.dma.atom != 0) {
+    fail(ErrorKind::fault, "a transfer's address or stride is no multiple of the ", target.dma.atom,
+         " bytes that the DMA of ", target.name, " needs");
+  }
   if (std::ssize(descriptor.axes) >= target.dma.rank) {
     fail(ErrorKind::fault, "a transfer has ", descriptor.axes.size() + 1, " axes, and the DMA of ",
          target.name, " takes ", target.dma.rank);
@@ -233,14 +239,16 @@ void OffCoreMemory::transfer(const Task& task, const Argument& argument, const C
     fail(ErrorKind::fault, "it stores to an argument that is only read");
   const L2Entry* entry = task.l2_entry(argument);
   Cells start = dram(argument.address, argument.tensor);
+  Bytes base = argument.address.offset;
   if (entry != nullptr) {
     Held& held = held_[entry - task.l2.data()];
     const ByteSpan span = argument.span();
     const Bytes at = offset_within(*entry, span) + argument.address.offset - span.start.offset;
     start = {held.bytes.data() + at, held.tags.data() + at};
+    base = entry->offset + at;
   }
   const auto move_rows = [&](const DmaDescriptor& rows) {
-    if (tile.serial_axes != nullptr) check_descriptor(rows, program_.target());
+    if (tile.serial_axes != nullptr) check_descriptor(rows, base, program_.target());
     const Tag tag = tag_of(argument.tensor, rows.lap);
     rows.for_each_row([&](Bytes outside, Bytes inside) {
       move({start.bytes + outside, start.tags != nullptr ? start.tags + outside : nullptr},

@@ -4,6 +4,7 @@
 #include "fusile/backend/reference/run.hpp"
 #include "fusile/hardware/ethos.hpp"
 #include "fusile/hardware/gemmini.hpp"
+#include "fusile/hardware/nvdla.hpp"
 #include "fusile/ops/requantize.hpp"
 #include "support/targets.hpp"
 
@@ -162,6 +163,22 @@ TEST_CASE("on the integer chips, a quantised network leaves only its two ends to
                 .description == "");
     }
   }
+}
+
+TEST_CASE("on nvdla, a quantised network has its products and sums on the device, and is right") {
+  const Example example = quantized_network();
+  const Program program = plan_for(target_of<hardware::Nvdla>, example);
+  for (const Task& task : program.tasks()) {
+    // Its pool is of 30 x 30, which is too wide.
+    const std::string& code = task.kernel->signature;
+    if (code.starts_with("QLinear"))
+      CHECK(runs_on_cores(task.kernel->kind) == (code.find("Pool") == std::string::npos));
+  }
+  const auto outputs = Simulator(program).run(example.inputs);
+  CHECK(reference::compare(outputs[0].tensor,
+                           reference::run(example.graph, example.inputs)[0].tensor,
+                           reference::Tolerance::per_element(0, 0.033 * 1.01))
+            .description == "");
 }
 
 TEST_CASE("on the integer chips, a float model falls to the host, says so, and is right") {

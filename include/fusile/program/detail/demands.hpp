@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,6 +38,13 @@ using DataTypes = SmallVector<DType, 4>;
 [[nodiscard]] std::string missing_capability(const OpSchema& op, const DataTypes& dtypes,
                                              const Target& target);
 
+/// Whether a buffer that is loaded holds just one number, or one for each channel. A chip that
+/// streams keeps those in its units' registers and tables.
+[[nodiscard]] inline bool is_parameter_table(const Buffer& buffer) {
+  return std::count_if(buffer.whole.begin(), buffer.whole.end(),
+                       [](std::int64_t extent) { return extent > 1; }) <= 1;
+}
+
 struct LayoutDemand {
   std::size_t buffer = 0;
   Layout layout;
@@ -43,6 +52,10 @@ struct LayoutDemand {
   /// These will do too. A depthwise filter has one input channel, and need not pad it to a block.
   AxisBlocks fewest_blocks;
 };
+
+/// For any tensor of this rank, if the chip names a layout for feature maps and it has their axes.
+[[nodiscard]] std::optional<LayoutDemand> feature_map_demand(std::size_t rank,
+                                                             const Layouts& layouts);
 
 /// For the step's first result, and then for its factors.
 [[nodiscard]] std::vector<LayoutDemand> layout_demands(const Step& step,
