@@ -4,7 +4,7 @@ compile_lib = static_library(
   'graph_stages.cpp', 'debug_files.cpp', 'tuner.cpp',
   'planner.cpp', 'tile_schedule.cpp', 'generic.cpp', 'generic_session.cpp',
   dependencies: [fusile_matcher_dep, xxhash_dep],
-  override_options: ['optimization=1', 'unity=on', 'unity_size=7'], pic: true,
+  override_options: ['optimization=1', 'unity=on', 'unity_size=8'], pic: true,
 )
 
 compile_dep = declare_dependency(
