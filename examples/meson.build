@@ -28,6 +28,7 @@ if get_option('compiler')
   examples += {'first_pattern': {'source': 'first_pattern.cpp', 'needs': ops_dep}}
   examples += {'pointer_ir_plan': {'source': 'pointer_ir/plan.cpp', 'needs': fusile_dep}}
   subdir('c_backend')
+  examples += {'decoding': {'source': 'decoding/main.cpp', 'needs': fusile_dep}}
   examples += {'new_chip': {'source': 'new_chip.cpp', 'needs': fusile_dep}}
   examples += {'three_levels': {'source': 'three_levels.cpp', 'needs': fusile_dep}}
   examples += {'new_operator': {'source': 'new_operator/main.cpp', 'needs': fusile_dep}}

@@ -154,7 +154,8 @@ fusile_status fusile_session_create(const fusile_program* program, const fusile_
                                     fusile_session** session);
 void fusile_session_destroy(fusile_session* session);
 /* Sets the type, rank and extents of each output for these inputs, and leaves its data alone. The
- * extents are valid until the session's next call of this function. */
+ * extents are valid until the session's next call of this function. Where the data decides a shape,
+ * this runs the model. */
 fusile_status fusile_session_output_types(fusile_session* session, const fusile_tensor* inputs,
                                           size_t input_count, fusile_tensor* outputs,
                                           size_t output_count);

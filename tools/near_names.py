@@ -84,6 +84,8 @@ CHIP = {
     "supports": "supported is_supported supports_op",
     "accepts_scope": "accept_scope can_fuse",
     "estimate_cycles": "estimated_cycles",
+    "precise_tilers": "high_precision_tilers",
+    "runner": "executor",
     "detect": "",
 }
 ADAPTER = {
@@ -106,9 +108,17 @@ BACKEND = {
     "loop": "",
     "own_operators": "own_ops custom_operators",
 }
+RUNNER = {
+    "run_into": "run_in_place",
+    "task_seconds": "task_times",
+    "prepared_weights": "packed_weights",
+    "counted_dram_bytes": "counted_bytes",
+    "share": "",
+}
 # Keywords, and words that are likelier a member of the user's own than a slip.
 OTHER_WORDS = """operator int tape unit leap lop defined defines waits loops Wait Loop
-Type Constant Attributes Label Work types constants labels works level engine Level Levels Engine"""
+Type Constant Attributes Label Work types constants labels works level engine Level Levels Engine
+shared shares Share Runner runners"""
 SOUND_ALIKE = ("aeiouy", "csz", "ck", "mn")
 
 
@@ -139,7 +149,7 @@ def listing(macro: str, names: set[str]) -> str:
 
 
 def header() -> str:
-    members = PATTERN | OPERATOR | CHIP | ADAPTER | BACKEND
+    members = PATTERN | OPERATOR | CHIP | ADAPTER | BACKEND | RUNNER
     text = "// Written by tools/near_names.py.\n// clang-format off\n#pragma once\n\n"
     taken = {*OTHER_WORDS.split(), *members}
     for name, others in members.items():

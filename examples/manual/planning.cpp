@@ -4,6 +4,7 @@
 
 #include "fusile/compile/report.hpp"
 #include "fusile/memory/packing.hpp"
+#include "fusile/runtime/session.hpp"
 #include "fusile/tiling/cost.hpp"
 #include "manual/manual.hpp"
 #include "manual/model.hpp"
@@ -35,6 +36,16 @@ struct ChoosyNpu : MyNpu {
                                 const fusile::Target& target) {
     return default_cycles(problem, tiling, target) * (problem.anchor == "MaxPool" ? 3 : 1);
   }
+};
+
+struct MyRunner {
+  explicit MyRunner(const fusile::Program& program) : device(program) {}
+  std::vector<fusile::NamedTensor> run(fusile::NamedTensors inputs) { return device.run(inputs); }
+  fusile::Simulator device;
+};
+
+struct RunningNpu : MyNpu {
+  static constexpr auto runner = fusile::runner_of<MyRunner>;
 };
 
 /// The first task whose kernel starts with that operator.
@@ -122,6 +133,8 @@ void backends_page() {
   expect(task_of(program, "MaxPool").estimated_cycles >
          2 * task_of(usual, "MaxPool").estimated_cycles);
   const auto inputs = model_inputs();
+  fusile::Session session(fusile::compile<RunningNpu>(graph));
+  expect(session.runner<MyRunner>() != nullptr && are_right(session.run(inputs)));
 
   const auto outputs = fusile::Simulator(program, {.steps = {{"Relu", my_relu}}}).run(inputs);
   expect(are_right(outputs));

@@ -1,5 +1,6 @@
 // Models, programs and sessions.
 #include <algorithm>
+#include <functional>
 #include <variant>
 
 #include "../backend/turn.hpp"
@@ -92,6 +93,77 @@ void* data_for(const Port& port, const fusile_tensor& tensor, std::string_view r
   return tensor.data;
 }
 
+/// Null unless the handle's program has a flow.
+Session* flow_session(fusile_session& handle) {
+  if (auto* exact = std::get_if<Session>(&handle.session))
+    return exact->program().flow() != nullptr ? exact : nullptr;
+  auto& generic = std::get<GenericSession>(handle.session);
+  return generic.program().needs_flow() ? &generic.prepare({}) : nullptr;
+}
+
+/// For a program with a flow, lent. A variable with no data is left out, unless it is empty.
+std::vector<NamedTensor> named_inputs(const Program& program,
+                                      std::span<const fusile_tensor> inputs) {
+  require_count(inputs.size(), program.inputs().size(), "input");
+  std::vector<NamedTensor> named;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const Port& port = program.inputs()[index];
+    const auto [data, dtype, sizes] = ref_of(inputs[index]);
+    Extents extents(sizes.begin(), sizes.end());
+    if (data == nullptr && detail::dense_size(dtype, extents) != 0) {
+      if (port.address.region == MemoryRegion::variable) continue;
+      detail::fail(ErrorKind::bad_argument, "input ", detail::printable(port.name), " is null");
+    }
+    const std::shared_ptr<const std::byte> lent(std::shared_ptr<void>(),
+                                                static_cast<const std::byte*>(data));
+    named.push_back({port.name, Tensor::borrow(dtype, std::move(extents), lent)});
+  }
+  return named;
+}
+
+/// Where the data decides an output's shape, this runs the model to find it.
+std::vector<Port> flow_outputs(Session& session, std::span<const fusile_tensor> inputs) {
+  const Program& program = session.program();
+  require_count(inputs.size(), program.inputs().size(), "input");
+  Bindings shapes;
+  for (const Port& port : program.inputs()) {
+    const auto extents = ref_of(inputs[shapes.shapes.size()]).extents;
+    shapes.shapes.emplace_back(port.name, Extents(extents.begin(), extents.end()));
+  }
+  const DimValues sizes = detail::solve_flow_dims(program, shapes);
+  std::vector<Port> ports(program.outputs().begin(), program.outputs().end());
+  for (std::size_t index = 0; index < ports.size(); ++index) {
+    Shape shape = program.flow()->output_types[index].shape;
+    for (Dim& dim : shape) dim = substitute(dim, sizes);
+    if (is_static(shape)) ports[index].extents = to_extents(shape);
+  }
+  if (std::all_of(ports.begin(), ports.end(), std::mem_fn(&Port::is_sized))) return ports;
+  if (!program.flow()->variables.empty())
+    detail::fail(ErrorKind::unsupported,
+                 "only a run tells these shapes, and it would change the variables");
+  for (std::size_t index = 0;
+       const NamedTensor& output : session.run(named_inputs(program, inputs)))
+    ports[index++].extents = output.tensor.extents();
+  return ports;
+}
+
+void run_flow(Session& session, std::span<const fusile_tensor> inputs,
+              std::span<const fusile_tensor> outputs) {
+  require_count(outputs.size(), session.program().outputs().size(), "output");
+  const std::vector<NamedTensor> results = session.run(named_inputs(session.program(), inputs));
+  std::vector<std::byte*> places;
+  for (const auto& [name, tensor] : results) {
+    places.push_back(static_cast<std::byte*>(
+        data_for({name, tensor.dtype(), tensor.extents()}, outputs[places.size()], "output")));
+    if (places.back() == nullptr && tensor.size() != 0)
+      detail::fail(ErrorKind::bad_argument, "output ", detail::printable(name), " is null");
+  }
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    const auto bytes = results[index].tensor.bytes();
+    std::copy(bytes.begin(), bytes.end(), places[index]);
+  }
+}
+
 /// The session for these inputs, and their data in the order that its program takes them.
 Session& session_for(fusile_session& handle, std::span<const fusile_tensor> inputs,
                      SmallVector<const void*, 8>& data) {
@@ -151,17 +223,16 @@ fusile_status fusile_program_open(const fusile_context* context, const char* pat
                                   fusile_program** program) {
   return create(program, [&] {
     return static_program(
-        {load_program(text(path, "path"), given(context, "context").extensions.ops)}, {});
+        {with_planner(load_program(text(path, "path"), given(context, "context").extensions.ops))},
+        {});
   });
 }
 
 fusile_status fusile_program_save(const fusile_program* program, const char* path) {
   return guarded([&] {
     const auto* exact = std::get_if<Program>(&given(program, "program").program);
-    if (exact == nullptr)
-      detail::fail(ErrorKind::unsupported,
-                   "a shape-generic program cannot be saved; bind its dimensions");
-    save_program(text(path, "path"), *exact);
+    save_program(text(path, "path"),
+                 exact != nullptr ? *exact : std::get<GenericProgram>(program->program).program());
   });
 }
 
@@ -228,10 +299,14 @@ fusile_status fusile_session_output_types(fusile_session* session, const fusile_
     const detail::Turns::Turn turn(given(session, "session").turns, "session");
     SmallVector<const void*, 8> unused;
     const auto types = array(outputs, output_count, "outputs");
-    const auto ports =
-        session_for(*session, array(inputs, input_count, "inputs"), unused).program().outputs();
-    require_count(output_count, ports.size(), "output");
-    session->answered.assign(ports.begin(), ports.end());
+    if (Session* flow = flow_session(*session)) {
+      session->answered = flow_outputs(*flow, array(inputs, input_count, "inputs"));
+    } else {
+      const auto ports =
+          session_for(*session, array(inputs, input_count, "inputs"), unused).program().outputs();
+      session->answered.assign(ports.begin(), ports.end());
+    }
+    require_count(output_count, session->answered.size(), "output");
     for (std::size_t index = 0; index < output_count; ++index)
       describe_port(session->answered[index], types[index]);
   });
@@ -242,6 +317,10 @@ fusile_status fusile_session_run(fusile_session* session, const fusile_tensor* i
                                  size_t output_count) {
   return guarded([&] {
     const detail::Turns::Turn turn(given(session, "session").turns, "session");
+    if (Session* flow = flow_session(*session)) {
+      return run_flow(*flow, array(inputs, input_count, "inputs"),
+                      array(outputs, output_count, "outputs"));
+    }
     SmallVector<const void*, 8> from;
     SmallVector<void*, 8> to;
     Session& ready = session_for(*session, array(inputs, input_count, "inputs"), from);

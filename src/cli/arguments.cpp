@@ -198,9 +198,12 @@ class Verb {
   }
 
   Verb& compiling() {
-    return all_options().repeated("--range", "NAME=1..512",
-                                  "Compile once for all these sizes of a dimension",
-                                  [](Arguments& a, const Word& w) { a.ranges.push_back(w.text); });
+    return all_options()
+        .repeated("--range", "NAME=1..512", "Compile once for all these sizes of a dimension",
+                  [](Arguments& a, const Word& w) { a.ranges.push_back(w.text); })
+        .repeated("--carry", "OUTPUT=INPUT",
+                  "With --range, keep an output as that input's next value",
+                  [](Arguments& a, const Word& w) { a.carried.push_back(w.text); });
   }
 
   Verb& executing() {

@@ -21,6 +21,7 @@ struct Arguments {
   std::vector<std::pair<std::string, std::string>> input_files;
 
   std::vector<std::string> ranges;
+  std::vector<std::string> carried;
 
   std::optional<std::string> target;
   /// Names and values for `set_trait`, and for `sweep`, names and lists of values.

@@ -31,8 +31,8 @@ Timings time_runs(Engine& engine, std::span<const NamedTensor> inputs, std::opti
     const Stopwatch stopwatch;
     engine.run(inputs);
     timings.runs.push_back(stopwatch.milliseconds());
-    if (engine.executor() == nullptr) continue;
-    const std::span<const double> seconds = engine.executor()->task_seconds();
+    if (engine.runner() == nullptr) continue;
+    const std::span<const double> seconds = engine.runner()->task_seconds();
     timings.tasks.resize(seconds.size());
     for (std::size_t task = 0; task < seconds.size(); ++task) timings.tasks[task] += seconds[task];
   }
@@ -82,17 +82,20 @@ Exit bench_verb(const Arguments& arguments) {
   if (arguments.paced && (arguments.profile || arguments.runs || arguments.json)) {
     detail::fail(ErrorKind::bad_argument, "--paced does not go with --profile, --runs or --json");
   }
-  auto [engine, inputs, seeded] = open_job(arguments, settings, true);
-  if (arguments.profile && engine.executor() == nullptr)
+  auto [engine, inputs, seeded, sizes] = open_job(arguments, settings, true);
+  if (arguments.profile &&
+      (engine.program() == nullptr || !runner_for(engine.program()->target()).times_tasks))
     detail::fail(ErrorKind::bad_argument, "--profile times kernels only on the cpu target");
+  if (arguments.profile && engine.program()->flow() != nullptr)
+    detail::fail(ErrorKind::unsupported, "--profile cannot time a program that is made of regions");
   if (arguments.paced) {
     time_on_request(engine, inputs);
     return Exit::done;
   }
   show_progress("timing");
   const Timings timings = time_runs(engine, inputs, arguments.runs);
-  const std::string_view isa =
-      engine.executor() != nullptr ? engine.executor()->instruction_set() : "scalar";
+  std::string_view isa = engine.runner() != nullptr ? engine.runner()->instruction_set() : "";
+  if (isa.empty()) isa = "scalar";
   Json::Object report{{"median_ms", timings.median()},
                       {"min_ms", timings.runs.front()},
                       {"ready_ms", engine.ready_ms()},

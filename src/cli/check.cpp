@@ -120,6 +120,8 @@ Verdict check_case(const Arguments& arguments, const Settings& settings, const f
   Verdict verdict;
   std::string place;
   try {
+    if (!settings.carry.empty())
+      detail::fail(ErrorKind::bad_argument, "a case expects every output, so none can be carried");
     if (std::error_code error; !is_directory(folder, error)) {
       detail::fail(ErrorKind::bad_file, exists(folder, error) ? "not a" : "no such",
                    " folder; a case is one with model.onnx and test_data_set_0");

@@ -50,11 +50,8 @@ void print_summary(const Engine& engine) {
 
 Exit compile_verb(const Arguments& arguments) {
   const Settings settings(arguments);
-  if (!arguments.output.empty() && (!settings.plans() || !settings.ranges.empty())) {
-    detail::fail(ErrorKind::bad_argument,
-                 settings.plans() ? "a program file holds one shape; give --dim in place of --range"
-                                  : "the reference target has no program to write");
-  }
+  if (!arguments.output.empty() && !settings.plans())
+    detail::fail(ErrorKind::bad_argument, "the reference target has no program to write");
   const Engine engine = open_job(arguments, settings, false).engine;
   if (!arguments.output.empty()) save_program(arguments.output, *engine.program());
   std::string listing;

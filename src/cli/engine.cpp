@@ -1,5 +1,6 @@
 #include "engine.hpp"
 
+#include <range/v3/algorithm/all_of.hpp>
 #include <utility>
 
 #include "../support/file.hpp"
@@ -11,7 +12,7 @@ namespace fusile::cli {
 namespace {
 
 /// Only inputs that override an initializer are settled once and for all shapes.
-GenericProgram compile_ranges(const Settings& settings, const LoadedModel& model) {
+detail::Compilation compilation_for_ranges(const Settings& settings, const LoadedModel& model) {
   detail::Compilation chosen = settings.compilation();
   CompileOptions& options = chosen.options;
   if (settings.backends.contains(chosen.target.name))
@@ -21,19 +22,24 @@ GenericProgram compile_ranges(const Settings& settings, const LoadedModel& model
     if (model.graph.fallback(inputs.at(name)) != nullptr)
       options.bindings.shapes.emplace_back(name, tensor.extents());
   }
-  if (options.cache_mode != CacheMode::off && !options.cache_dir.empty() && !options.auto_tune)
-    detail::warn(options, "a program for ranges of shapes is not cached");
-  return {model.graph, {settings.ranges}, std::move(chosen)};
+  return chosen;
+}
+
+bool is_cached(const CompileOptions& options) {
+  return options.cache_mode != CacheMode::off && !options.cache_dir.empty();
 }
 
 Job open_program_job(const Arguments& arguments, const Settings& settings, bool runs) {
   detail::keep_outputs_as_private_as(arguments.model);
   const Stopwatch opening;
-  const Program program = load_program(arguments.model, settings.ops);
+  const Program program = with_planner(load_program(arguments.model, settings.ops));
   const double opened_ms = opening.milliseconds();
   check_program_flags(arguments, settings, program);
   std::vector<NamedTensor> inputs = read_inputs(arguments, program);
-  return {Engine(settings, program, opened_ms, runs), std::move(inputs)};
+  Bindings sizes{.dims = arguments.dims};
+  for (const auto& [name, extents] : arguments.shapes)
+    sizes.shapes.emplace_back(name, Extents(extents.begin(), extents.end()));
+  return {Engine(settings, program, opened_ms, runs), std::move(inputs), false, std::move(sizes)};
 }
 
 Job open_model_job(const Arguments& arguments, const Settings& settings, bool runs) {
@@ -44,20 +50,33 @@ Job open_model_job(const Arguments& arguments, const Settings& settings, bool ru
     require_bound_inputs(model.graph);
   }
   const bool seeded = none_given && !model.bindings.inputs.empty();
-  return {Engine(settings, model, runs), std::move(model.bindings.inputs), seeded};
+  return {Engine(settings, model, runs, !runs && !arguments.output.empty()),
+          std::move(model.bindings.inputs),
+          seeded,
+          {.dims = model.bindings.dims, .shapes = model.bindings.shapes}};
 }
 
 }  // namespace
 
-Engine::Engine(const Settings& settings, const LoadedModel& model, bool runs) {
+Engine::Engine(const Settings& settings, const LoadedModel& model, bool runs, bool saved) {
   const Stopwatch stopwatch;
   const auto elapsed = [&] { return model.milliseconds + stopwatch.milliseconds(); };
   if (!settings.plans()) {
     plan_ms_ = elapsed();
     backend_ = model.graph;
+  } else if (!settings.ranges.empty() && (saved || is_cached(settings.options))) {
+    const ShapeRanges shapes = settings.shapes();
+    const CachedProgram compiled =
+        detail::plan_cached(model.graph, compilation_for_ranges(settings, model),
+                            settings.chip_code, {}, settings.ops, &shapes);
+    plan_ms_ = elapsed();
+    cache_ = compiled.outcome;
+    take(compiled.program, settings.executor, runs);
   } else if (!settings.ranges.empty()) {
-    const GenericProgram generic = compile_ranges(settings, model);
-    const Program first = generic.specialize(model.bindings);
+    const GenericProgram generic(model.graph, settings.shapes(),
+                                 compilation_for_ranges(settings, model));
+    const Program first =
+        generic.needs_flow() ? generic.program() : generic.specialize(model.bindings);
     plan_ms_ = elapsed();
     if (runs) {
       first_shapes_ =
@@ -87,7 +106,7 @@ Engine::Engine(const Settings& settings, const Program& program, double opened_m
 }
 
 void Engine::take(const Program& program, const cpu::ExecutorOptions& executor, bool runs) {
-  if (runs || detail::is_host_cpu(program.target())) {
+  if (runs || runner_for(program.target()).prepares_weights) {
     backend_.emplace<Session>(program, executor);
   } else {
     backend_ = program;
@@ -98,6 +117,9 @@ void Engine::use_own_backend(const Settings& settings) {
   const Program planned = *program();
   const auto found = settings.backends.find(planned.target().name);
   if (found == settings.backends.end()) return;
+  if (planned.flow() != nullptr)
+    detail::fail(ErrorKind::unsupported,
+                 "a plug-in's backend takes no program that is made of regions");
   backend_ = planned;
   own_kernels_ = found->second(planned);
   own_backend_.emplace(planned, own_kernels_);
@@ -127,10 +149,11 @@ void check_program_flags(const Arguments& arguments, const Settings& settings,
     detail::fail(ErrorKind::bad_argument, arguments.model, " is a program for ", target,
                  ", not for ", *arguments.target);
   }
-  if (!arguments.isa.empty() && !detail::is_host_cpu(program.target()))
+  if (!arguments.isa.empty() && runner_for(program.target()).instruction_sets().empty())
     detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
-  if (!arguments.options.empty() || !arguments.traits.empty() || !arguments.dims.empty() ||
-      !arguments.shapes.empty() || !arguments.ranges.empty())
+  const bool takes_shapes = !ranges::all_of(program.inputs(), &Port::is_sized);
+  if (!arguments.options.empty() || !arguments.traits.empty() || !arguments.ranges.empty() ||
+      (!takes_shapes && (!arguments.dims.empty() || !arguments.shapes.empty())))
     detail::warn(settings.options,
                  "a program is planned already, so shapes and options change nothing");
 }
@@ -139,7 +162,7 @@ Job open_job(const Arguments& arguments, const Settings& settings, bool runs) {
   Job job = is_program_file(arguments.model) ? open_program_job(arguments, settings, runs)
                                              : open_model_job(arguments, settings, runs);
   if (runs && job.inputs.empty() && job.engine.program() != nullptr) {
-    job.inputs = seeded_inputs(*job.engine.program());
+    job.inputs = seeded_inputs(*job.engine.program(), job.sizes);
     job.seeded = !job.inputs.empty();
   }
   return job;

@@ -16,8 +16,9 @@ namespace fusile::cli {
 class Engine {
  public:
   /// For the model's shapes or, with `--range`, for all and first for those.
-  /// Unless it `runs`, a simulated chip gets its plan and none of its memory.
-  Engine(const Settings& settings, const LoadedModel& model, bool runs);
+  /// Unless it `runs`, a simulated chip gets its plan and none of its memory. What is `saved`
+  /// is one program for all the shapes.
+  Engine(const Settings& settings, const LoadedModel& model, bool runs, bool saved = false);
   /// `opened_ms` went on reading the program.
   Engine(const Settings& settings, const Program& program, double opened_ms, bool runs);
 
@@ -31,9 +32,9 @@ class Engine {
   [[nodiscard]] const Program* program() const {
     return session() != nullptr ? &session()->program() : std::get_if<Program>(&backend_);
   }
-  /// Null on any other target than `cpu`.
-  [[nodiscard]] const cpu::Executor* executor() const {
-    return session() != nullptr ? session()->executor() : nullptr;
+  /// Null when `session` is.
+  [[nodiscard]] const AnyRunner* runner() const {
+    return session() != nullptr ? &session()->runner() : nullptr;
   }
   /// Null on any other target than `reference`.
   [[nodiscard]] const Graph* graph() const { return std::get_if<Graph>(&backend_); }
@@ -60,6 +61,7 @@ struct Job {
   Engine engine;
   std::vector<NamedTensor> inputs;
   bool seeded = false;
+  Bindings sizes;  ///< For seeded inputs, where the program takes many shapes.
 };
 
 /// Refuses flags that contradict the program, and warns of those that come too late for it.

@@ -7,9 +7,9 @@
 #include "../compile/stages.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/compile/detail/spelling.hpp"
+#include "fusile/compile/generic.hpp"
 #include "fusile/rules/rewrite.hpp"
 #include "inputs.hpp"
-#include "usual_sizes.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {
@@ -52,7 +52,7 @@ Story story_of_rule(const detail::Compilation& chosen, const Graph& graph,
 Story story_of_plan(detail::Compilation chosen, const LoadedModel& model,
                     const pattern::PatternInfo& info) {
   const Patterns& patterns = chosen.patterns;
-  const std::optional<Graph> sized = at_usual_sizes(model.graph);
+  const std::optional<Graph> sized = detail::at_usual_sizes(model.graph);
   if (!sized) require_static_shapes(model.graph);
   const Graph& graph = sized ? *sized : model.graph;
   Story story{optimize(graph, patterns, {chosen.options.disabled}).graph};
@@ -87,10 +87,12 @@ Story story_of_plan(detail::Compilation chosen, const LoadedModel& model,
   const Program program = detail::plan(graph, chosen);
   for (const PatternCount& count : program.summary().patterns) {
     if (count.name != info.name || count.applied == 0) continue;
-    for (const Task& task : program.tasks()) {
-      if (task.slices == 1 || task.slice != 0) continue;
-      std::vector<std::string>& names = story.applied.emplace_back(1, task.name);
-      std::remove_copy(task.origins.begin(), task.origins.end(), back_inserter(names), task.name);
+    for (const Program& region : regions_of(program)) {
+      for (const Task& task : region.tasks()) {
+        if (task.slices == 1 || task.slice != 0) continue;
+        std::vector<std::string>& names = story.applied.emplace_back(1, task.name);
+        std::remove_copy(task.origins.begin(), task.origins.end(), back_inserter(names), task.name);
+      }
     }
   }
   return story;
@@ -179,7 +181,8 @@ Exit explain_verb(const Arguments& arguments) {
                  "; the nearest is ", detail::nearest_name(arguments.pattern, names),
                  ", and `fusile patterns` lists them");
   }
-  const LoadedModel model = load_model(arguments, settings);
+  LoadedModel model = load_model(arguments, settings);
+  if (auto parts = detail::side_by_side(model.graph, chosen)) model = {std::move(*parts)};
   if (arguments.node && find_node(model.graph, *arguments.node) == NodeId::none) {
     detail::fail(ErrorKind::bad_argument, "there is no node ", *arguments.node,
                  ", or it was a constant or shape arithmetic");

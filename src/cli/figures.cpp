@@ -8,14 +8,23 @@
 namespace fusile::cli {
 namespace {
 
+std::vector<Task> fallbacks_of(const Program& program) {
+  std::vector<Task> tasks;
+  for (const Program& region : regions_of(program)) {
+    for (const Task& task : region.tasks()) {
+      if (!task.fallback_reason.empty()) tasks.push_back(task);
+    }
+  }
+  return tasks;
+}
+
 Json::Object plan_figures(const Program& program) {
   const Summary& summary = program.summary();
   Json::Object patterns;
   for (const auto& [name, matched, applied] : summary.patterns)
     patterns.emplace_back(name, Json::Object{{"matched", matched}, {"applied", applied}});
   Json::Array fallbacks;
-  for (const Task& task : program.tasks()) {
-    if (task.fallback_reason.empty()) continue;
+  for (const Task& task : fallbacks_of(program)) {
     fallbacks.emplace_back(Json::Object{{"node", task.name},
                                         {"kind", to_string(task.kernel->kind)},
                                         {"reason", task.fallback_reason}});
@@ -58,11 +67,11 @@ Json::Object figures_of(const Engine& engine) {
 }
 
 void print_fallbacks(const Engine& engine) {
-  if (engine.program() == nullptr || engine.executor() != nullptr) return;
+  if (engine.program() == nullptr || engine.program()->target().cached) return;
   // The first task of each kind and reason, and how many share them.
   std::vector<std::pair<const Task*, std::size_t>> causes;
-  for (const Task& task : engine.program()->tasks()) {
-    if (task.fallback_reason.empty()) continue;
+  const std::vector<Task> fallbacks = fallbacks_of(*engine.program());
+  for (const Task& task : fallbacks) {
     auto cause = std::find_if(causes.begin(), causes.end(), [&](const auto& known) {
       return known.first->fallback_reason == task.fallback_reason &&
              known.first->kernel->kind == task.kernel->kind;

@@ -2,10 +2,10 @@
 #include <map>
 
 #include "fusile/compile/compile.hpp"
+#include "fusile/compile/generic.hpp"
 #include "fusile/onnx/save.hpp"
 #include "fusile/rules/rewrite.hpp"
 #include "inputs.hpp"
-#include "usual_sizes.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {
@@ -130,7 +130,7 @@ Exit fuse_verb(const Arguments& arguments) {
   show_progress("fusing");
   const Optimized rewritten = rewrite_model(arguments, settings);
   std::vector<onnx::NodeGroup> groups;
-  const std::optional<Graph> sized = at_usual_sizes(rewritten.graph);
+  const std::optional<Graph> sized = detail::at_usual_sizes(rewritten.graph);
   if (sized) {
     for (FusedScope& scope : find_scopes(*sized, chosen.patterns, chosen.target)) {
       groups.push_back({std::move(scope.pattern), std::move(scope.nodes)});

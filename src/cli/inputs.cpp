@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <range/v3/algorithm/all_of.hpp>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -224,11 +225,21 @@ void complete_inputs(LoadedModel& model) {
   }
 }
 
-std::vector<NamedTensor> seeded_inputs(const Program& program) {
+std::vector<NamedTensor> seeded_inputs(const Program& program, const Bindings& sizes) {
+  const Flow* flow = ranges::all_of(program.inputs(), &Port::is_sized) ? nullptr : program.flow();
+  const DimValues known = flow != nullptr ? detail::solve_flow_dims(program, sizes) : DimValues();
   std::vector<NamedTensor> inputs;
   Random random(0);
-  for (const Port& port : program.inputs())
-    inputs.push_back({port.name, seeded_tensor(random, {port.dtype, to_shape(port.extents)})});
+  for (const Port& port : program.inputs()) {
+    Shape shape = flow != nullptr ? flow->input_types[inputs.size()].shape : to_shape(port.extents);
+    for (Dim& dim : shape) {
+      dim = substitute(dim, known);
+      if (dim.is_static()) continue;
+      detail::fail(ErrorKind::bad_argument, "dimension ", dim, " of input ", port.name,
+                   " is not bound; give --dim ", dim, "=N, or --shape, or the inputs");
+    }
+    inputs.push_back({port.name, seeded_tensor(random, {port.dtype, std::move(shape)})});
+  }
   return inputs;
 }
 

@@ -46,6 +46,6 @@ std::string title_of(const std::filesystem::path& model);
 void complete_inputs(LoadedModel& model);
 
 /// The inputs that `complete_inputs` would make up for the program's model.
-std::vector<NamedTensor> seeded_inputs(const Program& program);
+std::vector<NamedTensor> seeded_inputs(const Program& program, const Bindings& sizes = {});
 
 }  // namespace fusile::cli

@@ -12,7 +12,7 @@ cli_syntax_lib = static_library(
 cli_sources = files(
   'allocate.cpp', 'bench.cpp', 'check.cpp', 'compile.cpp', 'console.cpp', 'engine.cpp',
   'explain.cpp', 'figures.cpp', 'fit.cpp', 'fuse.cpp', 'inputs.cpp', 'lists.cpp', 'main.cpp', 'report.cpp',
-  'run.cpp', 'settings.cpp', 'sweep.cpp', 'usual_sizes.cpp',
+  'run.cpp', 'settings.cpp', 'sweep.cpp',
 )
 # The unoptimised library links last, so that its copies of inline functions are not the ones kept.
 cli_dep = declare_dependency(

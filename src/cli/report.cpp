@@ -48,17 +48,17 @@ std::vector<Export> exports_of(const Arguments& arguments) {
 /// Each task's median over warm runs.
 std::vector<double> measure_tasks(const Program& program, std::vector<NamedTensor> inputs,
                                   const Settings& settings, int runs) {
-  if (!detail::is_host_cpu(program.target()))
+  if (!runner_for(program.target()).times_tasks)
     detail::fail(ErrorKind::bad_argument, "--profile times kernels only on the cpu target");
   show_progress("timing");
   if (inputs.empty()) inputs = seeded_inputs(program);
-  cpu::Executor executor(program, settings.executor);
-  executor.run(inputs);
+  Session session(program, settings.executor);
+  session.run(inputs);
   std::vector<std::vector<double>> samples(program.tasks().size());
   for (int run = 0; run < runs; ++run) {
-    executor.run(inputs);
+    session.run(inputs);
     for (std::size_t task = 0; task < samples.size(); ++task)
-      samples[task].push_back(executor.task_seconds()[task]);
+      samples[task].push_back(session.runner().task_seconds()[task]);
   }
   std::vector<double> medians;
   for (std::vector<double>& times : samples) {
@@ -102,7 +102,9 @@ Exit report_verb(const Arguments& arguments) {
     require_bound_inputs(model.graph);
     show_progress("planning");
     program = report.emplace(model.graph, compilation_for(settings, model)).program();
-    inputs = std::move(model.bindings.inputs);
+    // Regions that are shown side by side have more inputs than the model.
+    if (program->inputs().size() <= model.graph.inputs().size())
+      inputs = std::move(model.bindings.inputs);
   }
 
   constexpr int usual_runs = 9;

@@ -49,7 +49,7 @@ void warn_of_stale_outputs(const std::string& folder, std::size_t written,
 
 Exit run_verb(const Arguments& arguments) {
   const Settings settings(arguments);
-  auto [engine, inputs, seeded] = open_job(arguments, settings, true);
+  auto [engine, inputs, seeded, sizes] = open_job(arguments, settings, true);
   show_progress("running");
   const std::vector<NamedTensor> outputs = engine.run(inputs);
   if (!arguments.output.empty()) {
@@ -73,9 +73,9 @@ Exit run_verb(const Arguments& arguments) {
   }
   if (arguments.json) {
     Json::Object report = figures_of(engine);
-    if (engine.session() != nullptr && engine.session()->simulator() != nullptr) {
-      report.emplace_back("counted_dram_bytes",
-                          engine.session()->simulator()->counted_dram_bytes());
+    if (engine.runner() != nullptr) {
+      if (const auto counted = engine.runner()->counted_dram_bytes())
+        report.emplace_back("counted_dram_bytes", *counted);
     }
     report.emplace_back("outputs", std::move(described));
     print(to_text(report));

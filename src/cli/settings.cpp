@@ -73,6 +73,12 @@ Settings::Settings(const Arguments& arguments)
                .instruction_set = arguments.isa,
                .profile = arguments.profile} {
   for (const std::string& range : arguments.ranges) ranges.push_back(parse_dim_range(range));
+  for (const std::string& pair : arguments.carried) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos || ranges.empty())
+      detail::fail(ErrorKind::bad_argument, "--carry takes OUTPUT=INPUT, and goes with --range");
+    carry.emplace_back(pair.substr(0, equals), pair.substr(equals + 1));
+  }
   Extensions extensions;
   for (const std::string& path : arguments.plugins) load_plugin(path, extensions);
   ops = std::move(extensions.ops);

@@ -21,6 +21,7 @@ struct Settings {
 
   /// The target, patterns and options. Throws on `reference`, which has none.
   [[nodiscard]] const detail::Compilation& compilation() const;
+  [[nodiscard]] ShapeRanges shapes() const { return {.dims = ranges, .carry = carry}; }
   [[nodiscard]] bool plans() const { return target != reference_target; }
 
   /// The same, or on `reference`, those of `cpu`.
@@ -35,6 +36,7 @@ struct Settings {
   CompileOptions options;
   OpSet ops;
   std::vector<DimRange> ranges;
+  std::vector<std::pair<std::string, std::string>> carry;
   cpu::ExecutorOptions executor;
 
  private:

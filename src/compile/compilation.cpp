@@ -204,8 +204,8 @@ Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
   for (const std::string& name : options.disabled) {
     if (patterns.find(name) != nullptr) patterns.disable(name);
   }
-  if (options.implementation == Implementation::high_precision && is_host_cpu(target))
-    tilers.add(cpu::precise_tilers(options.implementation_operators));
+  if (options.implementation == Implementation::high_precision && target.precise_tilers != nullptr)
+    tilers.add(target.precise_tilers(options.implementation_operators));
   tilers.add(options.tilers);
   if (options.auto_tune && options.tuning_records == nullptr)
     options.tuning_records = std::make_shared<TuningRecords>();

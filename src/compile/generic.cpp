@@ -7,6 +7,7 @@
 
 #include "../support/file.hpp"
 #include "../support/recently_used.hpp"
+#include "flow/plan_flow.hpp"
 #include "fusile/compile/detail/spelling.hpp"
 #include "fusile/graph/fold.hpp"
 #include "stages.hpp"
@@ -24,11 +25,6 @@ const DimRange* find_range(std::span<const DimRange> ranges, std::string_view na
   return found != ranges.end() ? &*found : nullptr;
 }
 
-std::string span_text(const DimRange& range) {
-  return join_text(range.least, "..",
-                   range.most == DimRange::unbounded ? "" : join_text(range.most));
-}
-
 /// Checks the given ranges, and adds one for each other symbol of the inputs.
 ShapeRanges complete_ranges(const Graph& graph, ShapeRanges ranges) {
   if (ranges.remembered == 0)
@@ -37,18 +33,32 @@ ShapeRanges complete_ranges(const Graph& graph, ShapeRanges ranges) {
     detail::check_dim_names(graph, {{range.name, range.least}});
     if (range.least > range.most || find_range(ranges.dims, range.name) != &range) {
       fail(ErrorKind::bad_argument, "dimension ", printable(range.name),
-           range.least > range.most ? " has the empty range " + span_text(range)
-                                    : " has two ranges");
+           range.least > range.most
+               ? join_text(" has the empty range ", range.least, "..", range.most)
+               : " has two ranges");
     }
   }
   for (const ValueId input : graph.inputs()) {
     for (const Dim& dim : graph.type(input).shape) {
       for (std::string& symbol : dim.symbols()) {
-        if (find_range(ranges.dims, symbol) == nullptr) ranges.dims.push_back({std::move(symbol)});
+        if (find_range(ranges.dims, symbol) == nullptr)
+          ranges.dims.push_back({std::move(symbol), 0});
       }
     }
   }
   return ranges;
+}
+
+/// The sizes that the options give, none of which may have a range too.
+DimValues bound_by_options(const Graph& graph, const ShapeRanges& ranges,
+                           const detail::Compilation& compilation) {
+  DimValues bound = solve_dims(graph, compilation.options.bindings);
+  for (const auto& [symbol, size] : bound) {
+    if (find_range(ranges.dims, symbol) != nullptr)
+      fail(ErrorKind::bad_argument, "dimension ", printable(symbol),
+           " has a range, but is bound to ", size);
+  }
+  return bound;
 }
 
 /// Puts numbers for the symbols, and folds what that decides. Nodes keep their ids.
@@ -97,8 +107,11 @@ DimRange parse_dim_range(std::string_view text) {
   return {std::string(name), *least, *most};
 }
 
-std::string to_string(const DimRange& range) {
-  return join_text(range.name, '=', span_text(range));
+Program detail::plan_ranges(const Graph& graph, const ShapeRanges& ranges,
+                            const Compilation& compilation) {
+  (void)bound_by_options(graph, ranges, compilation);
+  const Draft draft = rewrite_stage(graph, compilation, DebugFiles(compilation));
+  return plan_flow(draft, compilation, complete_ranges(draft.graph, ranges));
 }
 
 std::vector<DimValues> detail::usual_sizes(const Graph& graph, std::span<const DimRange> ranges) {
@@ -120,6 +133,19 @@ std::vector<DimValues> detail::usual_sizes(const Graph& graph, std::span<const D
     if (candidates.empty() || sizes != candidates.back()) candidates.push_back(std::move(sizes));
   }
   return candidates;
+}
+
+std::optional<Graph> detail::at_usual_sizes(const Graph& graph) {
+  for (const DimValues& sizes : usual_sizes(graph)) {
+    try {
+      Graph bound = bind_inputs(graph, {.dims = sizes});
+      require_static_shapes(bound);
+      return bound;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return std::nullopt;
 }
 
 struct GenericProgram::State {
@@ -146,14 +172,14 @@ struct GenericProgram::State {
   State(const Graph& source, const ShapeRanges& given, detail::Compilation how)
       : compilation(std::move(how)), programs(given.remembered) {
     const detail::DebugFiles debug(compilation);
-    for (const auto& [symbol, size] : solve_dims(source, compilation.options.bindings)) {
-      if (find_range(given.dims, symbol) != nullptr)
-        fail(ErrorKind::bad_argument, "dimension ", printable(symbol),
-             " has a range, but is bound to ", size);
-      bound.emplace_back(symbol, size);
-    }
+    bound = bound_by_options(source, given, compilation);
     draft = detail::rewrite_stage(source, compilation, debug);
     ranges = complete_ranges(draft.graph, given);
+    if (!ranges.carry.empty() || detail::needs_flow(draft.graph, true)) {
+      flow = detail::plan_flow(draft, compilation, ranges);
+      return;
+    }
+    rewritten = draft;
     const std::vector<DimValues> candidates = detail::usual_sizes(draft.graph, ranges.dims);
     const std::optional<DimValues> sample = sample_sizes(draft.graph, candidates);
     draft.graph = detail::precision_stage(std::move(draft.graph), compilation,
@@ -200,10 +226,7 @@ struct GenericProgram::State {
         fail(ErrorKind::bad_argument, "dimension ", printable(range.name),
              " is not bound; give its size, an input's shape or the inputs");
       }
-      if (size.value() < range.least || size.value() > range.most) {
-        fail(ErrorKind::bad_argument, "dimension ", printable(range.name), " is ", size,
-             ", outside the range ", span_text(range), " that the program was compiled for");
-      }
+      detail::require_within(range, size.value());
       shapes.sizes.emplace_back(range.name, size.value());
     }
     const detail::TensorsByName by_name(deciding.empty() ? std::span<const NamedTensor>()
@@ -222,6 +245,11 @@ struct GenericProgram::State {
 
   [[nodiscard]] Program plan(const Shapes& shapes) const {
     detail::Draft sized = draft;
+    if (flow) {
+      sized.graph = fold_constants(bind_inputs(std::move(sized.graph), {.dims = shapes.sizes}));
+      return detail::plan_rewritten(std::move(sized), compilation,
+                                    detail::DebugFiles(compilation, shapes.name()));
+    }
     for (const auto& [name, lent] : shapes.deciding) {
       // The caller's elements may not outlive the call.
       const Tensor tensor(lent.view());
@@ -237,6 +265,8 @@ struct GenericProgram::State {
   detail::Compilation compilation;
   DimValues bound;  ///< By the options.
   detail::Draft draft;
+  std::optional<Program> flow;  ///< If the graph needs one. The draft is then only rewritten.
+  detail::Draft rewritten;      ///< Otherwise, what a flow would be made from.
   ShapeRanges ranges;
   std::vector<ValueId> deciding;
   /// Made at fixed sizes, so that a shape's plan does not depend on which shapes came before.
@@ -262,6 +292,13 @@ Program GenericProgram::specialize(const Bindings& bindings) const {
   const std::scoped_lock lock(state_->mutex);
   return state_->programs.add(std::move(key), std::move(program));
 }
+
+Program GenericProgram::program() const {
+  return state_->flow ? *state_->flow
+                      : detail::plan_flow(state_->rewritten, state_->compilation, state_->ranges);
+}
+
+bool GenericProgram::needs_flow() const { return state_->flow.has_value(); }
 
 std::string GenericProgram::key_of(const Bindings& bindings) const {
   return state_->shapes_of(bindings).key();

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "../backend/turn.hpp"
-#include "../runtime/threads.hpp"
 #include "../support/recently_used.hpp"
 
 namespace fusile {
@@ -31,9 +30,12 @@ struct GenericSession::State {
   State(GenericProgram generic, cpu::ExecutorOptions given)
       : program(std::move(generic)),
         options(std::move(given)),
-        sessions(program.ranges().remembered) {}
+        sessions(program.ranges().remembered) {
+    if (program.needs_flow()) flow.emplace(program.program(), options);
+  }
 
   Session& prepare(const Bindings& bindings) {
+    if (flow) return *flow;
     // The caller may run it, and so change its variables.
     holder.reset();
     std::string key = program.key_of(bindings);
@@ -48,17 +50,14 @@ struct GenericSession::State {
   GenericProgram program;
   cpu::ExecutorOptions options;
   detail::RecentlyUsed<Session> sessions;
+  std::optional<Session> flow;  ///< Serves all shapes in place of those, if there is one.
   std::vector<NamedTensor> variables;
   /// The key of the session that holds those already.
   std::optional<std::string> holder;
 };
 
 GenericSession::GenericSession(GenericProgram program, cpu::ExecutorOptions options) {
-  if (detail::is_host_cpu(program.target())) {
-    const int threads = detail::threads_for(program.target(), options.threads);
-    if (options.pool == nullptr) options.pool = cpu::make_thread_pool(threads);
-    if (options.weights == nullptr) options.weights = std::make_shared<cpu::WeightStore>();
-  }
+  runner_for(program.target()).share(program.target(), options);
   state_ = std::make_unique<State>(std::move(program), std::move(options));
 }
 
@@ -74,6 +73,7 @@ Session& GenericSession::prepare(const Bindings& bindings) {
 std::vector<NamedTensor> GenericSession::run(NamedTensors inputs) {
   State& state = *state_;
   const detail::Turns::Turn turn(state.turns, "session");
+  if (state.flow) return state.flow->run(inputs);
   Bindings bindings{.inputs = {inputs.begin(), inputs.end()}};
   const detail::TensorsByName given(inputs);
   for (const NamedTensor& variable : state.variables) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "flow/plan_flow.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/compile/detail/tile_schedule.hpp"
 #include "fusile/emit/tasks.hpp"
@@ -50,11 +51,12 @@ Program emit_stage(const Draft& draft, detail::ProgramParts parts) {
 }
 
 /// On a chip, a high-precision kernel adds in a fixed order, and its key tells the backend's code.
-/// The CPU's tilers have had their say already.
+/// A chip's own precise tilers have had their say already.
 TilerRegistry tilers_for(const Graph& graph, const Compilation& compilation) {
   const CompileOptions& options = compilation.options;
   TilerRegistry tilers = compilation.tilers;
-  if (options.implementation != Implementation::high_precision || is_host_cpu(compilation.target))
+  if (options.implementation != Implementation::high_precision ||
+      compilation.target.precise_tilers != nullptr)
     return tilers;
   for (const OpInfo* op : graph.operators()) {
     const auto& types = options.implementation_operators;
@@ -187,8 +189,12 @@ Program plan(const Graph& graph, const Compilation& compilation) {
   if (!options.cache_dir.empty() && options.cache_mode != CacheMode::off && !options.auto_tune)
     warn(options, "nothing is kept in the cache folder: only compile_cached keeps programs");
   const DebugFiles debug(compilation);
-  Draft draft = rewrite_stage(graph, compilation, debug);
-  require_static_shapes(draft.graph);
+  return plan_rewritten(rewrite_stage(graph, compilation, debug), compilation, debug);
+}
+
+Program plan_rewritten(Draft draft, const Compilation& compilation, const DebugFiles& debug) {
+  require_static_inputs(draft.graph);
+  if (needs_flow(draft.graph)) return plan_flow(draft, compilation);
   if (compilation.options.precision != Precision::keep)
     draft.graph = precision_stage(std::move(draft.graph), compilation, {});
   debug.write_graph("2_precision", draft.graph);

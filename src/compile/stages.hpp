@@ -68,4 +68,8 @@ struct Grouping {
 [[nodiscard]] Program plan_shapes(Draft draft, const Compilation& compilation,
                                   const DebugFiles& debug, const Grouping* earlier = nullptr);
 
+/// All that follows `rewrite_stage`.
+[[nodiscard]] Program plan_rewritten(Draft draft, const Compilation& compilation,
+                                     const DebugFiles& debug);
+
 }  // namespace fusile::detail

@@ -12,10 +12,7 @@
 #include <map>
 #include <utility>
 
-#include "../runtime/threads.hpp"
 #include "../support/file.hpp"
-#include "fusile/backend/cpu/executor.hpp"
-#include "fusile/backend/cpu/machine.hpp"
 #include "fusile/compile/detail/spelling.hpp"
 #include "fusile/compile/tuning.hpp"
 #include "fusile/graph/dump.hpp"
@@ -36,7 +33,8 @@ namespace {
 
 /// The first is the true question. Stored winners index these, so a change needs a new file name.
 std::vector<TuningQuestion> questions_for(const Target& target) {
-  if (is_host_cpu(target))
+  // Tiles may overflow a cache, so there it pays to ask about other sizes of it.
+  if (target.cached)
     return {{}, {1, 0.125}, {1, 0.25}, {1, 0.5}, {1, 2}, {1, 4}, {1, 16}, {2, 1}, {4, 1}, {0.5, 1}};
   std::vector<TuningQuestion> questions;
   for (const double cores : {1.0, 2.0, 0.875, 0.75, 0.5}) {
@@ -89,17 +87,18 @@ std::uint64_t fingerprint(const TilingRequest& request, const TilingResult& usua
 }
 
 /// Each task's best time, on zeros.
-std::vector<double> task_times(const Program& program, const cpu::ExecutorOptions& options) {
+std::vector<double> task_times(const Program& program, const RunOptions& options) {
   constexpr int runs = 4;
   std::vector<NamedTensor> inputs;
   for (const Port& port : program.inputs())
     inputs.push_back({port.name, Tensor(port.dtype, port.extents)});
-  cpu::Executor executor(program, options);
+  Session session(program, options);
   std::vector<double> best(program.tasks().size(), untimed);
   for (int run = 0; run < runs; ++run) {
-    executor.run(inputs);
-    for (std::size_t task = 0; task < best.size(); ++task)
-      best[task] = std::min(best[task], executor.task_seconds()[task]);
+    session.run(inputs);
+    const std::span<const double> seconds = session.runner().task_seconds();
+    for (std::size_t task = 0; task < std::min(best.size(), seconds.size()); ++task)
+      best[task] = std::min(best[task], seconds[task]);
   }
   return best;
 }
@@ -121,7 +120,7 @@ class Tuner {
   Program tune() {
     const bool stored = options_.cache_mode != CacheMode::off && !options_.cache_dir.empty();
     if (stored && options_.cache_mode != CacheMode::force) adopt(read_winners());
-    Program program = is_host_cpu(compilation_.target) ? tune_by_time() : tune_by_cost();
+    Program program = runner_for(compilation_.target).times_tasks ? tune_by_time() : tune_by_cost();
     if (stored && searched_) write_winners();
     return program;
   }
@@ -136,8 +135,7 @@ class Tuner {
 
   /// A user's tiler may keep rules that a changed question would break, so it is left alone.
   [[nodiscard]] Program plan(const Chooser& choose) const {
-    const TilerRegistry& users =
-        is_host_cpu(compilation_.target) ? options_.tilers : compilation_.tilers;
+    const TilerRegistry& users = compilation_.target.cached ? options_.tilers : compilation_.tilers;
     TilerRegistry wrapped = tilers_;
     for (const OpInfo* op : graph_.operators()) {
       if (users.find(*op) != nullptr) continue;
@@ -207,7 +205,7 @@ class Tuner {
   /// So each kernel is timed with its real layouts and epilogue, and the caches as it will find
   /// them.
   void time_trial(const std::function<std::optional<std::size_t>(std::uint64_t)>& question_for,
-                  const cpu::ExecutorOptions& executing, Times& times) const {
+                  const RunOptions& executing, Times& times) const {
     // A trial's tasks carry their kernel's place in this list, from 1, in the top of their key.
     constexpr unsigned place_shift = 32;
     std::vector<std::pair<std::uint64_t, std::size_t>> tried;
@@ -248,10 +246,8 @@ class Tuner {
   }
 
   [[nodiscard]] Winners race() const {
-    const int threads = threads_for(compilation_.target);
-    const cpu::ExecutorOptions executing{.pool = cpu::make_thread_pool(threads),
-                                         .weights = std::make_shared<cpu::WeightStore>(),
-                                         .profile = true};
+    RunOptions executing{.profile = true};
+    runner_for(compilation_.target).share(compilation_.target, executing);
     Times heats;
     for (std::size_t question = 0;
          question < questions_.size() && (question == 0 || !heats.empty()); ++question) {

@@ -132,6 +132,7 @@ class Exporter {
     const Graph& graph = lowered.graph;
     UniqueNames value_names;
     Block block{lowered, value_names};
+    outermost_ = &block;
     for (const ValueId input : graph.inputs()) {
       if (graph.name(input).empty()) fail(ErrorKind::bad_graph, "an input has no name");
       add_input(block, input);
@@ -203,6 +204,11 @@ class Exporter {
     const auto [entry, is_new] = block.constant_names.try_emplace(constant->identity());
     if (!is_new) return entry->second;
     const std::string& name = entry->second = block.name(value);
+    // Shapes and axes stay in a body, where its inference finds them.
+    const bool is_weight =
+        constant->size() > (is_float(constant->dtype()) ? 16 : Constant::small_size);
+    if (is_weight && !block.is_function() && !outermost_->lowered.bodies.empty())
+      return block.names[value] = entry->second = shared_weight(name, *constant);
     if (block.is_function()) {
       const Encoder attribute = encode_attribute({{"value", constant->evaluate()}}, "value");
       block.add_node("", "Constant", "", {}, {name},
@@ -211,6 +217,18 @@ class Exporter {
       add_initializer(block, name, *constant);
     }
     return name;
+  }
+
+  /// Writes the weight into the outermost graph, unless that has an equal one. Branches fold their
+  /// weights each for itself, so only the elements tell.
+  std::string shared_weight(const std::string& name, const Constant& constant) {
+    const Tensor tensor = constant.evaluate();
+    auto& alike = shared_weights_[std::hash<std::string_view>()(as_text(tensor.bytes()))];
+    for (const auto& [known_name, known] : alike) {
+      if (known.identity() == constant.identity() || known.evaluate() == tensor) return known_name;
+    }
+    add_initializer(*outermost_, name, tensor);
+    return alike.emplace_back(name, constant).first;
   }
 
   /// The name of a result.
@@ -352,6 +370,9 @@ class Exporter {
   int opset_;
   WeightWriter& weights_;
   ExportedGraph result_;
+  Block* outermost_ = nullptr;
+  /// By a hash of their elements, with their names.
+  std::unordered_map<std::size_t, std::vector<std::pair<std::string, Constant>>> shared_weights_;
   UniqueNames function_names_;
   std::unordered_map<std::string, std::string> functions_;  ///< Their names, by their bodies.
 };

@@ -46,20 +46,58 @@ Ranks given_ranks(const Bindings* bindings) {
   return ranks;
 }
 
+void add_names_read(const GraphMessage& graph, std::unordered_set<std::string_view>& names) {
+  for (const ValueMessage& output : graph.outputs) names.insert(output.name);
+  for (const NodeMessage& node : graph.nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    for (const AttributeMessage& attribute : node.attributes) {
+      if (attribute.graph) add_names_read(*attribute.graph, names);
+    }
+  }
+}
+
+/// In a graph that is one If, as a merged decoder is, the inputs that only the first branch reads.
+/// A run of the other gives them placeholders, whose sizes need not be what their names promise.
+std::unordered_set<std::string_view> placeholder_inputs(const GraphMessage& graph) {
+  std::unordered_set<std::string_view> only;
+  if (graph.nodes.size() != 1 || graph.nodes.front().op != "If") return only;
+  std::unordered_set<std::string_view> others;
+  for (const AttributeMessage& attribute : graph.nodes.front().attributes) {
+    if (attribute.graph)
+      add_names_read(*attribute.graph, attribute.name == "then_branch" ? only : others);
+  }
+  std::erase_if(only, [&](std::string_view name) { return others.contains(name); });
+  return only;
+}
+
 /// Gives the inputs' axes their symbols.
 class AxisSymbols {
  public:
   /// With `equal`, axes of one name are kept apart.
-  AxisSymbols(const GraphMessage& graph, const std::map<std::string, std::string>* equal)
-      : equal_(equal) {
+  AxisSymbols(const GraphMessage& graph, const std::map<std::string, std::string>* equal,
+              std::unordered_set<std::string_view> placeholders)
+      : equal_(equal), placeholders_(std::move(placeholders)) {
     for (const ValueMessage& input : graph.inputs) {
       if (!input.shape) continue;
-      for (const ValueMessage::Axis& axis : *input.shape) names_.reserve(std::string(axis.symbol));
+      for (const ValueMessage::Axis& axis : *input.shape) {
+        names_.reserve(std::string(axis.symbol));
+        if (!placeholders_.contains(input.name)) promised_.emplace(axis.symbol, "");
+      }
     }
   }
 
   Dim take(std::string_view input, std::size_t axis, std::string_view name) {
     if (is_nameless(name)) return Dim::symbol(names_.take(join_text(input, '_', axis)));
+    // A placeholder has the batch of the other inputs, but no length.
+    const auto promised = promised_.find(name);
+    if (equal_ == nullptr && axis > 0 && placeholders_.contains(input) &&
+        promised != promised_.end()) {
+      if (promised->second.empty()) {
+        promised->second = names_.take(std::string(name));
+        facts.emplace_back("dim_name." + promised->second, std::string(name));
+      }
+      return Dim::symbol(promised->second);
+    }
     if (equal_ == nullptr || seen_.insert(name).second) return Dim::symbol(std::string(name));
     const std::string own = names_.take(std::string(name));
     facts.emplace_back("dim_name." + own, std::string(name));
@@ -71,6 +109,9 @@ class AxisSymbols {
 
  private:
   const std::map<std::string, std::string>* equal_;
+  std::unordered_set<std::string_view> placeholders_;
+  /// The names that other inputs have, each with the symbol that placeholders have in its place.
+  std::unordered_map<std::string_view, std::string> promised_;
   UniqueNames names_;
   std::unordered_set<std::string_view> seen_;
 };
@@ -179,8 +220,13 @@ Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet&
   require_supported(model, callees);
   TensorReader tensors(opened.file);
   Graph graph;
-  AxisSymbols symbols(model.graph, equal);
-  ValuesByName inputs = add_inputs(model, given_ranks(bindings), symbols, tensors, graph);
+  const Ranks ranks = given_ranks(bindings);
+  std::unordered_set<std::string_view> placeholders = placeholder_inputs(model.graph);
+  // A size that is given by name is meant for every axis of that name.
+  if (bindings != nullptr)
+    std::erase_if(placeholders, [&](std::string_view name) { return !ranks.contains(name); });
+  AxisSymbols symbols(model.graph, equal, std::move(placeholders));
+  ValuesByName inputs = add_inputs(model, ranks, symbols, tensors, graph);
   if (bindings != nullptr) graph = bind_inputs(std::move(graph), *bindings);
   NoteWriter notes;
   import_model(model, callees, tensors, graph, std::move(inputs), notes);

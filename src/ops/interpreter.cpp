@@ -179,6 +179,16 @@ Dim outer_dim(const Dim& dim, const Graph& body, std::span<const OperandFacts> i
   return Dim::unknown();
 }
 
+Tensor stack_of(const std::vector<Tensor>& parts, const TensorType& declared) {
+  Extents extents{std::ssize(parts)};
+  for (const Dim& dim : parts.empty() ? declared.shape : parts[0].type().shape)
+    extents.push_back(dim.is_static() ? dim.value() : 0);
+  Tensor all(declared.dtype, extents);
+  for (std::int64_t i = 0; i < std::ssize(parts); ++i)
+    copy(parts[i].view(), kit::slice_at(all.mutable_view(), {i}));
+  return all;
+}
+
 }  // namespace
 
 WorkLimit::WorkLimit() : WorkLimit(most_trial_work) {}
@@ -222,6 +232,36 @@ std::vector<Tensor> run_nested(const Graph& body, std::vector<Tensor> inputs) {
     bind_shape(body, body.inputs()[index], inputs[index].extents(), dims);
   }
   return interpret(body, std::move(inputs), dims);
+}
+
+bool is_true(const Tensor& condition) {
+  kit::require(condition.size() == 1,
+               {"a condition must have one element, not ", condition.type()});
+  return read<double>(condition.view())[0] != 0;
+}
+
+std::vector<Tensor> repeat(const LoopBody& body, std::vector<Tensor> values) {
+  const auto absent = [&](std::size_t index) { return values[index].dtype() == DType::none; };
+  const auto filled = [](const TensorType& type, std::int64_t value) {
+    return Tensor(type.dtype, Extents(type.rank(), 1), kit::Integers{value});
+  };
+  kit::require(absent(0) || values[0].size() == 1, {"a count of steps must have one element"});
+  const std::int64_t limit = absent(0) ? INT64_MAX : read<std::int64_t>(values[0].view())[0];
+  const auto carried = static_cast<std::ptrdiff_t>(body.carried);
+  bool goes_on = absent(1) || is_true(values[1]);
+  values[1] = filled(body.condition, 1);
+  std::vector<std::vector<Tensor>> steps(body.stacked.size());
+  for (std::int64_t iteration = 0; goes_on && iteration < limit; ++iteration) {
+    values[0] = filled(body.counter, iteration);
+    const std::vector<Tensor> made = body.run(values);
+    goes_on = is_true(made[0]);
+    std::copy_n(made.begin() + 1, carried, values.begin() + 2);
+    for (std::size_t i = 0; i < steps.size(); ++i) steps[i].push_back(made[1 + body.carried + i]);
+  }
+  std::vector<Tensor> results(values.begin() + 2, values.begin() + 2 + carried);
+  for (std::size_t i = 0; i < steps.size(); ++i)
+    results.push_back(stack_of(steps[i], body.stacked[i]));
+  return results;
 }
 
 TensorTypes nested_types(const Graph& body, std::span<const OperandFacts> inputs) {

@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "fusile/graph/dump.hpp"
-#include "fusile/program/program.hpp"
+#include "fusile/program/flow.hpp"
 
 namespace fusile {
 namespace {
@@ -169,7 +169,42 @@ std::string to_string(const TileProgram& program) {
   return text;
 }
 
+namespace {
+
+std::string flow_text(const Program& program) {
+  constexpr std::array<std::string_view, 4> verbs{"run", "branch", "loop", "append"};
+  constexpr std::array<std::string_view, 3> kinds{"planned", "open, at usual sizes", "on the host"};
+  const Flow& flow = *program.flow();
+  std::string text;
+  for (std::size_t index = 0; index < flow.regions.size(); ++index) {
+    const Flow::Region& region = flow.regions[index];
+    text +=
+        join_text("region ", index, ", ", kinds[static_cast<std::size_t>(region.kind)], " {\n",
+                  region.program ? to_string(*region.program) : to_string(*region.graph), "}\n");
+  }
+  std::size_t next = 0;
+  for (const Port& port : program.inputs()) {
+    text += join_text("value ", next, " = input ", detail::printable(port.name), " : ",
+                      flow.input_types[next], '\n');
+    ++next;
+  }
+  for (const Flow::Statement& statement : flow.statements) {
+    std::vector<std::size_t> results(statement.result_count);
+    for (std::size_t& result : results) result = next++;
+    text += join_text("values ", results, " = ", verbs[static_cast<std::size_t>(statement.kind)],
+                      statement.regions.empty() ? "" : join_text(" regions ", statement.regions),
+                      " on values ", statement.operands, "  # ", detail::printable(statement.name),
+                      '\n');
+  }
+  for (const Flow::Variable& variable : flow.variables)
+    text += join_text("value ", variable.input, " becomes value ", variable.next, '\n');
+  return text + join_text("outputs: values ", flow.outputs, '\n');
+}
+
+}  // namespace
+
 std::string to_string(const Program& program) {
+  if (program.flow() != nullptr) return flow_text(program);
   std::string kernels;
   std::string tasks;
   std::unordered_set<std::string> headings;

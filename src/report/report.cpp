@@ -4,6 +4,7 @@
 
 #include "../support/file.hpp"
 #include "findings.hpp"
+#include "fusile/compile/generic.hpp"
 #include "fusile/graph/fold.hpp"
 
 namespace fusile {
@@ -19,9 +20,18 @@ void save_text(const std::filesystem::path& path, const std::string& text) {
 
 Report::Report(const Graph& graph, const detail::Compilation& compilation) {
   using namespace detail::reporting;
+  const Graph bound = fold_constants(bind_inputs(graph, compilation.options.bindings));
+  require_static_inputs(bound);
+  if (const std::optional<Graph> parts = detail::side_by_side(bound, compilation)) {
+    const std::optional<Graph> sized = detail::at_usual_sizes(*parts);
+    if (!sized) detail::fail(ErrorKind::unsupported, "no usual size suits all of its regions");
+    detail::Compilation unbound = compilation;
+    unbound.options.bindings = {};
+    findings_ = Report(*sized, unbound).findings_;
+    return;
+  }
   Findings findings{detail::plan(graph, compilation)};
   findings.kernels = tasks_by_kernel(findings.program);
-  const Graph bound = fold_constants(bind_inputs(graph, compilation.options.bindings));
   draw_model(bound, findings);
   draw_kernels(findings);
   follow_patterns(bound, compilation, findings);

@@ -1,5 +1,8 @@
 #include "fusile/rules/rewrite.hpp"
 
+#include <optional>
+#include <range/v3/algorithm/any_of.hpp>
+
 #include "fusile/graph/fold.hpp"
 #include "fusile/pattern/rewrite.hpp"
 
@@ -25,6 +28,49 @@ void add_counts(pattern::Statistics& total, const pattern::Statistics& more) {
     total[rule].matched += more[rule].matched;
     total[rule].applied += more[rule].applied;
   }
+}
+
+/// The node's attributes with each nested graph rewritten, if that changes any.
+std::optional<Attributes> with_rewritten_bodies(const Attributes& given,
+                                                const pattern::PatternList<Graph>& patterns,
+                                                const OptimizeOptions& settings,
+                                                pattern::Statistics& statistics) {
+  std::optional<Attributes> changed;
+  for (const auto& [name, value] : given) {
+    if (value.kind() != AttributeKind::graph) continue;
+    try {
+      Optimized body = optimize(given.graph(name), patterns, settings);
+      add_counts(statistics, body.statistics);
+      if (body.graph.node_count() == given.graph(name).node_count() &&
+          body.graph.node_limit() == given.graph(name).node_limit())
+        continue;
+      if (!changed) changed = given;
+      changed->set(name, std::make_shared<const Graph>(std::move(body.graph)));
+    } catch (const Error& error) {
+      // A body may never run, so its fault counts only if it does.
+      if (error.kind() != ErrorKind::bad_graph && error.kind() != ErrorKind::bad_argument) throw;
+    }
+  }
+  return changed;
+}
+
+void rewrite_bodies(Graph& graph, const pattern::PatternList<Graph>& patterns,
+                    const OptimizeOptions& settings, pattern::Statistics& statistics) {
+  bool any = false;
+  for (const NodeId node : graph.sorted_nodes()) {
+    if (graph.op(node).op_class != OpClass::control) continue;
+    auto changed = with_rewritten_bodies(graph.attributes(node), patterns, settings, statistics);
+    if (!changed) continue;
+    const NodeId heir = graph.add_node(graph.op(node), graph.operands(node), std::move(*changed),
+                                       graph.result_count(node));
+    graph.inherit(heir, node);
+    for (std::size_t index = 0; index < graph.result_count(node); ++index)
+      graph.replace_all_uses(graph.result(node, index), graph.result(heir, index));
+    graph.erase(node);
+    any = true;
+  }
+  // Sizes that the data decides have new symbols.
+  if (any) detail::fold_all(graph);
 }
 
 }  // namespace
@@ -65,6 +111,9 @@ Optimized optimize(Graph graph, pattern::PatternList<Graph> patterns,
   pattern::Statistics statistics = pattern::rewrite(graph, patterns, options);
   while (repeats.run(graph)) add_counts(statistics, pattern::rewrite(graph, patterns, options));
   statistics.insert(statistics.end(), {repeats.count, dead_code.count});
+  const auto nests = [](const OpInfo* op) { return op->op_class == OpClass::control; };
+  if (ranges::any_of(graph.operators(), nests))
+    rewrite_bodies(graph, patterns, settings, statistics);
   return {std::move(graph), std::move(statistics)};
 }
 

@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include "fusile/hardware/hardware.hpp"
-#include "fusile/runtime/session.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -30,12 +29,6 @@ class ProgramChecker {
     insist(used_weights_.size() == weights_.size(), "a weight is read by no task");
   }
 
- private:
-  /// Backends put these into their messages as they are.
-  static void check_name(std::string_view name) {
-    insist(printable(name) == name, "the target cannot have the name ", printable(name));
-  }
-
   void check_sizes() const {
     const Target& target = parts_.target;
     const MatrixBlock& block = target.matrix_block;
@@ -45,10 +38,9 @@ class ProgramChecker {
                              target.l2_size, target.ub_alignment, target.dram_alignment})
       insist(in_range(size, 0), "a region cannot have the size or alignment ", size);
     for (const Memory memory : core_memories) {
-      insist(
-          in_range(target.capacity(memory), 0) && in_range(target.traits(memory).reserved, 0) &&
-              in_range(target.alignment(memory), is_host_cpu(target) ? size_of(DType::float64) : 1),
-          "the target's ", memory, " has an impossible size");
+      insist(in_range(target.capacity(memory), 0) && in_range(target.traits(memory).reserved, 0) &&
+                 in_range(target.alignment(memory), target.cached ? size_of(DType::float64) : 1),
+             "the target's ", memory, " has an impossible size");
     }
     for (const std::int64_t count : {block.m, block.k, block.n, std::int64_t{target.l2_pages}})
       insist(in_range(count, 1, longest_table), "the target cannot have a count of ", count);
@@ -58,6 +50,12 @@ class ProgramChecker {
       insist(in_range(level.size, 0) && in_range(level.pages, 1, longest_table), "the target's ",
              level.name, " has an impossible size");
     }
+  }
+
+ private:
+  /// Backends put these into their messages as they are.
+  static void check_name(std::string_view name) {
+    insist(printable(name) == name, "the target cannot have the name ", printable(name));
   }
 
   void check_ports(std::span<const Port> ports, MemoryRegion own) const {
@@ -241,6 +239,10 @@ Bytes check_tensor(DType dtype, const Extents& extents, const AxisBlocks& blocks
   return padded_count(extents, blocks) * size_of(dtype);
 }
 
-void check_program(const Program& program) { ProgramChecker(program.parts()).check(); }
+void check_program(const Program& program) {
+  if (program.flow() == nullptr) return ProgramChecker(program.parts()).check();
+  ProgramChecker(program.parts()).check_sizes();
+  check_flow(program);
+}
 
 }  // namespace fusile::detail

@@ -14,6 +14,9 @@ namespace fusile::detail {
 /// may still compute nonsense, or be faulted by the simulator.
 void check_program(const Program& program);
 
+/// The same for a program's flow, and for each of its regions.
+void check_flow(const Program& program);
+
 /// The same for one task's kernel, whose arguments are known to lie in their regions. `weights` has
 /// the weight that each argument is part of, or null.
 void check_kernel(const Task& task, const Target& target, std::span<const Weight* const> weights);

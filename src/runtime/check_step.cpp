@@ -5,7 +5,6 @@
 #include "check.hpp"
 #include "fusile/graph/detail/node_checks.hpp"
 #include "fusile/program/detail/demands.hpp"
-#include "fusile/runtime/session.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -137,8 +136,8 @@ void check_step(const Step& step, const Task& task, const Target& target,
           : std::nullopt;
   insist(map && WindowChecker(step, task).agrees_with(*map), "the tiles of ", op.key.name,
          " are not those that it reads and writes");
-  insist(!is_host_cpu(target) || target.supports(op, node), "the CPU has no kernel for this ",
-         op.key.name);
+  insist(!target.cached || target.supports == nullptr || target.supports(op, node),
+         "the CPU has no kernel for this ", op.key.name);
 }
 
 }  // namespace fusile::detail

@@ -1,5 +1,6 @@
 #include "fusile/runtime/program_file.hpp"
 
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -7,7 +8,6 @@
 #include "check.hpp"
 #include "container.hpp"
 #include "fusile/backend/cpu/machine.hpp"
-#include "fusile/runtime/session.hpp"
 #include "schema.hpp"
 
 namespace fusile {
@@ -48,17 +48,23 @@ void write_program(const std::filesystem::path& path, const CacheEntry& entry,
   }
   ContainerWriter file(path, kind);
   const std::unordered_set<std::size_t> omitted = only_packed(entry);
-  wire::Saving saving{[&](const Constant& constant) {
-                        return file.add_block(as_text(constant.evaluate().bytes()));
-                      },
-                      [&](std::size_t tensor) { return omitted.contains(tensor); }};
+  // Regions fold their weights each for itself, so only the bytes tell which are the same.
+  std::map<Digest, Bytes> blocks;
+  const auto place = [&](const Constant& constant) {
+    const Tensor tensor = constant.evaluate();
+    const std::string_view bytes = as_text(tensor.bytes());
+    if (entry.program.flow() == nullptr) return file.add_block(bytes);
+    const auto [known, is_new] = blocks.try_emplace(digest_of(bytes));
+    return is_new ? known->second = file.add_block(bytes) : known->second;
+  };
+  wire::Saving saving{place, [&](std::size_t tensor) { return omitted.contains(tensor); }};
   wire::Writer field(saving);
   // Each of these fills the table that the next one writes.
   field(program_field, entry.program.parts());
   for (const Kernel* kernel : saving.kernels) field(kernels_field, *kernel);
   for (const OpInfo* op : saving.operators)
     field(operators_field, wire::OperatorRecord{op->key.domain, op->key.name, op->key.version});
-  field(host_cpu_field, is_host_cpu(entry.program.target()));
+  field(host_cpu_field, entry.program.target().runner == &cpu::runner);
   for (const auto& [weight, packing, instruction_set, data, size] : entry.prepared) {
     if (packing.empty()) continue;
     const Bytes offset = file.add_block(as_text({data.get(), static_cast<std::size_t>(size)}));
@@ -101,16 +107,23 @@ CacheEntry read_program(const Container& file, const OpSet& ops,
   std::vector<wire::PackedWeightRecord> packed;
   std::string key;
   std::vector<std::string> warnings;
-  field(program_field, parts);
   field(host_cpu_field, for_host_cpu);
+  const auto viewed = std::make_shared<decltype(loading.viewed)>();
+  loading.complete = [&](ProgramParts& read) {
+    read.owner = viewed;
+    if (!for_host_cpu) return;
+    read.target.supports = &cpu::supports;
+    read.target.runner = &cpu::runner;
+  };
+  field(program_field, parts);
   field(prepared_field, packed);
   field(key_field, key);
   field(warnings_field, warnings);
   field.finish();
 
   loading.viewed.push_back(file.owner());
-  parts.owner = std::make_shared<const decltype(loading.viewed)>(std::move(loading.viewed));
-  if (for_host_cpu) parts.target.supports = &cpu::supports;
+  *viewed = std::move(loading.viewed);
+  loading.complete(parts);
   CacheEntry entry{std::move(key), Program(std::move(parts)), {}, std::move(warnings)};
   for (const auto& [weight, packing, instruction_set, offset, size] : packed) {
     entry.prepared.push_back({weight, std::string(packing), std::string(instruction_set),

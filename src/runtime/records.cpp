@@ -94,7 +94,34 @@ TensorRecord Stored<Constant>::save(Saving& saving, const Constant& value) {
 }
 
 Constant Stored<Constant>::load(Loading& loading, Record record) {
-  return Stored<Tensor>::load(loading, std::move(record));
+  const Bytes offset = record.offset.value_or(0);
+  const Tensor tensor = Stored<Tensor>::load(loading, std::move(record));
+  // What regions share is one constant again, so that it is packed once.
+  const Constant& known = loading.constants.try_emplace(offset, tensor).first->second;
+  return known.type() == tensor.type() ? known : Constant(tensor);
+}
+
+Flow Stored<std::shared_ptr<const Flow>>::save(Saving& /*saving*/,
+                                               const std::shared_ptr<const Flow>& value) {
+  Flow flow = *value;
+  for (Flow::Region& region : flow.regions) {
+    if (region.kind != Flow::Region::Kind::planned) region.program.reset();
+  }
+  return flow;
+}
+
+std::shared_ptr<const Flow> Stored<std::shared_ptr<const Flow>>::load(Loading& /*loading*/,
+                                                                      Record record) {
+  return std::make_shared<const Flow>(std::move(record));
+}
+
+ProgramParts Stored<Program>::save(Saving& /*saving*/, const Program& value) {
+  return value.parts();
+}
+
+Program Stored<Program>::load(Loading& loading, Record record) {
+  loading.complete(record);
+  return Program(std::move(record));
 }
 
 TensorRecord Stored<Tensor>::save(Saving& saving, const Tensor& value) {
@@ -118,7 +145,7 @@ WeightRecord Stored<Weight>::save(Saving& saving, const Weight& value) {
 Weight Stored<Weight>::load(Loading& loading, Record record) {
   const TensorRecord& elements = record.elements;
   if (elements.offset)
-    return {Stored<Tensor>::load(loading, elements), record.offset, record.tensor};
+    return {Stored<Constant>::load(loading, elements), record.offset, record.tensor};
   if (!loading.recover)
     fail(ErrorKind::unsupported, "it is an entry of a cache, and lacks the plain weights");
   const auto recipe = [recover = loading.recover, tensor = record.tensor] {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fusile/graph/graph.hpp"
+#include "fusile/program/flow.hpp"
 #include "wire.hpp"
 
 // Plain structs that stand in a file for types which hide their members or hold pointers.
@@ -140,6 +141,8 @@ FUSILE_STORED_AS(Instruction, InstructionRecord);
 FUSILE_STORED_AS(Attributes, ListRecord<std::vector<AttributeRecord>>);
 FUSILE_STORED_AS(Dim, ListRecord<std::vector<TermRecord>>);
 FUSILE_STORED_AS(std::shared_ptr<const Graph>, GraphRecord);
+FUSILE_STORED_AS(std::shared_ptr<const Flow>, Flow);
+FUSILE_STORED_AS(Program, ProgramParts);
 
 #undef FUSILE_STORED_AS
 

@@ -58,6 +58,13 @@ template <>
 inline constexpr std::array codes<DimAtom::Kind>{DimAtom::Kind::symbol, DimAtom::Kind::floor_div,
                                                  DimAtom::Kind::min, DimAtom::Kind::max,
                                                  DimAtom::Kind::broadcast};
+template <>
+inline constexpr std::array codes<Flow::Region::Kind>{
+    Flow::Region::Kind::planned, Flow::Region::Kind::open, Flow::Region::Kind::host};
+template <>
+inline constexpr std::array codes<Flow::Statement::Kind>{
+    Flow::Statement::Kind::run, Flow::Statement::Kind::branch, Flow::Statement::Kind::loop,
+    Flow::Statement::Kind::append};
 
 /// Numbers `members` from 1. Add new ones at the end.
 void number(auto& field, auto&... members) {
@@ -311,11 +318,43 @@ void fields(auto& field, Is<Summary> auto& value) {
          estimated_cycles, least_l2_bytes);
 }
 
+void fields(auto& field, Is<DimRange> auto& value) {
+  auto& [name, least, most] = value;
+  number(field, name, least, most);
+}
+
+void fields(auto& field, Is<Flow::Region> auto& value) {
+  auto& [kind, program, graph, plan] = value;
+  number(field, kind, program, graph);
+}
+
+void fields(auto& field, Is<Flow::Statement> auto& value) {
+  auto& [kind, name, regions, operands, result_count, carried] = value;
+  number(field, kind, name, regions, operands, result_count, carried);
+}
+
+void fields(auto& field, Is<Flow::Variable> auto& value) {
+  auto& [input, next, axis] = value;
+  number(field, input, next, axis);
+}
+
+void fields(auto& field, Is<Flow::Option> auto& value) {
+  auto& [name, text] = value;
+  number(field, name, text);
+}
+
+void fields(auto& field, Is<Flow> auto& value) {
+  auto& [input_types, output_types, ranges, regions, statements, outputs, variables, options] =
+      value;
+  number(field, input_types, output_types, ranges, regions, statements, outputs, variables,
+         options);
+}
+
 void fields(auto& field, Is<detail::ProgramParts> auto& value) {
   auto& [target, inputs, outputs, fixed_inputs, weights, tasks, data_size, weight_size,
-         variable_size, stream_count, event_count, summary, owner] = value;
+         variable_size, stream_count, event_count, summary, owner, flow] = value;
   number(field, target, inputs, outputs, fixed_inputs, weights, tasks, data_size, weight_size,
-         variable_size, stream_count, event_count, summary);
+         variable_size, stream_count, event_count, summary, flow);
 }
 
 }  // namespace fusile::detail::wire

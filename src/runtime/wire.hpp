@@ -42,6 +42,9 @@ struct Loading {
   std::vector<const OpInfo*> operators;
   std::vector<std::shared_ptr<const Kernel>> kernels;
   std::vector<std::shared_ptr<const void>> viewed;  ///< What the target's spans refer to.
+  std::unordered_map<Bytes, Constant> constants;    ///< By offset.
+  /// Gives a program, or a region of one, what no file can hold.
+  std::function<void(ProgramParts&)> complete;
   int depth = 0;
 };
 
@@ -75,6 +78,9 @@ class Writer {
   template <class T>
   void operator()(Tag tag, const T& value) {
     if constexpr (StoredAsRecord<T>) {
+      if constexpr (requires { value.use_count(); }) {
+        if (value == nullptr) return;
+      }
       (*this)(tag, Stored<T>::save(saving_, value));
     } else if constexpr (std::is_enum_v<T>) {
       std::size_t code = 0;

@@ -12,6 +12,13 @@ test('options', executable(
   override_options: test_options + ['unity=on', 'unity_size=12'], build_by_default: false,
 ), timeout: 300)
 
+test('flow', executable(
+  'test_flow',
+  'decoding_test.cpp', 'flow_test.cpp', 'runner_test.cpp',
+  dependencies: [test_dep, test_support_dep, examples_dep, fusile_dep],
+  override_options: test_options + ['unity=on', 'unity_size=12'], build_by_default: false,
+), timeout: 300)
+
 # Their entry points have another type than fusile's, as another release's would.
 stale_args = sanitized ? '-fno-sanitize=function' : []
 stale_plugins = []

@@ -148,9 +148,7 @@ TEST_CASE("a program checks its inputs, and those that decided its shapes") {
   const ValueId x = b.data({6});
   const ValueId shape = b.data(Tensor(DType::int64, {2}, std::vector{2, 3}));
   const Example example = b.finish("reshape", {b.op("Reshape", {x, shape})});
-  CHECK(failure(ErrorKind::bad_argument, [&] {
-          return compile<TinyChip>(example.graph);
-        }).ends_with("decide a shape; give that input"));
+  CHECK(mismatch(example, Simulator(compile<TinyChip>(example.graph)).run(example.inputs)) == "");
   Simulator simulator(plan(example));
   const auto refusal = [&](std::size_t index, const Tensor& tensor) {
     std::vector<NamedTensor> inputs = example.inputs;

@@ -9,6 +9,7 @@
 
 #include "fusile/backend/simulator/simulator.hpp"
 #include "fusile/compile/compile.hpp"
+#include "fusile/program/flow.hpp"
 #include "fusile/program/views.hpp"
 #include "support/example.hpp"
 
@@ -57,6 +58,8 @@ Program plan(const Example& example, CompileOptions options = {}) {
 inline void check_simulates(const Example& example, const Program& program) {
   Simulator simulator(program);
   CHECK(mismatch(example, simulator.run(example.inputs)) == "");
+  // A flow's figures count each region once, however often it runs.
+  if (program.flow() != nullptr) return;
   CHECK(simulator.counted_dram_bytes() == program.summary().dram_bytes);
 }
 
@@ -84,7 +87,10 @@ inline std::string kernel_list(const Program& program) {
 }
 
 inline bool any_task(const Program& program, const auto& test) {
-  return std::any_of(program.tasks().begin(), program.tasks().end(), test);
+  const std::vector<Program> regions = regions_of(program);
+  return std::any_of(regions.begin(), regions.end(), [&](const Program& region) {
+    return std::any_of(region.tasks().begin(), region.tasks().end(), test);
+  });
 }
 
 inline bool takes_several_tiles(const Task& task) {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "fusile/backend/cpu/executor.hpp"
-#include "fusile/compile/compile.hpp"
+#include "fusile/compile/generic.hpp"
 #include "fusile/ops/builtin.hpp"
 
 // Compiling through the folder `CompileOptions::cache_dir`. Trouble with the folder or an entry is
@@ -34,7 +34,7 @@ using ChipCode = TilerRegistry (*)();
 
 [[nodiscard]] CachedProgram plan_cached(const Graph& graph, const Compilation& compilation,
                                         ChipCode chip, const cpu::ExecutorOptions& executor,
-                                        const OpSet& ops);
+                                        const OpSet& ops, const ShapeRanges* ranges = nullptr);
 
 }  // namespace detail
 
@@ -65,5 +65,15 @@ template <Hardware Chip>
                                            const CompileOptions& options,
                                            const cpu::ExecutorOptions& executor = {},
                                            const OpSet& ops = builtin_ops());
+
+/// One entry for all the shapes in `ranges`, with what `GenericProgram::program` gives.
+[[nodiscard]] inline CachedProgram compile_generic_cached(std::string_view target,
+                                                          const Graph& graph,
+                                                          const ShapeRanges& ranges,
+                                                          const CompileOptions& options,
+                                                          const OpSet& ops = builtin_ops()) {
+  return detail::plan_cached(graph, detail::builtin_compilation(target, options), nullptr, {}, ops,
+                             &ranges);
+}
 
 }  // namespace fusile

@@ -58,26 +58,66 @@ struct Bindings {
                "; the inputs are ", names);
 }
 
-/// The inputs whose values decide some shape.
+namespace detail {
+
+/// Whether the node's results follow from the `known` values, and from shapes.
+inline bool results_are_known(const Graph& graph, NodeId node, const std::vector<bool>& known) {
+  const OpInfo& op = graph.op(node);
+  bool follows = op.foldable && op.op_class != OpClass::control;
+  for (const ValueId operand : graph.operands(node))
+    follows = follows && (operand == ValueId::none || known[index_of(operand)]);
+  return follows || op.properties.measures;
+}
+
+/// By value, whether it follows from constants, shapes and the inputs that `is_known` picks.
+inline std::vector<bool> known_ahead(const Graph& graph, const auto& is_known) {
+  std::vector<bool> known(graph.value_limit(), true);
+  for (const ValueId input : graph.inputs()) known[index_of(input)] = is_known(graph.type(input));
+  for (const NodeId node : graph.sorted_nodes()) {
+    const bool follows = results_are_known(graph, node, known);
+    for (std::size_t index = 0; index < graph.result_count(node); ++index)
+      known[index_of(graph.result(node, index))] = follows;
+  }
+  return known;
+}
+
+/// Whether an input is of the kind that states a shape, axes or scales, and is not data.
+inline bool is_setting(const TensorType& type) {
+  constexpr std::int64_t longest = 16;
+  return type.dtype != DType::boolean && type.rank() <= 1 && is_static(type.shape) &&
+         element_count(type.shape).value() <= longest;
+}
+
+/// Whether an operand that decides the node's shape is not among the `known` values.
+inline bool data_decides_shape(const Graph& graph, NodeId node, const std::vector<bool>& known) {
+  const auto operands = graph.operands(node);
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    if (operands[index] != ValueId::none && graph.op(node).operand(index).decides_shape &&
+        !known[index_of(operands[index])])
+      return true;
+  }
+  return false;
+}
+
+}  // namespace detail
+
+/// The inputs that are a few numbers, and that decide some shape with no help from other data.
 [[nodiscard]] inline std::vector<ValueId> shape_deciding_inputs(const Graph& graph) {
+  const std::vector<bool> known = detail::known_ahead(graph, detail::is_setting);
   std::vector<bool> decides(graph.value_limit());
   const std::vector<NodeId> order = graph.sorted_nodes();
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     const OpInfo& op = graph.op(*node);
+    if (op.op_class == OpClass::control || op.properties.measures) continue;
+    const bool settled = !detail::data_decides_shape(graph, *node, known);
     bool results_decide = false;
-    // A loop's count and condition decide a shape only if it stacks results.
-    bool needs_values = op.op_class != OpClass::control;
-    for (std::size_t index = 0; index < graph.result_count(*node); ++index) {
+    for (std::size_t index = 0; index < graph.result_count(*node); ++index)
       results_decide = results_decide || decides[index_of(graph.result(*node, index))];
-      needs_values = needs_values || !is_static(graph.type(graph.result(*node, index)).shape);
-    }
     const auto operands = graph.operands(*node);
     for (std::size_t index = 0; index < operands.size(); ++index) {
-      if (operands[index] == ValueId::none) continue;
-      if ((needs_values && op.operand(index).decides_shape) ||
-          (results_decide && !op.properties.measures)) {
+      if (operands[index] != ValueId::none &&
+          ((settled && op.operand(index).decides_shape) || results_decide))
         decides[index_of(operands[index])] = true;
-      }
     }
   }
   std::vector<ValueId> found;
@@ -122,8 +162,8 @@ class InputsByName {
   std::unordered_map<std::string_view, ValueId> inputs_;
 };
 
-inline void bind_shape(const Graph& graph, ValueId input, const Extents& extents, DimValues& dims) {
-  const Shape& declared = graph.type(input).shape;
+inline void bind_shape(std::string_view input, const Shape& declared, const Extents& extents,
+                       DimValues& dims) {
   bool agrees = declared.size() == extents.size();
   for (std::size_t axis = 0; agrees && axis < extents.size(); ++axis) {
     const Dim known = substitute(declared[axis], dims);
@@ -134,8 +174,12 @@ inline void bind_shape(const Graph& graph, ValueId input, const Extents& extents
   Shape expected;
   for (const Dim& dim : declared)
     expected.push_back(is_static(declared) ? dim : substitute(dim, dims));
-  fail(ErrorKind::bad_argument, "input ", printable(graph.name(input)), " must have shape ",
-       declared, expected == declared ? "" : join_text(", here ", expected), ", not ", extents);
+  fail(ErrorKind::bad_argument, "input ", printable(input), " must have shape ", declared,
+       expected == declared ? "" : join_text(", here ", expected), ", not ", extents);
+}
+
+inline void bind_shape(const Graph& graph, ValueId input, const Extents& extents, DimValues& dims) {
+  bind_shape(graph.name(input), graph.type(input).shape, extents, dims);
 }
 
 inline void check_dim_names(const Graph& graph, const DimValues& dims) {
@@ -212,8 +256,8 @@ inline void check_dim_names(const Graph& graph, const DimValues& dims) {
   return graph;
 }
 
-/// Throws, saying what to bind, unless every shape is static.
-inline void require_static_shapes(const Graph& graph) {
+/// Throws, saying what to bind, unless every input's shape is static.
+inline void require_static_inputs(const Graph& graph) {
   for (const ValueId input : graph.inputs()) {
     for (const Dim& dim : graph.type(input).shape) {
       if (dim.is_static()) continue;
@@ -222,6 +266,11 @@ inline void require_static_shapes(const Graph& graph) {
                    " is not bound; give its size, the input's shape or the input");
     }
   }
+}
+
+/// Likewise for every shape.
+inline void require_static_shapes(const Graph& graph) {
+  require_static_inputs(graph);
   for (const NodeId node : graph.sorted_nodes()) {
     for (std::size_t index = 0; index < graph.result_count(node); ++index) {
       if (is_static(graph.type(graph.result(node, index)).shape)) continue;

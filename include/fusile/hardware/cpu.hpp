@@ -1,9 +1,19 @@
 #pragma once
 
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "fusile/backend/cpu/machine.hpp"
 #include "fusile/hardware/hardware.hpp"
+
+namespace fusile::cpu {
+
+/// Tilers that choose the high-precision implementation of those operator types, or of all if none
+/// is listed. A type with only one implementation is passed over.
+[[nodiscard]] TilerRegistry precise_tilers(std::span<const std::string> op_types = {});
+
+}  // namespace fusile::cpu
 
 namespace fusile::hardware {
 
@@ -27,6 +37,8 @@ struct Cpu {
   static constexpr int l2_slots = 32;
   static constexpr bool double_buffering = false;
   static constexpr auto supports = &cpu::supports;
+  static constexpr auto precise_tilers = &cpu::precise_tilers;
+  static constexpr auto runner = &cpu::runner;
 
   static void detect(Target& target) {
     const cpu::Machine machine = cpu::detect_machine();

@@ -151,7 +151,8 @@ constexpr void name_streams(Target& target) {
        "a cached chip cannot limit transfers or dma, or demand layouts")
 
 #define FUSILE_READ_TRAITS(X) \
-  FUSILE_OPTIONAL_TRAITS(X) X(supports) X(accepts_scope) X(estimate_cycles)
+  FUSILE_OPTIONAL_TRAITS(X)   \
+  X(supports) X(accepts_scope) X(estimate_cycles) X(runner) X(precise_tilers)
 
 namespace chip_members {
 #define FUSILE_DECLARE(member) \

@@ -72,11 +72,6 @@ struct Control : Builtin {
   }
 };
 
-inline bool is_true(const Tensor& condition) {
-  require(condition.size() == 1, {"a condition must have one element, not ", condition.type()});
-  return read<double>(condition.view())[0] != 0;
-}
-
 }  // namespace fusile::detail::kit
 
 namespace fusile::op {
@@ -93,7 +88,7 @@ struct If : kit::Control<If> {
     const auto types_if = [&](bool condition) {
       return detail::nested_types(branch(node.attributes, condition), node.operands.subspan(1));
     };
-    if (const auto condition = node.tensor(0)) return types_if(kit::is_true(*condition));
+    if (const auto condition = node.tensor(0)) return types_if(detail::is_true(*condition));
     TensorTypes types = types_if(true);
     const TensorTypes others = types_if(false);
     kit::require(types.size() == others.size(), {"the branches differ in their number of results"});
@@ -112,7 +107,7 @@ struct If : kit::Control<If> {
   }
 
   static std::vector<Tensor> run(const std::vector<Tensor>& given, const Attributes& bodies) {
-    return detail::run_nested(branch(bodies, kit::is_true(given[0])),
+    return detail::run_nested(branch(bodies, detail::is_true(given[0])),
                               {given.begin() + 1, given.end()});
   }
 
@@ -173,28 +168,15 @@ struct Loop : kit::Control<Loop> {
 
   static std::vector<Tensor> run(std::vector<Tensor> values, const Attributes& given) {
     const Graph& body = given.graph("body");
-    const std::int64_t carried = given.integer("carried");
+    detail::LoopBody steps{
+        .counter = body.type(body.inputs()[0]),
+        .condition = body.type(body.inputs()[1]),
+        .carried = static_cast<std::size_t>(given.integer("carried")),
+        .run = [&](const std::vector<Tensor>& inputs) { return detail::run_nested(body, inputs); }};
+    for (std::size_t index = 1 + steps.carried; index < body.output_count(); ++index)
+      steps.stacked.push_back(body.type(body.output(index)));
     values.resize(body.inputs().size());
-    const auto absent = [&](std::size_t index) { return values[index].dtype() == DType::none; };
-    const std::int64_t limit = absent(0) ? INT64_MAX : read<std::int64_t>(values[0].view())[0];
-    bool goes_on = absent(1) || kit::is_true(values[1]);
-    std::vector<std::vector<Tensor>> steps(body.output_count() - 1 - carried);
-    for (std::int64_t iteration = 0; goes_on && iteration < limit; ++iteration) {
-      for (const std::size_t index : {0, 1}) {
-        const TensorType& type = body.type(body.inputs()[index]);
-        values[index] =
-            Tensor(type.dtype, Extents(type.rank(), 1), kit::Integers{index == 0 ? iteration : 1});
-      }
-      const std::vector<Tensor> made = detail::run_nested(body, values);
-      goes_on = kit::is_true(made[0]);
-      std::copy_n(made.begin() + 1, carried, values.begin() + 2);
-      for (std::size_t i = 0; i < steps.size(); ++i) steps[i].push_back(made[1 + carried + i]);
-    }
-    std::vector<Tensor> results(values.begin() + 2, values.begin() + 2 + carried);
-    for (const std::vector<Tensor>& parts : steps) {
-      results.push_back(stacked(parts, body.type(body.output(1 + results.size()))));
-    }
-    return results;
+    return detail::repeat(steps, std::move(values));
   }
 
  private:
@@ -207,24 +189,12 @@ struct Loop : kit::Control<Loop> {
       next = body.operand(body.producer(next), 0);
     }
     const Constant* fixed = body.constant(next);
-    const bool stays = next == body.inputs()[1] ||
-                       (fixed != nullptr && fixed->size() == 1 && kit::is_true(fixed->evaluate()));
+    const bool stays = next == body.inputs()[1] || (fixed != nullptr && fixed->size() == 1 &&
+                                                    detail::is_true(fixed->evaluate()));
     const auto limit = node.dims(0);
     const auto first = kit::known_integers(node, 1);
     if (!stays || !limit || !first) return Dim::unknown();
     return first->empty() || first->front() != 0 ? max(limit->front(), 0) : 0;
-  }
-
-  static Tensor stacked(const std::vector<Tensor>& parts, const TensorType& declared) {
-    Extents extents{std::ssize(parts)};
-    for (const Dim& dim : parts.empty() ? declared.shape : parts[0].type().shape) {
-      extents.push_back(dim.is_static() ? dim.value() : 0);
-    }
-    Tensor all(declared.dtype, extents);
-    for (std::int64_t i = 0; i < std::ssize(parts); ++i) {
-      copy(parts[i].view(), kit::slice_at(all.mutable_view(), {i}));
-    }
-    return all;
   }
 };
 

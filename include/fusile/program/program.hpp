@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -13,15 +14,21 @@
 
 namespace fusile {
 
+struct Flow;
+
 /// An input or output of a program: a dense row-major tensor.
 struct Port {
   std::string name;
   DType dtype = DType::none;
-  Extents extents;
+  Extents extents;  ///< In a program with a flow, -1 stands for one that only a run tells.
   /// In the variable region for a variable, whose input and output then share an address.
   Address address;
   std::size_t tensor = 0;
 
+  [[nodiscard]] bool is_sized() const {
+    return std::find(extents.begin(), extents.end(), -1) == extents.end();
+  }
+  /// @pre is_sized()
   [[nodiscard]] Bytes size() const { return element_count(extents) * size_of(dtype); }
 };
 
@@ -106,6 +113,7 @@ struct ProgramParts {
   Summary summary;
   /// Keeps alive what the target views, in a program that was read from a file.
   std::shared_ptr<const void> owner;
+  std::shared_ptr<const Flow> flow;
 };
 
 }  // namespace detail
@@ -122,8 +130,14 @@ class Program {
   [[nodiscard]] std::span<const Port> outputs() const { return parts_->outputs; }
   [[nodiscard]] std::span<const Weight> weights() const { return parts_->weights; }
   [[nodiscard]] std::span<const FixedInput> fixed_inputs() const { return parts_->fixed_inputs; }
-  /// In an order in which one stream could run them all.
-  [[nodiscard]] std::span<const Task> tasks() const { return parts_->tasks; }
+  /// Null unless the program has branches, loops or open sizes. Its regions then have the tasks,
+  /// the weights and the memory.
+  [[nodiscard]] const Flow* flow() const { return parts_->flow.get(); }
+  /// In an order in which one stream could run them all. Throws if the program has a flow.
+  [[nodiscard]] std::span<const Task> tasks() const {
+    if (flow() != nullptr) refuse_flow();
+    return parts_->tasks;
+  }
   [[nodiscard]] const Summary& summary() const { return parts_->summary; }
 
   /// How large the loader must make each region.
@@ -145,6 +159,8 @@ class Program {
   }
 
  private:
+  [[noreturn]] void refuse_flow() const;
+
   std::shared_ptr<const detail::ProgramParts> parts_;
 };
 

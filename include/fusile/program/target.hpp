@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "fusile/graph/ids.hpp"
@@ -14,6 +15,7 @@ namespace fusile {
 
 class Graph;
 class TilerRegistry;
+struct RunnerInfo;
 struct Tiling;
 struct TilingProblem;
 
@@ -107,6 +109,12 @@ struct Target {
 
   std::span<const VectorEngine> engines;  ///< What none of them lists runs at `rates.vector_bytes`.
   bool padded_products = false;  ///< Part of a `matrix_block` takes as long as a whole one.
+
+  /// What runs the chip's programs, from `runner_of`. Without one, the simulator does.
+  const RunnerInfo* runner = nullptr;
+  /// Gives the tilers for `Implementation::high_precision` of those operator types, or of all if
+  /// none is listed. Without it, such a kernel adds in a fixed order.
+  TilerRegistry (*precise_tilers)(std::span<const std::string>) = nullptr;
 
   /// One of a core's own memories, or for `Memory::global`, L2. Its size is 0 if it is absent.
   [[nodiscard]] constexpr Level level(Memory memory) const {

@@ -27,7 +27,8 @@ struct Optimized {
 };
 
 /// Folds constants, drops dead and repeated nodes, and applies the rules among `patterns`, until
-/// nothing changes. Dimensions may be symbolic. Large weights are not read: new ones are recipes.
+/// nothing changes, in nested graphs too. Dimensions may be symbolic. Large weights are not read:
+/// new ones are recipes.
 [[nodiscard]] Optimized optimize(Graph graph, pattern::PatternList<Graph> patterns,
                                  const OptimizeOptions& settings = {});
 

@@ -23,14 +23,6 @@ struct CpuProductTiler {
 
 }  // namespace detail
 
-namespace cpu {
-
-/// Tilers that choose the high-precision implementation of those operator types, or of all if none
-/// is listed. A type with only one implementation is passed over.
-[[nodiscard]] TilerRegistry precise_tilers(std::span<const std::string> op_types = {});
-
-}  // namespace cpu
-
 template <>
 struct Tiler<hardware::Cpu, OpClass::contraction> : detail::CpuProductTiler {};
 template <>

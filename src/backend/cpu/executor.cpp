@@ -4,6 +4,8 @@
 #include <cctype>
 #include <utility>
 
+#include "../flow_runner.hpp"
+#include "../threads.hpp"
 #include "../turn.hpp"
 #include "fusile/backend/cpu/machine.hpp"
 #include "prepared_weights.hpp"
@@ -40,7 +42,7 @@ const Microkernels& choose_microkernels(std::string_view name) {
       return *kernels;
   }
   fusile::detail::fail(ErrorKind::bad_argument, "this machine has no instruction set ",
-                       fusile::detail::printable(name), "; it has ", instruction_sets());
+                       fusile::detail::printable(name), "; it has ", cpu::instruction_sets());
 }
 
 /// Null for a host task.
@@ -164,8 +166,22 @@ Executor::Executor(const Program& program, const ExecutorOptions& options) {
     fusile::detail::fail(ErrorKind::bad_argument, "the program is for ", program.target().name,
                          ", not for the CPU");
   }
-  state_ = std::make_unique<State>(program, options, nullptr);
+  if (program.flow() == nullptr) {
+    state_ = std::make_unique<State>(program, options, nullptr);
+    return;
+  }
+  shared_ = options;
+  if (shared_.weights == nullptr) shared_.weights = std::make_shared<WeightStore>();
+  flow_ = std::make_unique<fusile::detail::FlowRunner>(program, runner, shared_);
 }
+
+void Executor::share(const Target& target, ExecutorOptions& options) {
+  if (options.pool == nullptr)
+    options.pool = make_thread_pool(fusile::detail::threads_for(target, options.threads));
+  if (options.weights == nullptr) options.weights = std::make_shared<WeightStore>();
+}
+
+std::vector<std::string_view> Executor::instruction_sets() { return cpu::instruction_sets(); }
 
 Executor::Executor(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Executor::Executor(Executor&&) noexcept = default;
@@ -173,10 +189,12 @@ Executor& Executor::operator=(Executor&&) noexcept = default;
 Executor::~Executor() = default;
 
 Executor Executor::clone() const {
+  if (flow_) return Executor(program(), shared_);
   return Executor(std::make_unique<State>(program(), state_->options, state_->prepared));
 }
 
 std::vector<NamedTensor> Executor::run(NamedTensors inputs) {
+  if (flow_) return flow_->run(inputs);
   const Turn turn(state_->turns, "executor");
   state_->memory.begin(inputs);
   state_->run_tasks(turn);
@@ -184,29 +202,46 @@ std::vector<NamedTensor> Executor::run(NamedTensors inputs) {
 }
 
 void Executor::run_into(std::span<const void* const> inputs, std::span<void* const> outputs) {
+  if (flow_) return flow_->run_into(inputs, outputs);
   const Turn turn(state_->turns, "executor");
   state_->run_into(turn, inputs, outputs);
 }
 
 void Executor::run_into(std::span<const TensorView> inputs,
                         std::span<const MutableTensorView> outputs) {
+  const auto run_on = [&](auto& from, auto& to, const auto& run) {
+    list_starts("input ", inputs, program().inputs(), from);
+    list_starts("output ", outputs, program().outputs(), to);
+    run(std::span<const void* const>(from.data(), from.size()),
+        std::span<void* const>(to.data(), to.size()));
+  };
+  if (flow_) {
+    SmallVector<const void*, 4> from;
+    SmallVector<void*, 4> to;
+    return run_on(from, to, [&](auto... starts) { flow_->run_into(starts...); });
+  }
   const Turn turn(state_->turns, "executor");
-  list_starts("input ", inputs, program().inputs(), state_->input_starts);
-  list_starts("output ", outputs, program().outputs(), state_->output_starts);
-  state_->run_into(turn, std::span<const void* const>(state_->input_starts.data(), inputs.size()),
-                   std::span<void* const>(state_->output_starts.data(), outputs.size()));
+  run_on(state_->input_starts, state_->output_starts,
+         [&](auto... starts) { state_->run_into(turn, starts...); });
 }
 
-const Program& Executor::program() const { return state_->prepared->program; }
+const Program& Executor::program() const {
+  return flow_ ? flow_->program() : state_->prepared->program;
+}
 
 std::vector<PreparedWeight> Executor::prepared_weights() const {
-  return state_->prepared->weights.list();
+  return flow_ ? flow_->prepared_weights() : state_->prepared->weights.list();
 }
 
 std::string_view Executor::instruction_set() const {
-  return state_->prepared->kernels.instruction_set;
+  return (flow_ ? choose_microkernels(shared_.instruction_set) : state_->prepared->kernels)
+      .instruction_set;
 }
 
-std::span<const double> Executor::task_seconds() const { return state_->progress.seconds(); }
+std::span<const double> Executor::task_seconds() const {
+  return flow_ ? flow_->task_seconds() : state_->progress.seconds();
+}
+
+constinit const RunnerInfo runner = *runner_of<Executor>;
 
 }  // namespace fusile::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "../flow_runner.hpp"
 #include "../turn.hpp"
 #include "chip.hpp"
 #include "staging.hpp"
@@ -103,20 +104,50 @@ struct Simulator::State {
   detail::Turns turns;
 };
 
-Simulator::Simulator(const Program& program, OwnKernels kernels)
-    : state_(std::make_unique<State>(program, std::move(kernels))) {}
+namespace {
+
+/// A region on a simulator that has the user's kernels.
+class SimulatedRegion final : public AnyRunner {
+ public:
+  SimulatedRegion(const Program& region, const OwnKernels& kernels)
+      : AnyRunner(region), simulator_(region, kernels) {}
+
+  std::vector<NamedTensor> run(NamedTensors inputs) override { return simulator_.run(inputs); }
+  [[nodiscard]] std::optional<Bytes> counted_dram_bytes() const override {
+    return simulator_.counted_dram_bytes();
+  }
+
+ private:
+  Simulator simulator_;
+};
+
+}  // namespace
+
+Simulator::Simulator(const Program& program, OwnKernels kernels) {
+  if (program.flow() == nullptr) {
+    state_ = std::make_unique<State>(program, std::move(kernels));
+    return;
+  }
+  flow_ = std::make_unique<detail::FlowRunner>(
+      program, [kernels = std::move(kernels)](const Program& region) {
+        return std::make_unique<SimulatedRegion>(region, kernels);
+      });
+}
 
 Simulator::Simulator(Simulator&&) noexcept = default;
 Simulator& Simulator::operator=(Simulator&&) noexcept = default;
 Simulator::~Simulator() = default;
 
 std::vector<NamedTensor> Simulator::run(NamedTensors inputs) {
+  if (flow_) return flow_->run(inputs);
   const detail::Turns::Turn turn(state_->turns, "simulator");
   const detail::StandardFloatMode mode;
   return state_->chip.run(inputs,
                           [&](std::size_t index, const Task& task) { state_->run(index, task); });
 }
 
-Bytes Simulator::counted_dram_bytes() const { return state_->chip.outside().counted(); }
+Bytes Simulator::counted_dram_bytes() const {
+  return flow_ ? flow_->counted_dram_bytes().value_or(0) : state_->chip.outside().counted();
+}
 
 }  // namespace fusile

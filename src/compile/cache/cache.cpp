@@ -50,6 +50,7 @@ void evict(const fs::path& folder, Bytes limit) {
 
 /// What the entry's weights will take, which is nearly all of it.
 Bytes expected_size(const CacheEntry& entry) {
+  // Regions may share their weights, so those of a flow are counted only once they are written.
   Bytes size = entry.prepared.empty() ? entry.program.weight_size() : 0;
   for (const cpu::PreparedWeight& prepared : entry.prepared) size += prepared.size;
   return size;
@@ -57,10 +58,11 @@ Bytes expected_size(const CacheEntry& entry) {
 
 /// `plan` would warn that it keeps nothing in the folder. Tuning does keep its winners there.
 Program plan_for_cache(const Graph& graph, Compilation compilation,
-                       std::function<void(std::string_view)> on_warning) {
+                       std::function<void(std::string_view)> on_warning,
+                       const ShapeRanges* ranges = nullptr) {
   if (!compilation.options.auto_tune) compilation.options.cache_dir.clear();
   compilation.options.on_warning = std::move(on_warning);
-  return plan(graph, compilation);
+  return ranges != nullptr ? plan_ranges(graph, *ranges, compilation) : plan(graph, compilation);
 }
 
 /// An entry holds large weights only as they are packed. Whoever wants them plain after all, to
@@ -99,7 +101,7 @@ class CacheVisit {
         key_(std::move(key)),
         path_(options_.cache_dir / join_text(key_.digits, entry_extension)),
         executor_(std::move(executor)) {
-    if (executor_.weights == nullptr && is_host_cpu(compilation.target))
+    if (executor_.weights == nullptr && runner_for(compilation.target).prepares_weights)
       executor_.weights = std::make_shared<cpu::WeightStore>();
   }
 
@@ -113,7 +115,7 @@ class CacheVisit {
       if (entry.key != key_.digits) fail_file(path_, "belongs to another program");
       detail::ProgramParts parts = entry.program.parts();
       parts.target = compilation_.target;  // It is equal, but has its functions.
-      const Program program(std::move(parts));
+      const Program program = with_planner(Program(std::move(parts)), compilation_);
       if (executor_.weights != nullptr) executor_.weights->add(program, entry.prepared);
       for (const std::string& warning : entry.warnings) warn(options_, warning);
       utimensat(AT_FDCWD, path_.c_str(), nullptr, 0);
@@ -125,14 +127,14 @@ class CacheVisit {
     }
   }
 
-  [[nodiscard]] CachedProgram build() const {
+  [[nodiscard]] CachedProgram build(const ShapeRanges* ranges) const {
     std::vector<std::string> warnings;
-    const Program program = plan_for_cache(graph_, compilation_, [&](std::string_view warning) {
-      warn(options_, warnings.emplace_back(warning));
-    });
+    const Program program = plan_for_cache(
+        graph_, compilation_,
+        [&](std::string_view warning) { warn(options_, warnings.emplace_back(warning)); }, ranges);
     CacheEntry entry{key_.digits, program, {}, std::move(warnings)};
-    if (is_host_cpu(compilation_.target))
-      entry.prepared = Session(entry.program, executor_).executor()->prepared_weights();
+    if (runner_for(compilation_.target).prepares_weights && program.flow() == nullptr)
+      entry.prepared = Session(program, executor_).runner().prepared_weights();
     try {
       keep(entry);
     } catch (const Error& failure) {
@@ -174,10 +176,12 @@ class CacheVisit {
 }  // namespace
 
 CachedProgram plan_cached(const Graph& graph, const Compilation& compilation, ChipCode chip,
-                          const cpu::ExecutorOptions& executor, const OpSet& ops) {
+                          const cpu::ExecutorOptions& executor, const OpSet& ops,
+                          const ShapeRanges* ranges) {
   const CompileOptions& options = compilation.options;
   const auto uncached = [&] {
-    return CachedProgram{plan_for_cache(graph, compilation, options.on_warning), executor.weights};
+    return CachedProgram{plan_for_cache(graph, compilation, options.on_warning, ranges),
+                         executor.weights};
   };
   // A hit would write none of the debugging files.
   if (options.cache_dir.empty() || options.cache_mode == CacheMode::off || options.debug_level > 0)
@@ -188,11 +192,12 @@ CachedProgram plan_cached(const Graph& graph, const Compilation& compilation, Ch
          "options will do; name them with cache_tag");
     return uncached();
   }
-  const std::string_view instruction_set = !is_host_cpu(compilation.target) ? std::string_view()
+  const std::vector<std::string_view> known = runner_for(compilation.target).instruction_sets();
+  const std::string_view instruction_set = known.empty() ? std::string_view()
                                            : executor.instruction_set.empty()
-                                               ? cpu::instruction_sets().front()
-                                               : std::string_view(executor.instruction_set);
-  std::optional<CacheKey> key = cache_key(graph, compilation, chip, instruction_set);
+                                               ? known.front()
+                                               : executor.instruction_set;
+  std::optional<CacheKey> key = cache_key(graph, compilation, chip, instruction_set, ranges);
   if (!key) {
     warn(options,
          "the cache is not used, as the plan depends on code that is in no "
@@ -202,7 +207,7 @@ CachedProgram plan_cached(const Graph& graph, const Compilation& compilation, Ch
   OutputFile::sweep(options.cache_dir);
   const CacheVisit visit(graph, compilation, std::move(*key), executor);
   std::optional<CachedProgram> found = visit.find(ops);
-  return found ? std::move(*found) : visit.build();
+  return found ? std::move(*found) : visit.build(ranges);
 }
 
 }  // namespace detail

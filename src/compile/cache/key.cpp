@@ -61,7 +61,7 @@ void add_elements(KeyText& key, const std::vector<Constant>& constants) {
 }  // namespace
 
 std::optional<CacheKey> cache_key(const Graph& graph, const Compilation& compilation, ChipCode chip,
-                                  std::string_view instruction_set) {
+                                  std::string_view instruction_set, const ShapeRanges* ranges) {
   // Bound, so that the way the shapes were given does not matter, nor the data in the inputs.
   const Bindings& bindings = compilation.options.bindings;
   const Graph bound = bind_inputs(graph, bindings);
@@ -81,6 +81,14 @@ std::optional<CacheKey> cache_key(const Graph& graph, const Compilation& compila
   if (graph.metadata().contains("nodes")) key.add(join_text(graph.metadata().integer("nodes")));
   key.add(canonical_text(compilation));
   key.add(instruction_set);
+  if (ranges != nullptr) {
+    key.add(join_text(ranges->dims.size(), " ranges and ", ranges->carry.size(), " carried"));
+    for (const DimRange& range : ranges->dims) key.add(to_string(range));
+    for (const auto& [output, input] : ranges->carry) {
+      key.add(output);
+      key.add(input);
+    }
+  }
 
   key.add_code(cache_key);
   key.add_code(chip);

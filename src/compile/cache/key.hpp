@@ -19,6 +19,7 @@ struct CacheKey {
 /// A hash of all that the program and its packed weights depend on. Gives nothing if that includes
 /// code which belongs to no executable or library.
 [[nodiscard]] std::optional<CacheKey> cache_key(const Graph& graph, const Compilation& compilation,
-                                                ChipCode chip, std::string_view instruction_set);
+                                                ChipCode chip, std::string_view instruction_set,
+                                                const ShapeRanges* ranges);
 
 }  // namespace fusile::detail

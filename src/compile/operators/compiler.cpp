@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "../../runtime/threads.hpp"
 #include "description.hpp"
 #include "fusile/runtime/session.hpp"
 #include "memo.hpp"
@@ -62,10 +61,12 @@ ExactOperator make_exact(const OpInfo& op, OperatorDescription description,
 }
 
 void require_device(const Program& program, const OpInfo& op) {
-  for (const Task& task : program.tasks()) {
-    if (task.kernel->kind != KernelKind::host) continue;
-    fail(ErrorKind::unsupported, program.target().name, " has no kernel for this ", op.key.name,
-         task.fallback_reason.empty() ? "" : ": ", task.fallback_reason);
+  for (const Program& region : regions_of(program)) {
+    for (const Task& task : region.tasks()) {
+      if (task.kernel->kind != KernelKind::host) continue;
+      fail(ErrorKind::unsupported, program.target().name, " has no kernel for this ", op.key.name,
+           task.fallback_reason.empty() ? "" : ": ", task.fallback_reason);
+    }
   }
 }
 
@@ -79,18 +80,21 @@ struct OperatorCompilerState {
         memo(options.remembered) {
     compilation.options.bindings = {};
     index_names();
-    if (!is_host_cpu(compilation.target) || options.backend) return;
-    cpu::ExecutorOptions& executor = options.executor;
-    const std::vector<std::string_view> known = cpu::instruction_sets();
-    if (!executor.instruction_set.empty() &&
-        std::find(known.begin(), known.end(), executor.instruction_set) == known.end()) {
-      fail(ErrorKind::bad_argument, "this machine has no instruction set ",
-           printable(executor.instruction_set), "; it has ", known);
+    if (options.backend) return;
+    const RunnerInfo& runner = fusile::runner_for(compilation.target);
+    const std::string& wanted = options.executor.instruction_set;
+    const std::vector<std::string_view> known = runner.instruction_sets();
+    if (!wanted.empty() && !known.empty() &&
+        std::find(known.begin(), known.end(), wanted) == known.end()) {
+      fail(ErrorKind::bad_argument, "this machine has no instruction set ", printable(wanted),
+           "; it has ", known);
     }
-    if (executor.pool == nullptr) {
-      executor.pool = cpu::make_thread_pool(threads_for(compilation.target, executor.threads));
-    }
-    on_this_cpu = true;
+    // Operators share threads. A store of weights would keep those of every operator for ever.
+    const auto weights = options.executor.weights;
+    runner.share(compilation.target, options.executor);
+    options.executor.weights = weights;
+    // Small operators can call the CPU's routines without a plan.
+    on_this_cpu = &runner == &cpu::runner;
   }
 
   /// Under each name that `find_operator` would take.

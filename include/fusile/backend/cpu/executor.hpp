@@ -6,20 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "fusile/backend/cpu/thread_pool.hpp"
-#include "fusile/backend/cpu/weight_store.hpp"
-#include "fusile/graph/bind.hpp"
-#include "fusile/program/program.hpp"
+#include "fusile/backend/runner.hpp"
 
 namespace fusile::cpu {
 
-struct ExecutorOptions {
-  int threads = 0;                       ///< At most. 0 means the cores that were planned for.
-  std::shared_ptr<ThreadPool> pool;      ///< Used in place of `threads`.
-  std::string instruction_set;           ///< One of `instruction_sets()`; by default the best.
-  std::shared_ptr<WeightStore> weights;  ///< To share prepared weights with other executors.
-  bool profile = false;                  ///< Whether to time each task.
-};
+using ExecutorOptions = RunOptions;
 
 /// Runs a program that was compiled for `hardware::Cpu`, with its planned tiles.
 ///
@@ -31,6 +22,10 @@ class Executor {
   Executor(Executor&&) noexcept;
   Executor& operator=(Executor&&) noexcept;
   ~Executor();
+
+  /// Gives `options` threads and a `WeightStore`, if it has none.
+  static void share(const Target& target, ExecutorOptions& options);
+  [[nodiscard]] static std::vector<std::string_view> instruction_sets();
 
   /// Has its own arena and variables, and as many threads of its own unless the pool was lent.
   [[nodiscard]] Executor clone() const;
@@ -52,7 +47,8 @@ class Executor {
   /// All that the tasks read of the weights, to be saved and later added to a `WeightStore`.
   [[nodiscard]] std::vector<PreparedWeight> prepared_weights() const;
   [[nodiscard]] std::string_view instruction_set() const;
-  /// How long each of the program's tasks took in the last run; empty without `profile`.
+  /// How long each of the program's tasks took in the last run; empty without `profile`, and
+  /// for a program with a flow.
   [[nodiscard]] std::span<const double> task_seconds() const;
 
  private:
@@ -60,6 +56,9 @@ class Executor {
   explicit Executor(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;
+  /// In place of the state, for a program with a flow.
+  std::unique_ptr<AnyRunner> flow_;
+  ExecutorOptions shared_;
 };
 
 }  // namespace fusile::cpu

@@ -7,7 +7,14 @@
 #include "fusile/graph/op_info.hpp"
 #include "fusile/support/bytes.hpp"
 
+namespace fusile {
+struct RunnerInfo;
+}
+
 namespace fusile::cpu {
+
+/// `runner_of<Executor>`, compiled once.
+extern const RunnerInfo runner;
 
 /// This machine, as far as the system tells.
 struct Machine {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "fusile/backend/runner.hpp"
 #include "fusile/backend/simulator/own_kernels.hpp"
 #include "fusile/graph/bind.hpp"
 #include "fusile/program/program.hpp"
@@ -33,6 +34,7 @@ class Simulator {
  private:
   struct State;
   std::unique_ptr<State> state_;
+  std::unique_ptr<AnyRunner> flow_;  ///< In place of the state, for a program with a flow.
 };
 
 }  // namespace fusile

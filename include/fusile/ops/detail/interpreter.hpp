@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "fusile/graph/graph.hpp"
@@ -37,6 +38,23 @@ std::vector<Tensor> interpret(const Graph& graph, std::vector<Tensor> inputs,
 
 /// Runs the body of an If or a Loop.
 std::vector<Tensor> run_nested(const Graph& body, std::vector<Tensor> inputs);
+
+/// Throws unless the condition has one element.
+bool is_true(const Tensor& condition);
+
+/// A Loop's body, however it is run.
+struct LoopBody {
+  TensorType counter;
+  TensorType condition;
+  std::size_t carried = 0;
+  /// Of what each step adds to a stack. It tells the shape only if there is no step.
+  std::vector<TensorType> stacked;
+  std::function<std::vector<Tensor>(const std::vector<Tensor>&)> run;
+};
+
+/// From a Loop's operands, of which the first two may be absent, to its results.
+std::vector<Tensor> repeat(const LoopBody& body, std::vector<Tensor> values);
+
 /// The types of a body's outputs, given its inputs. Extents that these do not decide are unknown.
 TensorTypes nested_types(const Graph& body, std::span<const OperandFacts> inputs);
 

@@ -85,8 +85,8 @@ FUSILE_MEMBERS_OF(Layouts, 0,
     FUSILE_M(depthwise_filters));
 FUSILE_MEMBERS_OF(Requantization, 0,
     FUSILE_M(scale) FUSILE_M(rounding) FUSILE_M(saturation) FUSILE_M(multiplier_bits));
-// Its four functions only serve planning.
-FUSILE_MEMBERS_OF(Target, 4,
+// Its five functions and its runner are code, which no file holds.
+FUSILE_MEMBERS_OF(Target, 6,
     FUSILE_M(name) FUSILE_M(cores) FUSILE_M(ub_size) FUSILE_M(l2_size)
     FUSILE_OPTIONAL_TRAITS(FUSILE_M));
 // clang-format on

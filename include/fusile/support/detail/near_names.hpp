@@ -723,6 +723,30 @@
   X(etimate_cycles) X(etsimate_cycles) X(eztimate_cycles) X(istimate_cycles) X(kEstimateCycles) \
   X(ostimate_cycles) X(setimate_cycles) X(stimate_cycles) X(ustimate_cycles) X(ystimate_cycles)
 #define FUSILE_ALIASES_OF_estimate_cycles(X) X(estimate_cycle) X(estimated_cycles)
+#define FUSILE_NAME_precise_tilers(X) X(precise_tilers)
+#define FUSILE_SLIPS_OF_precise_tilers(X) X(PreciseTilers) X(Precise_tilers) X(kPreciseTilers) \
+  X(pecise_tilers) X(percise_tilers) X(pprecise_tilers) X(pracise_tilers) X(prceise_tilers) \
+  X(prcise_tilers) X(precase_tilers) X(preccise_tilers) X(precese_tilers) X(precice_tilers) \
+  X(precie_tilers) X(precies_tilers) X(preciise_tilers) X(precis_etilers) X(precis_tilers) \
+  X(precisa_tilers) X(preciseTilers) X(precise_ilers) X(precise_itlers) X(precise_talers) \
+  X(precise_telers) X(precise_tielrs) X(precise_tiers) X(precise_tiilers) X(precise_tilars) \
+  X(precise_tileers) X(precise_tilerc) X(precise_tilerrs) X(precise_tilerss) X(precise_tilerz) \
+  X(precise_tiles) X(precise_tilesr) X(precise_tilirs) X(precise_tillers) X(precise_tilors) \
+  X(precise_tilres) X(precise_tilrs) X(precise_tilurs) X(precise_tilyrs) X(precise_tlers) \
+  X(precise_tliers) X(precise_tolers) X(precise_ttilers) X(precise_tulers) X(precise_tylers) \
+  X(precisee_tilers) X(preciset_ilers) X(precisetilers) X(precisi_tilers) X(preciso_tilers) \
+  X(precisse_tilers) X(precisu_tilers) X(precisy_tilers) X(precize_tilers) X(precose_tilers) \
+  X(precse_tilers) X(precsie_tilers) X(precuse_tilers) X(precyse_tilers) X(preecise_tilers) \
+  X(preicse_tilers) X(preise_tilers) X(prekise_tilers) X(presise_tilers) X(prezise_tilers) \
+  X(pricise_tilers) X(procise_tilers) X(prrecise_tilers) X(prucise_tilers) X(prycise_tilers) \
+  X(recise_tilers) X(rpecise_tilers)
+#define FUSILE_ALIASES_OF_precise_tilers(X) X(high_precision_tilers) X(precise_tiler)
+#define FUSILE_NAME_runner(X) X(runner)
+#define FUSILE_SLIPS_OF_runner(X) X(kRunner) X(ranner) X(renner) X(rinner) X(rnner) X(rnuner) \
+  X(ronner) X(rrunner) X(rumner) X(runenr) X(runer) X(runmer) X(runnar) X(runne) X(runneer) \
+  X(runnerr) X(runnir) X(runnner) X(runnor) X(runnr) X(runnre) X(runnur) X(runnyr) X(ruunner) \
+  X(rynner) X(unner) X(urnner)
+#define FUSILE_ALIASES_OF_runner(X) X(executor)
 #define FUSILE_NAME_detect(X) X(detect)
 #define FUSILE_SLIPS_OF_detect(X) X(Detect) X(datect) X(ddetect) X(deect) X(deetct) X(deetect) \
   X(detact) X(detcet) X(detct) X(detec) X(detecct) X(detectt) X(deteect) X(detekt) X(detest) \
@@ -876,3 +900,78 @@
   X(own_uperators) X(own_yperators) X(ownn_operators) X(owno_perators) X(ownoperators) \
   X(owwn_operators) X(uwn_operators) X(wn_operators) X(won_operators) X(ywn_operators)
 #define FUSILE_ALIASES_OF_own_operators(X) X(custom_operators) X(own_operator) X(own_ops)
+#define FUSILE_NAME_run_into(X) X(run_into)
+#define FUSILE_SLIPS_OF_run_into(X) X(RunInto) X(Run_into) X(kRunInto) X(ran_into) X(ren_into) \
+  X(rin_into) X(rn_into) X(rnu_into) X(ron_into) X(rrun_into) X(ru_into) X(ru_ninto) X(rum_into) \
+  X(runInto) X(run_anto) X(run_ento) X(run_iinto) X(run_imto) X(run_innto) X(run_ino) X(run_inot) \
+  X(run_int) X(run_inta) X(run_inte) X(run_inti) X(run_intoo) X(run_intto) X(run_intu) X(run_inty) \
+  X(run_itno) X(run_ito) X(run_nito) X(run_nto) X(run_onto) X(run_unto) X(run_ynto) X(runi_nto) \
+  X(runinto) X(runn_into) X(ruun_into) X(ryn_into) X(un_into) X(urn_into)
+#define FUSILE_ALIASES_OF_run_into(X) X(run_in_place) X(run_intos)
+#define FUSILE_NAME_task_seconds(X) X(task_seconds)
+#define FUSILE_SLIPS_OF_task_seconds(X) X(TaskSeconds) X(Task_seconds) X(ask_seconds) \
+  X(atsk_seconds) X(kTaskSeconds) X(taask_seconds) X(tack_seconds) X(tak_seconds) X(taks_seconds) \
+  X(tas_kseconds) X(tas_seconds) X(tasc_seconds) X(taskSeconds) X(task_ceconds) X(task_econds) \
+  X(task_esconds) X(task_saconds) X(task_sceonds) X(task_sconds) X(task_secands) X(task_secconds) \
+  X(task_secends) X(task_secinds) X(task_secnds) X(task_secnods) X(task_secodns) X(task_secods) \
+  X(task_secomds) X(task_secondc) X(task_secondds) X(task_secondss) X(task_secondz) \
+  X(task_seconnds) X(task_secons) X(task_seconsd) X(task_secoonds) X(task_secunds) X(task_secynds) \
+  X(task_seeconds) X(task_sekonds) X(task_seocnds) X(task_seonds) X(task_sesonds) X(task_sezonds) \
+  X(task_siconds) X(task_soconds) X(task_sseconds) X(task_suconds) X(task_syconds) X(task_zeconds) \
+  X(taskk_seconds) X(tasks_econds) X(taskseconds) X(tassk_seconds) X(tazk_seconds) X(tesk_seconds) \
+  X(tisk_seconds) X(tosk_seconds) X(tsak_seconds) X(tsk_seconds) X(ttask_seconds) X(tusk_seconds) \
+  X(tysk_seconds)
+#define FUSILE_ALIASES_OF_task_seconds(X) X(task_second) X(task_times)
+#define FUSILE_NAME_prepared_weights(X) X(prepared_weights)
+#define FUSILE_SLIPS_OF_prepared_weights(X) X(PreparedWeights) X(Prepared_weights) \
+  X(kPreparedWeights) X(pepared_weights) X(perpared_weights) X(pprepared_weights) \
+  X(prapared_weights) X(preapred_weights) X(preared_weights) X(preepared_weights) \
+  X(prepaared_weights) X(prepaed_weights) X(prepaerd_weights) X(preparad_weights) \
+  X(prepard_weights) X(preparde_weights) X(prepare_dweights) X(prepare_weights) X(preparedWeights) \
+  X(prepared_eights) X(prepared_ewights) X(prepared_waights) X(prepared_weaghts) \
+  X(prepared_weeghts) X(prepared_weeights) X(prepared_weghts) X(prepared_wegihts) \
+  X(prepared_weigghts) X(prepared_weighhts) X(prepared_weighs) X(prepared_weighst) \
+  X(prepared_weightc) X(prepared_weightss) X(prepared_weightts) X(prepared_weightz) \
+  X(prepared_weigths) X(prepared_weigts) X(prepared_weihgts) X(prepared_weihts) \
+  X(prepared_weiights) X(prepared_weoghts) X(prepared_weughts) X(prepared_weyghts) \
+  X(prepared_wieghts) X(prepared_wights) X(prepared_wiights) X(prepared_woights) \
+  X(prepared_wuights) X(prepared_wweights) X(prepared_wyights) X(preparedd_weights) \
+  X(preparedw_eights) X(preparedweights) X(prepareed_weights) X(preparid_weights) \
+  X(preparod_weights) X(preparred_weights) X(preparud_weights) X(preparyd_weights) \
+  X(prepered_weights) X(prepired_weights) X(prepored_weights) X(preppared_weights) \
+  X(prepraed_weights) X(prepred_weights) X(prepured_weights) X(prepyred_weights) \
+  X(pripared_weights) X(propared_weights) X(prpared_weights) X(prpeared_weights) \
+  X(prrepared_weights) X(prupared_weights) X(prypared_weights) X(repared_weights) \
+  X(rpepared_weights)
+#define FUSILE_ALIASES_OF_prepared_weights(X) X(packed_weights) X(prepared_weight)
+#define FUSILE_NAME_counted_dram_bytes(X) X(counted_dram_bytes)
+#define FUSILE_SLIPS_OF_counted_dram_bytes(X) X(CountedDramBytes) X(Counted_dram_bytes) \
+  X(caunted_dram_bytes) X(ccounted_dram_bytes) X(ceunted_dram_bytes) X(ciunted_dram_bytes) \
+  X(coanted_dram_bytes) X(coented_dram_bytes) X(cointed_dram_bytes) X(conted_dram_bytes) \
+  X(conuted_dram_bytes) X(coonted_dram_bytes) X(coounted_dram_bytes) X(coumted_dram_bytes) \
+  X(couned_dram_bytes) X(counetd_dram_bytes) X(counnted_dram_bytes) X(countad_dram_bytes) \
+  X(countd_dram_bytes) X(countde_dram_bytes) X(counte_ddram_bytes) X(counte_dram_bytes) \
+  X(countedDramBytes) X(counted_dam_bytes) X(counted_darm_bytes) X(counted_ddram_bytes) \
+  X(counted_dra_bytes) X(counted_dra_mbytes) X(counted_draam_bytes) X(counted_dram_bates) \
+  X(counted_dram_bbytes) X(counted_dram_betes) X(counted_dram_bites) X(counted_dram_botes) \
+  X(counted_dram_btes) X(counted_dram_btyes) X(counted_dram_butes) X(counted_dram_byes) \
+  X(counted_dram_byets) X(counted_dram_bytas) X(counted_dram_bytec) X(counted_dram_bytees) \
+  X(counted_dram_bytess) X(counted_dram_bytez) X(counted_dram_bytis) X(counted_dram_bytos) \
+  X(counted_dram_byts) X(counted_dram_bytse) X(counted_dram_byttes) X(counted_dram_bytus) \
+  X(counted_dram_bytys) X(counted_dram_byytes) X(counted_dram_ybtes) X(counted_dram_ytes) \
+  X(counted_dramb_ytes) X(counted_drambytes) X(counted_dramm_bytes) X(counted_dran_bytes) \
+  X(counted_drem_bytes) X(counted_drim_bytes) X(counted_drm_bytes) X(counted_drma_bytes) \
+  X(counted_drom_bytes) X(counted_drram_bytes) X(counted_drum_bytes) X(counted_drym_bytes) \
+  X(counted_ram_bytes) X(counted_rdam_bytes) X(countedd_dram_bytes) X(countedd_ram_bytes) \
+  X(counteddram_bytes) X(counteddrambytes) X(counteed_dram_bytes) X(countid_dram_bytes) \
+  X(countod_dram_bytes) X(countted_dram_bytes) X(countud_dram_bytes) X(countyd_dram_bytes) \
+  X(couted_dram_bytes) X(coutned_dram_bytes) X(couunted_dram_bytes) X(coynted_dram_bytes) \
+  X(cunted_dram_bytes) X(cuonted_dram_bytes) X(cuunted_dram_bytes) X(cyunted_dram_bytes) \
+  X(kCountedDramBytes) X(kounted_dram_bytes) X(ocunted_dram_bytes) X(ounted_dram_bytes) \
+  X(sounted_dram_bytes) X(zounted_dram_bytes)
+#define FUSILE_ALIASES_OF_counted_dram_bytes(X) X(counted_bytes) X(counted_dram_byte)
+#define FUSILE_NAME_share(X) X(share)
+#define FUSILE_SLIPS_OF_share(X) X(chare) X(hare) X(hsare) X(kShare) X(sahre) X(sare) X(shaare) \
+  X(shae) X(shaer) X(shar) X(shara) X(sharee) X(shari) X(sharo) X(sharre) X(sharu) X(shary) \
+  X(shere) X(shhare) X(shire) X(shore) X(shrae) X(shre) X(shure) X(shyre) X(sshare) X(zhare)
+#define FUSILE_ALIASES_OF_share(X)

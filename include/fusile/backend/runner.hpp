@@ -1,0 +1,169 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fusile/backend/cpu/thread_pool.hpp"
+#include "fusile/backend/cpu/weight_store.hpp"
+#include "fusile/graph/bind.hpp"
+#include "fusile/program/program.hpp"
+#include "fusile/support/members.hpp"
+
+namespace fusile {
+
+/// How a program is to be run. A runner reads those that mean something to it.
+struct RunOptions {
+  int threads = 0;                            ///< At most. 0 means the cores that were planned for.
+  std::shared_ptr<cpu::ThreadPool> pool;      ///< Used in place of `threads`.
+  std::string instruction_set;                ///< One of the runner's; by default the best.
+  std::shared_ptr<cpu::WeightStore> weights;  ///< To share prepared weights with other runners.
+  bool profile = false;                       ///< Whether to time each task.
+};
+
+/// What runs a program's tasks. It is made from the program, with or without `RunOptions`, and
+/// prepares the weights then. It may also have any other member of `AnyRunner`, and the static
+/// `share` and `instruction_sets` of `RunnerInfo`.
+template <class R>
+concept Runner = (std::constructible_from<R, const Program&, const RunOptions&> ||
+                  std::constructible_from<R, const Program&>) &&
+                 requires(R& runner, NamedTensors inputs) {
+                   { runner.run(inputs) } -> std::convertible_to<std::vector<NamedTensor>>;
+                 };
+
+/// A `Runner`, erased.
+class AnyRunner {
+ public:
+  explicit AnyRunner(Program program) : program_(std::move(program)) {}
+  AnyRunner(const AnyRunner&) = delete;
+  AnyRunner& operator=(const AnyRunner&) = delete;
+  virtual ~AnyRunner() = default;
+
+  [[nodiscard]] const Program& program() const { return program_; }
+
+  /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last run.
+  virtual std::vector<NamedTensor> run(NamedTensors inputs) = 0;
+  /// On dense row-major buffers, in the order of the ports. By default it copies what `run` gives.
+  virtual void run_into(std::span<const void* const> inputs, std::span<void* const> outputs);
+
+  /// How long each task took in the last run, if `RunOptions::profile` asked.
+  [[nodiscard]] virtual std::span<const double> task_seconds() const { return {}; }
+  /// The weights as the tasks read them, which the cache keeps and gives back in a `WeightStore`.
+  [[nodiscard]] virtual std::vector<cpu::PreparedWeight> prepared_weights() const { return {}; }
+  [[nodiscard]] virtual std::string_view instruction_set() const { return {}; }
+  /// The bytes that the last run moved on or off the chip.
+  [[nodiscard]] virtual std::optional<Bytes> counted_dram_bytes() const { return std::nullopt; }
+
+ private:
+  Program program_;
+};
+
+/// A type of `Runner` as a value, which a chip's traits name.
+struct RunnerInfo {
+  std::unique_ptr<AnyRunner> (*make)(const Program&, const RunOptions&) = nullptr;
+  /// Fills in what several runners for the target should have in common, such as threads.
+  void (*share)(const Target&, RunOptions&) = [](const Target&, RunOptions&) {};
+  /// The variants of its code that this machine can run, the best first.
+  std::vector<std::string_view> (*instruction_sets)() = [] {
+    return std::vector<std::string_view>();
+  };
+  bool times_tasks = false;
+  bool prepares_weights = false;
+};
+
+namespace detail {
+
+namespace runner_members {
+#define FUSILE_DECLARE(member) \
+  FUSILE_OPTIONAL_MEMBER(member, "a function of the type that runner.hpp gives")
+FUSILE_DECLARE(run_into);
+FUSILE_DECLARE(task_seconds);
+FUSILE_DECLARE(prepared_weights);
+FUSILE_DECLARE(counted_dram_bytes);
+FUSILE_DECLARE(share);
+#undef FUSILE_DECLARE
+}  // namespace runner_members
+
+template <Runner R>
+class ErasedRunner final : public AnyRunner {
+ public:
+  ErasedRunner(const Program& program, const RunOptions& options)
+      : AnyRunner(program), runner_(made(program, options)) {}
+
+  [[nodiscard]] const R& get() const { return runner_; }
+
+  std::vector<NamedTensor> run(NamedTensors inputs) override { return runner_.run(inputs); }
+
+  void run_into(std::span<const void* const> inputs, std::span<void* const> outputs) override {
+    if constexpr (runner_members::run_into_check::of<R, requires {
+                    runner_.run_into(inputs, outputs);
+                  }>()) {
+      runner_.run_into(inputs, outputs);
+    } else {
+      AnyRunner::run_into(inputs, outputs);
+    }
+  }
+
+  [[nodiscard]] std::span<const double> task_seconds() const override {
+    if constexpr (times_tasks) return runner_.task_seconds();
+    return {};
+  }
+  [[nodiscard]] std::vector<cpu::PreparedWeight> prepared_weights() const override {
+    if constexpr (prepares_weights) return runner_.prepared_weights();
+    return {};
+  }
+  [[nodiscard]] std::string_view instruction_set() const override {
+    if constexpr (requires { runner_.instruction_set(); }) return runner_.instruction_set();
+    return {};
+  }
+  [[nodiscard]] std::optional<Bytes> counted_dram_bytes() const override {
+    if constexpr (counts) return runner_.counted_dram_bytes();
+    return std::nullopt;
+  }
+
+  static consteval RunnerInfo info() {
+    RunnerInfo info{.times_tasks = times_tasks, .prepares_weights = prepares_weights};
+    info.make = [](const Program& program,
+                   const RunOptions& options) -> std::unique_ptr<AnyRunner> {
+      return std::make_unique<ErasedRunner>(program, options);
+    };
+    if constexpr (runner_members::share_check::of<R, FUSILE_IS_READABLE(R, share, info.share)>())
+      info.share = R::share;
+    if constexpr (FUSILE_IS_READABLE(R, instruction_sets, info.instruction_sets))
+      info.instruction_sets = R::instruction_sets;
+    return info;
+  }
+
+ private:
+#define FUSILE_HAS(member) \
+  runner_members::member##_check::of<R, (requires(const R& runner) { runner.member(); })>()
+  static constexpr bool times_tasks = FUSILE_HAS(task_seconds);
+  static constexpr bool prepares_weights = FUSILE_HAS(prepared_weights);
+  static constexpr bool counts = FUSILE_HAS(counted_dram_bytes);
+#undef FUSILE_HAS
+
+  static R made(const Program& program, [[maybe_unused]] const RunOptions& options) {
+    if constexpr (std::constructible_from<R, const Program&, const RunOptions&>) {
+      return R(program, options);
+    } else {
+      return R(program);
+    }
+  }
+
+  R runner_;
+};
+
+template <Runner R>
+inline constexpr RunnerInfo runner_info = ErasedRunner<R>::info();
+
+}  // namespace detail
+
+/// For a chip's traits: `static constexpr auto runner = runner_of<MyRunner>;`
+template <Runner R>
+inline constexpr const RunnerInfo* runner_of = &detail::runner_info<R>;
+
+}  // namespace fusile

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "fusile/program/flow.hpp"
+
+// A graph is first cut at all that cannot lie inside a region.
+namespace fusile::detail {
+
+/// What was cut out. Its results are inputs of the graph that is left.
+struct FlowCut {
+  Flow::Statement::Kind kind = Flow::Statement::Kind::run;
+  std::string name;
+  std::vector<std::shared_ptr<const Graph>> graphs;
+  bool on_host = false;
+  bool is_nested = false;  ///< Its graphs are bodies, which may have cuts of their own.
+  std::size_t carried = 0;
+  std::vector<ValueId> operands;
+  std::vector<ValueId> results;
+  std::size_t nodes_before = 0;  ///< The nodes with lower ids were added before it.
+};
+
+/// The nodes that let a decoder's cache grow in place.
+struct Growth {
+  static constexpr std::size_t axis = 2;
+
+  std::unordered_set<NodeId> appends;
+  std::unordered_set<NodeId> attentions;
+  std::unordered_set<std::string> symbols;  ///< Those that change with each token.
+};
+
+struct CutGraph {
+  /// Its nodes' ids are in order. Its inputs are the source's, and then the results of the cuts, in
+  /// which each size that the data decides is a plain symbol.
+  Graph graph;
+  std::vector<FlowCut> cuts;
+};
+
+[[nodiscard]] CutGraph cut_graph(const Graph& source, const Growth& growth);
+
+/// Gives a symbol of its own, the same for the same expression, to each extent that it is asked to.
+class FreshSymbols {
+ public:
+  /// None of its symbols will be one of the graph's inputs.
+  explicit FreshSymbols(const Graph& beside);
+  FreshSymbols() = default;
+
+  [[nodiscard]] Dim next();
+  /// For the extents that only the data decides, or with `all` for each that is no number.
+  [[nodiscard]] TensorType renamed(TensorType type, bool all = false);
+
+ private:
+  std::unordered_set<std::string> taken_;
+  std::unordered_map<std::string, Dim> given_;
+  std::size_t count_ = 0;
+};
+
+/// By value, whether it follows from constants and shapes alone.
+[[nodiscard]] inline std::vector<bool> follows_from_shapes(const Graph& graph) {
+  return known_ahead(graph, [](const TensorType& /*input*/) { return false; });
+}
+
+/// Whether the node makes a size that no binding of symbols will tell, given the `known` values.
+[[nodiscard]] bool gives_size(const Graph& graph, NodeId node, const std::vector<bool>& known);
+
+}  // namespace fusile::detail

@@ -1,0 +1,243 @@
+#include "regions.hpp"
+
+#include <algorithm>
+#include <map>
+#include <range/v3/algorithm/all_of.hpp>
+#include <range/v3/algorithm/any_of.hpp>
+#include <set>
+#include <utility>
+
+namespace fusile::detail {
+namespace {
+
+/// A flow goes in rounds of these, and a phase counts them from the start.
+enum class Side : std::uint8_t { host, device, cuts };
+constexpr std::size_t side_count = 3;
+
+std::size_t next_phase(std::size_t earliest, Side side) {
+  return earliest +
+         ((static_cast<std::size_t>(side) + side_count - (earliest % side_count)) % side_count);
+}
+
+class RegionOrder {
+ public:
+  RegionOrder(const CutGraph& parts, const std::unordered_set<std::string>& growing)
+      : graph_(parts.graph),
+        cuts_(parts.cuts),
+        growing_(growing),
+        ready_(graph_.value_limit()),
+        on_host_(graph_.node_limit()),
+        repeated_(graph_.node_limit()) {
+    for (const ValueId input : graph_.inputs()) {
+      for (const Dim& dim : graph_.type(input).shape) {
+        if (const auto symbol = dim.symbol_name()) witnesses_.emplace(*symbol, input);
+      }
+    }
+  }
+
+  std::optional<std::vector<FlowCut>> order() && {
+    const std::vector<bool> known = follows_from_shapes(graph_);
+    auto cut = cuts_.begin();
+    for (const NodeId node : graph_.sorted_nodes()) {
+      for (; cut != cuts_.end() && cut->nodes_before <= index_of(node); ++cut) place(*cut);
+      place(node, known);
+      const OpClass op_class = graph_.op(node).op_class;
+      if (on_host_[index_of(node)] &&
+          (op_class == OpClass::contraction || op_class == OpClass::attention))
+        return std::nullopt;
+    }
+    for (; cut != cuts_.end(); ++cut) place(*cut);
+    for (std::size_t index = 0; index < graph_.output_count(); ++index) want(graph_.output(index));
+
+    // Backwards, since what a region takes is wanted of earlier ones.
+    while (!wanted_.empty()) {
+      const auto last = wanted_.extract(std::prev(wanted_.end()));
+      FlowCut made = region(last.key(), last.mapped());
+      for (const ValueId operand : made.operands) want(operand);
+      phases_[last.key()].push_back(std::move(made));
+    }
+    std::vector<FlowCut> all;
+    for (auto& [phase, cuts] : phases_)
+      std::move(cuts.begin(), cuts.end(), std::back_inserter(all));
+    return all;
+  }
+
+ private:
+  [[nodiscard]] bool is_on_host(ValueId value) const {
+    const NodeId node = graph_.producer(value);
+    return node != NodeId::none && on_host_[index_of(node)];
+  }
+
+  [[nodiscard]] bool grows(std::span<const Dim> dims) const {
+    return ranges::any_of(dims, [&](const Dim& dim) {
+      return ranges::any_of(dim.symbols(),
+                            [&](const std::string& symbol) { return growing_.contains(symbol); });
+    });
+  }
+
+  /// Whether its shape, or as a list of sizes its value, changes with each token.
+  [[nodiscard]] bool grows(ValueId value) const {
+    if (value == ValueId::none || growing_.empty()) return false;
+    const Shape& shape = graph_.type(value).shape;
+    return grows({shape.data(), shape.size()}) ||
+           (graph_.dims(value) != nullptr && grows(*graph_.dims(value))) ||
+           (is_on_host(value) && ranges::any_of(shape, &Dim::is_data_dependent));
+  }
+
+  /// The first phase in which a node may read it.
+  [[nodiscard]] std::size_t ready(ValueId value) const {
+    if (value == ValueId::none) return 0;
+    std::size_t phase = ready_[index_of(value)];
+    if (const Dims* dims = graph_.dims(value)) {
+      for (const Dim& dim : *dims) {
+        for (const std::string& symbol : dim.symbols())
+          phase = std::max(phase, ready(witness(symbol)));
+      }
+    }
+    return phase;
+  }
+
+  /// The phase that makes it, if it is wanted as a tensor.
+  [[nodiscard]] std::size_t made(ValueId value) const {
+    if (graph_.is_input(value)) return ready(value);
+    const bool by_host = graph_.producer(value) == NodeId::none || is_on_host(value);
+    return next_phase(ready(value), by_host ? Side::host : Side::device);
+  }
+
+  /// A value that has the symbol as one of its extents.
+  [[nodiscard]] ValueId witness(const std::string& symbol) const {
+    const auto found = witnesses_.find(symbol);
+    if (found == witnesses_.end())
+      fail(ErrorKind::unsupported, "no input has the dimension ", printable(symbol), " by itself");
+    return found->second;
+  }
+
+  void want(ValueId value) {
+    if (!graph_.is_input(value)) wanted_[made(value)].insert(value);
+  }
+
+  void place(const FlowCut& cut) {
+    std::size_t phase = 0;
+    for (const ValueId operand : cut.operands) {
+      want(operand);
+      phase = std::max(phase, made(operand));
+    }
+    phase = next_phase(phase, Side::cuts);
+    for (const ValueId result : cut.results) ready_[index_of(result)] = phase;
+    phases_[phase].push_back(cut);
+  }
+
+  void place(NodeId node, const std::vector<bool>& known) {
+    const auto operands = graph_.operands(node);
+    bool is_open = false;
+    for (std::size_t index = 0; index < graph_.result_count(node); ++index) {
+      is_open = is_open || ranges::any_of(graph_.type(graph_.result(node, index)).shape,
+                                          &Dim::is_data_dependent);
+    }
+    const bool on_host = ranges::any_of(operands, [&](ValueId operand) {
+      return grows(operand) || (is_open && operand != ValueId::none && is_on_host(operand));
+    });
+    // Each region has its own copy of shape arithmetic, which must fold there, and of what unpacks
+    // weights, which should fuse with its reader.
+    const bool unpacks = !operands.empty() && graph_.op(node).index_map != nullptr &&
+                         ranges::all_of(operands, [&](ValueId operand) {
+                           return operand == ValueId::none || graph_.is_constant(operand) ||
+                                  is_repeated(graph_.producer(operand));
+                         });
+    const bool repeated = !on_host && (known[index_of(graph_.result(node))] || unpacks);
+    on_host_[index_of(node)] = on_host;
+    repeated_[index_of(node)] = repeated;
+    std::size_t phase = 0;
+    for (const ValueId operand : operands) phase = std::max(phase, ready(operand));
+    if (!repeated) phase = next_phase(phase, on_host ? Side::host : Side::device);
+    for (std::size_t index = 0; index < graph_.result_count(node); ++index)
+      ready_[index_of(graph_.result(node, index))] = phase;
+  }
+
+  [[nodiscard]] bool is_repeated(NodeId node) const {
+    return node != NodeId::none && repeated_[index_of(node)];
+  }
+
+  /// The nodes that `phase` runs to make the values.
+  [[nodiscard]] std::set<NodeId> members(std::size_t phase, const std::set<ValueId>& values) const {
+    std::set<NodeId> nodes;
+    for (std::vector<ValueId> open(values.begin(), values.end()); !open.empty();) {
+      const ValueId value = open.back();
+      open.pop_back();
+      const NodeId node = value == ValueId::none ? NodeId::none : graph_.producer(value);
+      if (node == NodeId::none || !(is_repeated(node) || made(value) == phase) ||
+          !nodes.insert(node).second)
+        continue;
+      open.insert(open.end(), graph_.operands(node).begin(), graph_.operands(node).end());
+    }
+    return nodes;
+  }
+
+  [[nodiscard]] FlowCut region(std::size_t phase, const std::set<ValueId>& results) const {
+    FlowCut cut{.name = "constants", .on_host = next_phase(phase, Side::host) == phase};
+    Graph graph;
+    FreshSymbols fresh(graph_);
+    std::unordered_map<ValueId, ValueId> copies{{ValueId::none, ValueId::none}};
+    std::set<std::string> mentioned;
+    std::set<std::string> told;
+    const auto name_of = [&](ValueId value) {
+      return join_text(graph_.is_input(value) ? graph_.name(value) : "", '#', index_of(value));
+    };
+    const auto mention = [&](const auto& dims) {
+      for (const Dim& dim : dims) {
+        for (std::string& symbol : dim.symbols()) mentioned.insert(std::move(symbol));
+      }
+    };
+    const auto copy = [&](ValueId value) {
+      const auto [place, is_new] = copies.try_emplace(value);
+      if (!is_new) return place->second;
+      if (graph_.is_constant(value))
+        return place->second = graph.add_constant(*graph_.constant(value));
+      if (const Dims* dims = graph_.dims(value)) {
+        mention(*dims);
+        return place->second = graph.add_dims(graph_.type(value), *dims);
+      }
+      const TensorType type = fresh.renamed(graph_.type(value));
+      mention(type.shape);
+      for (const Dim& dim : type.shape) told.emplace(dim.symbol_name().value_or(""));
+      cut.operands.push_back(value);
+      return place->second = graph.add_input(name_of(value), type);
+    };
+    for (const NodeId node : members(phase, results)) {
+      std::vector<ValueId> operands;
+      for (const ValueId operand : graph_.operands(node)) operands.push_back(copy(operand));
+      const NodeId added = graph.add_node(graph_.op(node), operands, graph_.attributes(node),
+                                          graph_.result_count(node), graph_.name(node));
+      for (std::size_t index = 0; index < graph_.result_count(node); ++index)
+        copies[graph_.result(node, index)] = graph.result(added, index);
+      cut.name = graph_.label(node);
+    }
+    for (const ValueId result : results)
+      graph.add_output(name_of(result), copy(cut.results.emplace_back(result)));
+    // A region learns each size from the shape of an input, if need be of one that it never reads.
+    for (const std::string& symbol : std::set(mentioned)) {
+      if (!told.contains(symbol)) copy(witness(symbol));
+    }
+    cut.graphs = {std::make_shared<const Graph>(std::move(graph))};
+    return cut;
+  }
+
+  const Graph& graph_;
+  const std::vector<FlowCut>& cuts_;
+  const std::unordered_set<std::string>& growing_;
+  std::unordered_map<std::string, ValueId> witnesses_;
+  std::vector<std::size_t> ready_;  ///< By value.
+  std::vector<bool> on_host_;       ///< By node,
+  std::vector<bool> repeated_;      ///< and whether each region that needs it has a copy.
+  std::map<std::size_t, std::set<ValueId>> wanted_;
+  std::map<std::size_t, std::vector<FlowCut>> phases_;
+};
+
+}  // namespace
+
+std::optional<std::vector<FlowCut>> order_regions(const CutGraph& parts,
+                                                  const std::unordered_set<std::string>& growing) {
+  return RegionOrder(parts, growing).order();
+}
+
+}  // namespace fusile::detail

@@ -1,0 +1,93 @@
+// That statements and regions fit together. Each region checks its operands' types when it runs.
+#include <unordered_map>
+
+#include "check.hpp"
+#include "fusile/program/flow.hpp"
+
+namespace fusile::detail {
+namespace {
+
+void check_flow_ports(const Program& program) {
+  const Flow& flow = *program.flow();
+  insist(program.parts().tasks.empty() && program.weights().empty(),
+         "it has tasks or weights outside its regions");
+  insist(flow.input_types.size() == program.inputs().size() &&
+             flow.output_types.size() == program.outputs().size() &&
+             flow.outputs.size() == program.outputs().size(),
+         "its flow does not suit its inputs and outputs");
+  for (const auto ports : {program.inputs(), program.outputs()}) {
+    for (const Port& port : ports) {
+      Extents least = port.extents;
+      for (std::int64_t& extent : least) extent = extent == -1 ? 0 : extent;
+      check_tensor(port.dtype, least);
+    }
+  }
+  for (const FixedInput& fixed : program.fixed_inputs())
+    check_tensor(fixed.tensor.dtype(), fixed.tensor.extents());
+  for (const DimRange& range : flow.ranges)
+    insist(range.least >= 0 && range.least <= range.most, "a range is empty");
+}
+
+void check_region(const Flow::Region& region, const Target& target) {
+  const bool is_planned = region.kind == Flow::Region::Kind::planned;
+  insist(is_planned ? region.program.has_value() : region.graph != nullptr, "a region is empty");
+  if (!region.program) return;
+  insist(region.program->target().name == target.name, "a region is for another target");
+  check_program(*region.program);
+}
+
+void check_statement(const Flow::Statement& statement, const Flow& flow) {
+  using Kind = Flow::Statement::Kind;
+  const std::size_t taken = statement.operands.size();
+  insist(statement.regions.size() == (statement.kind == Kind::branch   ? 2
+                                      : statement.kind == Kind::append ? 0
+                                                                       : 1),
+         "it has the wrong number of regions");
+  insist(statement.kind != Kind::append || (taken == 2 && statement.result_count == 1),
+         "it appends other than one value to one variable");
+  for (const std::size_t region : statement.regions) {
+    insist(region < flow.regions.size(), "there is no region ", region);
+    const auto [inputs, outputs] = port_types(flow.regions[region]);
+    const std::size_t conditions = statement.kind == Kind::loop ? 1 : 0;
+    insist(taken == inputs.size() + (statement.kind == Kind::branch ? 1 : 0) &&
+               outputs.size() >= conditions &&
+               statement.result_count <= outputs.size() - conditions,
+           "region ", region, " does not suit its operands and results");
+    insist(statement.kind != Kind::loop ||
+               (taken >= 2 && statement.carried <= taken - 2 && statement.carried < outputs.size()),
+           "it cannot carry ", statement.carried, " values");
+  }
+}
+
+}  // namespace
+
+void check_flow(const Program& program) {
+  const Flow& flow = *program.flow();
+  check_flow_ports(program);
+  for (const Flow::Region& region : flow.regions) check_region(region, program.target());
+  std::unordered_map<std::size_t, bool> grows;
+  for (const auto& [input, next, axis] : flow.variables) {
+    insist(input < flow.input_types.size() && grows.emplace(input, axis.has_value()).second &&
+               (!axis || *axis < flow.input_types[input].rank()),
+           "input ", input, " cannot be that variable");
+  }
+  std::size_t values = program.inputs().size();
+  const auto check_value = [&](std::size_t value) {
+    insist(value < values, "there is no value ", value);
+  };
+  for (const Flow::Statement& statement : flow.statements) {
+    blaming([&] { return printable(statement.name); },
+            [&] {
+              check_statement(statement, flow);
+              for (const std::size_t operand : statement.operands) check_value(operand);
+              insist(statement.kind != Flow::Statement::Kind::append ||
+                         grows[statement.operands.front()],
+                     "it appends to what does not grow");
+            });
+    values += statement.result_count;
+  }
+  for (const std::size_t output : flow.outputs) check_value(output);
+  for (const Flow::Variable& variable : flow.variables) check_value(variable.next);
+}
+
+}  // namespace fusile::detail
