@@ -285,15 +285,15 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
               [](Arguments& a, const Word& w) { a.output = w.text; })
       .flag("--listing", &Arguments::listing, "Print each task and its tile program too")
       .compiling();
-  verb("explain", "Say where a pattern applied, and why it missed elsewhere")
+  verb("explain", "Say where a pattern applied or missed, or why the plan is as it is")
       .model()
-      .required("PATTERN", "", "One that `fusile patterns` lists",
-                [](Arguments& a, const Word& w) { a.pattern = w.text; })
+      .option("PATTERN", "", "One that `fusile patterns` lists; without one, the whole plan",
+              [](Arguments& a, const Word& w) { a.pattern = w.text; })
       .option("--node", "NAME", "Speak only of this node",
               [](Arguments& a, const Word& w) { a.node = w.text; })
       .inputs()
       .planning({"fusion", "l2", "training", "disabled", "fusion_switch_file", "cores", "ub_size",
-                 "l2_size"})
+                 "objective", "precision", "l2_size"})
       .threads();
   verb("report", "Write a page that shows the plan, its graphs for Graphviz, or its timeline")
       .model("An ONNX file; for --trace alone, a program will do")

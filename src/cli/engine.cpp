@@ -12,8 +12,8 @@ namespace fusile::cli {
 namespace {
 
 /// Only inputs that override an initializer are settled once and for all shapes.
-detail::Compilation compilation_for_ranges(const Settings& settings, const LoadedModel& model) {
-  detail::Compilation chosen = settings.compilation();
+Compilation compilation_for_ranges(const Settings& settings, const LoadedModel& model) {
+  Compilation chosen = settings.compilation();
   CompileOptions& options = chosen.options;
   if (settings.backends.contains(chosen.target.name))
     detail::fail(ErrorKind::bad_argument, "a plug-in's backend takes one shape, and no --range");

@@ -4,9 +4,10 @@
 #include <set>
 
 #include "../compile/misses.hpp"
-#include "../compile/stages.hpp"
+#include "../compile/pipeline.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/compile/detail/spelling.hpp"
+#include "fusile/compile/explain.hpp"
 #include "fusile/compile/generic.hpp"
 #include "fusile/rules/rewrite.hpp"
 #include "inputs.hpp"
@@ -25,12 +26,12 @@ struct Story {
   std::vector<std::vector<std::string>> applied;
   /// Why a node that matches may still be left out.
   std::string_view refusal;
-  std::vector<detail::RefusedScope> refused_scopes;
+  std::vector<RefusedScope> refused_scopes;
   /// The shapes that were made up, for inputs that had none.
   std::vector<std::string> assumed;
 };
 
-Story story_of_rule(const detail::Compilation& chosen, const Graph& graph,
+Story story_of_rule(const Compilation& chosen, const Graph& graph,
                     const pattern::PatternInfo& rule) {
   const Patterns& patterns = chosen.patterns;
   Story story{.refusal = "the rule matches, but is turned off"};
@@ -49,53 +50,91 @@ Story story_of_rule(const detail::Compilation& chosen, const Graph& graph,
   return story;
 }
 
-Story story_of_plan(detail::Compilation chosen, const LoadedModel& model,
+/// The model at its own sizes, or else at usual ones.
+struct SizedModel {
+  SizedModel(const LoadedModel& model, Compilation& chosen) {
+    std::optional<Graph> sized = detail::at_usual_sizes(model.graph);
+    if (!sized) require_static_shapes(model.graph);
+    graph = std::move(sized).value_or(model.graph);
+    for (const ValueId input : graph.inputs()) {
+      if (!is_static(model.graph.type(input).shape))
+        assumed.push_back(join_text(graph.name(input), " as ", graph.type(input).shape));
+    }
+    // The graph's symbols are bound already.
+    chosen.options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
+  }
+
+  Graph graph;
+  std::vector<std::string> assumed;  ///< The shapes that were made up.
+};
+
+Story story_of_plan(Compilation chosen, const LoadedModel& model,
                     const pattern::PatternInfo& info) {
-  const Patterns& patterns = chosen.patterns;
-  const std::optional<Graph> sized = detail::at_usual_sizes(model.graph);
-  if (!sized) require_static_shapes(model.graph);
-  const Graph& graph = sized ? *sized : model.graph;
-  Story story{optimize(graph, patterns, {chosen.options.disabled}).graph};
-  for (const ValueId input : graph.inputs()) {
-    if (is_static(model.graph.type(input).shape)) continue;
-    story.assumed.push_back(join_text(graph.name(input), " as ", graph.type(input).shape));
-  }
-  if (info.kind == pattern::PatternKind::legal_rule) {
-    story.refusal = "the rule matches, but is turned off";
-    story.graph =
-        detail::legalize_stage(detail::precision_stage(std::move(story.graph), chosen, {}), chosen,
-                               nullptr, [&](std::string_view name, std::string_view root) {
-                                 if (name == info.name)
-                                   story.applied.insert(story.applied.begin(), {std::string(root)});
-                               });
-    return story;
-  }
-  story.graph = detail::planned_for(std::move(story.graph), chosen.target);
+  const SizedModel sized(model, chosen);
+  Story story{.assumed = sized.assumed};
+  chosen.options.passes.on_rule = [&](std::string_view name, std::string_view root) {
+    if (name == info.name) story.applied.insert(story.applied.begin(), {std::string(root)});
+  };
+  const Grouping grouping =
+      stage::group(stage::legalize(stage::rewrite(sized.graph, chosen), chosen), chosen);
+  story.graph = grouping.draft->graph;
+  story.refusal = "the rule matches, but is turned off";
   if (info.kind == pattern::PatternKind::scope) {
     story.refusal = "it matches, but another scope took the nodes, or they are not on the cores";
-    story.refused_scopes = detail::refused_scopes(story.graph, chosen);
-    for (const FusedScope& scope : find_scopes(story.graph, patterns, chosen.target)) {
+    story.refused_scopes = grouping.refused;
+    for (const FusedScope& scope : grouping.scopes) {
       if (scope.pattern != info.name) continue;
       std::vector<std::string>& names = story.applied.emplace_back();
       for (const NodeId node : scope.nodes) names.push_back(story.graph.label(node));
     }
-    return story;
-  }
-  story.refusal = "it could be sliced, but at these sizes that saves no traffic";
-  // The graph's symbols are bound already.
-  chosen.options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
-  const Program program = detail::plan(graph, chosen);
-  for (const PatternCount& count : program.summary().patterns) {
-    if (count.name != info.name || count.applied == 0) continue;
-    for (const Program& region : regions_of(program)) {
-      for (const Task& task : region.tasks()) {
-        if (task.slices == 1 || task.slice != 0) continue;
-        std::vector<std::string>& names = story.applied.emplace_back(1, task.name);
-        std::remove_copy(task.origins.begin(), task.origins.end(), back_inserter(names), task.name);
-      }
+  } else if (info.kind == pattern::PatternKind::stride) {
+    story.refusal = "it could be sliced, but at these sizes that saves no traffic";
+    const Program program =
+        stage::place(stage::tile(stage::order(grouping, chosen), chosen), chosen);
+    const auto count =
+        std::ranges::find(program.summary().patterns, info.name, &PatternCount::name);
+    if (count == program.summary().patterns.end() || count->applied == 0) return story;
+    for (const Task& task : program.tasks()) {
+      if (task.slices == 1 || task.slice != 0) continue;
+      std::vector<std::string>& names = story.applied.emplace_back(1, task.name);
+      std::remove_copy(task.origins.begin(), task.origins.end(), back_inserter(names), task.name);
     }
   }
   return story;
+}
+
+Exit explain_whole_plan(const Arguments& arguments, const Settings& settings) {
+  Compilation chosen = settings.compilation();
+  const SizedModel sized(load_model(arguments, settings), chosen);
+  PlanExplanation why = explain_plan(sized.graph, chosen);
+  if (arguments.node) {
+    std::erase_if(why.refusals,
+                  [&](const auto& refusal) { return refusal.node != arguments.node; });
+    std::erase_if(why.kernels, [&](const auto& kernel) { return kernel.task != arguments.node; });
+    if (why.refusals.empty() && why.kernels.empty())
+      detail::fail(ErrorKind::bad_argument, "no kernel on the cores is named ", *arguments.node);
+  }
+  if (!arguments.json) {
+    if (!sized.assumed.empty())
+      print("taking ", with_commas(sized.assumed), "; --dim changes that");
+    for (const auto& [pattern, node, reason] : why.refusals)
+      print(pattern, " is refused at ", node, ": ", reason);
+    for (const auto& [task, bound, tiles] : why.kernels) {
+      print(task, " is bound by ", bound);
+      print("  ", tiles);
+    }
+    return Exit::done;
+  }
+  Json::Array refusals;
+  Json::Array kernels;
+  for (const auto& [pattern, node, reason] : why.refusals)
+    refusals.emplace_back(Json::Object{{"pattern", pattern}, {"node", node}, {"reason", reason}});
+  for (const auto& [task, bound, tiles] : why.kernels)
+    kernels.emplace_back(Json::Object{{"task", task}, {"bound", bound}, {"tiles", tiles}});
+  print(to_text(Json::Object{{"assumed", Json::list_of(sized.assumed)},
+                             {"refusals", std::move(refusals)},
+                             {"kernels", std::move(kernels)}}));
+  return Exit::done;
 }
 
 /// The node of that name, or else the last that stands for it.
@@ -131,7 +170,7 @@ Table narrow_to_node(Story& story, const Patterns& patterns, std::string_view pa
   if (node == NodeId::none) return {{name, "it was folded or dropped before the pattern's turn"}};
   auto found = pattern::explain(story.graph, patterns, pattern, node);
   if (found.matched) found.reason = story.refusal;
-  for (const detail::RefusedScope& scope : story.refused_scopes) {
+  for (const RefusedScope& scope : story.refused_scopes) {
     if (scope.pattern == pattern && scope.anchor == node) found = detail::miss_of(scope);
   }
   return {{name, join_text(heir == name ? "" : join_text("it became part of ", heir, "; "),
@@ -170,8 +209,9 @@ void print_story(const pattern::PatternInfo& info, const Story& story, Table mis
 
 Exit explain_verb(const Arguments& arguments) {
   const Settings settings(arguments);
+  if (arguments.pattern.empty()) return explain_whole_plan(arguments, settings);
   // Rules are the same on every target, so they are explained on `reference` too.
-  const detail::Compilation& chosen = settings.nearest_compilation();
+  const Compilation& chosen = settings.nearest_compilation();
   const Patterns& patterns = chosen.patterns;
   const pattern::PatternInfo* info = patterns.find(arguments.pattern);
   if (info == nullptr) {

@@ -108,7 +108,7 @@ std::size_t attentions_in(const Optimized& rewritten) {
 /// ONNX says that axes of one name are equal, but runtimes accept models that break the promise. So
 /// it is relied on only where an attention needs it, and only for axes that meet.
 Optimized rewrite_model(const Arguments& arguments, const Settings& settings) {
-  const detail::Compilation& chosen = settings.compilation();
+  const Compilation& chosen = settings.compilation();
   const onnx::Model model = open_model(arguments.model, settings.ops);
   const Bindings bindings = read_bindings(arguments, model);
   const auto rewrite_with = [&](const EqualAxes& equal) {
@@ -126,7 +126,7 @@ Optimized rewrite_model(const Arguments& arguments, const Settings& settings) {
 
 Exit fuse_verb(const Arguments& arguments) {
   const Settings settings(arguments);
-  const detail::Compilation& chosen = settings.compilation();
+  const Compilation& chosen = settings.compilation();
   show_progress("fusing");
   const Optimized rewritten = rewrite_model(arguments, settings);
   std::vector<onnx::NodeGroup> groups;

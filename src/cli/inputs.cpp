@@ -197,8 +197,8 @@ LoadedModel load_model(const Arguments& arguments, const Settings& settings) {
   return {std::move(graph), std::move(bindings), opened + importing.milliseconds()};
 }
 
-detail::Compilation compilation_for(const Settings& settings, const LoadedModel& model) {
-  detail::Compilation chosen = settings.compilation();
+Compilation compilation_for(const Settings& settings, const LoadedModel& model) {
+  Compilation chosen = settings.compilation();
   chosen.options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
   return chosen;
 }

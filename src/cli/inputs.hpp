@@ -37,7 +37,7 @@ struct LoadedModel {
 LoadedModel load_model(const Arguments& arguments, const Settings& settings);
 
 /// The settings' own, with the model's shapes and inputs. Its symbols are bound already.
-detail::Compilation compilation_for(const Settings& settings, const LoadedModel& model);
+Compilation compilation_for(const Settings& settings, const LoadedModel& model);
 
 /// For a page about the model in that file.
 std::string title_of(const std::filesystem::path& model);

@@ -99,14 +99,13 @@ Settings::Settings(const Arguments& arguments)
   if (target == "cpu" && !options.cores) options.cores = arguments.threads;
   // Patterns are the same on every target, and a misspelt one is an error on `reference` too.
   const Target chip = chosen_target(*this, arguments);
-  chosen_.emplace(chip, detail::tilers_in(chip), detail::default_patterns(options) + own_patterns,
-                  options);
+  chosen_.emplace(chip, detail::default_patterns(options) + own_patterns, options);
   // The switch file may be a pipe, which can be read only once.
   options.disabled = chosen_->options.disabled;
   options.fusion_switch_file.clear();
 }
 
-const detail::Compilation& Settings::compilation() const {
+const Compilation& Settings::compilation() const {
   if (!plans())
     detail::fail(ErrorKind::bad_argument, "the reference target has no plan and fuses nothing");
   return *chosen_;

@@ -20,12 +20,12 @@ struct Settings {
   explicit Settings(const Arguments& arguments);
 
   /// The target, patterns and options. Throws on `reference`, which has none.
-  [[nodiscard]] const detail::Compilation& compilation() const;
+  [[nodiscard]] const Compilation& compilation() const;
   [[nodiscard]] ShapeRanges shapes() const { return {.dims = ranges, .carry = carry}; }
   [[nodiscard]] bool plans() const { return target != reference_target; }
 
   /// The same, or on `reference`, those of `cpu`.
-  [[nodiscard]] const detail::Compilation& nearest_compilation() const { return *chosen_; }
+  [[nodiscard]] const Compilation& nearest_compilation() const { return *chosen_; }
 
   std::string target;         ///< As it was given.
   std::vector<Target> chips;  ///< The shipped ones, and those of plug-ins.
@@ -40,7 +40,7 @@ struct Settings {
   cpu::ExecutorOptions executor;
 
  private:
-  std::optional<detail::Compilation> chosen_;
+  std::optional<Compilation> chosen_;
 };
 
 }  // namespace fusile::cli

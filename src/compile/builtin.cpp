@@ -14,12 +14,12 @@ namespace {
 struct ShippedTarget {
   std::string_view name;
   Target (*describe)(const CompileOptions&);
-  detail::Compilation (*prepare)(const pattern::PatternList<Graph>&, const CompileOptions&);
+  Compilation (*prepare)(const pattern::PatternList<Graph>&, const CompileOptions&);
 };
 
 template <Hardware... Chips>
 constexpr std::array<ShippedTarget, sizeof...(Chips)> ship{
-    {{Chips::name, target_for<Chips>, detail::compilation_for<Chips>}...}};
+    {{Chips::name, target_for<Chips>, compilation_for<Chips>}...}};
 
 constexpr auto shipped =
     ship<hardware::Cpu, hardware::Ascend310, hardware::Ascend310P, hardware::Ascend910,
@@ -42,14 +42,13 @@ std::vector<Target> builtin_targets() {
   return targets;
 }
 
-detail::Compilation detail::builtin_compilation(std::string_view target,
-                                                const CompileOptions& options) {
+Compilation detail::builtin_compilation(std::string_view target, const CompileOptions& options) {
   return builtin_compilation(target, default_patterns(options), options);
 }
 
-detail::Compilation detail::builtin_compilation(std::string_view target,
-                                                const pattern::PatternList<Graph>& patterns,
-                                                const CompileOptions& options) {
+Compilation detail::builtin_compilation(std::string_view target,
+                                        const pattern::PatternList<Graph>& patterns,
+                                        const CompileOptions& options) {
   std::vector<std::string_view> names;
   for (const ShippedTarget& known : shipped) {
     if (known.name == target) return known.prepare(patterns, options);

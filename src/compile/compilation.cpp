@@ -187,12 +187,25 @@ TilerRegistry tilers_in(const Target& target) {
   return tilers;
 }
 
-Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
-                         pattern::PatternList<Graph> offered, CompileOptions given)
-    : target(chip),
-      patterns(with_legal_rules(std::move(offered))),
+Target planned_target(const Compilation& compilation) {
+  Target target = compilation.target;
+  // A cache cannot be switched off, only left unplanned.
+  if (!compilation.options.l2 && core_policy(target).bounded) {
+    target.l2_size = 0;
+    target.outer_levels = {};
+  }
+  return target;
+}
+
+}  // namespace fusile::detail
+
+fusile::Compilation::Compilation(const Target& chip, pattern::PatternList<Graph> offered,
+                                 CompileOptions given)
+    : target(detail::overridden(chip, given)),
+      patterns(detail::with_legal_rules(std::move(offered))),
       options(std::move(given)),
-      tilers(std::move(chip_tilers)) {
+      tilers(detail::tilers_in(target)) {
+  using namespace detail;
   options.disabled = all_disabled(options, patterns);
   for (auto* types : {&options.wide_operators, &options.implementation_operators})
     std::for_each(types->begin(), types->end(), respell_operator_type);
@@ -210,5 +223,3 @@ Compilation::Compilation(const Target& chip, TilerRegistry chip_tilers,
   if (options.auto_tune && options.tuning_records == nullptr)
     options.tuning_records = std::make_shared<TuningRecords>();
 }
-
-}  // namespace fusile::detail

@@ -79,18 +79,8 @@ void DebugFiles::write_graph(std::string_view stage, const Graph& graph) const {
     write(join_text("graph_", stage, ".txt"), to_string(graph));
 }
 
-void DebugFiles::write_groups(const Graph& graph, std::span<const Group> groups) const {
-  if (compilation_->options.debug_level < 3) return;
-  std::string text;
-  for (const Group& group : groups) {
-    text += join_text(group.body->kind, " kernel", group.pattern.empty() ? "" : " by ",
-                      printable(group.pattern), '\n');
-    for (const NodeId node : group.members) {
-      text += join_text("  ", graph.op(node).key.name, " : ", graph.type(graph.result(node)),
-                        "  # ", graph.label(node), '\n');
-    }
-  }
-  write("graph_4_grouped.txt", text);
+void DebugFiles::write_order(const Timetable& timetable) const {
+  if (compilation_->options.debug_level >= 3) write("graph_4_grouped.txt", to_string(timetable));
 }
 
 void DebugFiles::write_plan(const Program& program) const {

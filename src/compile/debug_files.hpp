@@ -5,8 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "fusile/compile/planner.hpp"
-#include "fusile/fusion/group.hpp"
+#include "fusile/compile/stages.hpp"
 
 namespace fusile::detail {
 
@@ -17,7 +16,7 @@ class DebugFiles {
   explicit DebugFiles(const Compilation& compilation, std::string_view subfolder = {});
 
   void write_graph(std::string_view stage, const Graph& graph) const;
-  void write_groups(const Graph& graph, std::span<const Group> groups) const;
+  void write_order(const Timetable& timetable) const;
   void write_plan(const Program& program) const;
 
  private:

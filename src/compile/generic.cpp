@@ -10,7 +10,7 @@
 #include "flow/plan_flow.hpp"
 #include "fusile/compile/detail/spelling.hpp"
 #include "fusile/graph/fold.hpp"
-#include "stages.hpp"
+#include "pipeline.hpp"
 
 namespace fusile {
 namespace {
@@ -51,7 +51,7 @@ ShapeRanges complete_ranges(const Graph& graph, ShapeRanges ranges) {
 
 /// The sizes that the options give, none of which may have a range too.
 DimValues bound_by_options(const Graph& graph, const ShapeRanges& ranges,
-                           const detail::Compilation& compilation) {
+                           const Compilation& compilation) {
   DimValues bound = solve_dims(graph, compilation.options.bindings);
   for (const auto& [symbol, size] : bound) {
     if (find_range(ranges.dims, symbol) != nullptr)
@@ -169,7 +169,7 @@ struct GenericProgram::State {
     }
   };
 
-  State(const Graph& source, const ShapeRanges& given, detail::Compilation how)
+  State(const Graph& source, const ShapeRanges& given, Compilation how)
       : compilation(std::move(how)), programs(given.remembered) {
     const detail::DebugFiles debug(compilation);
     bound = bound_by_options(source, given, compilation);
@@ -187,10 +187,10 @@ struct GenericProgram::State {
     debug.write_graph("2_precision", draft.graph);
     draft = detail::compact_stage(std::move(draft));
     deciding = shape_deciding_inputs(draft.graph);
-    if (sample) {
-      grouping = detail::group_stage(
-          detail::legalize_stage(at_sizes(draft.graph, *sample), compilation), compilation);
-    }
+    // A user's passes may do otherwise at each shape.
+    if (sample && compilation.options.passes.empty())
+      grouping.emplace(stage::group(
+          detail::legalize_stage({at_sizes(draft.graph, *sample)}, compilation), compilation));
   }
 
   /// Without what the options have settled, which must not have changed.
@@ -244,7 +244,7 @@ struct GenericProgram::State {
   }
 
   [[nodiscard]] Program plan(const Shapes& shapes) const {
-    detail::Draft sized = draft;
+    Draft sized = draft;
     if (flow) {
       sized.graph = fold_constants(bind_inputs(std::move(sized.graph), {.dims = shapes.sizes}));
       return detail::plan_rewritten(std::move(sized), compilation,
@@ -262,22 +262,22 @@ struct GenericProgram::State {
                                grouping ? &*grouping : nullptr);
   }
 
-  detail::Compilation compilation;
+  Compilation compilation;
   DimValues bound;  ///< By the options.
-  detail::Draft draft;
+  Draft draft;
   std::optional<Program> flow;  ///< If the graph needs one. The draft is then only rewritten.
-  detail::Draft rewritten;      ///< Otherwise, what a flow would be made from.
+  Draft rewritten;              ///< Otherwise, what a flow would be made from.
   ShapeRanges ranges;
   std::vector<ValueId> deciding;
   /// Made at fixed sizes, so that a shape's plan does not depend on which shapes came before.
-  std::optional<detail::Grouping> grouping;
+  std::optional<detail::Precedent> grouping;
 
   std::mutex mutex;
   detail::RecentlyUsed<Program> programs;
 };
 
 GenericProgram::GenericProgram(const Graph& graph, const ShapeRanges& ranges,
-                               detail::Compilation compilation)
+                               Compilation compilation)
     : state_(std::make_shared<State>(graph, ranges, std::move(compilation))) {}
 
 Program GenericProgram::specialize(const Bindings& bindings) const {

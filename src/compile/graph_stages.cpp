@@ -11,7 +11,7 @@
 #include "fusile/ops/builtin.hpp"
 #include "fusile/pattern/rewrite.hpp"
 #include "fusile/rules/rewrite.hpp"
-#include "stages.hpp"
+#include "pipeline.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -109,14 +109,16 @@ Graph decompose_lacking(const Graph& graph, const Target& target, DType narrow,
 
 }  // namespace
 
-Draft rewrite_stage(const Graph& source, const Compilation& compilation, const DebugFiles& debug) {
+Draft bound_and_rewritten(const Graph& source, const Compilation& compilation,
+                          const DebugFiles& debug) {
   const CompileOptions& options = compilation.options;
   const StandardFloatMode mode;
   check_operator_types(source, options.wide_operators);
   check_operator_types(source, options.implementation_operators);
   Graph bound = bind_inputs(source, options.bindings);
   debug.write_graph("0_imported", bound);
-  Optimized rewritten = optimize(std::move(bound), compilation.patterns, {options.disabled});
+  Optimized rewritten =
+      optimize(std::move(bound), compilation.patterns, {options.disabled, options.passes.on_rule});
   Draft draft{std::move(rewritten.graph)};
   // No kernel can be planned for a result that nothing reads, even with that pass off.
   erase_dead_nodes(draft.graph);
@@ -132,6 +134,15 @@ Draft rewrite_stage(const Graph& source, const Compilation& compilation, const D
   draft.source_nodes = metadata.contains("nodes")
                            ? static_cast<std::size_t>(metadata.integer("nodes"))
                            : source.node_count();
+  return draft;
+}
+
+Draft rewrite_stage(const Graph& source, const Compilation& compilation, const DebugFiles& debug) {
+  Draft draft = bound_and_rewritten(source, compilation, debug);
+  if (const auto& pass = compilation.options.passes.after_rewrite) {
+    pass(draft);
+    erase_dead_nodes(draft.graph);
+  }
   return draft;
 }
 
@@ -187,8 +198,10 @@ void restore_origins(Task& task, const Origins& origins) {
   drop_repeats(task.origins);
 }
 
-Graph legalize_stage(Graph graph, const Compilation& compilation, std::vector<PatternCount>* counts,
-                     const RuleListener& on_applied) {
+Draft legalize_stage(Draft draft, const Compilation& compilation) {
+  const StandardFloatMode mode;
+  const auto& on_applied = compilation.options.passes.on_rule;
+  Graph& graph = draft.graph;
   std::vector<PatternCount> legal_counts;
   const auto apply_legal_rules = [&] {
     const pattern::Statistics more =
@@ -197,20 +210,20 @@ Graph legalize_stage(Graph graph, const Compilation& compilation, std::vector<Pa
     legal_counts.empty() ? legal_counts.assign(more.begin(), more.end())
                          : add_counts(legal_counts, more);
   };
-  graph = planned_for(std::move(graph), compilation.target, compilation.options.fusion);
+  graph = planned_for(std::move(graph), planned_target(compilation), compilation.options.fusion);
   const std::size_t first_made = graph.node_limit();
   apply_legal_rules();
   const std::size_t settled = graph.node_limit();
   graph = decompose_for(std::move(graph), runs_on_chip);
   if (const auto own = graph.node_limit() > first_made ? own_rules(compilation) : std::nullopt) {
     Optimized rewritten =
-        optimize(std::move(graph), *own, {{std::string(common_subexpressions_pass)}});
-    if (counts != nullptr) add_counts(*counts, rewritten.statistics);
+        optimize(std::move(graph), *own, {{std::string(common_subexpressions_pass)}, on_applied});
+    add_counts(draft.counts, rewritten.statistics);
     graph = decompose_for(std::move(rewritten.graph), runs_on_chip);
   }
   if (graph.node_limit() > settled) apply_legal_rules();
-  if (counts != nullptr) counts->insert(counts->end(), legal_counts.begin(), legal_counts.end());
-  return graph;
+  draft.counts.insert(draft.counts.end(), legal_counts.begin(), legal_counts.end());
+  return draft;
 }
 
 }  // namespace fusile::detail

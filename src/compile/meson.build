@@ -10,7 +10,7 @@ compile_lib = static_library(
   'fusile_compile',
   'builtin.cpp', 'chip_file.cpp', 'fit.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp', 'switch_file.cpp',
   'graph_stages.cpp', 'debug_files.cpp', 'tuner.cpp',
-  'planner.cpp', 'tile_schedule.cpp', 'generic.cpp', 'generic_session.cpp',
+  'planner.cpp', 'stage_values.cpp', 'explain.cpp', 'tile_schedule.cpp', 'generic.cpp', 'generic_session.cpp',
   objects: flow_lib.extract_all_objects(recursive: false),
   dependencies: [fusile_matcher_dep, xxhash_dep],
   override_options: ['optimization=1', 'unity=on', 'unity_size=8'], pic: true,

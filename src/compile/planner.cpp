@@ -10,45 +10,16 @@
 #include "fusile/compile/compile.hpp"
 #include "fusile/compile/detail/tile_schedule.hpp"
 #include "fusile/emit/tasks.hpp"
+#include "fusile/graph/fold.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/memory/placement.hpp"
 #include "fusile/tiling/body_cache.hpp"
-#include "stages.hpp"
+#include "pipeline.hpp"
 #include "tuner.hpp"
 
 namespace fusile {
 namespace detail {
 namespace {
-
-/// The target as the stages see it: without its L2, if that is switched off. A cache cannot be
-/// switched off, only left unplanned.
-Target planned_target(const Compilation& compilation) {
-  Target target = compilation.target;
-  if (!compilation.options.l2 && !target.cached) {
-    target.l2_size = 0;
-    target.outer_levels = {};
-  }
-  return target;
-}
-
-Schedule order_stage(const Graph& graph, std::span<const Layout> layouts, std::vector<Group> groups,
-                     const Target& target, bool training) {
-  KernelMaker maker(target);
-  std::vector<std::vector<std::size_t>> dependencies;
-  Schedule schedule = assign_storage(graph, layouts, std::move(groups), maker, dependencies);
-  order_kernels(schedule, dependencies, training, maker);
-  return schedule;
-}
-
-Program emit_stage(const Draft& draft, detail::ProgramParts parts) {
-  if (draft.origins != nullptr) {
-    for (Task& task : parts.tasks) restore_origins(task, *draft.origins);
-  }
-  assign_streams(parts);
-  parts.fixed_inputs = draft.fixed_inputs;
-  parts.summary.nodes = draft.source_nodes;
-  return Program(std::move(parts));
-}
 
 /// On a chip, a high-precision kernel adds in a fixed order, and its key tells the backend's code.
 /// A chip's own precise tilers have had their say already.
@@ -72,20 +43,6 @@ TilerRegistry tilers_for(const Graph& graph, const Compilation& compilation) {
   return tilers;
 }
 
-/// What the stages that tile share.
-struct Tiles {
-  Tiles(const Graph& graph, const Compilation& compilation)
-      : target(planned_target(compilation)),
-        layouts(preferred_layouts(graph)),
-        tilers(tilers_for(graph, compilation)),
-        tiler(graph, layouts, target, tilers, compilation.options.objective) {}
-
-  Target target;
-  std::vector<Layout> layouts;
-  TilerRegistry tilers;
-  KernelTiler tiler;
-};
-
 /// The nodes and their edges, without shapes.
 std::vector<std::size_t> structure_of(const Graph& graph) {
   std::vector<std::size_t> structure;
@@ -100,86 +57,142 @@ std::vector<std::size_t> structure_of(const Graph& graph) {
   return structure;
 }
 
-Grouping group_anew(const Graph& graph, const Compilation& compilation, KernelTiler& tiler) {
-  Grouping grouping;
-  grouping.groups = group_nodes(graph, compilation.patterns, tiler, grouping.counts);
-  return grouping;
-}
+/// The stages that tile, for one legal graph. Through it they share what each has worked out.
+class Planner {
+ public:
+  Planner(std::shared_ptr<const Draft> draft, const Compilation& how,
+          std::optional<TilerRegistry> tilers = {})
+      : draft_(std::move(draft)),
+        graph_(draft_->graph),
+        how_(how),
+        target_(planned_target(how)),
+        layouts_(preferred_layouts(graph_)),
+        tilers_(tilers ? std::move(*tilers) : tilers_for(graph_, how)),
+        tiler_(graph_, layouts_, target_, tilers_, how.options.objective) {}
 
-/// The earlier kernels at this graph's shapes, or nothing if one of them cannot be made.
-std::optional<Grouping> regroup(const Graph& graph, const Grouping& earlier, KernelTiler& tiler) {
-  if (structure_of(graph) != earlier.structure) return std::nullopt;
-  std::vector<FusedScope> scopes;
-  for (const Group& group : earlier.groups) {
-    if (group.members.size() > 1 || !group.pattern.empty())
-      scopes.push_back({group.pattern, group.members});
+  /// It groups as `earlier` did, if that is given and suits the shapes.
+  Grouping group(const Precedent* earlier = nullptr) {
+    Grouping grouping{draft_};
+    AdoptedGroups adopted;
+    const bool alike = earlier != nullptr && structure_of(graph_) == earlier->structure;
+    if (alike) adopted = adopt_scopes(graph_, earlier->scopes, tiler_);
+    if (alike && adopted.refused == nullptr) {
+      groups_ = std::move(adopted.groups);
+      grouping.counts = earlier->counts;
+    } else {
+      groups_ = group_nodes(graph_, how_.patterns, tiler_, grouping.counts, &grouping.refused);
+    }
+    for (const Group& group : groups_) {
+      if (group.members.size() > 1 || !group.pattern.empty())
+        grouping.scopes.push_back({group.pattern, group.members});
+    }
+    return grouping;
   }
-  AdoptedGroups adopted = adopt_scopes(graph, scopes, tiler);
-  if (adopted.refused != nullptr) return std::nullopt;
-  return Grouping{.groups = std::move(adopted.groups), .counts = earlier.counts};
+
+  /// Makes the kernels of the grouping that `group` gave, or that `adopt` was given.
+  Timetable order(const Grouping& grouping) {
+    Timetable timetable{draft_, draft_->counts};
+    timetable.counts.insert(timetable.counts.end(), grouping.counts.begin(), grouping.counts.end());
+    KernelMaker maker(target_);
+    std::vector<std::vector<std::size_t>> dependencies;
+    timetable.schedule = assign_storage(graph_, layouts_, std::move(groups_), maker, dependencies);
+    order_kernels(timetable.schedule, dependencies, how_.options.training, maker);
+    return timetable;
+  }
+
+  void adopt(const Grouping& grouping) {
+    if (grouping.draft != draft_)
+      fail(ErrorKind::bad_argument, "a pass has replaced the graph of its scopes");
+    AdoptedGroups adopted = adopt_scopes(graph_, grouping.scopes, tiler_);
+    if (adopted.refused != nullptr) {
+      fail(ErrorKind::bad_argument, "scope ", adopted.refused - grouping.scopes.data(), " (",
+           printable(adopted.refused->pattern), ") cannot be a kernel: ", adopted.reason);
+    }
+    groups_ = std::move(adopted.groups);
+  }
+
+  Timetable tile(Timetable timetable) {
+    if (std::exchange(timetable.tiled, true))
+      fail(ErrorKind::bad_argument, "the timetable is tiled already");
+    const TrafficFigures traffic =
+        tile_schedule(timetable.schedule, graph_, how_.patterns, tiler_,
+                      how_.options.planning == Planning::thorough, timetable.counts);
+    timetable.floor = traffic.floor;
+    timetable.least_l2 = traffic.least_l2;
+    return timetable;
+  }
+
+  /// The remaining stages, with their passes.
+  Program finish(const Grouping& grouping, const DebugFiles& debug) {
+    const Passes& passes = how_.options.passes;
+    Timetable timetable = order(grouping);
+    if (passes.after_order) passes.after_order(timetable);
+    debug.write_order(timetable);
+    timetable = tile(std::move(timetable));
+    if (passes.after_tile) passes.after_tile(timetable);
+    return stage::place(std::move(timetable), how_);
+  }
+
+  /// The same, for the best of several tilings.
+  Program finish_tuned(const Grouping& grouping, const DebugFiles& debug) const {
+    return tuned_program(graph_, how_, tilers_, [&](const TilerRegistry& tilers) {
+      Planner trial(draft_, how_, tilers);
+      trial.groups_ = groups_;
+      return trial.finish(grouping, debug);
+    });
+  }
+
+ private:
+  std::shared_ptr<const Draft> draft_;
+  const Graph& graph_;
+  const Compilation& how_;
+  Target target_;
+  std::vector<Layout> layouts_;
+  TilerRegistry tilers_;
+  KernelTiler tiler_;
+  std::vector<Group> groups_;
+};
+
+/// A user may have edited the graph, or left out the stages before.
+std::shared_ptr<const Draft> fit_to_group(Draft draft, const Compilation& how) {
+  erase_dead_nodes(draft.graph);
+  require_static_shapes(draft.graph);
+  draft.graph = planned_for(std::move(draft.graph), planned_target(how), how.options.fusion);
+  return std::make_shared<const Draft>(std::move(draft));
 }
 
-/// From groups to a program.
-Program schedule_stages(const Draft& draft, Grouping grouping, std::span<const Layout> layouts,
-                        KernelTiler& tiler, const Compilation& compilation) {
-  const CompileOptions& options = compilation.options;
-  const Graph& graph = draft.graph;
-  const bool thorough = options.planning == Planning::thorough;
-  std::vector<PatternCount> counts = draft.counts;
-  counts.insert(counts.end(), grouping.counts.begin(), grouping.counts.end());
-
-  Schedule schedule =
-      order_stage(graph, layouts, std::move(grouping.groups), tiler.target(), options.training);
-  const TrafficFigures traffic =
-      tile_schedule(schedule, graph, compilation.patterns, tiler, thorough, counts);
-  detail::ProgramParts parts{.target = compilation.target,
-                             .summary = describe_tasks(schedule, graph, compilation.target)};
-  place_storage(std::move(schedule), thorough ? PackingOptions{} : PackingOptions{.steps = 0},
-                parts);
-  parts.summary.dram_floor_bytes = traffic.floor;
-  parts.summary.least_l2_bytes = traffic.least_l2;
-  parts.summary.patterns = std::move(counts);
-  return emit_stage(draft, std::move(parts));
+Draft narrowed(Draft draft, const Compilation& how) {
+  if (how.options.precision != Precision::keep)
+    draft.graph = precision_stage(std::move(draft.graph), how, {});
+  return draft;
 }
 
 }  // namespace
 
-Grouping group_stage(const Graph& graph, const Compilation& compilation) {
-  Tiles tiles(graph, compilation);
-  Grouping grouping = group_anew(graph, compilation, tiles.tiler);
-  grouping.structure = structure_of(graph);
-  return grouping;
-}
-
-std::vector<RefusedScope> refused_scopes(const Graph& graph, const Compilation& compilation) {
-  Tiles tiles(graph, compilation);
-  std::vector<PatternCount> counts;
-  std::vector<RefusedScope> refused;
-  (void)group_nodes(graph, compilation.patterns, tiles.tiler, counts, &refused);
-  return refused;
-}
+Precedent::Precedent(const Grouping& grouping)
+    : structure(structure_of(grouping.draft->graph)),
+      scopes(grouping.scopes),
+      counts(grouping.counts) {}
 
 Program plan_shapes(Draft draft, const Compilation& compilation, const DebugFiles& debug,
-                    const Grouping* earlier) {
+                    const Precedent* earlier) {
   const StandardFloatMode mode;
-  draft.graph = legalize_stage(std::move(draft.graph), compilation, &draft.counts);
-  const Graph& graph = draft.graph;
-  debug.write_graph("3_legal", graph);
+  const Passes& passes = compilation.options.passes;
+  draft = legalize_stage(std::move(draft), compilation);
+  if (passes.after_legalize) passes.after_legalize(draft);
+  debug.write_graph("3_legal", draft.graph);
 
-  Tiles tiles(graph, compilation);
-  std::optional<Grouping> grouping;
-  if (earlier != nullptr) grouping = regroup(graph, *earlier, tiles.tiler);
-  if (!grouping) grouping = group_anew(graph, compilation, tiles.tiler);
-  debug.write_groups(graph, grouping->groups);
-
-  const auto plan_with = [&](const TilerRegistry& tilers) {
-    KernelTiler tiler(graph, tiles.layouts, tiles.target, tilers, compilation.options.objective);
-    return schedule_stages(draft, *grouping, tiles.layouts, tiler, compilation);
-  };
-  Program program =
-      compilation.options.auto_tune
-          ? tuned_program(graph, compilation, tiles.tilers, plan_with)
-          : schedule_stages(draft, std::move(*grouping), tiles.layouts, tiles.tiler, compilation);
+  Planner planner(passes.after_legalize ? fit_to_group(std::move(draft), compilation)
+                                        : std::make_shared<const Draft>(std::move(draft)),
+                  compilation);
+  Grouping grouping = planner.group(earlier);
+  if (passes.after_group) {
+    const Grouping before = grouping;
+    passes.after_group(grouping);
+    if (grouping.scopes != before.scopes || grouping.draft != before.draft) planner.adopt(grouping);
+  }
+  Program program = compilation.options.auto_tune ? planner.finish_tuned(grouping, debug)
+                                                  : planner.finish(grouping, debug);
   debug.write_plan(program);
   return program;
 }
@@ -195,33 +208,74 @@ Program plan(const Graph& graph, const Compilation& compilation) {
 Program plan_rewritten(Draft draft, const Compilation& compilation, const DebugFiles& debug) {
   require_static_inputs(draft.graph);
   if (needs_flow(draft.graph)) return plan_flow(draft, compilation);
-  if (compilation.options.precision != Precision::keep)
-    draft.graph = precision_stage(std::move(draft.graph), compilation, {});
+  draft = narrowed(std::move(draft), compilation);
   debug.write_graph("2_precision", draft.graph);
   return plan_shapes(std::move(draft), compilation, debug);
 }
 
 }  // namespace detail
 
-Program compile(const Target& target, const Graph& graph,
-                const pattern::PatternList<Graph>& patterns, const CompileOptions& options) {
-  return detail::plan(
-      graph, {detail::overridden(target, options), detail::tilers_in(target), patterns, options});
+Draft stage::rewrite(const Graph& graph, const Compilation& how) {
+  return detail::bound_and_rewritten(graph, how, detail::DebugFiles(how));
 }
 
-std::vector<FusedScope> find_scopes(const Graph& given, const pattern::PatternList<Graph>& patterns,
-                                    const Target& target) {
-  require_static_shapes(given);
-  const Graph graph = detail::planned_for(given, target);
-  const std::vector<Layout> layouts = detail::preferred_layouts(graph);
-  const TilerRegistry tilers = detail::tilers_in(target);
-  detail::KernelTiler tiler(graph, layouts, target, tilers);
-  std::vector<PatternCount> counts;
-  std::vector<FusedScope> scopes;
-  for (detail::Group& group : detail::group_nodes(graph, patterns, tiler, counts)) {
-    if (!group.pattern.empty())
-      scopes.push_back({std::move(group.pattern), std::move(group.members)});
+Draft stage::legalize(Draft draft, const Compilation& how) {
+  erase_dead_nodes(draft.graph);
+  require_static_shapes(draft.graph);
+  return detail::legalize_stage(detail::narrowed(std::move(draft), how), how);
+}
+
+Grouping stage::group(Draft draft, const Compilation& how) {
+  const detail::StandardFloatMode mode;
+  return detail::Planner(detail::fit_to_group(std::move(draft), how), how).group();
+}
+
+Timetable stage::order(const Grouping& grouping, const Compilation& how) {
+  const detail::StandardFloatMode mode;
+  if (grouping.draft == nullptr) detail::fail(ErrorKind::bad_argument, "the grouping has no graph");
+  detail::Planner planner(grouping.draft, how);
+  planner.adopt(grouping);
+  return planner.order(grouping);
+}
+
+Timetable stage::tile(Timetable timetable, const Compilation& how) {
+  const detail::StandardFloatMode mode;
+  if (timetable.draft == nullptr)
+    detail::fail(ErrorKind::bad_argument, "the timetable has no graph");
+  detail::Planner planner(timetable.draft, how);
+  return planner.tile(std::move(timetable));
+}
+
+Program stage::place(Timetable timetable, const Compilation& how) {
+  if (!timetable.tiled) detail::fail(ErrorKind::bad_argument, "the timetable is not tiled yet");
+  const Draft& draft = *timetable.draft;
+  detail::ProgramParts parts{
+      .target = how.target,
+      .fixed_inputs = draft.fixed_inputs,
+      .summary = describe_tasks(timetable.schedule, draft.graph, how.target)};
+  const bool thorough = how.options.planning == Planning::thorough;
+  place_storage(std::move(timetable.schedule),
+                thorough ? PackingOptions{} : PackingOptions{.steps = 0}, parts);
+  if (draft.origins != nullptr) {
+    for (Task& task : parts.tasks) detail::restore_origins(task, *draft.origins);
   }
+  assign_streams(parts);
+  parts.summary.nodes = draft.source_nodes;
+  parts.summary.dram_floor_bytes = timetable.floor;
+  parts.summary.least_l2_bytes = timetable.least_l2;
+  parts.summary.patterns = std::move(timetable.counts);
+  return Program(std::move(parts));
+}
+
+Program compile(const Target& target, const Graph& graph,
+                const pattern::PatternList<Graph>& patterns, const CompileOptions& options) {
+  return detail::plan(graph, {target, patterns, options});
+}
+
+std::vector<FusedScope> find_scopes(const Graph& graph, const pattern::PatternList<Graph>& patterns,
+                                    const Target& target) {
+  std::vector<FusedScope> scopes = stage::group({graph}, {target, patterns}).scopes;
+  std::erase_if(scopes, [](const FusedScope& scope) { return scope.pattern.empty(); });
   return scopes;
 }
 

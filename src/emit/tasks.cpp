@@ -86,6 +86,7 @@ class LaunchTiler {
         lowered.workload = std::make_shared<const Workload>(answer->work);
       }
       lowered.kernel = tiled_kernel(lowered, launch, task);
+      launch.answer = answer;
       task.estimated_cycles = answer->cycles;
       task.workload = lowered.workload;
       for (Argument& argument : task.arguments)

@@ -124,7 +124,6 @@ class Grouper {
       if (state(anchor).group == no_group || !is_offered(anchor) ||
           groups_[state(anchor).group].pattern == pattern.name)
         continue;
-      if (joins && pattern.priority < 0 && !spills(anchor)) continue;
       std::optional<Refusal> longest;
       const bool accepted =
           finder.offer(pattern, anchor, is_offered,
@@ -140,7 +139,7 @@ class Grouper {
                        });
       count.matched += longest ? 1 : 0;
       if (longest && !accepted && refused != nullptr)
-        refused->push_back({pattern.name, anchor, *longest});
+        refused->push_back({std::string(pattern.name), anchor, *longest});
     }
   }
 
@@ -167,6 +166,7 @@ class Grouper {
              order_[state(node).position] == node && can_join(node) &&
              (state(node).group == no_group || groups_[state(node).group].members.size() == 1);
     };
+    if (scope.nodes.empty()) return {};
     if (!std::ranges::all_of(scope.nodes, is_alone))
       return "one of its nodes is not in the graph, not on the cores, or in another scope";
     const std::vector<std::size_t> parts = groups_of(scope.nodes);
@@ -199,20 +199,6 @@ class Grouper {
     if (state(node).group == no_group) return false;
     const auto& [members, pattern, body] = groups_[state(node).group];
     return runs_on_cores(body->kind) && (!body->anchor || members[body->root] == node);
-  }
-
-  /// Whether a sample of what the node reads or makes would crowd L2.
-  [[nodiscard]] bool spills(NodeId node) const {
-    const Target& target = tiler_.target();
-    const auto is_large = [&](ValueId value) {
-      const Extents extents = value == ValueId::none ? Extents() : extents_of(graph_, value);
-      const std::int64_t samples = extents.size() > 2 ? std::max<std::int64_t>(extents[0], 1) : 1;
-      return !extents.empty() &&
-             element_count(extents) / samples * size_of(graph_.type(value).dtype) >
-                 target.l2_size / 2;
-    };
-    return core_policy(target).nests && target.scope_anchors > 1 &&
-           (is_large(graph_.result(node)) || is_large(graph_.operand(node, 0)));
   }
 
   /// A pattern of several anchors joins whole kernels, and passes through views.

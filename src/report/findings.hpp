@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "../compile/observed.hpp"
 #include "fusile/compile/report.hpp"
 
 // What a report knows, in no particular format.
@@ -60,6 +61,7 @@ struct Findings {
   std::size_t node_count = 0;  ///< How many of `before` are nodes.
   std::unordered_map<std::string, std::size_t> node_by_name;
   std::vector<PatternStory> patterns;
+  std::vector<PlanExplanation::Choice> choices;  ///< For each kernel; empty off the cores.
 };
 
 /// Gathers the slices of each kernel.
@@ -75,7 +77,8 @@ void draw_model(const Graph& graph, Findings& findings);
 void draw_kernels(Findings& findings);
 
 /// Fills in `patterns`, and marks the views. `graph` is bound, but not rewritten.
-void follow_patterns(const Graph& graph, const Compilation& compilation, Findings& findings);
+void follow_patterns(const Graph& graph, const Compilation& compilation, const Observed& observed,
+                     Findings& findings);
 
 /// Which of the palette's colours a kernel has. Scope patterns take theirs in the list's order.
 [[nodiscard]] std::string_view colour_of(const Findings& findings, std::size_t kernel);

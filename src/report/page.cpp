@@ -102,6 +102,8 @@ void add_kernels(const Findings& findings, Json& data) {
                               {"pattern", task.pattern},
                               {"colour", colour_of(findings, kernel)},
                               {"fallback", task.fallback_reason},
+                              {"bound", findings.choices[kernel].bound},
+                              {"tiles", findings.choices[kernel].tiles},
                               {"tasks", Json::list_of(findings.kernels[kernel])}});
   }
   data.set("codes", codes);

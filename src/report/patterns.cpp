@@ -5,9 +5,7 @@
 #include <utility>
 
 #include "../compile/misses.hpp"
-#include "../compile/stages.hpp"
 #include "findings.hpp"
-#include "fusile/graph/fold.hpp"
 #include "fusile/legalize/legalize.hpp"
 
 #include "fusile/rules/rewrite.hpp"
@@ -37,15 +35,6 @@ class RuleTurns {
   std::optional<int> priority_;
   Graph graph_;
 };
-
-/// The graph that scopes and strides are tried on.
-Graph legal_graph(Graph rewritten, Compilation compilation, const RuleListener& on_applied) {
-  compilation.options.on_warning = nullptr;  // Planning has given them.
-  erase_dead_nodes(rewritten);
-  if (compilation.options.precision != Precision::keep)
-    rewritten = precision_stage(std::move(rewritten), compilation, {});
-  return legalize_stage(std::move(rewritten), compilation, nullptr, on_applied);
-}
 
 std::vector<Site> kernels_made_by(const pattern::PatternInfo& info, const PatternCount& count,
                                   const Findings& findings) {
@@ -79,22 +68,16 @@ void add_misses(const Graph& graph, const pattern::PatternList<Graph>& patterns,
 
 }  // namespace
 
-void follow_patterns(const Graph& graph, const Compilation& compilation, Findings& findings) {
-  std::unordered_map<std::string_view, std::vector<Site>> rule_hits;
-  const OptimizeOptions observed{compilation.options.disabled,
-                                 [&](std::string_view rule, std::string_view root) {
-                                   const std::string name(root);
-                                   rule_hits[rule].push_back({name, findings.find_nodes({name})});
-                                 }};
-  const Graph legal = legal_graph(optimize(graph, compilation.patterns, observed).graph,
-                                  compilation, observed.on_applied);
+void follow_patterns(const Graph& graph, const Compilation& compilation, const Observed& observed,
+                     Findings& findings) {
+  const Grouping& grouping = observed.groupings().back();
+  const Graph& legal = grouping.draft->graph;
   for (const NodeId node : legal.sorted_nodes()) {
     if (!is_virtual(legal, node)) continue;
     for (const std::size_t origin : findings.find_nodes(legal.origins(node)))
       findings.before[origin].is_view = true;
   }
 
-  const std::vector<RefusedScope> refused = refused_scopes(legal, compilation);
   RuleTurns turns(graph, compilation);
   for (const pattern::PatternInfo& info : compilation.patterns.patterns()) {
     PatternStory story{
@@ -104,13 +87,12 @@ void follow_patterns(const Graph& graph, const Compilation& compilation, Finding
     }
     const bool is_rule = info.kind == pattern::PatternKind::rule;
     const bool rewrites = is_rule || info.kind == pattern::PatternKind::legal_rule;
-    story.hits =
-        rewrites ? std::move(rule_hits[info.name]) : kernels_made_by(info, story.count, findings);
-    // The driver goes from the outputs back.
-    if (rewrites) std::reverse(story.hits.begin(), story.hits.end());
+    if (!rewrites) story.hits = kernels_made_by(info, story.count, findings);
+    for (const std::string& root : observed.roots_of(info.name))
+      story.hits.push_back({root, findings.find_nodes({root})});
     if (info.enabled)
-      add_misses(is_rule ? turns.graph_for(info) : legal, compilation.patterns, refused, findings,
-                 story);
+      add_misses(is_rule ? turns.graph_for(info) : legal, compilation.patterns, grouping.refused,
+                 findings, story);
     findings.patterns.push_back(std::move(story));
   }
   const std::vector<std::string>& disabled = compilation.options.disabled;

@@ -18,23 +18,27 @@ void save_text(const std::filesystem::path& path, const std::string& text) {
 
 }  // namespace
 
-Report::Report(const Graph& graph, const detail::Compilation& compilation) {
+Report::Report(const Graph& graph, const Compilation& compilation) {
   using namespace detail::reporting;
   const Graph bound = fold_constants(bind_inputs(graph, compilation.options.bindings));
   require_static_inputs(bound);
   if (const std::optional<Graph> parts = detail::side_by_side(bound, compilation)) {
     const std::optional<Graph> sized = detail::at_usual_sizes(*parts);
     if (!sized) detail::fail(ErrorKind::unsupported, "no usual size suits all of its regions");
-    detail::Compilation unbound = compilation;
+    Compilation unbound = compilation;
     unbound.options.bindings = {};
     findings_ = Report(*sized, unbound).findings_;
     return;
   }
-  Findings findings{detail::plan(graph, compilation)};
+  const detail::Observed observed(graph, compilation);
+  Findings findings{observed.program()};
   findings.kernels = tasks_by_kernel(findings.program);
   draw_model(bound, findings);
   draw_kernels(findings);
-  follow_patterns(bound, compilation, findings);
+  follow_patterns(bound, compilation, observed, findings);
+  for (std::size_t kernel = 0; kernel < findings.kernels.size(); ++kernel)
+    findings.choices.push_back(
+        observed.choice_for(findings.task_of(kernel)).value_or(PlanExplanation::Choice()));
   findings_ = std::make_shared<const Findings>(std::move(findings));
 }
 
@@ -42,8 +46,7 @@ const Program& Report::program() const { return findings_->program; }
 
 Report make_report(const Target& target, const Graph& graph,
                    const pattern::PatternList<Graph>& patterns, const CompileOptions& options) {
-  return {graph,
-          {detail::overridden(target, options), detail::tilers_in(target), patterns, options}};
+  return {graph, {target, patterns, options}};
 }
 
 Report make_report(std::string_view target, const Graph& graph, const CompileOptions& options) {

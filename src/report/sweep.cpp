@@ -86,10 +86,7 @@ Sweep detail::sweep(const Graph& graph, Compilation compilation,
 
 Sweep sweep(const Target& target, const Graph& graph, std::span<const Variation> variations,
             const CompileOptions& options) {
-  return detail::sweep(graph,
-                       {detail::overridden(target, options), detail::tilers_in(target),
-                        detail::default_patterns(options), options},
-                       variations);
+  return detail::sweep(graph, {target, detail::default_patterns(options), options}, variations);
 }
 
 }  // namespace fusile

@@ -34,7 +34,7 @@ TEST_CASE("an imported IR is planned, and its tasks and scopes lead back to its 
   const Program program = compile<RichChip>(imported.graph(), {.l2 = false});
   check_simulates(example, program);
   const std::vector<NodeId> first = imported.nodes_of(program.tasks()[0]);
-  CHECK(operators_of(ir, first) == "[Conv, BatchNormalization, Relu]");
+  CHECK(operators_of(ir, first) == "[Conv, BatchNormalization, Relu, MaxPool]");
   CHECK(imported.tasks_of(program, first[1]) == std::vector<std::size_t>{0});
   for (const NodeId node : ir.sorted_nodes())
     CHECK(imported.tasks_of(program, node).empty() == (ir.op(node).key.name == "Flatten"));

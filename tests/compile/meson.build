@@ -1,6 +1,6 @@
 test('compile', executable(
   'test_compile',
-  'differential_test.cpp', 'fault_test.cpp', 'scale_test.cpp', 'own_parts_test.cpp', 'import_test.cpp',
+  'differential_test.cpp', 'fault_test.cpp', 'scale_test.cpp', 'own_parts_test.cpp', 'stages_test.cpp', 'import_test.cpp',
   dependencies: [test_dep, test_support_dep, resnet_dep, examples_dep, compile_dep],
   override_options: test_options + ['unity=on', 'unity_size=12'], build_by_default: false,
 ), timeout: 300)

@@ -21,7 +21,7 @@ CompileOptions named_options(Settings settings) {
 
 std::string key_text(Settings settings) {
   return detail::canonical_text(
-      detail::compilation_for<TinyChip>(builtin_patterns(), named_options(settings)));
+      compilation_for<TinyChip>(builtin_patterns(), named_options(settings)));
 }
 
 std::string option_refusal(std::string_view name, std::string_view value) {

@@ -176,7 +176,7 @@ TEST_CASE("a depthwise filter is not padded to a block of input channels") {
   check_simulates(example, program);
 }
 
-TEST_CASE("a window or a norm that no tile holds leaves the cores") {
+TEST_CASE("what no tile holds, whole or in parts, leaves the cores") {
   ExampleBuilder b;
   const ValueId x = b.data({1, 2, 42, 42});
   const Example example = b.finish(
@@ -185,9 +185,9 @@ TEST_CASE("a window or a norm that no tile holds leaves the cores") {
        b.conv(x, 2, 3, {{"dilations", {20, 20}}}), b.op("LpNormalization", {b.data({1, 2000})})});
   for (const Program& program :
        {plan<TinyChip>(example, {.ub_size = 2_KiB}), plan<RichChip>(example)}) {
-    CHECK(!any_task(program, [](const Task& task) {
-      return task.name.starts_with("MaxPool") &&
-             task.fallback_reason != "its smallest tiles do not fit";
+    CHECK(any_task(program, [](const Task& task) {
+      return task.name.starts_with("Conv") &&
+             task.fallback_reason == "its smallest tiles do not fit";
     }));
     CHECK(mismatch(example, Simulator(program).run(example.inputs)) == "");
   }

@@ -9,8 +9,8 @@ using Names = std::vector<std::string>;
 
 Names switched_off_by(std::string_view contents) {
   const Folder folder;
-  return detail::compilation_for<TinyChip>(builtin_patterns(),
-                                           {.fusion_switch_file = folder.write("s.cfg", contents)})
+  return compilation_for<TinyChip>(builtin_patterns(),
+                                   {.fusion_switch_file = folder.write("s.cfg", contents)})
       .options.disabled;
 }
 
@@ -67,7 +67,7 @@ TEST_CASE("those of Ascend's passes that have no counterpart are named, and skip
       .fusion_switch_file = folder.write(
           "s", "RequantFusionPass:off\nMatMulBiasAddFusionPass:off\nAutomaticUbFusion:on\n"),
       .on_warning = [&](std::string_view message) { warnings += message; }};
-  CHECK(detail::compilation_for<TinyChip>(builtin_patterns(), options).options.disabled ==
+  CHECK(compilation_for<TinyChip>(builtin_patterns(), options).options.disabled ==
         Names{"matmul_bias"});
   CHECK(warnings.ends_with("are skipped: RequantFusionPass, AutomaticUbFusion"));
 }

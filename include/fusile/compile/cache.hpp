@@ -46,8 +46,8 @@ template <Hardware Chip>
                                            const CompileOptions& options,
                                            const cpu::ExecutorOptions& executor = {},
                                            const OpSet& ops = builtin_ops()) {
-  return detail::plan_cached(graph, detail::compilation_for<Chip>(patterns, options),
-                             tilers_of<Chip>, executor, ops);
+  return detail::plan_cached(graph, compilation_for<Chip>(patterns, options), tilers_of<Chip>,
+                             executor, ops);
 }
 
 /// For a shipped target.

@@ -26,22 +26,18 @@ template <Hardware Chip>
   return detail::overridden(target, options);
 }
 
-namespace detail {
-
 template <Hardware Chip>
 [[nodiscard]] Compilation compilation_for(const pattern::PatternList<Graph>& patterns,
-                                          const CompileOptions& options) {
-  return {target_for<Chip>(options), tilers_of<Chip>(), patterns, options};
+                                          const CompileOptions& options = {}) {
+  return {target_for<Chip>(options), patterns, options};
 }
-
-}  // namespace detail
 
 /// Plans `graph` for `Chip` with `patterns`. Without auto-tuning, the same arguments always give
 /// the same program.
 template <Hardware Chip>
 [[nodiscard]] Program compile(const Graph& graph, const pattern::PatternList<Graph>& patterns,
                               const CompileOptions& options = {}) {
-  return detail::plan(graph, detail::compilation_for<Chip>(patterns, options));
+  return detail::plan(graph, compilation_for<Chip>(patterns, options));
 }
 
 /// With the patterns of `Set`, and no others.

@@ -31,7 +31,7 @@ struct ShapeRanges {
 class GenericProgram {
  public:
   /// `compile_generic` is the way to make one.
-  GenericProgram(const Graph& graph, const ShapeRanges& ranges, detail::Compilation compilation);
+  GenericProgram(const Graph& graph, const ShapeRanges& ranges, Compilation compilation);
 
   /// The program for these dimensions, shapes or inputs. Those of all shapes share their weights.
   /// Throws `bad_argument` if a dimension is unbound or outside its range.
@@ -66,7 +66,7 @@ template <Hardware Chip>
                                              const pattern::PatternList<Graph>& patterns,
                                              const ShapeRanges& ranges,
                                              const CompileOptions& options = {}) {
-  return {graph, ranges, detail::compilation_for<Chip>(patterns, options)};
+  return {graph, ranges, compilation_for<Chip>(patterns, options)};
 }
 
 /// With the built-in patterns.

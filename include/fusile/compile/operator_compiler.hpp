@@ -88,8 +88,7 @@ class OperatorCompiler {
 
   template <Hardware Chip>
   [[nodiscard]] static OperatorCompiler for_chip(const OperatorOptions& options = {}) {
-    return {detail::compilation_for<Chip>(builtin_patterns(), options.compile), tilers_of<Chip>,
-            options};
+    return {compilation_for<Chip>(builtin_patterns(), options.compile), tilers_of<Chip>, options};
   }
 
   [[nodiscard]] CompiledOperator compile(const OperatorDescription& description) const;
@@ -110,8 +109,7 @@ class OperatorCompiler {
   [[nodiscard]] std::size_t remembered() const;
 
  private:
-  OperatorCompiler(detail::Compilation compilation, detail::ChipCode chip,
-                   const OperatorOptions& options);
+  OperatorCompiler(Compilation compilation, detail::ChipCode chip, const OperatorOptions& options);
 
   std::shared_ptr<detail::OperatorCompilerState> state_;
 };

@@ -41,6 +41,25 @@ enum class CacheMode : std::uint8_t {
 };
 
 class TuningRecords;
+struct Draft;
+struct Grouping;
+struct Timetable;
+
+/// Your own work between two stages. Each may be empty; "fusile/compile/stages.hpp" has the types.
+struct Passes {
+  std::function<void(Draft&)> after_rewrite;
+  std::function<void(Draft&)> after_legalize;
+  std::function<void(Grouping&)> after_group;
+  std::function<void(Timetable&)> after_order;
+  std::function<void(const Timetable&)> after_tile;
+  /// Told of each rule as it applies, and of its root's name.
+  std::function<void(std::string_view rule, std::string_view root)> on_rule;
+
+  [[nodiscard]] bool empty() const {
+    return !after_rewrite && !after_legalize && !after_group && !after_order && !after_tile &&
+           !on_rule;
+  }
+};
 
 struct CompileOptions {
   /// Must make every shape static, unless the program is shape-generic.
@@ -90,6 +109,8 @@ struct CompileOptions {
   std::function<void(std::string_view message)> on_warning;
 
   Objective objective = Objective::traffic;
+
+  Passes passes;
 };
 
 /// Sets an option of `option_table()` from text. Letter case, `_` and `-` do not matter in the name

@@ -6,6 +6,24 @@
 #include "fusile/compile/options.hpp"
 #include "fusile/program/program.hpp"
 
+namespace fusile {
+
+/// All that decides a plan, but the graph.
+struct Compilation {
+  /// Checks the options, gives the target their sizes, and reads the switch file.
+  Compilation(const Target& chip, pattern::PatternList<Graph> offered, CompileOptions given = {});
+
+  Target target;
+  /// With those off that the options turn off.
+  pattern::PatternList<Graph> patterns;
+  /// Its lists are sorted, and `disabled` names every pattern and pass that is off.
+  CompileOptions options;
+  /// The chip's, and before them the options'.
+  TilerRegistry tilers;
+};
+
+}  // namespace fusile
+
 // The stages' sums are plain functions of a `Target`, so they are compiled once for all chips.
 namespace fusile::detail {
 
@@ -20,20 +38,8 @@ void warn(const CompileOptions& options, const Parts&... parts) {
   if (options.on_warning) options.on_warning(join_text(parts...));
 }
 
-/// All that decides a plan, but the graph.
-struct Compilation {
-  /// Checks the options, and reads the switch file.
-  Compilation(const Target& chip, TilerRegistry chip_tilers, pattern::PatternList<Graph> offered,
-              CompileOptions given);
-
-  Target target;
-  /// With those off that the options turn off.
-  pattern::PatternList<Graph> patterns;
-  /// Its lists are sorted, and `disabled` names every pattern and pass that is off.
-  CompileOptions options;
-  /// The chip's, and before them the options'.
-  TilerRegistry tilers;
-};
+/// The target as the stages see it: without its shared memories, if those are switched off.
+[[nodiscard]] Target planned_target(const Compilation& compilation);
 
 [[nodiscard]] inline pattern::PatternList<Graph> default_patterns(const CompileOptions& options) {
   return options.training ? builtin_training_patterns() : builtin_patterns();

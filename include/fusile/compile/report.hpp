@@ -22,7 +22,7 @@ struct Findings;
 class Report {
  public:
   /// Use `make_report`.
-  Report(const Graph& graph, const detail::Compilation& compilation);
+  Report(const Graph& graph, const Compilation& compilation);
 
   /// What `compile` gives for the same arguments.
   [[nodiscard]] const Program& program() const;
@@ -36,7 +36,7 @@ class Report {
 template <Hardware Chip>
 [[nodiscard]] Report make_report(const Graph& graph, const pattern::PatternList<Graph>& patterns,
                                  const CompileOptions& options = {}) {
-  return {graph, detail::compilation_for<Chip>(patterns, options)};
+  return {graph, compilation_for<Chip>(patterns, options)};
 }
 
 template <Hardware Chip, pattern::SetOfPatterns Set>

@@ -15,6 +15,15 @@ namespace fusile {
 struct FusedScope {
   std::string pattern;
   std::vector<NodeId> nodes;  ///< Producers first.
+
+  friend bool operator==(const FusedScope&, const FusedScope&) = default;
+};
+
+/// A scope that matched, and of which the planner would take no part.
+struct RefusedScope {
+  std::string pattern;
+  NodeId anchor;
+  std::string_view reason;  ///< For its longest match.
 };
 
 }  // namespace fusile
@@ -26,13 +35,6 @@ struct Group {
   std::vector<NodeId> members;  ///< Producers first.
   std::string pattern;          ///< Empty for a node on its own.
   SharedBody body;
-};
-
-/// A scope that matched, and of which the planner would take no part.
-struct RefusedScope {
-  std::string_view pattern;
-  NodeId anchor;
-  std::string_view reason;  ///< For its longest match.
 };
 
 /// The graph, with guards able to ask `chip_of` and `runs_on_chip` about `target`.

@@ -3,7 +3,9 @@
 #include "fusile/fusion/axis.hpp"
 #include "fusile/legalize/layout.hpp"
 #include "fusile/legalize/legalize.hpp"
+#include "fusile/legalize/planned_for.hpp"
 #include "fusile/pattern/pattern_set.hpp"
+#include "fusile/tiling/policy.hpp"
 
 // The built-in scopes and strides. Epilogues have first claim; what they leave joins up, and then
 // becomes a prologue. The kernels that result are then joined into larger ones.
@@ -93,49 +95,45 @@ struct Squeeze {
 using Link =
     pattern::Repeat<pattern::OneOf<pattern::Elementwise, pattern::View, pattern::Movement>, 0, 5>;
 
-/// Joins kernels on a scratchpad chip, unless L2 would hold what passes between them anyway.
-template <FixedString Name, int Priority>
+/// On a chip whose kernels can have several anchors, a node whose tensors would crowd L2.
+struct Crowding {
+  static bool test(const Graph& graph, NodeId node) {
+    const Target& chip = chip_of(graph);
+    const auto is_large = [&](ValueId value) {
+      const TensorType& type = graph.type(value);
+      const std::int64_t samples =
+          type.rank() > 2 ? std::max<std::int64_t>(type.shape[0].value(), 1) : 1;
+      return element_count(type.shape).value() / samples * size_of(type.dtype) > chip.l2_size / 2;
+    };
+    return detail::core_policy(chip).nests && chip.scope_anchors > 1 &&
+           (is_large(graph.result(node)) || is_large(graph.operand(node, 0)));
+  }
+};
+
+/// Joins the kernels of a chain, where L2 would not hold what passes between them.
+template <FixedString Name, int Priority, class First, class... Steps>
 struct Joining : pattern::Scope<Name> {
   static constexpr int priority = Priority;
+  using match = pattern::Chain<pattern::AllOf<First, Crowding>, Steps...>;
 };
 
-struct InvertedResidual : Joining<"inverted_residual", -4> {
-  using match = pattern::Chain<Pointwise, Link, Depthwise, Link, Pointwise>;
-};
+/// Where the rules have made a gated MLP's first two products one, a Split parts them again.
+using UpProjection = pattern::OneOf<AnyMatMul, pattern::AnyResult<pattern::Movement>>;
+using Gate = pattern::OneOf<pattern::OfClass<OpClass::elementwise, pattern::Any<>, UpProjection>,
+                            pattern::OfClass<OpClass::elementwise, UpProjection, pattern::Any<>>>;
 
-struct Bottleneck : Joining<"bottleneck", -4> {
-  using match = pattern::Chain<Pointwise, Link, AnyConvolution, Link, Pointwise>;
-};
-
-struct SqueezeExcite : Joining<"squeeze_excite", -4> {
-  using match =
-      pattern::Chain<Squeeze, Link, pattern::Contraction, Link, pattern::Contraction, Link>;
-};
-
-struct GatedMlp : Joining<"gated_mlp", -4> {
-  /// Where the rules have made the two products one, a Split parts them again.
-  using Up = pattern::OneOf<AnyMatMul, pattern::AnyResult<pattern::Movement>>;
-  using Gate = pattern::OfClass<OpClass::elementwise, pattern::Any<>, Up>;
-  using GateFirst = pattern::OfClass<OpClass::elementwise, Up, pattern::Any<>>;
-  using match = pattern::Chain<AnyMatMul, Link, pattern::OneOf<Gate, GateFirst>, Link, AnyMatMul>;
-};
-
-struct Mlp : Joining<"mlp", -5> {
-  using match = pattern::Chain<AnyMatMul, Link, AnyMatMul>;
-};
-
-struct ConvPool : Joining<"conv_pool", -5> {
-  using match = pattern::Chain<AnyConvolution, Link, pattern::Pooling>;
-};
-
-struct ConvChain : Joining<"conv_chain", -6> {
-  using match =
-      pattern::Chain<AnyConvolution, pattern::Repeat<pattern::Chain<Link, AnyConvolution>, 1, 2>>;
-};
-
-struct NormProduct : Joining<"norm_product", -6> {
-  using match = pattern::Chain<pattern::Normalization, Link, pattern::Contraction>;
-};
+struct InvertedResidual
+    : Joining<"inverted_residual", -4, Pointwise, Link, Depthwise, Link, Pointwise> {};
+struct Bottleneck : Joining<"bottleneck", -4, Pointwise, Link, AnyConvolution, Link, Pointwise> {};
+struct SqueezeExcite : Joining<"squeeze_excite", -4, Squeeze, Link, pattern::Contraction, Link,
+                               pattern::Contraction, Link> {};
+struct GatedMlp : Joining<"gated_mlp", -4, AnyMatMul, Link, Gate, Link, AnyMatMul> {};
+struct Mlp : Joining<"mlp", -5, AnyMatMul, Link, AnyMatMul> {};
+struct ConvPool : Joining<"conv_pool", -5, AnyConvolution, Link, pattern::Pooling> {};
+struct ConvChain : Joining<"conv_chain", -6, AnyConvolution,
+                           pattern::Repeat<pattern::Chain<Link, AnyConvolution>, 1, 2>> {};
+struct NormProduct
+    : Joining<"norm_product", -6, pattern::Normalization, Link, pattern::Contraction> {};
 
 /// A run of kernels goes a slice at a time along any axis, so that its tensors stay in L2.
 struct MultiBatchStride : pattern::Stride<"multi_batch_stride"> {

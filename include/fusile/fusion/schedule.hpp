@@ -90,6 +90,7 @@ struct Launch {
   std::vector<std::int64_t> slice;  ///< Its extents from the task's origin; empty if it is all.
   SmallVector<Bytes, 2> traffic;    ///< What the transfers of each argument move.
   std::vector<std::size_t> workspaces;
+  std::shared_ptr<const KernelTiler::Answer> answer;
   std::uint64_t off_chip = 0;  ///< A bit for each argument that is known to lie there.
   Residences residences;       ///< Empty if they are left to `plan_l2`.
 };

@@ -186,9 +186,9 @@ CachedProgram plan_cached(const Graph& graph, const Compilation& compilation, Ch
   // A hit would write none of the debugging files.
   if (options.cache_dir.empty() || options.cache_mode == CacheMode::off || options.debug_level > 0)
     return uncached();
-  if (!options.tilers.empty() && options.cache_tag.empty()) {
+  if (!(options.tilers.empty() && options.passes.empty()) && options.cache_tag.empty()) {
     warn(options,
-         "the cache is not used, as it cannot tell what the tilers in the "
+         "the cache is not used, as it cannot tell what the tilers or passes in the "
          "options will do; name them with cache_tag");
     return uncached();
   }

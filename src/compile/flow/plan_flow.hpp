@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../stages.hpp"
+#include "../pipeline.hpp"
 #include "fusile/compile/generic.hpp"
 
 namespace fusile::detail {

@@ -53,10 +53,7 @@ Program detail::with_planner(const Program& program, const Compilation& compilat
 Program with_planner(const Program& program, const Target& target,
                      const pattern::PatternList<Graph>& patterns) {
   if (program.flow() == nullptr) return program;
-  TilerRegistry tilers;
-  if (target.add_tilers != nullptr) target.add_tilers(tilers);
-  return detail::with_planner(
-      program, {target, std::move(tilers), patterns, stored_options(*program.flow())});
+  return detail::with_planner(program, {target, patterns, stored_options(*program.flow())});
 }
 
 Program with_planner(const Program& program) {

@@ -295,7 +295,7 @@ Program CompiledOperator::program(std::span<const InputRef> inputs) const {
 OperatorCompiler::OperatorCompiler(std::string_view target, const OperatorOptions& options)
     : OperatorCompiler(detail::builtin_compilation(target, options.compile), nullptr, options) {}
 
-OperatorCompiler::OperatorCompiler(detail::Compilation compilation, detail::ChipCode chip,
+OperatorCompiler::OperatorCompiler(Compilation compilation, detail::ChipCode chip,
                                    const OperatorOptions& options)
     : state_(
           std::make_shared<detail::OperatorCompilerState>(std::move(compilation), chip, options)) {}

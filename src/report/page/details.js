@@ -68,7 +68,7 @@ function kernelDetails(kernel) {
     code.loops.length > 0 &&
         [
           heading(kernel.tasks.length > 1 ? 'Tiling of the first slice' : 'Tiling'),
-          loopsTable(code.loops)
+          loopsTable(code.loops), paragraph(`It is bound by ${kernel.bound}, with ${kernel.tiles}.`)
         ],
     code.memories.length > 0 && [heading('On each core'), code.memories.map(memoryDetails)],
     listing('Stands for', kernel.twins, (node) => vertexLink('before', node)),

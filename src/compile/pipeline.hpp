@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "debug_files.hpp"
-#include "fusile/compile/planner.hpp"
-#include "fusile/fusion/group.hpp"
+#include "fusile/compile/stages.hpp"
 
 // The pipeline in two halves: the first holds for all shapes, and the second needs static ones.
 namespace fusile::detail {
@@ -17,16 +16,9 @@ namespace fusile::detail {
 /// By a node's name, the original nodes that it stands for.
 using Origins = std::unordered_map<std::string, std::vector<std::string>>;
 
-/// A graph on its way, with what the stages so far have to tell the program.
-struct Draft {
-  Graph graph;
-  std::vector<FixedInput> fixed_inputs;
-  std::vector<PatternCount> counts;
-  std::size_t source_nodes = 0;
-  std::shared_ptr<const Origins> origins;  ///< Null while the graph itself knows them.
-};
-
-/// Binds what the options give, and applies the rules.
+/// Binds what the options give, and applies the rules. The second then runs the user's pass.
+[[nodiscard]] Draft bound_and_rewritten(const Graph& source, const Compilation& compilation,
+                                        const DebugFiles& debug);
 [[nodiscard]] Draft rewrite_stage(const Graph& source, const Compilation& compilation,
                                   const DebugFiles& debug);
 
@@ -41,32 +33,24 @@ struct Draft {
 /// Turns the names of a compact graph's nodes into those of the nodes that they stand for.
 void restore_origins(Task& task, const Origins& origins);
 
-using RuleListener = std::function<void(std::string_view rule, std::string_view root)>;
-
 /// Applies the legal rules, and decomposes what still does not run or fit at these shapes. The
-/// user's own rules then see the nodes that this has made, and the legal rules go again. Both add
-/// to `counts`. The graph that it returns knows its chip.
-[[nodiscard]] Graph legalize_stage(Graph graph, const Compilation& compilation,
-                                   std::vector<PatternCount>* counts = nullptr,
-                                   const RuleListener& on_applied = {});
+/// user's own rules then see the nodes that this has made, and the legal rules go again. The graph
+/// that it returns knows its chip.
+[[nodiscard]] Draft legalize_stage(Draft draft, const Compilation& compilation);
 
-/// The kernels of a legal graph, which serve again for the same nodes at other shapes.
-struct Grouping {
+/// The scopes of a legal graph, which serve again for the same nodes at other shapes.
+struct Precedent {
+  explicit Precedent(const Grouping& grouping);
+
   std::vector<std::size_t> structure;
-  std::vector<Group> groups;
+  std::vector<FusedScope> scopes;
   std::vector<PatternCount> counts;
 };
-
-[[nodiscard]] Grouping group_stage(const Graph& graph, const Compilation& compilation);
-
-/// The scopes that `group_stage` turns down.
-[[nodiscard]] std::vector<RefusedScope> refused_scopes(const Graph& graph,
-                                                       const Compilation& compilation);
 
 /// The second half: legalizes, groups, tiles, places and emits. It groups as `earlier` did, if that
 /// is given and suits the shapes.
 [[nodiscard]] Program plan_shapes(Draft draft, const Compilation& compilation,
-                                  const DebugFiles& debug, const Grouping* earlier = nullptr);
+                                  const DebugFiles& debug, const Precedent* earlier = nullptr);
 
 /// All that follows `rewrite_stage`.
 [[nodiscard]] Program plan_rewritten(Draft draft, const Compilation& compilation,
