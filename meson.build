@@ -26,6 +26,7 @@ foreach name, header : {
   'boost': 'boost/hana/map.hpp',
   'range-v3': 'range/v3/version.hpp',
   'protozero': 'protozero/pbf_reader.hpp',
+  'flatbuffers': 'flatbuffers/flatbuffers.h',
   'doctest': 'doctest/doctest.h',
 }
   forced = get_option('wrap_mode') == 'forcefallback' or name in get_option('force_fallback_for')

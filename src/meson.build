@@ -5,6 +5,7 @@ xxhash_dep = dependency('libxxhash').partial_dependency(compile_args: true, incl
 subdir('support')
 subdir('ops')
 subdir('program')
+subdir('tflite')
 subdir('onnx')
 subdir('rules')
 subdir('legalize')

@@ -28,6 +28,7 @@ LAYERS = [
     "fusion",
     "memory",
     "emit",
+    "tflite",
     "onnx",
     "compile",
     "testing",
@@ -37,7 +38,7 @@ LAYERS = [
     "demo",
 ]
 # These cost seconds in each file that sees them.
-PRIVATE_LIBRARIES = ("CLI/", "nlohmann/", "protozero/", "hwy/", "fmt/")
+PRIVATE_LIBRARIES = ("CLI/", "nlohmann/", "protozero/", "flatbuffers/", "hwy/", "fmt/")
 MATCHER = LAYERS[: LAYERS.index("pattern") + 1]
 MATCHER_NEEDS = re.compile(r"[a-z_]+|(fusile|boost|range/v3)/.+")
 INCLUDE = re.compile(r'^ *# *include *[<"]([^>"]+)[>"]', re.MULTILINE)

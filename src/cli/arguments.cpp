@@ -124,13 +124,14 @@ class Verb {
   }
 
   Verb& cases() {
-    app_->add_option("CASE_DIR", arguments_.cases, "Holds model.onnx and test_data_set_*")
+    app_->add_option("CASE_DIR", arguments_.cases,
+                     "Holds model.onnx or model.tflite, and test_data_set_*")
         ->type_name("")
         ->required();
     return *this;
   }
 
-  Verb& model(const char* help = "An ONNX file") {
+  Verb& model(const char* help = "An ONNX or TensorFlow Lite file") {
     required("MODEL", "", help, [](Arguments& a, const Word& w) { a.model = w.text; });
     repeated("--dim", "NAME=N", "Bind a symbolic dimension", [](Arguments& a, const Word& w) {
       const auto [name, value] = w.split(w.last_separator(), a.dims);
@@ -252,7 +253,8 @@ class Verb {
 };
 
 void declare_verbs(CLI::App& app, Arguments& arguments) {
-  const char* const model_or_program = "An ONNX file, or a program that `compile -o` wrote";
+  const char* const model_or_program =
+      "An ONNX or TensorFlow Lite file, or a program that `compile -o` wrote";
   const auto verb = [&](const char* name, const char* help) {
     return Verb(app, arguments, name, help);
   };
@@ -296,7 +298,7 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
                  "objective", "precision", "l2_size"})
       .threads();
   verb("report", "Write a page that shows the plan, its graphs for Graphviz, or its timeline")
-      .model("An ONNX file; for --trace alone, a program will do")
+      .model("An ONNX or TensorFlow Lite file; for --trace alone, a program will do")
       .option("-o,--output", "PAGE.html", "One page that needs nothing else",
               [](Arguments& a, const Word& w) { a.output = w.text; })
       .option("--dot", "FILE.dot", "The kernels, for Graphviz",

@@ -126,7 +126,11 @@ Verdict check_case(const Arguments& arguments, const Settings& settings, const f
       detail::fail(ErrorKind::bad_file, exists(folder, error) ? "not a" : "no such",
                    " folder; a case is one with model.onnx and test_data_set_0");
     }
-    const onnx::Model model = open_model(folder / "model.onnx", settings.ops);
+    std::error_code unseen;
+    const bool is_tflite =
+        !exists(folder / "model.onnx", unseen) && exists(folder / "model.tflite", unseen);
+    const onnx::Model model =
+        open_model(folder / (is_tflite ? "model.tflite" : "model.onnx"), settings.ops);
     std::optional<Engine> engine;
     for (const fs::path& data_set : data_sets_of(folder)) {
       place = data_set.filename().native() + ": ";

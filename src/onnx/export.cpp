@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "names.hpp"
+#include "../support/unique_names.hpp"
 #include "notes.hpp"
 #include "survey.hpp"
 

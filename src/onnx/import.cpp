@@ -7,10 +7,10 @@
 #include <unordered_set>
 #include <utility>
 
+#include "../support/unique_names.hpp"
 #include "fusile/graph/builder.hpp"
 #include "fusile/graph/fold.hpp"
 #include "fusile/ops/detail/interpreter.hpp"
-#include "names.hpp"
 #include "opsets.hpp"
 
 namespace fusile::detail {

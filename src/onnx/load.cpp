@@ -4,8 +4,9 @@
 #include <unordered_set>
 #include <utility>
 
+#include "../support/unique_names.hpp"
+#include "../tflite/model.hpp"
 #include "import.hpp"
-#include "names.hpp"
 
 namespace fusile {
 namespace detail {
@@ -14,6 +15,7 @@ struct ModelFile {
   InputFile file;
   ModelMessage model;
   std::vector<std::filesystem::path> paths;
+  bool is_tflite = false;  ///< Then `model` is empty.
 };
 
 namespace {
@@ -214,6 +216,7 @@ Attributes metadata_of(const ModelFile& opened, const Graph& graph,
 
 Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet& ops,
                  const std::map<std::string, std::string>* equal = nullptr) {
+  if (opened.is_tflite) return tflite::graph_of(opened.file, bindings);
   const ModelMessage& model = opened.model;
   if (model.graph.outputs.empty()) fail_file(opened.file.path(), "its graph has no outputs");
   const Callees callees(model, ops);
@@ -241,7 +244,13 @@ Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet&
 namespace onnx {
 
 Model::Model(const std::filesystem::path& path) {
-  detail::InputFile file = detail::read_outline(path);
+  const detail::OpenFile opened(path);
+  if (detail::tflite::is_model(opened)) {
+    file_ = std::make_shared<const detail::ModelFile>(
+        detail::ModelFile{{opened, opened.read(0, opened.size())}, {}, {path}, true});
+    return;
+  }
+  detail::InputFile file = detail::read_outline(opened);
   detail::ModelMessage model = detail::parse_model(file);
   std::vector<std::filesystem::path> paths = detail::external_files(model, path.parent_path());
   // Some may never be opened, such as those of a branch that is not taken.
@@ -254,6 +263,7 @@ Model::Model(const std::filesystem::path& path) {
 std::span<const std::filesystem::path> Model::files() const { return file_->paths; }
 
 void Model::require_supported(const OpSet& ops) const {
+  if (file_->is_tflite) return detail::tflite::require_supported(file_->file);
   detail::require_supported(file_->model, detail::Callees(file_->model, ops));
 }
 
@@ -261,6 +271,10 @@ std::vector<Model::Input> Model::inputs() const {
   const detail::GraphMessage& graph = file_->model.graph;
   const detail::Initializers initializers = detail::initializers_of(graph);
   std::vector<Input> inputs;
+  if (file_->is_tflite) {
+    for (const auto& [name, dtype] : detail::tflite::inputs_of(file_->file))
+      inputs.push_back({name, dtype});
+  }
   for (const bool initialized : {false, true}) {
     for (const detail::ValueMessage& input : graph.inputs) {
       if (initializers.contains(input.name) != initialized) continue;

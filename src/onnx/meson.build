@@ -14,4 +14,4 @@ onnx_lib = static_library(
   # Files are read in milliseconds either way, and this halves the time to build.
   override_options: ['optimization=1', 'unity=on', 'unity_size=16'],
 )
-onnx_dep = declare_dependency(link_with: onnx_lib, dependencies: [ops_dep, files_dep])
+onnx_dep = declare_dependency(link_with: onnx_lib, dependencies: [tflite_dep, ops_dep, files_dep])

@@ -142,7 +142,7 @@ struct ModelMessage {
 };
 
 /// A model's file, without the `raw_data` of `OpenFile::large_size` or more.
-InputFile read_outline(const std::filesystem::path& path);
+InputFile read_outline(const OpenFile& file);
 
 /// These two throw `bad_file`, saying what the file is if they can tell.
 ModelMessage parse_model(const InputFile& file);

@@ -102,11 +102,10 @@ class OutlineReader {
 
 }  // namespace
 
-InputFile read_outline(const std::filesystem::path& path) {
-  const OpenFile file(path);
+InputFile read_outline(const OpenFile& file) {
   if (file.size() >= 4_GiB) {
     const std::string_view format = file.foreign_format();
-    fail_file(path, "not an ONNX model but ", format.empty() ? "too large for one" : format);
+    fail_file(file.path(), "not an ONNX model but ", format.empty() ? "too large for one" : format);
   }
   return {file, file.is_held() ? file.read(0, file.size()) : OutlineReader(file).run()};
 }

@@ -48,12 +48,6 @@ struct ResultGrid : Grid {
     return requantize(to_int32(sum), factor, zero, dtype, how);
   }
 
-  /// `a * b / scale`, which TensorFlow Lite works out in float32.
-  [[nodiscard]] double factor(double a, double b) const {
-    if (!is_tensorflows(how)) return a * b / scale;
-    return static_cast<float>(a) * static_cast<float>(b) / static_cast<float>(scale);
-  }
-
   DType dtype;
   Requantization how;
 };
@@ -111,7 +105,10 @@ std::int64_t q31_reciprocal(std::int64_t x) {
 }  // namespace
 
 void requantize_products(const Call& call, const TensorView& sums, std::size_t columns,
-                         const Requantization& how) {
+                         Requantization how) {
+  if (call.attributes.contains("rounds_once") && call.attributes.integer("rounds_once") != 0 &&
+      is_tensorflows(how))
+    how = {Requantization::Scale::exact, Requantization::Rounding::half_away, how.saturation};
   enum Operand : std::uint8_t { x_scale = 1, w_scale = 4, y_scale = 6, bias = 8 };
   Integers values = read<std::int64_t>(sums);
   const auto biases = spread<std::int64_t>(call, bias, columns);
@@ -154,7 +151,7 @@ void multiply_integers(const Call& call, const Requantization& how) {
   Integers values = centred(call, 0);
   const Integers others = centred(call, 3);
   const ResultGrid y(call, how);
-  const double factor = y.factor(Grid(call, 1).scale, Grid(call, 4).scale);
+  const double factor = Grid(call, 1).scale * Grid(call, 4).scale / y.scale;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const std::int64_t product = values[i] * others[i];
     values[i] = product == to_int32(product)
@@ -169,7 +166,7 @@ void prelu_integers(const Call& call, const Requantization& how) {
   Integers values = read<std::int64_t>(call.output());
   const Integers x = centred(call, 0);
   const ResultGrid y(call, how);
-  const double factor = y.factor(Grid(call, 1).scale, 1);
+  const double factor = Grid(call, 1).scale / y.scale;
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (x[i] >= 0) values[i] = y.narrowed(x[i], factor);
   }

@@ -18,7 +18,7 @@ test('fuzz', executable(
   'test_fuzz', 'replay_test.cpp', seed_sources,
   'readers.cpp', 'csv.cpp', 'npy.cpp', 'onnx.cpp', 'program.cpp', 'switch.cpp',
   cpp_args: '-DFUSILE_FUZZ="@0@"'.format(meson.current_source_dir()),
-  dependencies: [test_dep, switch_reader_dep, runtime_dep, onnx_dep, protozero_dep],
+  dependencies: [test_dep, switch_reader_dep, runtime_dep, onnx_dep, protozero_dep, flatbuffers_dep],
   override_options: test_options + fuzz_options, build_by_default: false,
 ), depends: fuzzer_parts)
 
@@ -30,7 +30,8 @@ endif
 executable(
   'write_seeds', 'write_seeds.cpp', seed_sources,
   cpp_args: '-O0', include_directories: include_directories('..'),
-  dependencies: [onnx_dep, protozero_dep], override_options: fuzz_options, build_by_default: false,
+  dependencies: [onnx_dep, protozero_dep, flatbuffers_dep],
+  override_options: fuzz_options, build_by_default: false,
 )
 
 # Built apart and without coverage, which would only distract from the readers'.
@@ -46,13 +47,14 @@ foreach reader, needs : {
   'onnx': {'dependencies': onnx_dep, 'mutator': 'of_message'},
   'program': {'dependencies': runtime_dep, 'mutator': 'of_program'},
   'switch': {'dependencies': switch_reader_dep},
+  'tflite': {'dependencies': onnx_dep, 'source': 'onnx.cpp'},
 }
   defines = ['-DFUSILE_READER=read_' + reader]
   if 'mutator' in needs
     defines += '-DFUSILE_MUTATOR=' + needs['mutator']
   endif
   executable(
-    'fuzz_' + reader, reader + '.cpp', 'entry.cpp', 'readers.cpp',
+    'fuzz_' + reader, needs.get('source', reader + '.cpp'), 'entry.cpp', 'readers.cpp',
     cpp_args: defines,
     link_args: '-fsanitize=fuzzer', link_with: mutate_lib, dependencies: needs['dependencies'],
     override_options: fuzz_options, build_by_default: false,

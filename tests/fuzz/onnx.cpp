@@ -3,6 +3,7 @@
 #include "fusile/graph/verify.hpp"
 #include "fusile/onnx/load.hpp"
 #include "fusile/onnx/save.hpp"
+#include "fusile/tflite/load.hpp"
 #include "readers.hpp"
 
 namespace fusile::fuzz {
@@ -38,10 +39,7 @@ Bindings small_inputs(const Graph& graph) {
   return bindings;
 }
 
-}  // namespace
-
-void read_onnx(std::string_view bytes) {
-  const Graph graph = onnx::load(as_file(bytes));
+void put_to_use(const Graph& graph) {
   surely([&] { verify(graph); });
 
   Bindings bindings = small_inputs(graph);
@@ -58,5 +56,11 @@ void read_onnx(std::string_view bytes) {
   }
   write_and_read_back(graph);
 }
+
+}  // namespace
+
+void read_onnx(std::string_view bytes) { put_to_use(onnx::load(as_file(bytes))); }
+
+void read_tflite(std::string_view bytes) { put_to_use(tflite::load(as_file(bytes))); }
 
 }  // namespace fusile::fuzz

@@ -17,6 +17,7 @@ void read_switch(std::string_view bytes);
 /// A NumPy array or a `TensorProto`.
 void read_npy(std::string_view bytes);
 void read_onnx(std::string_view bytes);
+void read_tflite(std::string_view bytes);
 /// Repairs the checksums first, so that a mutation reaches the decoder.
 void read_program(std::string_view bytes);
 

@@ -14,17 +14,16 @@ namespace {
 const std::filesystem::path kept = FUSILE_FUZZ;
 
 std::string refusal_of(const std::filesystem::path& path, const std::string& reader) {
-  const std::map<std::string, void (*)(std::string_view)> readers{{"csv", read_csv},
-                                                                  {"npy", read_npy},
-                                                                  {"onnx", read_onnx},
-                                                                  {"program", read_program},
-                                                                  {"switch", read_switch}};
+  const std::map<std::string, void (*)(std::string_view)> readers{
+      {"csv", read_csv},         {"npy", read_npy},       {"onnx", read_onnx},
+      {"program", read_program}, {"switch", read_switch}, {"tflite", read_tflite}};
   std::ifstream file(path, std::ios::binary);
   return refusal_by(readers.at(reader), std::string(std::istreambuf_iterator<char>(file), {}));
 }
 
 TEST_CASE("every seed is taken") {
   for (const std::string& seed : onnx_seeds()) CHECK(refusal_by(read_onnx, seed) == "");
+  for (const std::string& seed : tflite_seeds()) CHECK(refusal_by(read_tflite, seed) == "");
   for (const std::string& seed : npy_seeds()) CHECK(refusal_by(read_npy, seed) == "");
   for (const auto& file : std::filesystem::directory_iterator(kept / "../runtime/fixtures")) {
     CHECK(refusal_of(file, "program") == "");

@@ -3,6 +3,7 @@
 #include "fusile/onnx/save.hpp"
 #include "onnx/files.hpp"
 #include "ops/node_text.hpp"
+#include "tflite/files.hpp"
 
 namespace fusile::fuzz {
 namespace {
@@ -71,6 +72,14 @@ std::vector<std::string> onnx_seeds() {
   for (const std::string& text : test::sample_nodes()) {
     onnx::save(folder / "seed", graph_of(test::TextNode(text, random)));
     seeds.push_back(folder.read("seed"));
+  }
+  return seeds;
+}
+
+std::vector<std::string> tflite_seeds() {
+  std::vector<std::string> seeds;
+  for (const DType dtype : {DType::int8, DType::float32}) {
+    for (const auto& [name, file] : test::lite::models(dtype)) seeds.push_back(file);
   }
   return seeds;
 }

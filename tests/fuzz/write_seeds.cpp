@@ -1,4 +1,4 @@
-// write_seeds FOLDER: fills FOLDER/onnx and FOLDER/npy.
+// write_seeds FOLDER: fills FOLDER/onnx, FOLDER/tflite and FOLDER/npy.
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -15,5 +15,6 @@ int main(int count, char** words) {  // NOLINT(bugprone-exception-escape): the c
     }
   };
   write("onnx", fusile::fuzz::onnx_seeds());
+  write("tflite", fusile::fuzz::tflite_seeds());
   write("npy", fusile::fuzz::npy_seeds());
 }

@@ -153,6 +153,8 @@ QLinearAveragePool u8[a,c,H,W] f[]{0.5} u8[] f[]{0.75} i8[] kernel_shape=2,2 pad
 QLinearReduceMean i8[a,4,C,8] f[]{0.5} i8[] f[]{0.25} i8[] axes=1,3 keepdims=0
 QLinearResize i8[a,5,7] f[]{0.5} i8[] f[]{0.5} i8[] sizes=-1,15,3 origins=0.0,-0.333333,0.666667 steps=1.0,0.333333,2.333333
 QLinearConvTranspose i8[n,C,W] f[]{0.0625} i8[] i8[2,C,3] f{0.25,0.125} i8[2] f[]{64} i8[] i32[2] strides=2 pads=0,1
+QLinearGemm i16[M,K] f[]{0.0625} i16[] i8[K,2] f{0.25,0.125} i8[2] f[]{2} i16[] i[2] rounds_once=1
+QuantizeHalfAway f{0.25,-0.25,1.25,0.2,-99} f[]{0.5} i8[]
 Lookup i8[a,B] u8[256]
 QLinearGlobalAveragePool u8[a,2,H,3] f[]{0.5} u8[] f[]{0.75} i8[]
 )";

@@ -33,7 +33,7 @@ inline constexpr int newest_opset = 29;
 [[nodiscard]] Graph load(const std::filesystem::path& path, const OpSet& ops = builtin_ops());
 
 /// An open model, for a caller who knows the inputs before making a graph of it. That also reads
-/// models whose ranks depend on their inputs' shapes.
+/// models whose ranks depend on their inputs' shapes. It opens a TensorFlow Lite file too.
 class Model {
  public:
   explicit Model(const std::filesystem::path& path);

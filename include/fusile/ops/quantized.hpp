@@ -4,13 +4,16 @@
 #include "fusile/ops/cast.hpp"
 #include "fusile/ops/convolution.hpp"
 #include "fusile/ops/detail/real_form.hpp"
+#include "fusile/ops/math.hpp"
+#include "fusile/ops/matmul.hpp"
 #include "fusile/ops/movement.hpp"
 #include "fusile/ops/quantization.hpp"
 
 // What the quantisation rules make where ONNX has no operator of the same meaning.
 namespace fusile::op {
 
-/// QLinearMatMul with a bias for each column, whose scale is `a_scale * b_scale`.
+/// QLinearMatMul with a bias for each column, whose scale is `a_scale * b_scale`. With
+/// `rounds_once`, a chip that would round twice rounds the exact product, halves away from zero.
 struct QLinearGemm : kit::IntegerMatMul<QLinearGemm>, kit::Requantizing {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "QLinearGemm";
@@ -23,6 +26,8 @@ struct QLinearGemm : kit::IntegerMatMul<QLinearGemm>, kit::Requantizing {
                                        operand("y_scale"),
                                        operand("y_zero_point"),
                                        operand("bias")};
+
+  static constexpr std::array attributes{attribute("rounds_once", AttributeKind::integer)};
 
   static TensorTypes infer(const Signature& node) {
     kit::require_rank(node, at.w, 2, 2);
@@ -41,11 +46,62 @@ struct QLinearGemm : kit::IntegerMatMul<QLinearGemm>, kit::Requantizing {
   }
 
   static void decompose(Expansion& b) {
-    const ValueId products = b.add<MatMulInteger>(
-        {b.operand(0), b.operand(at.w), b.operand(at.x_zero), b.operand(at.w_zero)});
-    const ValueId sums = kit::cast_to(b, b.add<Add>({products, b.operand(8)}), DType::float32);
+    const bool is_wide = size_of(b.type(b.operand(0)).dtype) == 2;
+    const ValueId sums = is_wide ? wide_sums(b) : narrow_sums(b);
     const ValueId scale = b.add<Mul>({b.operand(at.x_scale), b.operand(at.w_scale)});
     b.yield(b.add<QuantizeLinear>({b.add<Mul>({sums, scale}), b.operand(6), b.operand(7)}));
+  }
+
+ private:
+  static ValueId narrow_sums(Expansion& b) {
+    const ValueId products = b.add<MatMulInteger>(
+        {b.operand(0), b.operand(at.w), b.operand(at.x_zero), b.operand(at.w_zero)});
+    return kit::cast_to(b, b.add<Add>({products, b.operand(8)}), DType::float32);
+  }
+
+  /// ONNX has no integer product for these.
+  static ValueId wide_sums(Expansion& b) {
+    const auto real = [&](std::size_t index) {
+      return kit::cast_to(b, b.operand(index), DType::float32);
+    };
+    const ValueId left = b.add<Sub>({real(0), real(at.x_zero)});
+    return b.add<Add>({b.add<MatMul>({left, b.add<Sub>({real(at.w), real(at.w_zero)})}), real(8)});
+  }
+};
+
+/// QuantizeLinear with one scale, whose halves round away from zero, as TensorFlow Lite's do.
+struct QuantizeHalfAway : kit::LinearConversion {
+  static constexpr std::string_view domain = "fusile";
+  static constexpr std::string_view name = "QuantizeHalfAway";
+  static constexpr std::array operands{operand("x"), operand("y_scale"), operand("y_zero_point")};
+  static constexpr std::array attributes{attribute("axis", 1), attribute("block_size", 0)};
+  static constexpr OpProperties properties = QuantizeLinear::properties;
+
+  static TensorTypes infer(const Signature& node) {
+    kit::require(is_per_tensor(node), {"it takes one scale"});
+    require_parameters(node);
+    kit::require_type(node, 0, DType::float32);
+    kit::require_type(node, 1, DType::float32);
+    kit::require_type(node, 2, kit::Types::integers);
+    return {{node.dtype(2), node.shape(0)}};
+  }
+
+  static void evaluate(const Call& call) {
+    convert_with(call, [](const kit::Block<double>& block) {
+      for (std::size_t i = 0; i < block.size; ++i) {
+        const auto steps = static_cast<float>(block.inputs[0][i] / block.inputs[1][i]);
+        block.outputs[0][i] = std::round(steps) + block.inputs[2][i];
+      }
+    });
+  }
+
+  // Adding all but a half, and dropping the fraction, is exact in float32.
+  static void decompose(Expansion& b) {
+    const ValueId steps = b.add<Div>({b.operand(0), b.operand(1)});
+    const ValueId size =
+        b.add<Floor>({b.add<Add>({b.add<Abs>({steps}), b.scalar(std::nextafter(0.5F, 0.0F))})});
+    b.yield(b.add<QuantizeLinear>(
+        {b.add<Mul>({b.add<Sign>({steps}), size}), b.scalar(1), b.operand(2)}));
   }
 };
 
@@ -113,5 +169,5 @@ struct QLinearConvTranspose : kit::RequantizingConvolution<QLinearConvTranspose>
 }  // namespace fusile::op
 
 namespace fusile::detail::kit {
-using QuantizedOps = OpList<op::QLinearGemm, op::QLinearConvTranspose>;
+using QuantizedOps = OpList<op::QLinearGemm, op::QLinearConvTranspose, op::QuantizeHalfAway>;
 }  // namespace fusile::detail::kit

@@ -139,6 +139,7 @@ FUSILE_OPERATOR(QLinearReduceMean);
 FUSILE_OPERATOR(QLinearResize);
 FUSILE_OPERATOR(QLinearSoftmax);
 FUSILE_OPERATOR(QLinearSub);
+FUSILE_OPERATOR(QuantizeHalfAway);
 FUSILE_OPERATOR(QuantizeLinear);
 FUSILE_OPERATOR(RMSNormalization);
 FUSILE_OPERATOR(RandomNormalLike);

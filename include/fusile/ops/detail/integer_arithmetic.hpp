@@ -12,7 +12,7 @@ constexpr bool is_narrow_integer(DType dtype) { return is_integer(dtype) && size
 
 /// For QLinearConv's operands. The weights' scales and the bias run along axis `columns`.
 void requantize_products(const Call& call, const TensorView& sums, std::size_t columns,
-                         const Requantization& how);
+                         Requantization how);
 
 // The operands of these are each input with its scale and zero point, and then those of the result.
 
