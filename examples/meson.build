@@ -33,6 +33,10 @@ if get_option('compiler')
   examples += {'new_chip': {'source': 'new_chip.cpp', 'needs': fusile_dep}}
   examples += {'three_levels': {'source': 'three_levels.cpp', 'needs': fusile_dep}}
   examples += {'new_operator': {'source': 'new_operator/main.cpp', 'needs': fusile_dep}}
+  examples += {'encoded_weights': {
+    'source': 'encoded_weights/main.cpp', 'needs': fusile_dep,
+    'arguments': files('encoded_weights/model.tflite'),
+  }}
   examples += {'run_program': {
     'source': 'run_program.cpp', 'needs': runtime_dep,
     'arguments': files('../tests/runtime/fixtures/v1_cpu.fusile'),

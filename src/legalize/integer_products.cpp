@@ -35,6 +35,15 @@ bool is_fine_enough(const kit::Reals& scales, const Quantization& y) {
   return *std::max_element(scales.begin(), scales.end()) <= y.scales()[0] / 2;
 }
 
+/// Where the chip has none of the floats, the integer product is no loss even if the chip lacks
+/// that too, and a later rule may yet make one of the chip's own of it.
+ValueId as_product(NodeBuilder& b, ValueId y, NodeId inner, ValueId step) {
+  if (runs_on_chip(b.graph(), inner) || runs_on_chip(b.graph(), b.graph().producer(y)))
+    return in_place_of(b, inner, step);
+  b.stand_for(step, inner);
+  return step;
+}
+
 }  // namespace
 
 ValueId product(NodeBuilder& b, ValueId y, ValueId product, ValueId bias) {
@@ -51,7 +60,7 @@ ValueId product(NodeBuilder& b, ValueId y, ValueId product, ValueId bias) {
   const double room = (of.is_wide() && sums == DType::int64 ? 0x1p47 : 0x1p31) - of.largest_sum();
   if (!fits_types || room <= 0 || (of.spreads && graph.attributes(node).integer("group") != 1))
     return ValueId::none;
-  if (bias == ValueId::none) return in_place_of(b, node, of.requantized(b, *to, bias));
+  if (bias == ValueId::none) return as_product(b, y, node, of.requantized(b, *to, bias));
   if (!of.convolves && of.weights.size() != 2) return ValueId::none;
 
   ValueId steps = ValueId::none;
@@ -65,7 +74,7 @@ ValueId product(NodeBuilder& b, ValueId y, ValueId product, ValueId bias) {
       steps =
           in_steps(b, *reals, of.sum_scales(), room, of.is_wide() ? DType::int64 : DType::int32);
   }
-  return steps == ValueId::none ? steps : in_place_of(b, node, of.requantized(b, *to, steps));
+  return steps == ValueId::none ? steps : as_product(b, y, node, of.requantized(b, *to, steps));
 }
 
 ValueId scaled_sums(NodeBuilder& b, ValueId y, ValueId sums, ValueId scale, ValueId bias) {
@@ -108,10 +117,10 @@ ValueId scaled_sums(NodeBuilder& b, ValueId y, ValueId sums, ValueId scale, Valu
         in_steps(b, *reals, *scales, 0x1p31 - (terms * UINT8_MAX * UINT8_MAX), DType::int32));
     if (operands.back() == ValueId::none) return ValueId::none;
   }
-  return in_place_of(b, node,
-                     convolves ? b.add<op::QLinearConv>(operands, graph.attributes(node))
-                     : bias == ValueId::none ? b.add<op::QLinearMatMul>(operands)
-                                             : b.add<op::QLinearGemm>(operands));
+  return as_product(b, y, node,
+                    convolves ? b.add<op::QLinearConv>(operands, graph.attributes(node))
+                    : bias == ValueId::none ? b.add<op::QLinearMatMul>(operands)
+                                            : b.add<op::QLinearGemm>(operands));
 }
 
 }  // namespace fusile::detail::lowering

@@ -2,8 +2,8 @@
 
 # The inner loops that all operators share.
 ops_loops = static_library(
-  'fusile_ops_loops', 'attention.cpp', 'detection.cpp', 'fourier.cpp', 'integer_arithmetic.cpp',
-  'packing.cpp', 'products.cpp', 'requantize.cpp', 'views.cpp', 'window.cpp',
+  'fusile_ops_loops', 'attention.cpp', 'detection.cpp', 'encoded_conv.cpp', 'fourier.cpp',
+  'integer_arithmetic.cpp', 'packing.cpp', 'products.cpp', 'requantize.cpp', 'views.cpp', 'window.cpp',
   dependencies: fusile_matcher_dep, cpp_args: '-ftree-vectorize', pic: true,
   override_options: ['optimization=1', 'unity=on', 'unity_size=12'],
 )

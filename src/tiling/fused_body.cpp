@@ -81,6 +81,17 @@ double work_of(const Graph& graph, NodeId node, const IndexMap& map) {
     const Extents keys = extents_of(graph, graph.operand(node, 1));
     return 2 * static_cast<double>(keys[keys.size() - 2]);
   }
+  const auto rank_of = [&](std::size_t index) {
+    return graph.type(graph.operand(node, index)).rank();
+  };
+  if (op.op_class == OpClass::contraction && op.properties.spatial && op.work != nullptr &&
+      graph.operand_count(node) > op.second_factor() && rank_of(op.second_factor()) != rank_of(0)) {
+    // Encoded filters are only bytes, so the operator has to say.
+    const auto facts = graph.facts(graph.operands(node));
+    const TensorType& result = graph.type(graph.result(node));
+    return op.work({{facts.data(), facts.size()}, graph.attributes(node)}, {&result, 1}) /
+           static_cast<double>(element_count(result.shape).value());
+  }
   double most = 1;
   // A convolution's data spans a dilated window, so its weights are the better measure.
   const bool skips_data = op.op_class == OpClass::contraction && op.properties.spatial;
