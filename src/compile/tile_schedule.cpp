@@ -64,7 +64,8 @@ class TiledCosts {
                         answer->result.zero_outputs);
     }
     if (!answer) return std::nullopt;
-    LaunchCost cost{transfer_bytes(program, range.origin), answer->cycles};
+    LaunchCost cost{transfer_bytes(program, range.origin), answer->cycles,
+                    answer->result.zero_outputs ? 0 : loaded_before_storing(program)};
     for (std::size_t index = 0; answer->result.zero_outputs && index < cost.traffic.size();
          ++index) {
       const Buffer& buffer = body.buffers[body.transfers[index].buffer];
@@ -278,7 +279,7 @@ class AddressedLevels {
     Schedule trial = variant.schedule;
     make_launches(trial, choice.plan, variant.table, job_.tiler.target());
     tile_launches(trial, job_.graph, job_.tiler);
-    reuse_in_place(trial, choice.plan.runs);
+    reuse_in_place(trial, choice.plan.takeovers);
     return trial;
   }
 

@@ -367,6 +367,7 @@ class CascadeSearch {
       }
     }
     std::reverse(choice.plan.runs.begin(), choice.plan.runs.end());
+    std::reverse(choice.plan.takeovers.begin(), choice.plan.takeovers.end());
     return choice;
   }
 
@@ -411,8 +412,8 @@ std::optional<std::int64_t> CascadePlanner::least_units(const Request& request) 
         if (least[first] >= least[end]) continue;
         run.grow_to(first);
         if (run.inner_share().units >= least[end]) break;
-        const Share share =
-            run.share({activations_made(*facts_, 0, first), activations_made(*facts_, first, end)});
+        const Share share = run.least_share(
+            {activations_made(*facts_, 0, first), activations_made(*facts_, first, end)});
         if (share.slots <= facts_->room.slots)
           least[end] = std::min(least[end], std::max(least[first], share.units));
       }

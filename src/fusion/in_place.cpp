@@ -1,7 +1,10 @@
 #include <algorithm>
 #include <numeric>
+#include <optional>
+#include <range/v3/iterator/operations.hpp>
 
 #include "fusile/fusion/stride.hpp"
+#include "fusile/program/views.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -15,19 +18,34 @@ bool lie_alike(const Launch& launch, std::size_t out, std::size_t in) {
   return place(out) == place(in);
 }
 
-/// The tiler has the last word: a result that is cleared first cannot lie where its task reads.
-void take_over(Schedule& schedule, std::span<const SlicedRun> runs) {
-  std::vector<std::size_t> homes(schedule.storages.size());
+/// Whether the task has read whatever it needs of `operand` before it writes that of `result`.
+bool allows(const Task& task, const KernelBody& body, std::size_t out, std::size_t operand) {
+  for (std::size_t in = 0; in < task.arguments.size(); ++in) {
+    if (task.arguments[in].tensor != operand || can_write_over(body, task.arguments, out, in))
+      continue;
+    if (task.arguments[out].zeroed ||
+        (loaded_before_storing(task.kernel->program) & argument_bit(in)) == 0)
+      return false;
+  }
+  return true;
+}
+
+void take_over(Schedule& schedule, std::span<const Takeover> takeovers) {
+  std::vector<std::optional<std::size_t>> operands(schedule.storages.size());
+  for (const auto& [result, operand] : takeovers) operands[result] = operand;
+  for (std::size_t now = 0; now < schedule.tasks.size(); ++now) {
+    const Task& task = schedule.tasks[now];
+    const KernelBody& body = schedule.kernels[schedule.launches[now].kernel].body();
+    for (std::size_t out = 0; out < task.arguments.size(); ++out) {
+      std::optional<std::size_t>& operand = operands[task.arguments[out].tensor];
+      if (operand && task.arguments[out].written && !allows(task, body, out, *operand))
+        operand.reset();
+    }
+  }
+  std::vector<std::size_t> homes(operands.size());
   std::iota(homes.begin(), homes.end(), 0);
-  std::vector<bool> zeroed(homes.size());
-  for (const Task& task : schedule.tasks) {
-    for (const Argument& argument : task.arguments)
-      zeroed[argument.tensor] = zeroed[argument.tensor] || argument.zeroed;
-  }
-  for (const SlicedRun& run : runs) {
-    if (run.takeover && !zeroed[run.takeover->result])
-      homes[run.takeover->result] = homes[run.takeover->operand];
-  }
+  for (const auto& [result, operand] : takeovers)
+    homes[result] = operands[result] ? homes[operand] : result;
   for (Task& task : schedule.tasks) {
     for (Argument& argument : task.arguments) argument.tensor = homes[argument.tensor];
   }
@@ -56,8 +74,21 @@ bool can_write_over(const KernelBody& body, std::span<const Argument> arguments,
          std::count_if(arguments.begin(), arguments.end(), shares_tensor) == 2;
 }
 
-void reuse_in_place(Schedule& schedule, std::span<const SlicedRun> runs) {
-  if (!runs.empty()) take_over(schedule, runs);
+std::uint64_t loaded_before_storing(const TileProgram& program) {
+  if (program.block_count() != 1 || ranges::distance(instructions<Store>(program)) != 1) return 0;
+  std::uint64_t loaded = 0;
+  for (const Instruction& instruction : program.body) {
+    if (std::holds_alternative<For>(instruction) || std::holds_alternative<Store>(instruction))
+      break;
+    const auto* load = std::get_if<Load>(&instruction);
+    if (load != nullptr && program.buffers[load->buffer].memory != Memory::global)
+      loaded |= argument_bit(load->argument);
+  }
+  return loaded;
+}
+
+void reuse_in_place(Schedule& schedule, std::span<const Takeover> takeovers) {
+  if (!takeovers.empty()) take_over(schedule, takeovers);
   const std::size_t count = schedule.storages.size();
   std::vector<std::size_t> first(count, schedule.launches.size());
   std::vector<std::size_t> last(count);

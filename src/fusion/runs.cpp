@@ -9,10 +9,10 @@
 namespace fusile::detail {
 namespace {
 
-std::optional<SlicedRun::Takeover> heir_of(CutTable& table, std::size_t index) {
+/// A result and a dying operand of its size, for which `can(out, in)` holds.
+std::optional<Takeover> heir_of(const CutTable& table, std::size_t index, const auto& can) {
   const Schedule& schedule = table.schedule();
   const ScheduledKernel& kernel = schedule.kernels[index];
-  std::vector<Argument> arguments;
   for (std::size_t out = 0; out < kernel.places.size(); ++out) {
     const std::size_t result = kernel.places[out].tensor;
     const Storage& fresh = schedule.storages[result];
@@ -23,8 +23,7 @@ std::optional<SlicedRun::Takeover> heir_of(CutTable& table, std::size_t index) {
       if (old.region != MemoryRegion::data || old.size != fresh.size ||
           table.users(operand).last != index)
         continue;
-      if (arguments.empty()) arguments = kernel.arguments();
-      if (can_write_over(kernel.body(), arguments, out, in)) return {{result, operand}};
+      if (can(out, in)) return {{result, operand}};
     }
   }
   return std::nullopt;
@@ -61,9 +60,12 @@ CascadePlanner::Facts::Facts(CutTable& cuts, const LevelRoom& level, const Targe
       }
     }
     const auto least =
-        whole.cost(shared, {INT64_MAX, INT32_MAX}, prices, prices.timed() ? &tiled : nullptr);
+        whole.cost({shared, {INT64_MAX, INT32_MAX}}, prices, prices.timed() ? &tiled : nullptr);
     unavoidable.push_back(unavoidable.back() + (least ? least->cost : 0));
-    heirs.push_back(heir_of(table, index));
+    const ScheduledKernel& kernel = schedule.kernels[index];
+    heirs.push_back(heir_of(table, index, [&](std::size_t out, std::size_t in) {
+      return can_write_over(kernel.body(), kernel.arguments(), out, in);
+    }));
   }
 }
 
@@ -171,6 +173,14 @@ void GrowingRun::take_inside(std::size_t tensor, const Track& track) {
 
 void GrowingRun::find_takeover() {
   takeover_ = cutting_.band == 0 ? facts_->heirs[last_] : std::nullopt;
+  if (cutting_.band == 0 && !takeover_ && !facts_->target.streaming) {
+    overlay_ = heir_of(facts_->table, last_, [&](std::size_t out, std::size_t in) {
+      const ScheduledKernel& kernel = facts_->schedule.kernels[last_];
+      return (*kernel.views)[out].written && !(*kernel.views)[in].written &&
+             facts_->lives[kernel.places[in].tensor].size <=
+                 std::max(facts_->target.ub_size, facts_->target.l1_size);
+    });
+  }
   if (cutting_.band == 0 || cutting_.axis != pattern::Axis::batch) return;
   CutTable& table = facts_->table;
   const auto goes_by_samples = [&](std::size_t tensor) {
@@ -205,11 +215,16 @@ bool GrowingRun::is_on_chip(std::size_t tensor, const Ends& ends) const {
   return (life.bit & ends.leaving) != 0 && users.last > last_ && life.since > users.first;
 }
 
-bool GrowingRun::takes_over(const Ends& ends) const {
-  return takeover_ && is_on_chip(takeover_->result, ends) && is_on_chip(takeover_->operand, ends);
+bool GrowingRun::can_make(const std::optional<Takeover>& takeover, const Ends& ends) const {
+  return takeover && is_on_chip(takeover->result, ends) && is_on_chip(takeover->operand, ends);
 }
 
-Share GrowingRun::share(const Ends& ends) const {
+Share GrowingRun::least_share(const Ends& ends) const {
+  const bool overlays = can_make(overlay_, ends) && cost(ends, share(ends, overlay_), true);
+  return share(ends, overlays ? overlay_ : takeover_);
+}
+
+Share GrowingRun::share(const Ends& ends, const std::optional<Takeover>& takeover) const {
   Share total = inner_peak_;
   for (const auto& [boundary, set] :
        {std::pair(first_, ends.before), std::pair(last_ + 1, ends.leaving)}) {
@@ -217,12 +232,14 @@ Share GrowingRun::share(const Ends& ends) const {
       if ((facts_->lives[tensor].bit & set) != 0) total += facts_->lives[tensor].share;
     }
   }
-  return takes_over(ends) ? total - facts_->lives[takeover_->result].share : total;
+  return can_make(takeover, ends) ? total - facts_->lives[takeover->result].share : total;
 }
 
 std::optional<Work::Outcome> GrowingRun::cost(const Ends& ends, const Share& capacity, bool tile,
                                               SlicePlan* plan) const {
-  Share spare = capacity - share(ends);
+  const bool overlays = overlay_ && !capacity.holds(share(ends, std::nullopt));
+  const std::optional<Takeover>& takeover = overlays ? overlay_ : takeover_;
+  Share spare = capacity - share(ends, takeover);
   if (!spare.holds({})) return std::nullopt;
   // Skipping what does not fit, and going on, makes the saving grow with the room.
   std::uint64_t holding = 0;
@@ -238,11 +255,13 @@ std::optional<Work::Outcome> GrowingRun::cost(const Ends& ends, const Share& cap
   for (std::size_t index = 0; index < members_.size(); ++index) {
     const auto& [work, inside, inner] = members_[index];
     std::uint64_t on_chip = inside | (((holding >> index) & 1U) != 0 ? work->weights() : 0);
+    std::uint64_t overwritten = 0;
     for (const Work::Operand& operand : work->activations()) {
       if ((inside & operand.bits) == 0 && is_on_chip(operand.tensor, ends)) on_chip |= operand.bits;
+      if (overlays && operand.tensor == takeover->operand) overwritten |= operand.bits;
     }
-    const auto outcome = work->cost(on_chip, spare + inner_peak_ - rings_ - inner, facts_->prices,
-                                    tile ? &facts_->tiled : nullptr);
+    const auto outcome = work->cost({on_chip, spare + inner_peak_ - rings_ - inner, overwritten},
+                                    facts_->prices, tile ? &facts_->tiled : nullptr);
     if (!outcome) return std::nullopt;
     total = {total.cost + outcome->cost, 0, total.exact && outcome->exact};
     if (plan == nullptr) continue;
@@ -254,10 +273,9 @@ std::optional<Work::Outcome> GrowingRun::cost(const Ends& ends, const Share& cap
                                                          : Residence::streamed);
     }
   }
-  if (plan != nullptr && cutting_.band != 0) {
-    plan->runs.push_back({first_, last_, cutting_.axis, cutting_.band, 0,
-                          takes_over(ends) ? takeover_ : std::nullopt});
-  }
+  if (plan == nullptr) return total;
+  if (cutting_.band != 0) plan->runs.push_back({first_, last_, cutting_.axis, cutting_.band});
+  if (takeover && can_make(takeover, ends)) plan->takeovers.push_back(*takeover);
   return total;
 }
 

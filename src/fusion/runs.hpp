@@ -42,7 +42,7 @@ struct CascadePlanner::Facts {
   /// Before each kernel, and at the end: what the kernels so far cost at the least.
   std::vector<double> unavoidable;
   /// For each kernel, the result that it can write over a dying operand.
-  std::vector<std::optional<SlicedRun::Takeover>> heirs;
+  std::vector<std::optional<Takeover>> heirs;
   bool can_keep_activations = true;
 
  private:
@@ -69,8 +69,8 @@ class GrowingRun {
 
   /// The most that the tensors inside it take at once.
   [[nodiscard]] const Share& inner_share() const { return inner_peak_; }
-  /// That, and its ends.
-  [[nodiscard]] Share share(const Ends& ends) const;
+  /// The least in which it can run with those ends.
+  [[nodiscard]] Share least_share(const Ends& ends) const;
 
   /// Its cost in `capacity`, or unless it may `tile`, perhaps only a bound. Adds what it decides to
   /// `plan`, if there is one.
@@ -88,7 +88,8 @@ class GrowingRun {
   void take_inside(std::size_t tensor, const Track& track);
   void find_takeover();
   [[nodiscard]] bool is_on_chip(std::size_t tensor, const Ends& ends) const;
-  [[nodiscard]] bool takes_over(const Ends& ends) const;
+  [[nodiscard]] bool can_make(const std::optional<Takeover>& takeover, const Ends& ends) const;
+  [[nodiscard]] Share share(const Ends& ends, const std::optional<Takeover>& takeover) const;
 
   CascadePlanner::Facts* facts_;
   Cutting cutting_;
@@ -102,7 +103,10 @@ class GrowingRun {
   Bytes joined_rings_ = 0;
   Share rings_;
   Share inner_peak_;
-  std::optional<SlicedRun::Takeover> takeover_;
+  std::optional<Takeover> takeover_;
+  /// Of a whole kernel, if its tiles turn out to load all of the operand first. It is a last
+  /// resort.
+  std::optional<Takeover> overlay_;
 };
 
 }  // namespace fusile::detail

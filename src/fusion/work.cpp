@@ -104,6 +104,7 @@ const std::optional<LaunchCost>& Work::ask(std::uint64_t off_chip,
   for (const auto& [range, count] : typical_) {
     const std::optional<LaunchCost> one = tiled(*kernel_, range, off_chip);
     if (!one) return answers_.emplace_back(off_chip, std::nullopt).second;
+    total->loaded_first = one->loaded_first;
     total->cycles += one->cycles * static_cast<double>(count);
     for (std::size_t index = 0; index < one->traffic.size(); ++index)
       total->traffic[index] += one->traffic[index] * count;
@@ -111,15 +112,15 @@ const std::optional<LaunchCost>& Work::ask(std::uint64_t off_chip,
   return answers_.emplace_back(off_chip, std::move(total)).second;
 }
 
-std::optional<Work::Outcome> Work::cost(std::uint64_t on_chip, const Share& spare,
-                                        const Prices& prices, const CostFunction* tiled) const {
-  if ((on_chip & never_on_chip_) != 0) return std::nullopt;
+std::optional<Work::Outcome> Work::cost(const Setting& setting, const Prices& prices,
+                                        const CostFunction* tiled) const {
+  if ((setting.on_chip & never_on_chip_) != 0) return std::nullopt;
   // If there is room to stage all that it reads from off chip, then each byte moves once.
   Bytes bytes = 0;
   Share staging;
-  Outcome outcome{.exact = !prices.timed()};
+  Outcome outcome{.exact = !prices.timed() && setting.loaded_first == 0};
   const auto add = [&](const Operand& operand) {
-    if ((operand.bits & on_chip) != 0) return;
+    if ((operand.bits & setting.on_chip) != 0) return;
     bytes += operand.touched;
     if (operand.written) return;
     staging += operand.staging;
@@ -130,18 +131,19 @@ std::optional<Work::Outcome> Work::cost(std::uint64_t on_chip, const Share& spar
   for (const Operand& operand : activations()) add(operand);
   if (weights_.bits != 0) add(weights_);
   outcome.cost = prices.of(bytes, launches_);
-  outcome.exact = outcome.exact && spare.holds(staging);
+  outcome.exact = outcome.exact && setting.spare.holds(staging);
   if (outcome.exact || tiled == nullptr) return outcome;
-  return cheapest_staging(on_chip, spare, outcome.cost, prices, *tiled);
+  return cheapest_staging(setting, outcome.cost, prices, *tiled);
 }
 
 /// Tries the two largest operands staged and not. Smaller ones take what room is left.
-std::optional<Work::Outcome> Work::cheapest_staging(std::uint64_t on_chip, const Share& spare,
-                                                    double least, const Prices& prices,
+std::optional<Work::Outcome> Work::cheapest_staging(const Setting& setting, double least,
+                                                    const Prices& prices,
                                                     const CostFunction& tiled) const {
   SmallVector<const Operand*, 12> stageable;
   for (const Operand& operand : operands_) {
-    if ((operand.bits & on_chip) == 0 && operand.staging.slots != 0) stageable.push_back(&operand);
+    if ((operand.bits & setting.on_chip) == 0 && operand.staging.slots != 0)
+      stageable.push_back(&operand);
   }
   ranges::sort(stageable, std::greater(),
                [](const Operand* operand) { return std::pair(operand->touched, operand->index); });
@@ -150,7 +152,7 @@ std::optional<Work::Outcome> Work::cheapest_staging(std::uint64_t on_chip, const
   for (unsigned skipped = 0; skipped < (1U << choices) && !(best && best->cost <= least);
        ++skipped) {
     Outcome outcome;
-    Share left = spare;
+    Share left = setting.spare;
     bool possible = true;
     for (std::size_t rank = 0; rank < stageable.size(); ++rank) {
       if (rank < choices && ((skipped >> rank) & 1U) != 0) continue;
@@ -161,11 +163,11 @@ std::optional<Work::Outcome> Work::cheapest_staging(std::uint64_t on_chip, const
       outcome.staged |= stageable[rank]->bits;
     }
     if (!possible) continue;
-    const std::optional<LaunchCost>& answer = ask(all_ & ~on_chip & ~outcome.staged, tiled);
-    if (!answer) continue;
+    const std::optional<LaunchCost>& answer = ask(all_ & ~setting.on_chip & ~outcome.staged, tiled);
+    if (!answer || (setting.loaded_first & ~answer->loaded_first) != 0) continue;
     Bytes bytes = 0;
     for (const Operand& operand : operands_) {
-      if ((operand.bits & on_chip) != 0) continue;
+      if ((operand.bits & setting.on_chip) != 0) continue;
       Bytes streamed = answer->traffic[operand.index];
       for (std::uint64_t twins = operand.bits & (operand.bits - 1); twins != 0; twins &= twins - 1)
         streamed += answer->traffic[std::countr_zero(twins)];

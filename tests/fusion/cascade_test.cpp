@@ -211,6 +211,25 @@ TEST_CASE("a run's result takes the place of its operand, a few samples at a tim
   check_simulates(example, program);
 }
 
+TEST_CASE("a result overwrites an operand that the core has loaded whole, but only if it must") {
+  ExampleBuilder b;
+  const auto mixed = [&](ValueId x) { return b.op("Softmax", {x}, {{"axis", 0}}); };
+  const Example example =
+      b.finish("overlay",
+               {mixed(b.transpose(b.op("Relu", {b.matmul(mixed(b.data({16, 16})), 16)}), {1, 0}))});
+  const auto overlays = [](const Task& task) {
+    return std::ranges::count(task.arguments, task.arguments.back().tensor, &Argument::tensor) > 1;
+  };
+  const Program tight = plan<SramChip>(example, {.l2_size = 1_KiB});
+  CHECK(any_task(tight, overlays));
+  CHECK_FALSE(activations_leave(tight));
+  check_simulates(example, tight);
+  CHECK_FALSE(any_task(plan<SramChip>(example), overlays));
+  const Program tiled = plan<SramChip>(example, {.ub_size = 512, .l2_size = 1_KiB});
+  CHECK_FALSE(any_task(tiled, overlays));
+  check_simulates(example, tiled);
+}
+
 TEST_CASE("a branch that ends small goes first, where that keeps all on chip") {
   ExampleBuilder b;
   const ValueId broad = b.matmul(b.data({32, 4}), 60);

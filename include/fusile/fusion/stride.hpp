@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -24,12 +23,6 @@ struct StrideRegions {
 
 /// Kernels `first` to `last`, run a slice at a time.
 struct SlicedRun {
-  /// A result that is written over an operand of the run, a slice behind its readers.
-  struct Takeover {
-    std::size_t result = 0;
-    std::size_t operand = 0;
-  };
-
   std::size_t first = 0;
   std::size_t last = 0;
   pattern::Axis axis = pattern::Axis::batch;
@@ -37,13 +30,19 @@ struct SlicedRun {
   std::int64_t band = 0;
   /// or else the results are made in this many parts, each with halos of its own.
   std::int64_t parts = 0;
-  std::optional<Takeover> takeover;
+};
+
+/// A result that lies where an operand did, which is dead by the time that each part is written.
+struct Takeover {
+  std::size_t result = 0;
+  std::size_t operand = 0;
 };
 
 struct SlicePlan {
   std::vector<SlicedRun> runs;  ///< In order.
   /// For each kernel, where each argument lies. Empty if that is left to `plan_l2`.
   std::vector<Residences> residences;
+  std::vector<Takeover> takeovers;  ///< In order.
 };
 
 /// For a cache: the runs of least estimated traffic. A run stays within one match.
@@ -62,8 +61,11 @@ void make_launches(Schedule& schedule);
   return std::max<Bytes>(target.dram_alignment, 8);
 }
 
-/// Lets each result take the storage of an operand that dies in the same launch, or in the same
-/// run, where it can. @pre the launches are tiled
-void reuse_in_place(Schedule& schedule, std::span<const SlicedRun> runs = {});
+/// A bit for each argument that the program has loaded in full before it stores its only result.
+[[nodiscard]] std::uint64_t loaded_before_storing(const TileProgram& program);
+
+/// Lets each result take the storage of an operand that dies in the same launch, where it can, and
+/// makes the takeovers that the tilings allow. @pre the launches are tiled
+void reuse_in_place(Schedule& schedule, std::span<const Takeover> takeovers = {});
 
 }  // namespace fusile::detail

@@ -15,6 +15,7 @@ namespace fusile::detail {
 struct LaunchCost {
   std::vector<Bytes> traffic;  ///< What the tiles move, for each argument.
   double cycles = 0;
+  std::uint64_t loaded_first = 0;  ///< As `loaded_before_storing` gives.
 };
 
 /// Of a part of a kernel, with a bit in `off_chip` for each argument that lies there. Nothing if no
@@ -93,10 +94,15 @@ class Work {
   Work(CutTable& table, std::size_t kernel, const Cutting& cutting, const LevelRoom& room,
        Bytes bundle_alignment);
 
-  /// With the arguments in `on_chip` there, and `spare` room to stage others for a task. Without a
-  /// cost function it may give only a bound. Nothing if it cannot run so.
-  [[nodiscard]] std::optional<Outcome> cost(std::uint64_t on_chip, const Share& spare,
-                                            const Prices& prices, const CostFunction* tiled) const;
+  struct Setting {
+    std::uint64_t on_chip = 0;
+    Share spare;                     ///< To stage other arguments in, for a task.
+    std::uint64_t loaded_first = 0;  ///< Those that the result overwrites.
+  };
+
+  /// Without a cost function it may give only a bound. Nothing if it cannot run so.
+  [[nodiscard]] std::optional<Outcome> cost(const Setting& setting, const Prices& prices,
+                                            const CostFunction* tiled) const;
 
   /// Those that are not `weights`.
   [[nodiscard]] std::span<const Operand> activations() const {
@@ -119,8 +125,8 @@ class Work {
   [[nodiscard]] Operand measure(std::size_t index, const LevelRoom& room) const;
   [[nodiscard]] const std::optional<LaunchCost>& ask(std::uint64_t off_chip,
                                                      const CostFunction& tiled) const;
-  [[nodiscard]] std::optional<Outcome> cheapest_staging(std::uint64_t on_chip, const Share& spare,
-                                                        double least, const Prices& prices,
+  [[nodiscard]] std::optional<Outcome> cheapest_staging(const Setting& setting, double least,
+                                                        const Prices& prices,
                                                         const CostFunction& tiled) const;
 
   const ScheduledKernel* kernel_;
