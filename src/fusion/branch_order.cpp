@@ -11,7 +11,9 @@ namespace {
 using KernelSet = std::uint32_t;
 
 constexpr std::size_t longest_stretch = 32;
-constexpr std::size_t most_sets = 4096;
+/// For one stretch, and for all of them.
+constexpr std::ptrdiff_t most_sets = 2048;
+constexpr std::ptrdiff_t most_sets_in_all = 8 * most_sets;
 
 /// Kernels that may be ordered among themselves, whatever comes before and after.
 class Stretch {
@@ -39,13 +41,14 @@ class Stretch {
   }
 
   /// Puts `order`, which has the kernels as they came, into a better one. False if there is none.
-  bool improve(std::span<std::size_t> order) const {
+  bool improve(std::span<std::size_t> order, std::ptrdiff_t& sets_left) const {
     Bytes given = 0;
     for (std::size_t next = 0; next < order.size(); ++next)
       given = std::max(given, live_bytes((KernelSet{1} << next) - 1, next));
     // For each set that can be finished below that peak: the least peak, and the last kernel.
     std::map<KernelSet, std::pair<Bytes, std::size_t>> reached{{0, {}}};
-    for (auto set = reached.begin(); set != reached.end() && reached.size() < most_sets; ++set) {
+    for (auto set = reached.begin(); set != reached.end() && std::ssize(reached) < most_sets;
+         ++set) {
       for (std::size_t next = 0; next < order.size(); ++next) {
         const KernelSet done = set->first;
         if (((done >> next) & 1U) != 0 || (before_[next] & ~done) != 0) continue;
@@ -55,6 +58,7 @@ class Stretch {
         if (peak < known.first) known = {peak, next};
       }
     }
+    sets_left -= std::ssize(reached);
     auto set = static_cast<KernelSet>((std::uint64_t{1} << order.size()) - 1);
     if (!reached.contains(set)) return false;
     const std::size_t first = order.front();
@@ -108,12 +112,14 @@ std::vector<std::size_t> leaner_order(const CutTable& table) {
   std::vector<std::size_t> order(count);
   std::iota(order.begin(), order.end(), 0);
   bool improved = false;
+  std::ptrdiff_t sets_left = most_sets_in_all;
   int live = changes.front();
   for (std::size_t first = 0, end = 1; end <= count; ++end) {
     live += changes[end];
     if (live > 1 && end - first < longest_stretch) continue;
-    if (end - first > 2)
-      improved = Stretch(table, first, end).improve(std::span(order).subspan(first, end - first)) ||
+    if (end - first > 2 && sets_left > 0)
+      improved = Stretch(table, first, end)
+                     .improve(std::span(order).subspan(first, end - first), sets_left) ||
                  improved;
     first = end;
   }

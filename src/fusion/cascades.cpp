@@ -15,12 +15,7 @@ using Facts = CascadePlanner::Facts;
 using Request = CascadePlanner::Request;
 
 constexpr double never = std::numeric_limits<double>::infinity();
-/// Longer runs gain little, and the search is quadratic in their length.
-constexpr std::size_t longest_batch_run = 64;
-constexpr std::size_t longest_cascade = 32;
 constexpr std::int64_t most_slices = 2048;
-/// The states kept at a boundary. Up to three live tensors, that loses nothing that matters.
-constexpr std::size_t beam = 12;
 
 /// Runs that are cut alike and end at the same kernel. They start from `earliest` to `latest`.
 struct Family {
@@ -41,7 +36,7 @@ std::int64_t next_band(pattern::Axis axis, std::int64_t band) {
 void add_families(std::vector<Family>& families, Facts& facts, const StrideRegions& regions,
                   std::size_t stride, pattern::Axis axis, std::size_t start, std::size_t last) {
   const std::vector<KernelCut>& cuts = facts.table.along(axis);
-  const std::size_t longest = axis == pattern::Axis::batch ? longest_batch_run : longest_cascade;
+  const std::size_t longest = facts.effort.longest_run / (axis == pattern::Axis::batch ? 1 : 2);
   std::size_t earliest = last + 1;
   std::int64_t widest = 0;
   for (; earliest > start && last + 1 - earliest < longest; --earliest) {
@@ -226,7 +221,7 @@ class CascadeSearch {
   [[nodiscard]] bool runs_may_help() const {
     const TensorSet all = activations_made(facts_, 0, end_);
     const double excess = bar({all, all}) - facts_.unavoidable[end_];
-    const std::size_t start = end_ - std::min(end_, longest_batch_run);
+    const std::size_t start = end_ - std::min(end_, facts_.effort.longest_run);
     return excess >
            *std::min_element(&least_excess_[start], &least_excess_[end_]) + facts_.prices.of(0, 1);
   }
@@ -246,14 +241,17 @@ class CascadeSearch {
       const auto& [staying, rewritten, made, choices] = passage_from(first);
       for (std::size_t from = 0; from < states_[first].size(); ++from) {
         const State& before = states_[first][from];
+        const double reading = price_of_reading(first, before.on_chip);
         for (const TensorSet stored : choices) {
           const TensorSet leaving = made & ~stored;
           const TensorSet kept = before.on_chip & staying;
           State state{
               kept | leaving, (kept & (before.dirty | rewritten)) | leaving, 0, family, first, from,
               leaving};
+          if (sum(units_, state.on_chip) > capacity_.units) continue;
           const double to_beat = bar(state);
-          if (before.cost - before.prepaid + least + sum(store_prices_, stored & ~unfinished_) >=
+          if (reading + before.cost - before.prepaid + least +
+                  sum(store_prices_, stored & ~unfinished_) >=
               to_beat)
             continue;
           run.grow_to(first);
@@ -267,6 +265,17 @@ class CascadeSearch {
     }
   }
 
+  /// The least that a run pays for the activations that come from off chip and die in it.
+  [[nodiscard]] double price_of_reading(std::size_t first, TensorSet on_chip) const {
+    Bytes bytes = 0;
+    for (const std::size_t tensor : facts_.live[first]) {
+      const Facts::Life& life = facts_.lives[tensor];
+      if ((life.bit & on_chip) == 0 && facts_.table.users(tensor).last < end_)
+        bytes += life.read_last;
+    }
+    return facts_.prices.timed() ? 0 : facts_.prices.of(bytes);
+  }
+
   /// What becomes of the tensors that are live here, in any run from one kernel.
   struct Passage {
     TensorSet staying = 0;    ///< Live before it too.
@@ -277,7 +286,7 @@ class CascadeSearch {
 
   const Passage& passage_from(std::size_t first) {
     if (std::exchange(passages_end_, end_) != end_) {
-      passages_.assign(longest_batch_run, std::nullopt);
+      passages_.assign(facts_.effort.longest_run, std::nullopt);
       unfinished_ = live_where(facts_, end_, [&](std::size_t tensor) {
         return facts_.table.users(tensor).last_writer >= end_;
       });
@@ -318,7 +327,7 @@ class CascadeSearch {
         }
       }
     }
-    if (states.size() > beam) narrow(states);
+    if (states.size() > facts_.effort.beam) narrow(states);
   }
 
   /// Keeps those with the best outlook, and first those that none beats in room as well.
@@ -334,8 +343,10 @@ class CascadeSearch {
           front.empty() || sum(units_, state.on_chip) < sum(units_, front.back().on_chip);
       (leaner ? front : rest).push_back(state);
     }
+    const std::size_t beam = facts_.effort.beam;
     // The last is the leanest, which can always go on.
-    if (front.size() > beam) front.erase(front.begin() + beam - 1, front.end() - 1);
+    if (front.size() > beam)
+      front.erase(front.begin() + static_cast<std::ptrdiff_t>(beam) - 1, front.end() - 1);
     rest.resize(std::min(rest.size(), beam - front.size()));
     states = std::move(front);
     states.insert(states.end(), rest.begin(), rest.end());
@@ -398,11 +409,12 @@ CascadePlanner::CascadePlanner(CutTable& table, const LevelRoom& room, const Tar
 CascadePlanner::~CascadePlanner() = default;
 
 std::optional<CascadePlanner::Choice> CascadePlanner::cheapest(const Request& request) {
+  if (facts_->effort.beam == 0) return std::nullopt;
   return CascadeSearch(*facts_, request).run();
 }
 
 std::optional<std::int64_t> CascadePlanner::least_units(const Request& request) {
-  if (!facts_->can_keep_activations) return std::nullopt;
+  if (!facts_->can_keep_activations || facts_->effort.beam == 0) return std::nullopt;
   std::vector<std::int64_t> least(facts_->live.size(), INT64_MAX);
   least.front() = 0;
   for (std::size_t end = 1; end < least.size(); ++end) {

@@ -10,7 +10,7 @@ stride_lib = static_library(
   'cuts.cpp', 'rolling.cpp', 'stride_regions.cpp', 'choose_slices.cpp', 'launches.cpp',
   'in_place.cpp', 'work.cpp', 'runs.cpp', 'cascades.cpp', 'rematerialize.cpp', 'branch_order.cpp',
   dependencies: fusile_matcher_dep,
-  override_options: ['optimization=1', 'unity=on', 'unity_size=16'], pic: true,
+  override_options: ['optimization=2', 'unity=on', 'unity_size=16'], pic: true,
 )
 
 fusion_dep = declare_dependency(link_with: [fusion_lib, stride_lib], dependencies: tiling_dep)

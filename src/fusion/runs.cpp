@@ -44,7 +44,10 @@ CascadePlanner::Facts::Facts(CutTable& cuts, const LevelRoom& level, const Targe
       unavoidable(1),
       works_(schedule.kernels.size()) {
   give_bits();
-  for (std::size_t index = 0; index < schedule.kernels.size(); ++index) {
+  std::size_t weight = 0;
+  for (const std::vector<std::size_t>& tensors : live) weight += tensors.size();
+  if (weight > 8192) effort = {16, weight > 131'072 ? 0U : 3U};
+  for (std::size_t index = 0; effort.beam > 0 && index < schedule.kernels.size(); ++index) {
     const Work& whole = work(index, {});
     // What an earlier kernel has used may be on chip, and so may any activation.
     std::uint64_t shared = 0;
@@ -53,6 +56,8 @@ CascadePlanner::Facts::Facts(CutTable& cuts, const LevelRoom& level, const Targe
       const bool in_arena = schedule.storages[operand.tensor].region == MemoryRegion::data;
       const Users& users = table.users(operand.tensor);
       if (can_lie_on_chip(schedule.kernels[index].body(), operand.index)) {
+        if (in_arena && !operand.written && users.last == index)
+          lives[operand.tensor].read_last = operand.touched;
         shared |=
             in_arena || (users.first != index && lives[operand.tensor].bit != 0) ? operand.bits : 0;
       } else if (in_arena && lives[operand.tensor].size > 0) {
@@ -76,8 +81,8 @@ void CascadePlanner::Facts::give_bits() {
     const Users& users = table.users(tensor);
     const bool in_arena = storage.region == MemoryRegion::data;
     if (users.first > users.last) continue;
-    lives[tensor] = {0, users.first + (in_arena ? 1 : 0), storage.size, 0,
-                     Share{room.units_for(storage.size), 1}};
+    lives[tensor] = {0, users.first + (in_arena ? 1 : 0),      storage.size, 0,
+                     0, Share{room.units_for(storage.size), 1}};
     if ((in_arena || storage.region == MemoryRegion::input) && storage.size > 0 &&
         lives[tensor].since <= users.last)
       starting[lives[tensor].since].push_back(tensor);

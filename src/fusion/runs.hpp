@@ -21,8 +21,15 @@ struct CascadePlanner::Facts {
     TensorSet bit = 0;      ///< None if it always lies off chip, unless it is inside a run.
     std::size_t since = 0;  ///< The first kernel before which it exists.
     Bytes size = 0;
-    Bytes filled = 0;  ///< What its writers store, padding left out.
+    Bytes filled = 0;     ///< What its writers store, padding left out.
+    Bytes read_last = 0;  ///< What its last user reads, if it is an activation.
     Share share;
+  };
+
+  /// It depends on the schedule alone: a huge one gets less of a search, or none.
+  struct Effort {
+    std::size_t longest_run = 64;  ///< By samples. Along other axes, half of it.
+    std::size_t beam = 12;         ///< The states that are kept at each boundary.
   };
 
   Facts(CutTable& cuts, const LevelRoom& level, const Target& chip, const Prices& price_list,
@@ -44,6 +51,7 @@ struct CascadePlanner::Facts {
   /// For each kernel, the result that it can write over a dying operand.
   std::vector<std::optional<Takeover>> heirs;
   bool can_keep_activations = true;
+  Effort effort;
 
  private:
   void give_bits();
