@@ -224,6 +224,8 @@ MelWeightMatrix I[]{8} I[]{64} I[]{8000} F[]{0} F[]{4000} -> [33,8]-0.00413326;
 AffineGrid f[2,2,3] I[4]{2,1,3,4} align_corners=1 -> [2,3,4,2]-1.09378;
 ReverseSequence f[2,t4,2] i[2]{4,2} batch_axis=0 time_axis=1 -> [2,4,2]1.20596;
 Col2Im f[2,12,12] I[2]{6,5} I[2]{2,3} pads=1,0,0,1 strides=2,1 -> [2,2,6,5]-2.75536;
+DeformConv f[2,4,5,4] F[6,2,2,3] f[2,24,3,2] F[6] f[2,12,3,2] group=2 offset_group=2 strides=2,1
+    pads=1,0,0,0 -> [2,6,3,2]1.56931;
 CenterCropPad f[5,8,3] I[2]{8,3} axes=0,1 -> [8,3,3]-0.717929;
 MaxUnpool f[1,1,1,2] i[1,1,1,2]{5,2} kernel_shape=2,2 strides=2,2 -> [1,1,2,4]-0.233725;
 )");
@@ -378,6 +380,16 @@ TEST_CASE("random operators follow their distributions, and their seeds") {
       node("Scan", {"xs"}, {"ys"}) + with_graph("body", body) + with_integer("num_scan_inputs", 1);
   CHECK(has(refusal(ErrorKind::unsupported, model(graph({value("xs", {"3"})}, {scan}, {"ys"}))),
             "the same numbers in each step"));
+}
+
+TEST_CASE("rows are gathered from a table of signed nibbles") {
+  const Message gather = node("GatherBlockQuantized", {"table", "row", "x"}, {"y"}) +
+                         in_domain("com.microsoft") + with_integer("block_size", 2);
+  const Graph read = load_bytes(model(graph(
+      {value("x", {"2", "2"})}, {gather}, {"y"},
+      {tensor("table", 22, {2, 4}) + field(9, "\x11\x11\x8f\x27"), integers("row", {}, {1})})));
+  CHECK(output_for(read, float_tensor({2, 2}, {1, 1, 2, 3})) ==
+        float_tensor({4}, {-2, -16, 21, 6}));
 }
 
 TEST_CASE("elements of under a byte are packed in files") {

@@ -7,6 +7,53 @@ namespace fusile::cpu::detail {
 namespace {
 
 class PackedProduct final : public Routine {
+  /// Each block's scale or zero point, for each column of the tile.
+  struct Parameters {
+    const float* data;
+    Index column_step;
+  };
+
+  /// In place where they are floats already, since a decoder reads each only once.
+  static Parameters as_floats(const InputTile& tile, Index blocks, float shift,
+                              Scratch<float>& store) {
+    if (tile.dtype == DType::float32 && tile.extents[1] == blocks && tile.strides[1] == 1 &&
+        shift == 0)
+      return {floats(tile), tile.strides[0]};
+    const Extents extents{tile.extents[0], blocks};
+    float* const to = room(store, element_count(extents));
+    fusile::detail::move_rows(tile.broadcast_to(extents),
+                              float_view(to, extents, dense_strides(extents)),
+                              fusile::detail::mover_to<float>(tile.dtype));
+    for (float& value : std::span(to, element_count(extents))) value += shift;
+    return {to, blocks};
+  }
+
+  /// Gives each column of the tile by its index. The codes need not be nibbles.
+  [[nodiscard]] auto columns_of(const StepCall& call, Worker& worker) const {
+    const InputTile& w = call.inputs[1];
+    const Index blocks = w.extents[1];
+    // A signed code with its sign flipped is the number plus 8.
+    const float shift = flips_ ? 8 : 0;
+    const Parameters scales = as_floats(call.inputs[2], blocks, 0, worker.staging[2]);
+    Parameters zeros{room(worker.staging[3], blocks), 0};
+    std::fill_n(worker.staging[3].begin(), blocks, zero_point_ + shift);
+    if (call.has(3)) zeros = as_floats(call.inputs[3], blocks, shift, worker.staging[3]);
+    const NibbleColumn first{reinterpret_cast<const std::uint8_t*>(w.data),
+                             w.strides[1],
+                             blocks,
+                             call.inputs[0].extents.back(),
+                             scales.data,
+                             zeros.data,
+                             flips_ ? 0x88888888U : 0};
+    return [first, scales, zeros, step = w.strides[0]](Index index) {
+      NibbleColumn column = first;
+      column.bytes += index * step;
+      column.scales += index * scales.column_step;
+      column.zeros += index * zeros.column_step;
+      return column;
+    };
+  }
+
  public:
   PackedProduct(DType element, std::int64_t zero_point, Index block_size)
       : numbers_(fusile::detail::numbers_in_bytes(element, DType::float32).values<float>()),
@@ -31,11 +78,12 @@ class PackedProduct final : public Routine {
       worker.outputs.push_back(floats(y) + offsets[0]);
     });
 
+    const auto column = columns_of(call, worker);
     // So few rows would not repay laying the weights out in panels.
     constexpr std::size_t few_rows = 4;
     if (in_nibbles_ && worker.rows.size() <= few_rows) {
       for (Index index = 0; index < columns; ++index) {
-        const NibbleColumn weights = column(call, index, worker);
+        const NibbleColumn weights = column(index);
         for (std::size_t row = 0; row < worker.rows.size(); ++row) {
           float& sum = worker.outputs[row][index];
           sum = (resumes ? sum : 0) + worker.kernels->nibble_product(weights, worker.rows[row]);
@@ -48,7 +96,7 @@ class PackedProduct final : public Routine {
     for (Index first = 0; first < columns; first += width) {
       const PanelShape shape{std::min(width, columns - first), 1, depth};
       for (Index index = 0; index < shape.columns; ++index)
-        dequantize(column(call, first + index, worker), weights + (index * depth), *worker.kernels);
+        dequantize(column(first + index), weights + (index * depth), *worker.kernels);
       float* const panel = room(worker.panels, shape.size(*worker.kernels));
       pack_panels(weights, depth, one_tap, 1, shape, panel, *worker.kernels);
       Product product{worker.rows.data(), 0, 0, std::ssize(worker.rows), one_tap, depth};
@@ -60,32 +108,6 @@ class PackedProduct final : public Routine {
   }
 
  private:
-  /// Valid until the next is asked for. The codes need not be nibbles.
-  NibbleColumn column(const StepCall& call, Index index, Worker& worker) const {
-    const InputTile& w = call.inputs[1];
-    const Index blocks = w.extents[1];
-    float* const scales = room(worker.staging[2], 2 * blocks);
-    float* const zeros = scales + blocks;
-    const auto load = [&](const InputTile& tile, float* to) {
-      const Bytes size = size_of(tile.dtype);
-      fusile::detail::mover_to<float>(tile.dtype)(tile.data + (index * tile.strides[0] * size),
-                                                  tile.extents[1] == 1 ? 0 : tile.strides[1] * size,
-                                                  reinterpret_cast<std::byte*>(to), sizeof(float),
-                                                  blocks);
-    };
-    load(call.inputs[2], scales);
-    call.has(3) ? load(call.inputs[3], zeros) : std::fill(zeros, zeros + blocks, zero_point_);
-    // A signed code with its sign flipped is the number plus 8.
-    for (Index block = 0; flips_ && block < blocks; ++block) zeros[block] += 8;
-    return {reinterpret_cast<const std::uint8_t*>(w.data) + (index * w.strides[0]),
-            w.strides[1],
-            blocks,
-            call.inputs[0].extents.back(),
-            scales,
-            zeros,
-            flips_ ? 0x88888888U : 0};
-  }
-
   void dequantize(const NibbleColumn& weights, float* to, const Microkernels& kernels) const {
     if (in_nibbles_) return kernels.dequantize_nibbles(weights, to);
     const Index per_byte = std::ssize(numbers_) / 256;

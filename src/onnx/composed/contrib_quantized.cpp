@@ -117,9 +117,9 @@ Terms matmul_nbits(Composer& c) {
   c.only("weight_prepacked", 0);
   Term a = c.operand(0);
   require(kit::may_equal(a.dim(-1), depth), {a.type(), " does not have K = ", depth, " columns"});
-  if (blocks * block != depth) {
-    a = node("Pad", {a, c.list({0, (blocks * block) - depth}), {}, c.list({-1})});
-  }
+  Extents pads(2 * a.rank(), 0);
+  pads.back() = (blocks * block) - depth;
+  if (pads.back() != 0) a = node("Pad", {a, c.list(pads)});
   Extents in_blocks(a.rank() - 1, 0);
   in_blocks.insert(in_blocks.end(), {blocks, block});
   Term zeros = c.optional(3);
@@ -134,6 +134,19 @@ Terms matmul_nbits(Composer& c) {
   return {y + c.optional(5)};
 }
 
+/// The bytes of a constant table of a compact type, row by row.
+Term packed_table(const Term& table) {
+  const Constant* codes = table.graph->constant(table.value);
+  require_supported(
+      codes != nullptr && table.size(-1) * bits_of(table.dtype()) % 8 == 0,
+      {"a table of ", table.type(), " must be a constant whose rows are whole bytes"});
+  Extents extents = codes->extents();
+  extents.back() = packed_size(table.dtype(), extents.back());
+  return table.composer->constant(Constant::lazy(DType::uint8, extents, [extents, codes = *codes] {
+    return Tensor::borrow(DType::uint8, extents, elements_of(packed(codes.evaluate())));
+  }));
+}
+
 /// Only the rows that are asked for are dequantised.
 Terms gather_block_quantized(Composer& c) {
   const Term table = c.operand(0);
@@ -144,18 +157,22 @@ Terms gather_block_quantized(Composer& c) {
                         axis("quantize_axis", 1) == table.rank() - 1,
                     {"GatherBlockQuantized is supported only for rows with blocks along them"});
   const std::int64_t bits = c.integer("bits", 4);
-  const Term scales = gather(c.operand(2, table.rank()), c.operand(1));
-  Term codes = gather(table, c.operand(1));
-  Term zeros = c.optional(3) ? gather(c.operand(3), c.operand(1)) : Term();
-  if (table.dtype() == DType::uint8) {
-    const DType element = unsigned_type(bits);
-    codes = unpacked_rows(codes, element, DType::uint8, INT64_MAX);
-    zeros = zeros ? unpacked_rows(zeros, element, DType::uint8, scales.size(-1))
-                  : node("Expand", {codes.number(1 << (bits - 1)), node("Shape", {scales})});
-  }
+  const bool compact = is_compact(table.dtype());
+  const DType element = compact ? table.dtype() : unsigned_type(bits);
+  const Term scales = c.operand(2, table.rank());
+  const auto rows = [&](const Term& all) { return gather(all, c.operand(1)); };
+  const Term codes = unpacked_rows(rows(compact ? packed_table(table) : table), element,
+                                   scales.dtype(), INT64_MAX);
   const std::int64_t block = c.integer("block_size", 128);
-  return {node("DequantizeLinear", {codes, scales, zeros},
-               {{"axis", -1}, {"block_size", block == 0 ? codes.size(-1) : block}})};
+  const Term block_of = iota(extent(codes, -1)) / (block > 0 ? c.index(block) : extent(codes, -1));
+  Term zeros = codes.number(compact ? 0 : 1 << (bits - 1));
+  if (c.optional(3)) {
+    const Term given = c.operand(3, table.rank());
+    zeros = gather(compact ? rows(cast(given, codes.dtype()))
+                           : unpacked_rows(rows(given), element, codes.dtype(), INT64_MAX),
+                   block_of, -1);
+  }
+  return {(codes - zeros) * gather(rows(scales), block_of, -1)};
 }
 
 }  // namespace

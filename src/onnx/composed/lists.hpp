@@ -21,6 +21,11 @@ struct List {
 class Lists {
  public:
   ValueId add(Graph& graph, List list) {
+    // Each insertion copies its list.
+    constexpr std::size_t most_items = 1 << 24;
+    items_ += list.items.size();
+    if (items_ > most_items)
+      fail(ErrorKind::unsupported, "its sequences hold more than ", most_items, " elements in all");
     const Constant marker = Tensor(DType::boolean, {0});
     lists_.emplace(marker.identity(), std::pair(marker, std::move(list)));
     return graph.add_constant(marker);
@@ -35,6 +40,7 @@ class Lists {
 
  private:
   std::map<const void*, std::pair<Constant, List>> lists_;
+  std::size_t items_ = 0;
 };
 
 }  // namespace fusile::detail::composed

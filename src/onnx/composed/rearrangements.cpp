@@ -95,6 +95,45 @@ Terms columns_to_image(Composer& c) {
   return {node("Pad", {node("Reshape", {image, vector_of(padded)}), c.list(cuts)})};
 }
 
+/// Samples each tap where its offset points, and then convolves the samples by 1 x 1.
+Terms deformable_conv(Composer& c) {
+  const Term x = c.operand(0);
+  require_supported(x.rank() == 4, {"DeformConv is supported only on images"});
+  const Term weights = c.operand(1, 4);
+  const Term given = c.operand(2, 4);
+  c.attributes({"kernel_shape"});
+  const Term groups = c.index(c.integer("offset_group", 1));
+  const Term images = extent(x, 0) * groups;
+  const auto shaped = [](const Term& y, const Terms& extents) {
+    return node("Reshape", {y, vector_of(extents)});
+  };
+  const Term taps = extent(weights, 2) * extent(weights, 3);
+  const Term rows = extent(given, 2);
+  const Term columns = extent(given, 3);
+  const Term offsets =
+      shaped(cast(given, accumulator_dtype(x.dtype())),
+             {images, extent(weights, 2), extent(weights, 3), c.index(2), rows, columns});
+  Terms coordinates;
+  for (const std::int64_t axis : {1, 0}) {
+    const Term tap = iota(extent(weights, 2 + axis)) * window_setting(c, "dilations", axis, 1);
+    const Term start = (iota(extent(given, 2 + axis)) * window_setting(c, "strides", axis, 1)) -
+                       window_setting(c, "pads", axis, 0);
+    const Term at = pick(offsets, axis, 3) +
+                    cast(along(tap, axis, 4) + along(start, 2 + axis, 4), offsets.dtype());
+    coordinates.push_back(
+        unsqueeze((((at * 2) + 1) / cast(extent(x, 2 + axis), at.dtype())) - 1, {-1}));
+  }
+  Term samples = node(
+      "GridSample", {shaped(x, {images, extent(x, 1) / groups, extent(x, 2), extent(x, 3)}),
+                     shaped(concat(coordinates, -1), {images, taps * rows, columns, c.index(2)})});
+  if (c.optional(4))
+    samples = samples * shaped(c.operand(4), {images, c.index(1), taps * rows, columns});
+  return {node("Conv",
+               {shaped(samples, {extent(x, 0), extent(x, 1) * taps, rows, columns}),
+                reshape(weights, {0, -1, 1, 1}), c.optional(3)},
+               c.attributes({"group"}))};
+}
+
 /// Runtimes disagree on where the indices point if `output_shape` is given, so it is left unread.
 Terms max_unpool(Composer& c) {
   const Term x = c.operand(0);
@@ -119,6 +158,7 @@ Family rearrangements() {
   static constexpr auto all = std::to_array<Named>({{"AffineGrid", affine_grid},
                                                     {"CenterCropPad", center_crop_pad},
                                                     {"Col2Im", columns_to_image},
+                                                    {"DeformConv", deformable_conv},
                                                     {"MaxUnpool", max_unpool},
                                                     {"ReverseSequence", reverse_sequence}});
   return all;

@@ -8,6 +8,8 @@
 namespace fusile::detail::composed {
 namespace {
 
+constexpr std::int64_t longest_list = 4096;
+
 /// Where the position in operand `index` lies among `count` elements, if that is known.
 std::optional<std::int64_t> known_position(Composer& c, std::size_t index, std::int64_t count,
                                            std::int64_t last) {
@@ -108,6 +110,8 @@ Terms split_to_sequence(Composer& c) {
   if (!sizes) return {move_axis(keeps_axis ? unsqueeze(x, {axis + 1}) : x, axis, 0)};
   const auto listed = [&](const Term& lengths) {
     const std::int64_t count = lengths.size(0);
+    require_supported(count <= longest_list,
+                      {"cannot split into ", count, " pieces that may differ"});
     return Terms{c.sequence(c.add("Split", {x, lengths}, {{"axis", axis}}, count))};
   };
   if (sizes.rank() == 1) return listed(cast(sizes, DType::int64));
@@ -115,7 +119,6 @@ Terms split_to_sequence(Composer& c) {
   if (size && size->is_static() && x.dim(axis).is_static()) {
     require(size->value() > 0, {"cannot split into pieces of ", *size});
     const std::int64_t rest = x.size(axis) % size->value();
-    constexpr std::int64_t longest_list = 4096;
     if (rest != 0 && x.size(axis) / size->value() < longest_list) {
       Extents lengths(x.size(axis) / size->value(), size->value());
       lengths.push_back(rest);
