@@ -49,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fusile", type=Path, required=True)
     for name in ("resnet50", "mobilenet_v1", "mobilenet_v2"):
-        parser.add_argument(name, type=Path, help="the network in int8, in the layout of ONNX's tests")
+        parser.add_argument(name, type=Path, help="the network in int8, as an ONNX test case")
     given = parser.parse_args()
 
     def row(chip: str, case: Path, flags: list[str], theirs: float) -> None:

@@ -209,13 +209,15 @@ fusile_status fusile_program_compile(const fusile_model* model, const fusile_opt
   return create(program, [&] {
     fusile_options all = settled(given(model, "model").context, options);
     const OpSet& ops = model->context.extensions.ops;
+    const pattern::PatternList<Graph> patterns =
+        detail::default_patterns(all.compile) + model->context.extensions.patterns;
     const Graph graph = model->model.graph(all.compile.bindings, ops);
     all.compile.bindings.dims.clear();  // The graph has them now.
     if (!all.ranges.dims.empty())
-      return generic_program(compile_generic(all.target, graph, all.ranges, all.compile),
+      return generic_program(compile_generic(all.target, graph, patterns, all.ranges, all.compile),
                              all.executor);
-    return static_program(compile_cached(all.target, graph, all.compile, all.executor, ops),
-                          all.executor);
+    return static_program(
+        compile_cached(all.target, graph, patterns, all.compile, all.executor, ops), all.executor);
   });
 }
 

@@ -14,15 +14,16 @@ void print_summary(const Engine& engine) {
   const Target& target = engine.program()->target();
   const Summary& summary = engine.program()->summary();
   Table rows{
-      {"target",
-       join_text(target.name, ", ", counted(target.cores, "core"), ", ", size_text(target.ub_size),
-                 " of UB each, ", size_text(target.l2_size), " of L2")},
+      {"target", join_text(target.name, ", ", counted(target.cores, "core"), ", ",
+                           target.streaming ? "no UB" : size_text(target.ub_size) + " of UB each",
+                           ", ", size_text(target.l2_size), " of L2")},
       {"graph",
        join_text(counted(summary.nodes, "node"), " became ", counted(summary.kernels, "kernel"),
                  " (", summary.host_kernels, " on the host, ",
                  target.scalar_cpu ? join_text(summary.scalar_kernels, " scalar, ") : "",
                  summary.sliced_kernels, " sliced) in ", counted(summary.tasks, "task"))},
-      {"UB", join_text(size_text(summary.ub_peak_bytes), " at most")},
+      {"UB",
+       target.streaming ? "streams" : join_text(size_text(summary.ub_peak_bytes), " at most")},
       {"arena", join_text(size_text(summary.arena_bytes), "; live values peak at ",
                           size_text(summary.arena_bound_bytes))},
       {"traffic", join_text(size_text(summary.dram_bytes), " off chip; the floor is ",

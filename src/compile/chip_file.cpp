@@ -123,7 +123,8 @@ class TraitReader {
   void read(T& number) const {
     constexpr bool is_size = sizeof(T) == sizeof(Bytes);
     const bool is_least = path_.ends_with("min_stride");
-    if (says("any") && (is_least || path_.ends_with("rank") || path_.find("max_") != path_.npos)) {
+    if (says("any") &&
+        (is_least || path_.ends_with("rank") || path_.find("max_") != std::string::npos)) {
       number = is_least ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
       return;
     }
@@ -303,7 +304,8 @@ Target chip_from(Json json, std::span<const Target> known) {
 Json::Object traits_of(const Target& target, std::span<const Target> known) {
   auto traits = std::get<Json::Object>(trait_json(target).value);
   const auto functions = [](const Target& chip) {
-    return std::tuple(chip.supports, chip.accepts_scope, chip.estimate_cycles, chip.add_tilers);
+    return std::tuple(chip.supports, chip.accepts_scope, chip.estimate_cycles, chip.add_tilers,
+                      chip.runner, chip.precise_tilers);
   };
   const Target plain{.add_tilers = tilers_in(target).empty() ? target.add_tilers : nullptr};
   const auto base = ranges::find(known, functions(target), functions);

@@ -20,7 +20,7 @@ class RateFitter {
       : program_(program), measured_(measured) {}
 
   [[nodiscard]] double mean_square(const Slowdowns& logs) const {
-    Slowdowns factors;
+    Slowdowns factors{};
     std::transform(logs.begin(), logs.end(), factors.begin(),
                    [](double log) { return std::exp(log); });
     Target target = program_.target();

@@ -13,7 +13,7 @@ namespace {
 using Command = CommandLog::Command;
 
 bool same_place(const Place& a, const Place& b) {
-  return a.space == b.space && a.index == b.index && a.offset == b.offset;
+  return a.space == b.space && a.index == b.index && a.offset == b.offset && a.level == b.level;
 }
 
 std::string step_text(const LoggedStep& step) {

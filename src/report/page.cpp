@@ -207,6 +207,7 @@ Json page_data(const Findings& findings, const ReportOptions& options) {
                                                    {"ub", target.ub_size},
                                                    {"l2", target.l2_size},
                                                    {"megahertz", target.clock_mhz},
+                                                   {"streaming", target.streaming},
                                                    {"cached", target.cached}}},
                            {"summary", Json::Object{{"nodes", summary.nodes},
                                                     {"kernels", summary.kernels},

@@ -66,7 +66,7 @@ struct Nvdla {
                                                                    {"Max"}});
   static constexpr auto looked_up = std::to_array<SupportedOperator>({{"Lookup"}});
   static constexpr auto pooled = std::to_array<SupportedOperator>(
-      {{"MaxPool"}, {"QLinearAveragePool"}, {"QLinearGlobalAveragePool"}});
+      {{"MaxPool"}, {"QLinearAveragePool"}, {"QLinearGlobalAveragePool"}, {"QLinearReduceMean"}});
   static constexpr std::array engines{VectorEngine{"bias and scale", 16, scaled},
                                       VectorEngine{"look-up", 4, looked_up},
                                       VectorEngine{"pooling", 8, pooled}};
@@ -84,6 +84,14 @@ struct Nvdla {
     const auto is_small = [](const Dim& extent) {
       return !extent.is_static() || extent.value() <= 8;
     };
+    if (node.attributes.contains("axes")) {
+      const Extents& axes = node.attributes.integers("axes");
+      const auto rank = static_cast<std::int64_t>(node.type(0).rank());
+      return !axes.empty() && axes.size() <= 2 &&
+             std::all_of(axes.begin(), axes.end(), [&](std::int64_t axis) {
+               return is_small(node.shape(0)[(axis + rank) % rank]);
+             });
+    }
     if (!node.attributes.contains("kernel_shape"))
       return std::all_of(node.shape(0).begin() + 2, node.shape(0).end(), is_small);
     const Extents& window = node.attributes.integers("kernel_shape");

@@ -5,7 +5,8 @@ function showHeader() {
   document.title = `${title || 'Plan'} on ${target.name}: fusile report`;
   byId('title').textContent = `${title || 'Plan'} on ${target.name}`;
   byId('target').textContent =
-      `${counted(target.cores, 'core')}, ${sizeText(target.ub)} of UB each, ` +
+      `${counted(target.cores, 'core')}, ` +
+      (target.streaming ? 'streams in place of UB, ' : `${sizeText(target.ub)} of UB each, `) +
       (target.l2 > 0 ? `${sizeText(target.l2)} of L2` : 'no L2');
   const times = (bytes, bound, name) =>
       bound > 0 ? `, ${(bytes / bound).toFixed(2)} \u00d7 ${name}` : '';
