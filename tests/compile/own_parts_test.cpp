@@ -1,4 +1,6 @@
 // What users bring, be it a map, a stride, a rule or a tiler, is used or else reported.
+#include <range/v3/algorithm/find.hpp>
+
 #include "failure.hpp"
 #include "fusile/fusion/patterns.hpp"
 #include "fusile/hardware/ethos.hpp"
@@ -31,6 +33,62 @@ struct Mapped : Reverse {
   static std::optional<IndexMap> index_map(const Signature& /*node*/,
                                            std::span<const TensorType> /*results*/) {
     return map;
+  }
+};
+
+/// A convolution with a Relu, whose filters come last.
+struct FusedConv {
+  static constexpr std::string_view domain = "test";
+  static constexpr std::string_view name = "FusedConv";
+  static constexpr std::array operands{operand("x"), operand("gain"),
+                                       operand("w").as(OperandRole::weights)};
+  static constexpr OpClass op_class = OpClass::contraction;
+  static constexpr OpProperties properties{.spatial = true};
+
+  static TensorTypes infer(const Signature& node) {
+    Shape shape = node.shape(0);
+    shape[1] = node.shape(2)[0];
+    return {{node.dtype(0), shape}};
+  }
+  static std::optional<IndexMap> index_map(const Signature& /*node*/,
+                                           std::span<const TensorType> /*results*/) {
+    const auto same = AxisAccess::same;
+    const AxisAccess channels = AxisAccess::reduced(0);
+    return IndexMap{{{same(0), channels, same(2), same(3)},
+                     {},
+                     {same(1), channels, AxisAccess::whole(), AxisAccess::whole()}}};
+  }
+  static void init(const Call& /*call*/, const MutableTensorView& sums) {
+    write(sums, std::vector<double>(sums.size()));
+  }
+  static void update(const Call& call, const MutableTensorView& sums) {
+    const std::vector<double> x = read<double>(call.input(0));
+    const std::vector<double> w = read<double>(call.input(2));
+    std::vector<double> y = read<double>(sums);
+    const std::int64_t plane = sums.extents[2] * sums.extents[3];
+    const std::int64_t depth = call.input(0).extents[1];
+    for (std::int64_t at = 0; at < std::ssize(y); ++at) {
+      const std::int64_t sample = at / plane / sums.extents[1];
+      for (std::int64_t c = 0; c < depth; ++c)
+        y[at] += x[(((sample * depth) + c) * plane) + (at % plane)] *
+                 w[(at / plane % sums.extents[1] * depth) + c];
+    }
+    write(sums, y);
+  }
+  static void merge(const Call& /*call*/, const MutableTensorView& sums, const TensorView& later) {
+    std::vector<double> y = read<double>(sums);
+    std::ranges::transform(y, read<double>(later), y.begin(), std::plus());
+    write(sums, y);
+  }
+  static void finish(const Call& call, const TensorView& sums) {
+    std::vector<double> y = read<double>(sums);
+    for (double& value : y) value = std::max(0.0, value * read<double>(call.input(1)).front());
+    write(call.output(), y);
+  }
+  static void evaluate(const Call& call) {
+    Tensor sums(DType::float32, call.output().extents);
+    update(call, sums.mutable_view());
+    finish(call, sums.view());
   }
 };
 
@@ -174,6 +232,27 @@ TEST_CASE("a depthwise filter is not padded to a block of input channels") {
   const Program program = compile(target, example.graph, builtin_patterns());
   CHECK(program.weight_size() <= 320);
   check_simulates(example, program);
+}
+
+TEST_CASE("a user's convolution gets the memories, layouts, rate and precision of a built-in one") {
+  ExampleBuilder b;
+  const Example example = b.finish(
+      "own",
+      {b.add<FusedConv>({b.data({1, 16, 6, 6}), b.data(Extents()), b.weights({8, 16, 1, 1})})});
+  Target target = target_of<RichChip>;
+  target.layouts = {.feature_maps = "NCHW4c", .filters = "HWIO"};
+  const Program program =
+      compile(target, example.graph, builtin_patterns(), {.precision = Precision::mixed_fp16});
+  CHECK(mismatch(example, Simulator(program).run(example.inputs), 1e-2) == "");
+  const Task& task = *std::ranges::find(program.tasks(), KernelKind::custom,
+                                        [](const Task& one) { return one.kernel->kind; });
+  auto all = steps(*task.kernel);
+  const Step& step = *ranges::find(all, &op_info<FusedConv>(), &Step::op);
+  const Buffer& filters = task.kernel->program.buffers[step.inputs.at(2)];
+  CHECK(filters.memory == Memory::l1);
+  CHECK(filters.layout == Layout{2, 3, 1, 0});
+  CHECK(filters.dtype == DType::float16);
+  CHECK(task.workload->busy[Workload::matrix] > 0);
 }
 
 TEST_CASE("what no tile holds, whole or in parts, leaves the cores") {
