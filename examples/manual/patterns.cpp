@@ -74,8 +74,8 @@ void check_legal_rule() {
   GraphBuilder b;
   b.output("y", b.add<op::Neg>({b.input("x", {64})}));
   const Graph graph = b.finish();
-  expect(compile(chip, graph, {}).summary().host_kernels == 1);
-  expect(compile(chip, graph, PatternSet<NegAsMul>{}).summary().host_kernels == 0);
+  expect(compile(chip, graph, {}).summary().scalar_kernels == 1);
+  expect(compile(chip, graph, PatternSet<NegAsMul>{}).summary().scalar_kernels == 0);
 }
 
 struct MorePatterns : PatternSet<PointwiseRelu, Gate, SubtractConstant, DivideByConstant> {};

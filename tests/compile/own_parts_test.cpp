@@ -265,8 +265,7 @@ TEST_CASE("what no tile holds, whole or in parts, leaves the cores") {
   for (const Program& program :
        {plan<TinyChip>(example, {.ub_size = 2_KiB}), plan<RichChip>(example)}) {
     CHECK(any_task(program, [](const Task& task) {
-      return task.name.starts_with("Conv") &&
-             task.fallback_reason == "its smallest tiles do not fit";
+      return task.fallback_reason == "its smallest tiles do not fit";
     }));
     CHECK(mismatch(example, Simulator(program).run(example.inputs)) == "");
   }

@@ -123,12 +123,12 @@ TEST_CASE("what cannot fit is itemised, with the size that would do") {
   ExampleBuilder b;
   const ValueId x = b.data({1, 2, 40, 40});
   const auto pool = [&](std::int64_t side) {
-    return b.op("MaxPool", {x}, {{"kernel_shape", {side, side}}});
+    return b.op("LpPool", {x}, {{"kernel_shape", {side, side}}});
   };
   // The first pool does not fit either, but the second decides the size.
   const Example example = b.finish("pools", {pool(17), pool(20)});
   CHECK(failure(ErrorKind::does_not_fit, [&] { return plan(example, {.ub_size = 1_KiB}); }) ==
-        "node MaxPool_1: its smallest tiles need 1.6 KiB of UB, and tiny has 1 KiB "
+        "node LpPool_1: its smallest tiles need 1.6 KiB of UB, and tiny has 1 KiB "
         "(output [1, 1, 1, 1] 32 B, input [1, 1, 20, 20] 1.6 KiB); it fits with 1632 bytes of UB");
   check_simulates(example, plan(example, {.ub_size = 1632}));
   CHECK(failure(ErrorKind::bad_argument, [&] { return plan(example, {.cores = 0}); }) ==
