@@ -21,4 +21,5 @@
 #include "fusile/rules/vocabulary.hpp"
 #include "fusile/runtime/program_file.hpp"
 #include "fusile/runtime/session.hpp"
+#include "fusile/tflite/load.hpp"
 // IWYU pragma: end_exports

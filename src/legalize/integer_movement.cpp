@@ -66,11 +66,10 @@ ValueId quantized_earlier(NodeBuilder& b, ValueId y) {
       !follows_integers(graph, graph.result(node)) || !only_picks(graph, node) ||
       (runs_on_chip(graph, to->node()) && is_virtual(graph, node)))
     return ValueId::none;
-  std::vector<ValueId> data;
-  for (std::size_t index = 0;
-       index < (takes_any_number(graph, node) ? graph.operand_count(node) : 1); ++index)
-    data.push_back(
-        b.add<op::QuantizeLinear>({graph.operand(node, index), to->scale(b), to->zero(b)}));
+  std::vector<ValueId> data(takes_any_number(graph, node) ? graph.operand_count(node) : 1);
+  for (std::size_t index = 0; index < data.size(); ++index)
+    data[index] =
+        b.add<op::QuantizeLinear>({graph.operand(node, index), to->scale(b), to->zero(b)});
   if (!graph.is<op::Relu>(node) && !graph.is<op::Clip>(node)) {
     const std::vector<ValueId> results = on_integers(b, node, *to, data);
     return results.empty() ? ValueId::none : results.front();

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fusile/ops/builtin.hpp"
+#include "fusile/program/detail/demands.hpp"
 #include "fusile/rules/quantized.hpp"
 #include "quantized_values.hpp"
 
@@ -43,6 +44,22 @@ bool add_rounded(NodeBuilder& b, ValueId value, double coarsest, Operands& opera
   return true;
 }
 
+/// Of a Reduce operator or a global pool.
+kit::Axes folded_axes(const Graph& graph, NodeId node) {
+  if (graph.op(node).find_attribute("keepdims") == nullptr)
+    return kit::axis_range(2, graph.type(graph.operand(node, 0)).rank());
+  const auto facts = graph.facts(graph.operands(node));
+  return kit::reduced_axes({{facts.data(), facts.size()}, graph.attributes(node)})
+      .value_or(kit::Axes());
+}
+
+/// `x` as a feature map whose spatial axes are `axes`, if two others are left.
+ValueId as_planes(NodeBuilder& b, ValueId x, const kit::Axes& axes) {
+  if (b.type(x).rank() != axes.size() + 2) return ValueId::none;
+  const kit::Axes order = kit::axes_last(b.type(x).rank(), axes);
+  return rule_kit::transposed(b, x, {order.begin(), order.end()});
+}
+
 }  // namespace
 
 ValueId binary(NodeBuilder& b, ValueId y) {
@@ -53,6 +70,9 @@ ValueId binary(NodeBuilder& b, ValueId y) {
                          one_grid(graph, graph.operand(node, 1))};
   const std::optional<Quantization>& some = grids[0] ? grids[0] : grids[1];
   if (!to || !some) return ValueId::none;
+  const OpInfo& form = integer_form_of(graph.op(node));
+  if ((!grids[0] || !grids[1]) && !missing_capability(form, {DType::int16}, chip_of(graph)).empty())
+    return ValueId::none;
   const bool adds = graph.is<op::Add>(node) || graph.is<op::Sub>(node);
   const double reach =
       adds ? 1 : std::ldexp(some->scales()[0], static_cast<int>(8 * size_of(some->dtype())));
@@ -70,7 +90,7 @@ ValueId binary(NodeBuilder& b, ValueId y) {
       return ValueId::none;
   }
   operands.insert(operands.end(), {to->scale(b), to->zero(b)});
-  return in_place_of(b, node, b.add(integer_form_of(graph.op(node)), operands).front());
+  return in_place_of(b, node, b.add(form, operands).front());
 }
 
 ValueId rescaling(NodeBuilder& b, ValueId y) {
@@ -104,18 +124,32 @@ ValueId pool_or_softmax(NodeBuilder& b, ValueId y) {
       b, node, b.add(integer_form_of(graph.op(node)), *operands, graph.attributes(node)).front());
 }
 
+ValueId maximum(NodeBuilder& b, ValueId result) {
+  const Graph& graph = b.graph();
+  const NodeId node = graph.producer(result);
+  const std::optional<Quantization> from = one_grid(graph, graph.operand(node, 0));
+  const kit::Axes axes = folded_axes(graph, node);
+  if (!from || axes.empty() || rule_kit::is_empty(b.type(from->source()).shape))
+    return ValueId::none;
+  const ValueId planes = as_planes(b, from->source(), axes);
+  if (planes == ValueId::none) return planes;
+  const Extents extents = to_extents(b.type(planes).shape);
+  const ValueId most =
+      in_place_of(b, node,
+                  b.add<op::MaxPool>(
+                      {planes}, {{"kernel_shape", Extents(extents.begin() + 2, extents.end())}}));
+  if (most == ValueId::none) return most;
+  return b.add<op::DequantizeLinear>(
+      {rule_kit::reshaped(b, most, b.type(result).shape), from->scale(b), from->zero(b)});
+}
+
 ValueId mean(NodeBuilder& b, ValueId y) {
   const Graph& graph = b.graph();
   const NodeId node = quantized_node(graph, y);
   std::optional<Operands> operands = unary_operands(b, y);
   if (!operands) return ValueId::none;
   const TensorType& x = graph.type(operands->front());
-  const auto facts = graph.facts(graph.operands(node));
-  const kit::Axes axes =
-      graph.is<op::ReduceMean>(node)
-          ? kit::reduced_axes({{facts.data(), facts.size()}, graph.attributes(node)})
-                .value_or(kit::Axes())
-          : kit::axis_range(2, x.rank());
+  const kit::Axes axes = folded_axes(graph, node);
   std::int64_t count = 1;
   for (const std::size_t axis : axes) count *= x.shape[axis].value();
   if (axes.empty() || !op::QLinearReduceMean::sums_fit(count, x.dtype)) return ValueId::none;
@@ -125,9 +159,8 @@ ValueId mean(NodeBuilder& b, ValueId y) {
   if (in_place_of(b, node, in_parts) != ValueId::none) return in_parts;
 
   // Some chips average only the planes of a feature map.
-  if (x.rank() != axes.size() + 2) return ValueId::none;
-  const kit::Axes order = kit::axes_last(x.rank(), axes);
-  operands->front() = rule_kit::transposed(b, operands->front(), {order.begin(), order.end()});
+  operands->front() = as_planes(b, operands->front(), axes);
+  if (operands->front() == ValueId::none) return ValueId::none;
   const ValueId planes = in_place_of(b, node, b.add<op::QLinearGlobalAveragePool>(*operands));
   return planes == ValueId::none ? planes : rule_kit::reshaped(b, planes, b.type(y).shape);
 }

@@ -25,7 +25,7 @@ std::optional<Tensor> known_elements(const Graph& graph, ValueId value, int dept
   const NodeId node = graph.producer(value);
   if (node == NodeId::none || depth == 0 || graph.result_count(node) != 1) return std::nullopt;
   const OpInfo& op = graph.op(node);
-  if (!graph.is<op::DequantizeLinear>(node) && !(op.foldable && op.op_class != OpClass::control))
+  if (!graph.is<op::DequantizeLinear>(node) && (!op.foldable || op.op_class == OpClass::control))
     return std::nullopt;
   std::vector<Tensor> operands;
   for (const ValueId operand : graph.operands(node)) {

@@ -51,9 +51,9 @@ class Importer : public NodeBuilder {
     return value_of(tensor_at(input), form);
   }
   /// Dequantised.
-  ValueId real(std::size_t input, Form form = Form::as_filed);
+  ValueId real(std::size_t index, Form form = Form::as_filed);
   /// As the output's integers, or its floats.
-  ValueId as_output(std::size_t input, Form form = Form::as_filed);
+  ValueId as_output(std::size_t index, Form form = Form::as_filed);
   /// The elements of an input that must be known.
   Extents known(std::size_t input);
 

@@ -52,6 +52,7 @@ void concatenation(Importer& b) {
     form = std::max(form, b.form_of(input));
   }
   std::vector<ValueId> pieces;
+  pieces.reserve(b.input_count());
   for (std::size_t input = 0; input < b.input_count(); ++input)
     pieces.push_back(b.as_output(input, form));
   const ValueId joined = b.node(
@@ -171,6 +172,7 @@ void unpack(Importer& b) {
 void pack(Importer& b) {
   const std::int64_t axis = b.options().number<std::int32_t>(1);
   std::vector<ValueId> pieces;
+  pieces.reserve(b.input_count());
   for (std::size_t input = 0; input < b.input_count(); ++input)
     pieces.push_back(b.node("Unsqueeze", {b.as_output(input), b.list({axis})}));
   b.give_stored(b.node("Concat", pieces, {{"axis", axis}}));

@@ -87,6 +87,8 @@ std::vector<LoweringCase> lowering_cases() {
        },
        1},
       {"mean", [](B& b, ValueId x) { return b.reduce("ReduceMean", x, {1, 3}); }, 1},
+      {"global maximum", [](B& b, ValueId x) { return b.op("GlobalMaxPool", {x}); }, 2},
+      {"maximum", [](B& b, ValueId x) { return b.reduce("ReduceMax", x, {1, 2}); }, 2},
       {"softmax", [](B& b, ValueId x) { return b.op("Softmax", {x}, {{"axis", 1}}); }, 1},
       {"linear resize", resized("linear"), 1, 2},
       {"nearest resize", resized("nearest")},
@@ -97,6 +99,12 @@ std::vector<LoweringCase> lowering_cases() {
       {"concat",
        [](B& b, ValueId x) { return b.op("Concat", {b.op("Relu", {x}), x}, {{"axis", 1}}); }},
       {"split", [](B& b, ValueId x) { return b.op("Sigmoid", {b.split(x, 1, {2, 3})[1]}); }, 1},
+      {"reflection and conv",
+       [](B& b, ValueId x) {
+         return b.convolved(
+             b.op("Pad", {x, b.integers({0, 0, 1, 1, 0, 0, 1, 1})}, {{"mode", "reflect"}}));
+       },
+       2, 2},
       {"pad and conv", [=](B& b, ValueId x) { return b.convolved(padded(b, x)); }, 1, 2},
       {"conv, float bias, relu and pool",
        [](B& b, ValueId x) {

@@ -69,6 +69,13 @@ struct LowerMean : Lowering<"lower_mean", lowering::mean> {
                                  ReduceMean<FromIntegers<>, Optional<Const<>>, AnyAttrs>>>;
 };
 
+struct LowerMaximum : Legalizing<"lower_maximum", -10> {
+  using match = As<"y", OneOf<GlobalMaxPool<FromIntegers<>>,
+                              ReduceMax<FromIntegers<>, Optional<Const<>>, AnyAttrs>>>;
+  static bool when(const auto& m) { return !runs_on_chip(m.graph(), m.root()); }
+  static ValueId rewrite(const auto& m, NodeBuilder& b) { return lowering::maximum(b, m["y"_c]); }
+};
+
 struct LowerAveragePool : Lowering<"lower_average_pool", lowering::pool_or_softmax> {
   using match = ToIntegers<AveragePool<FromIntegers<>, AnyAttrs>>;
 };
@@ -159,15 +166,15 @@ struct SinkTranspose : Legalizing<"sink_transpose", -20> {
 namespace fusile::rules {
 
 using detail::LowerProduct, detail::LowerSums, detail::LowerBinary, detail::LowerMean,
-    detail::LowerAveragePool, detail::LowerSoftmax, detail::LowerResize, detail::LowerRescaling,
-    detail::LowerTable, detail::DequantizeLater, detail::DequantizeAfterSplit,
-    detail::QuantizeEarlier, detail::PadIntegerWindow, detail::MergeTables, detail::CancelWidening,
-    detail::SinkTranspose;
+    detail::LowerMaximum, detail::LowerAveragePool, detail::LowerSoftmax, detail::LowerResize,
+    detail::LowerRescaling, detail::LowerTable, detail::DequantizeLater,
+    detail::DequantizeAfterSplit, detail::QuantizeEarlier, detail::PadIntegerWindow,
+    detail::MergeTables, detail::CancelWidening, detail::SinkTranspose;
 
 struct LegalRules
-    : pattern::PatternSet<LowerProduct, LowerSums, LowerBinary, LowerMean, LowerAveragePool,
-                          LowerSoftmax, LowerResize, LowerRescaling, LowerTable, DequantizeLater,
-                          DequantizeAfterSplit, QuantizeEarlier, PadIntegerWindow, MergeTables,
-                          CancelWidening, SinkTranspose> {};
+    : pattern::PatternSet<LowerProduct, LowerSums, LowerBinary, LowerMean, LowerMaximum,
+                          LowerAveragePool, LowerSoftmax, LowerResize, LowerRescaling, LowerTable,
+                          DequantizeLater, DequantizeAfterSplit, QuantizeEarlier, PadIntegerWindow,
+                          MergeTables, CancelWidening, SinkTranspose> {};
 
 }  // namespace fusile::rules

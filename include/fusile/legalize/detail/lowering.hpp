@@ -25,6 +25,9 @@ ValueId linear_resize(NodeBuilder& b, ValueId y);
 /// There is none: `y` quantises what was dequantised.
 ValueId rescaling(NodeBuilder& b, ValueId y);
 
+/// A GlobalMaxPool or ReduceMax of what was dequantised, as a MaxPool of the integers.
+ValueId maximum(NodeBuilder& b, ValueId result);
+
 // Tables.
 
 /// For elementwise operators that make `y` of one dequantised value, and of numbers.
