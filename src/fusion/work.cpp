@@ -88,7 +88,14 @@ Work::Operand Work::measure(std::size_t index, const LevelRoom& room) const {
   for (const auto& [range, count] : typical_) {
     const Box box = buffer.box(range);
     const Bytes span = box == view.box ? view.span().size : view.narrowed(box).span().size;
-    operand.touched += std::min(span, element_count(box.extents) * size_of(view.dtype)) * count;
+    Extents read = box.extents;
+    for (std::size_t axis = 0; axis < read.size(); ++axis) {
+      // Small tiles skip what lies between windows that are far apart.
+      const AxisAccess& along = buffer.access[axis];
+      if (is_window(along))
+        read[axis] = std::min(read[axis], range.extents[along.axis] * along.extent);
+    }
+    operand.touched += std::min(span, element_count(read) * size_of(view.dtype)) * count;
     operand.spanned += span * count;
     operand.staging = {std::max(operand.staging.units, room.units_for(span)), 1};
   }

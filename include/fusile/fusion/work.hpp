@@ -80,7 +80,7 @@ class Work {
     std::size_t tensor = 0;
     bool written = false;
     std::uint64_t bits = 0;  ///< Its own, and those of the arguments that read the very same.
-    Bytes touched = 0;       ///< Its box, over all slices.
+    Bytes touched = 0;       ///< What its windows cover, over all slices.
     Bytes spanned = 0;       ///< Likewise, with the gaps that staging it would fetch too.
     Share staging;           ///< None if it cannot be staged.
   };
