@@ -43,6 +43,7 @@ TEST_CASE("each option reads back what was set, and can be reset") {
       {"implementation", "high_precision"},
       {"implementation_operators", "Conv,Gemm"},
       {"planning", "quick"},
+      {"objective", "sram"},
       {"auto_tune", "on"},
       {"debug_level", "2"},
       {"debug_dir", "here"},
