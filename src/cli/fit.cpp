@@ -33,7 +33,7 @@ std::vector<MeasuredTask> measurements_in(std::string_view text) {
       if (std::max(task, cycles) >= width) continue;
       std::vector<MeasuredTask> measured;
       while (reader.read(row)) {
-        if ((row[task].empty() && row[cycles].empty()) || row[0].starts_with('#')) continue;
+        if ((row[task].empty() && row[cycles].empty()) || row[0].starts_with("# ")) continue;
         if (!row[width].empty()) row.refuse("it has more columns than the header");
         const std::int64_t index = whole_number(row, task, "task", delimiter);
         if (index < 0) row.refuse("tasks are counted from 0");

@@ -114,6 +114,7 @@ TEST_CASE_FIXTURE(WithProducts, "fit writes a chip whose estimate is what was me
       plan({"--target", folder / "fitted.json", "--no-fusion"}).at("estimated_cycles");
   CHECK(cycles == doctest::Approx(250000).epsilon(0.15));
   check_refusal(fit("task,cycles\n0,soon\n"), 2, "times.csv: line 2: cycles 'soon'");
+  check_refusal(fit("task,cycles\n#N/A,5\n0,9\n"), 2, "line 2: task");
   check_refusal(fit("task,cycles\n7,100\n"), 2, "there is no task 7");
 }
 
