@@ -97,7 +97,11 @@ def declarations(parent: Cursor, scope: str) -> Iterator[Declaration]:
 def words_of_manual() -> set[str]:
     """The identifiers in the examples, in the C header, and in what the manual sets as code."""
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    sources = [INCLUDE / "fusile.h", *ROOT.glob("examples/**/*.[ch]"), *ROOT.glob("examples/**/*pp")]
+    sources = [
+        INCLUDE / "fusile.h",
+        *ROOT.glob("examples/**/*.[ch]"),
+        *ROOT.glob("examples/**/*pp"),
+    ]
     code = [source.read_text(encoding="utf-8") for source in sources]
     for page in pages:
         code += re.findall(r"```.*?```|`[^`]+`", page.read_text(encoding="utf-8"), re.DOTALL)
@@ -163,7 +167,9 @@ def main() -> str | None:
     problems += [f"{h}: not yet listed: {text}" for h, text in found if (h, text) not in listed]
     if not problems and found != listed:
         problems.append("the manual shows other names, or their order has changed")
-    problems += [f"{name} is in both fusile and fusile::pattern" for name in ambiguous_types(declared)]
+    problems += [
+        f"{name} is in both fusile and fusile::pattern" for name in ambiguous_types(declared)
+    ]
     return "\n".join(problems) or None
 
 
