@@ -7,6 +7,7 @@ executable(
   build_by_default: false,
 )
 
+executable('bench_decoding', 'decoding.cpp', dependencies: fusile_dep, build_by_default: false)
 executable('bench_shapes', 'shapes.cpp', dependencies: fusile_dep, build_by_default: false)
 
 executable(

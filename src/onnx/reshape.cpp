@@ -58,8 +58,9 @@ void resolve_reshape_extents(Graph& graph, NodeForm& node) {
     resolved[axis] =
         resolved[axis] + (if_positive(0 - asked[axis]) * (floor_div(count, max(others, 1)) - 1));
   }
-  const auto is_too_long = [](const Dim& dim) { return dim.is_unknown(); };
-  if (std::none_of(resolved.begin(), resolved.end(), is_too_long))
+  // No binding gives a number to an extent that is too long, or that inference has left open.
+  const auto is_open = [](const Dim& dim) { return dim.is_unknown() || dim.is_data_dependent(); };
+  if (std::none_of(resolved.begin(), resolved.end(), is_open))
     node.operands[1] = NodeBuilder(graph).integers(resolved);
 }
 

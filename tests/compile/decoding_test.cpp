@@ -104,6 +104,30 @@ TEST_CASE("a cache whose attention is not recognised is carried all the same") {
   talk.say(2);
 }
 
+TEST_CASE("a cache whose heads are repeated grows in place too") {
+  ExampleBuilder b;
+  const Dim length = Dim::symbol("past") + 1;
+  const auto repeated = [&](const std::string& name) {
+    const ValueId past = b.input("past." + name, {1, 2, Dim::symbol("past"), 4});
+    const ValueId present = b.op("Concat", {past, b.data({1, 2, 1, 4})}, {{"axis", 2}});
+    b.output("present." + name, present);
+    const ValueId single = b.op("Unsqueeze", {present, b.integers({2})});
+    return b.reshape(b.op("Expand", {single, b.integers({1, 2, 3, length, 4})}), {1, 6, length, 4});
+  };
+  const ValueId y = b.add(*builtin_ops().find("fusile", "ScaledAttention"),
+                          {b.data({1, 6, 1, 4}), repeated("k"), repeated("v")})
+                        .front();
+  Random random(1);
+  for (const char* name : {"past.k", "past.v"})
+    b.give(name, random_tensor(random, DType::float32, {1, 2, 5, 4}));
+  const Example example = b.finish("grouped", {y});
+  Session session(compile_generic("cpu", example.graph, carrying(), {.fusion = false}).program());
+  CHECK(session.program().flow()->variables.at(0).axis == 2);
+  CHECK(reference::compare(session.run(example.inputs).at(0).tensor,
+                           reference::run(example.graph, example.inputs).back().tensor)
+            .matches);
+}
+
 TEST_CASE("what cannot be carried is refused by name") {
   const auto refusal = [](const char* output, const char* input) {
     return failure(ErrorKind::bad_argument, [&] {

@@ -6,6 +6,7 @@
 
 #include "fusile/graph/builder.hpp"
 #include "fusile/graph/dump.hpp"
+#include "fusile/graph/fold.hpp"
 #include "fusile/ops/fused_attention.hpp"
 #include "fusile/ops/movement.hpp"
 #include "fusile/ops/slicing.hpp"
@@ -66,7 +67,44 @@ std::unordered_set<std::string> symbols_behind(const Graph& graph, std::vector<V
   return symbols;
 }
 
+/// The [b, g, t, d] that `value` repeats as [b, g * r, t, d], if it does.
+ValueId before_repeating(const Graph& graph, ValueId value) {
+  const auto unviewed = [&](ValueId view) {
+    const NodeId node = graph.producer(view);
+    return node != NodeId::none && graph.op(node).op_class == OpClass::view ? graph.operand(node, 0)
+                                                                            : ValueId::none;
+  };
+  const ValueId repeated = unviewed(value);
+  if (repeated == ValueId::none || !graph.is<op::Expand>(graph.producer(repeated)))
+    return ValueId::none;
+  const ValueId single = graph.operand(graph.producer(repeated), 0);
+  const ValueId source = unviewed(single);
+  const Shape& all = graph.type(repeated).shape;
+  const bool repeats = source != ValueId::none && all.size() == 5 &&
+                       graph.type(value).shape == Shape{all[0], all[1] * all[2], all[3], all[4]} &&
+                       graph.type(single).shape == Shape{all[0], all[1], 1, all[3], all[4]} &&
+                       graph.type(source).shape == Shape{all[0], all[1], all[3], all[4]};
+  return repeats ? source : ValueId::none;
+}
+
 }  // namespace
+
+Graph with_grouped_heads(Graph graph) {
+  for (const NodeId node : graph.sorted_nodes()) {
+    if (!graph.is<op::ScaledAttention>(node)) continue;
+    const ValueId keys = before_repeating(graph, graph.operand(node, keys_operand));
+    const ValueId values = before_repeating(graph, graph.operand(node, values_operand));
+    if (keys == ValueId::none || values == ValueId::none ||
+        graph.type(keys).shape[1] != graph.type(values).shape[1] ||
+        graph.type(graph.operand(node, keys_operand)).shape[1] !=
+            graph.type(graph.operand(node, 0)).shape[1])
+      continue;
+    graph.redirect({node, keys_operand}, keys);
+    graph.redirect({node, values_operand}, values);
+  }
+  erase_dead_nodes(graph);
+  return graph;
+}
 
 Growth find_growth(const Graph& graph, std::span<const CarriedPort> carried) {
   Growth growth;

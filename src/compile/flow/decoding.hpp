@@ -17,6 +17,10 @@ struct CarriedPort {
   std::size_t input = 0;
 };
 
+/// Makes attention read its keys and values from before their heads are repeated, since only there
+/// can they be a variable. `grouped_query_attention` misses some whose length is symbolic.
+[[nodiscard]] Graph with_grouped_heads(Graph graph);
+
 /// Empty unless some of the `carried` outputs are caches of that kind.
 [[nodiscard]] Growth find_growth(const Graph& graph, std::span<const CarriedPort> carried);
 

@@ -67,7 +67,7 @@ Port port_of(std::string_view name, const TensorType& type, const Address& addre
 class FlowPlanner {
  public:
   FlowPlanner(const Draft& draft, const Compilation& compilation, const ShapeRanges& shapes)
-      : source_(draft.graph),
+      : source_(shapes.carry.empty() ? draft.graph : with_grouped_heads(draft.graph)),
         compilation_(for_parts(compilation)),
         parts_{.target = compilation.target, .fixed_inputs = draft.fixed_inputs} {
     parts_.summary.nodes = draft.source_nodes;
@@ -239,7 +239,7 @@ class FlowPlanner {
     return Program(std::move(parts));
   }
 
-  const Graph& source_;
+  Graph source_;
   Compilation compilation_;
   ProgramParts parts_;
   Flow flow_;
