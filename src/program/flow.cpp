@@ -47,7 +47,12 @@ DimValues detail::solve_flow_dims(const Program& program, const Bindings& bindin
   Graph inputs;
   for (const Port& port : program.inputs())
     inputs.add_input(port.name, program.flow()->input_types[inputs.inputs().size()]);
-  return solve_dims(inputs, bindings);
+  DimValues sizes = solve_dims(inputs, bindings);
+  for (const DimRange& range : program.flow()->ranges) {
+    const Dim size = substitute(Dim::symbol(range.name), sizes);
+    if (size.is_static()) require_within(range, size.value());
+  }
+  return sizes;
 }
 
 void Program::refuse_flow() const {

@@ -18,9 +18,18 @@ Session::Session(const Program& program, const RunnerInfo* runner, RunOptions op
   if (runner == nullptr) runner = &runner_for(program.target());
   if (options.pool == nullptr)
     options.threads = detail::threads_for(program.target(), options.threads);
-  runner_ = program.flow() != nullptr
-                ? std::make_unique<detail::FlowRunner>(program, *runner, std::move(options))
-                : runner->make(program, options);
+  if (program.flow() == nullptr) {
+    runner_ = runner->make(program, options);
+    return;
+  }
+  runner->share(program.target(), options);
+  runner_ = std::make_unique<detail::FlowRunner>(
+      program, [runner, options = std::move(options)](const Program& region) {
+        std::unique_ptr<AnyRunner> made = runner->make(region, options);
+        // Shapes that have made way leave behind what was folded for them alone.
+        if (options.weights != nullptr) options.weights->trim();
+        return made;
+      });
 }
 
 const cpu::Executor* Session::executor() const { return runner<cpu::Executor>(); }

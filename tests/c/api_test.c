@@ -70,7 +70,8 @@ static void test_options(void) {
   fusile_options_destroy(options);
 }
 
-static void test_ranges(const fusile_model* model, const char* target) {
+static void test_ranges(const fusile_context* context, const fusile_model* model,
+                        const char* target, const char* file) {
   fusile_options* options;
   fusile_program* program;
   fusile_session* session;
@@ -85,15 +86,18 @@ static void test_ranges(const fusile_model* model, const char* target) {
   SUCCEEDS(fusile_program_input(program, 0, &name, &type));
   EXPECT(strcmp(name, "x") == 0 && type.rank == 2 && type.extents[0] == -1 && type.extents[1] == 4);
   FAILS(fusile_program_output(program, 1, &name, &type), FUSILE_BAD_ARGUMENT, "index 1");
-  FAILS(fusile_program_save(program, "unwritten"), FUSILE_UNSUPPORTED, "shape-generic");
+  SUCCEEDS(fusile_program_save(program, file));
   SUCCEEDS(fusile_program_target(program, &name));
   EXPECT(strcmp(name, target) == 0);
-  SUCCEEDS(fusile_session_create(program, NULL, &session));
-  fusile_program_destroy(program);
-  SUCCEEDS(run_rows(session, 1));
-  SUCCEEDS(run_rows(session, 4));
-  FAILS(run_rows(session, 5), FUSILE_BAD_ARGUMENT, "batch");
-  fusile_session_destroy(session);
+  for (int reopened = 0; reopened < 2; ++reopened) {
+    if (reopened) SUCCEEDS(fusile_program_open(context, file, &program));
+    SUCCEEDS(fusile_session_create(program, NULL, &session));
+    fusile_program_destroy(program);
+    SUCCEEDS(run_rows(session, 1));
+    SUCCEEDS(run_rows(session, 4));
+    FAILS(run_rows(session, 5), FUSILE_BAD_ARGUMENT, "batch");
+    fusile_session_destroy(session);
+  }
   fusile_options_destroy(options);
 }
 
@@ -361,8 +365,8 @@ int main(int count, char** arguments) {
 
   test_options();
   test_null_handles();
-  test_ranges(model, "cpu");
-  test_ranges(model, "ascend310");
+  test_ranges(context, model, "cpu", in_folder(folder, "ranges"));
+  test_ranges(context, model, "ascend310", in_folder(folder, "ranges"));
   EXPECT(compile_through(model, folder) == FUSILE_CACHE_MISS);
   EXPECT(compile_through(model, folder) == FUSILE_CACHE_HIT);
   EXPECT(warnings == 0);

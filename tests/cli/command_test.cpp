@@ -354,7 +354,10 @@ TEST_CASE_FIXTURE(WithModel, "one program for a range serves each data set, and 
   check_refusal({"run", path, "--range", "batch=1..5", "--dim", "batch=6"}, 2,
                 "dimension batch is 6, outside the range 1..5");
   check_refusal({"run", path, "--range", "bach=1..5"}, 2, "no input has a dimension bach");
-  check_refusal({"compile", path, "--range", "batch=1..5", "-o", folder / "p"}, 2, "one shape");
+  command({"compile", path, "--range", "batch=1..5", "-o", folder / "p"});
+  CHECK(json_of({"run", folder / "p", "--dim", "batch=3"}).at("outputs").at(0).at("shape").at(0) ==
+        3);
+  check_refusal({"run", folder / "p", "--dim", "batch=6"}, 2, "outside the range 1..5");
 }
 
 TEST_CASE_FIXTURE(WithModel, "what falls back to the host is listed with its reason") {
