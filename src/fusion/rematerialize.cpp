@@ -45,7 +45,8 @@ std::optional<LongWait> cheapest_source(const CutTable& table, LongWait wait, st
   const Bytes size = schedule.storages[wait.tensor].size;
   std::optional<LongWait> best;
   std::set<std::size_t> sources;
-  for (wait.first = wait.last + 1; wait.first-- > start && wait.last - wait.first < most_remade;) {
+  for (std::size_t before = 0; before < most_remade && start + before <= wait.last; ++before) {
+    wait.first = wait.last - before;
     const ScheduledKernel& kernel = schedule.kernels[wait.first];
     if (!runs_on_cores(kernel.body().kind) ||
         !ranges::all_of(kernel.body().steps, [](const Step& step) { return step.op->foldable; }))

@@ -156,7 +156,7 @@ std::optional<Work::Outcome> Work::cheapest_staging(const Setting& setting, doub
                [](const Operand* operand) { return std::pair(operand->touched, operand->index); });
   std::optional<Outcome> best;
   const std::size_t choices = std::min<std::size_t>(stageable.size(), 2);
-  for (unsigned skipped = 0; skipped < (1U << choices) && !(best && best->cost <= least);
+  for (unsigned skipped = 0; skipped < (1U << choices) && (!best || best->cost > least);
        ++skipped) {
     Outcome outcome;
     Share left = setting.spare;
