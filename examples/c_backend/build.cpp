@@ -1,5 +1,3 @@
-#include "c_backend/build.hpp"
-
 #include <cstdlib>
 #include <fstream>
 
@@ -8,6 +6,8 @@
 
 namespace mica {
 namespace {
+
+using fusile::Error, fusile::ErrorKind, fusile::Port, fusile::Program, fusile::Tensor;
 
 std::string shell_word(const std::filesystem::path& path) {
   std::string word = "'";
@@ -18,27 +18,26 @@ std::string shell_word(const std::filesystem::path& path) {
 
 void run_in(const std::filesystem::path& folder, const std::string& command) {
   if (std::system(format("cd {} && {}", shell_word(folder), command).c_str()) != 0)
-    throw fusile::Error(fusile::ErrorKind::fault, "this failed: " + command);
+    throw Error(ErrorKind::fault, "this failed: " + command);
 }
 
 void write_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
   std::ofstream file(path, std::ios::binary);
   file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
-  if (!file.flush())
-    throw fusile::Error(fusile::ErrorKind::bad_file, "cannot write " + path.string());
+  if (!file.flush()) throw Error(ErrorKind::bad_file, "cannot write " + path.string());
 }
 
-std::string generate_c(const fusile::Program& program) {
+std::string generate_c(const Program& program) {
   CBackend backend;
   fusile::emit<Chip>(program, backend);
   std::string start =
       format("  char* data = region(NULL, {});\n  char* weight = region(\"weights.bin\", {});\n",
              program.data_size(), program.weight_size());
   std::string end;
-  for (const fusile::Port& port : program.inputs())
+  for (const Port& port : program.inputs())
     start += format("  char* input{0} = region(\"input_{0}.bin\", {1});\n", port.address.index,
                     port.size());
-  for (const fusile::Port& port : program.outputs()) {
+  for (const Port& port : program.outputs()) {
     start += format("  char* output{} = region(NULL, {});\n", port.address.index, port.size());
     end += format("  save(\"output_{0}.bin\", output{0}, {1});\n", port.address.index, port.size());
   }
@@ -60,8 +59,7 @@ int main(void) {{
 
 }  // namespace
 
-void build(const fusile::Program& program, const std::filesystem::path& folder,
-           std::string_view flags) {
+void build(const Program& program, const std::filesystem::path& folder, std::string_view flags) {
   const std::string source = generate_c(program);
   std::filesystem::create_directories(folder);
   write_file(folder / "model.c", std::as_bytes(std::span(source)));
@@ -70,23 +68,22 @@ void build(const fusile::Program& program, const std::filesystem::path& folder,
          format("${{CC:-cc}} -std=c11 -I{} {} model.c -lm", shell_word(MICA_SOURCE_DIR), flags));
 }
 
-std::vector<fusile::Tensor> build_and_run(const fusile::Program& program,
-                                          std::span<const fusile::NamedTensor> inputs,
-                                          const std::filesystem::path& folder) {
+std::vector<Tensor> build_and_run(const Program& program,
+                                  std::span<const fusile::NamedTensor> inputs,
+                                  const std::filesystem::path& folder) {
   build(program, folder, "-O1 -fsanitize=address -o model");
-  for (const fusile::Port& port : program.inputs()) {
-    const fusile::Tensor* given = find_tensor(inputs, port.name);
+  for (const Port& port : program.inputs()) {
+    const Tensor* given = find_tensor(inputs, port.name);
     if (given == nullptr)
-      throw fusile::Error(fusile::ErrorKind::bad_argument, "input " + port.name + " is not given");
+      throw Error(ErrorKind::bad_argument, "input " + port.name + " is not given");
     write_file(folder / format("input_{}.bin", port.address.index), given->bytes());
   }
   run_in(folder, "ASAN_OPTIONS=detect_leaks=0 ./model");  // Its regions last until it ends.
-  std::vector<fusile::Tensor> outputs;
-  for (const fusile::Port& port : program.outputs()) {
+  std::vector<Tensor> outputs;
+  for (const Port& port : program.outputs()) {
+    std::byte* data = outputs.emplace_back(port.dtype, port.extents).mutable_view().data;
     std::ifstream(folder / format("output_{}.bin", port.address.index), std::ios::binary)
-        .read(reinterpret_cast<char*>(
-                  outputs.emplace_back(port.dtype, port.extents).mutable_view().data),
-              port.size());
+        .read(reinterpret_cast<char*>(data), port.size());
   }
   return outputs;
 }

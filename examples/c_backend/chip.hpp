@@ -1,9 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <filesystem>
 
 #include "c_backend/backend.hpp"
-#include "fusile/hardware/hardware.hpp"
+#include "fusile/graph/bind.hpp"
 
 namespace mica {
 
@@ -22,7 +23,6 @@ struct Chip {
   // With these, the innermost loop of a product runs along memory.
   static constexpr fusile::Layouts layouts{
       .feature_maps = "NHWC", .filters = "HWIO", .matrices = "RC", .right_matrices = "RC"};
-
   static constexpr fusile::DmaLimits dma{.rank = 1};  // As memcpy.
   static constexpr fusile::DTypeSet dtypes{fusile::DType::float32, fusile::DType::int64,
                                            fusile::DType::boolean};
@@ -46,5 +46,15 @@ struct Chip {
     });
   }
 };
+
+/// Writes model.c and weights.bin for a program of `Chip`, and runs `cc` with `flags`. The C has a
+/// `run_task(index, addresses)`, and a `main` that turns input_I.bin into output_I.bin.
+void build(const fusile::Program& program, const std::filesystem::path& folder,
+           std::string_view flags);
+
+/// With AddressSanitizer.
+[[nodiscard]] std::vector<fusile::Tensor> build_and_run(const fusile::Program& program,
+                                                        std::span<const fusile::NamedTensor> inputs,
+                                                        const std::filesystem::path& folder);
 
 }  // namespace mica

@@ -1,7 +1,6 @@
 // A whole backend: turns a case in ONNX's test layout into C, builds it, and checks its outputs.
 #include <iostream>
 
-#include "c_backend/build.hpp"
 #include "c_backend/chip.hpp"
 #include "fusile/backend/reference/compare.hpp"
 #include "fusile/compile/compile.hpp"
@@ -9,10 +8,7 @@
 #include "fusile/onnx/tensor_file.hpp"
 
 int main(int argc, char** argv) try {
-  if (argc != 3) {
-    std::cerr << "usage: c_backend CASE_DIR OUT_DIR\n";
-    return 2;
-  }
+  if (argc != 3) throw std::invalid_argument("it takes CASE_DIR and OUT_DIR");
   const std::filesystem::path folder = argv[1];
   const fusile::onnx::Model model(folder / "model.onnx");
   const fusile::Bindings bindings{

@@ -1,7 +1,6 @@
 // The example backend's C, built with AddressSanitizer, against the reference.
 #include <dlfcn.h>
 
-#include "c_backend/build.hpp"
 #include "c_backend/chip.hpp"
 #include "onnx/files.hpp"
 #include "support/targets.hpp"
