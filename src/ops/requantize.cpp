@@ -58,7 +58,7 @@ std::int64_t rescaled(std::int64_t sum, double scale, const Requantization& how)
 }
 
 std::int64_t saturated(std::int64_t value, std::int64_t zero_point, DType result,
-                        const Requantization& how) {
+                       const Requantization& how) {
   if (!is_integer(result) || size_of(result) > 4)
     detail::fail(ErrorKind::bad_argument, "cannot requantise to ", result);
   const bool is_signed = is_signed_integer(result);
@@ -66,8 +66,7 @@ std::int64_t saturated(std::int64_t value, std::int64_t zero_point, DType result
   const std::int64_t least = !is_signed                                                ? 0
                              : how.saturation == Requantization::Saturation::symmetric ? -most
                                                                                        : -most - 1;
-  return std::clamp(value + std::clamp(zero_point, -beyond_range, beyond_range),
-                    least, most);
+  return std::clamp(value + std::clamp(zero_point, -beyond_range, beyond_range), least, most);
 }
 
 }  // namespace

@@ -4,8 +4,7 @@ function showHeader() {
   const {title, target, summary} = data;
   document.title = `${title || 'Plan'} on ${target.name}: fusile report`;
   byId('title').textContent = `${title || 'Plan'} on ${target.name}`;
-  byId('target').textContent =
-      `${counted(target.cores, 'core')}, ` +
+  byId('target').textContent = `${counted(target.cores, 'core')}, ` +
       (target.streaming ? 'streams in place of UB, ' : `${sizeText(target.ub)} of UB each, `) +
       (target.l2 > 0 ? `${sizeText(target.l2)} of L2` : 'no L2');
   const times = (bytes, bound, name) =>
