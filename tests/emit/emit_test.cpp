@@ -207,6 +207,7 @@ TEST_CASE("the emitted transfers go round rings, in numbers and in code") {
     // Nothing may leave the cores, since the machine counts only transfers.
     target.operators = target.library = {};
     target.accumulator_dtypes = DTypeSet::all();
+    target.dma.atom = DmaLimits{}.atom;
     const Example example = conv_stack(1, 12, 2);
     std::optional<Program> program;
     (void)failure(ErrorKind::does_not_fit, [&] {

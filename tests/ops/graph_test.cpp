@@ -117,7 +117,10 @@ TEST_CASE("Loop carries and stacks, and a known count gives static shapes") {
   CHECK(reference::run(loop_graph(false), inputs(3))[1].tensor == floats({6, 12, 24}));
   CHECK(reference::run(loop_graph(false), inputs(0))[1].tensor == floats({}));
   CHECK(reference::run(loop_graph(true), inputs(1))[0].tensor == floats({1, 2, 1, 2}));
-  const Graph bound = bind_inputs(loop_graph(false), {.inputs = inputs(3)});
+  Graph counted = loop_graph(false);
+  CHECK(bind_inputs(counted, {.inputs = inputs(3)}).inputs().size() == 2);
+  counted.freeze_input(counted.inputs()[0], number(3, DType::int64));
+  const Graph bound = bind_inputs(counted, {});
   CHECK(output_type(bound, 0) == "float32[2]");
   CHECK(output_type(bound, 1) == "float32[3]");
   CHECK_FALSE(is_static(loop_graph(true).type(loop_graph(true).output(0)).shape));

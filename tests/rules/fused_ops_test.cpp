@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "failure.hpp"
+#include "fusile/testing/index_map_checker.hpp"
 #include "rules/rewriting.hpp"
 
 namespace fusile::test {
@@ -83,66 +84,14 @@ TEST_CASE("a decomposition keeps the range of 16-bit operands, and takes empty o
   check(b.op("GroupNormalization", {batch, b.data({4}), b.data({4})}, {{"num_groups", 2}}));
 }
 
-/// Evaluates `box` of the example's node from that box's footprints alone. A reduced axis is taken
-/// in two parts, which are then merged.
-void evaluate_box(const Example& example, const IndexMap& map, const Box& box, Tensor& result) {
-  const NodeId node = example.graph.producer(example.graph.output(0));
-  const OpInfo& op = example.graph.op(node);
-  const std::array outputs{
-      OutputTile{{result.mutable_view().part(box)}, box.origin, result.extents()}};
-  std::vector<InputTile> inputs;
-  const auto call = [&](std::int64_t reduced_part) {
-    inputs.clear();
-    for (const auto& [name, tensor] : example.inputs) {
-      const Access& access = map.inputs[inputs.size()];
-      Box read = footprint(access, tensor.extents(), box);
-      for (std::size_t axis = 0; axis < access.size(); ++axis) {
-        if (access[axis].kind != AxisAccess::Kind::reduced) continue;
-        read.origin[axis] = 2 * reduced_part;
-        read.extents[axis] = reduced_part == 0 ? 2 : read.extents[axis] - 2;
-      }
-      inputs.push_back({{tensor.view().part(read)}, read.origin, tensor.extents()});
-    }
-    return Call{inputs, outputs, example.graph.attributes(node)};
-  };
-  if (op.reducer.init == nullptr) return op.evaluate(call(0));
-  std::array partials{Tensor(DType::float32, box.extents), Tensor(DType::float32, box.extents)};
-  for (const std::int64_t part : {0, 1}) {
-    op.reducer.init(call(part), partials[part].mutable_view());
-    op.reducer.update(call(part), partials[part].mutable_view());
-  }
-  op.reducer.merge(call(1), partials[0].mutable_view(), partials[1].view());
-  op.reducer.finish(call(1), partials[0].view());
-}
-
 TEST_CASE("a fused operator gives the same result tile by tile") {
   for (const Example& example : fused_nodes()) {
     const Graph& graph = example.graph;
     const NodeId node = graph.producer(graph.output(0));
-    const auto facts = graph.facts(graph.operands(node));
-    const std::array types{graph.type(graph.output(0))};
-    const IndexMap map =
-        *graph.op(node).index_map({{facts.data(), facts.size()}, graph.attributes(node)}, types);
-    const Extents whole = to_extents(types[0].shape);
-    for (const std::int64_t side : {1, 2}) {
-      Extents tile(whole.size(), side);
-      for (const int axis : map.undivided_axes) tile[axis] = whole[axis];
-      Extents counts;
-      for (std::size_t axis = 0; axis < whole.size(); ++axis) {
-        counts.push_back(detail::ceil_div(whole[axis], tile[axis]));
-      }
-      std::array outputs{NamedTensor{graph.output_name(0), Tensor(DType::float32, whole)}};
-      Extents at(whole.size(), 0);
-      do {
-        Box box;
-        for (std::size_t axis = 0; axis < whole.size(); ++axis) {
-          box.origin.push_back(at[axis] * tile[axis]);
-          box.extents.push_back(std::min(tile[axis], whole[axis] - box.origin.back()));
-        }
-        evaluate_box(example, map, box, outputs[0].tensor);
-      } while (next_index(at, counts));
-      CHECK(mismatch(example, outputs) == "");
-    }
+    std::vector<Tensor> operands;
+    operands.reserve(example.inputs.size());
+    for (const NamedTensor& input : example.inputs) operands.push_back(input.tensor);
+    CHECK(testing::check_index_map(graph.op(node), operands, graph.attributes(node)) == "");
   }
 }
 

@@ -147,7 +147,10 @@ TEST_CASE("a flawed model is refused with its cause") {
       refusal(ErrorKind::bad_file, [](Layers& b) { return b.tensor(DType::int8, {}, {{1}, 128}); }),
       "a zero point outside its type"));
   CHECK(mentions(refusal(ErrorKind::bad_graph,
-                         [](Layers& b) { return b.op(lite::relu6, {b.result()}, {b.result(2)}); }),
+                         [](Layers& b) {
+                           const int unmade = b.result();
+                           return b.op(lite::relu6, {unmade}, {b.result(2)});
+                         }),
                  "tensor t1 is read before anything makes it"));
   CHECK(mentions(
       refusal(ErrorKind::bad_graph, [](Layers& b) { return b.op(lite::mul, {b.x}, {b.result()}); }),
