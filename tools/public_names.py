@@ -51,6 +51,8 @@ def spelling(cursor: Cursor) -> str | None:
         if cursor.is_deleted_method() or name.startswith("<deduction guide"):
             return None
         name = name.partition("<")[0] if kind == Kind.CONSTRUCTOR else name
+        if "(lambda at" in cursor.type.spelling:  # A deduced type, spelt with this machine's paths.
+            return f"{cursor.displayname} -> auto"
         result, _, rest = cursor.type.spelling.partition("(")
         call = f"{name}{template_head(cursor)}({rest}"
         return call if kind == Kind.CONSTRUCTOR or "->" in rest else f"{call} -> {result.strip()}"

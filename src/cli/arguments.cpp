@@ -252,9 +252,10 @@ class Verb {
   Arguments& arguments_;
 };
 
+constexpr const char* model_or_program =
+    "An ONNX or TensorFlow Lite file, or a program that `compile -o` wrote";
+
 void declare_verbs(CLI::App& app, Arguments& arguments) {
-  const char* const model_or_program =
-      "An ONNX or TensorFlow Lite file, or a program that `compile -o` wrote";
   const auto verb = [&](const char* name, const char* help) {
     return Verb(app, arguments, name, help);
   };

@@ -59,7 +59,8 @@ ScheduledKernel KernelMaker::copy(const Argument& from, const Argument& to, Node
     KernelBody body = copy_body(to.dtype, to.box.extents);
     if (rows->axis) {
       Layout& layout = body.buffers.front().layout = row_major(to.strides.size());
-      std::rotate(layout.begin() + *rows->axis, layout.begin() + *rows->axis + 1, layout.end());
+      const auto innermost = layout.begin() + static_cast<std::ptrdiff_t>(*rows->axis);
+      std::rotate(innermost, innermost + 1, layout.end());
       require_multiples(body.axes[*rows->axis], rows->multiple);
     }
     // Any chip has a way through UB.

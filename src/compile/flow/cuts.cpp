@@ -62,6 +62,7 @@ class GraphCutter {
     note_known(results_are_known(graph_, added, known_));
     std::vector<ValueId> results;
     std::vector<TensorType> types;
+    types.reserve(graph_.result_count(added));
     for (std::size_t index = 0; index < graph_.result_count(added); ++index)
       types.push_back(graph_.type(results.emplace_back(graph_.result(added, index))));
 

@@ -165,7 +165,7 @@ class RegionOrder {
       const ValueId value = open.back();
       open.pop_back();
       const NodeId node = value == ValueId::none ? NodeId::none : graph_.producer(value);
-      if (node == NodeId::none || !(is_repeated(node) || made(value) == phase) ||
+      if (node == NodeId::none || (!is_repeated(node) && made(value) != phase) ||
           !nodes.insert(node).second)
         continue;
       open.insert(open.end(), graph_.operands(node).begin(), graph_.operands(node).end());

@@ -66,7 +66,7 @@ TEST_CASE("engines work beside the matrix unit, and a partial block can cost a w
   target.cores = 1;
   target.tile_cycles = target.task_cycles = 0;
   target.rates = {.dram_bytes = 1e9, .l2_bytes = 1e9, .vector_bytes = 1e9, .multiply_adds = 4};
-  CHECK(cycles_on(target, example) == doctest::Approx(16 * 16 * 8 / 4).epsilon(0.001));
+  CHECK(cycles_on(target, example) == doctest::Approx(16 * 16 * 8 / 4.0).epsilon(0.001));
   for (const auto& [rate, cycles] : {std::pair(0.5, 512), {0.125, 1024}}) {
     const std::array engines{VectorEngine{"rectifier", rate, rectifiers}};
     Target overlapping = target;
@@ -75,7 +75,7 @@ TEST_CASE("engines work beside the matrix unit, and a partial block can cost a w
   }
   target.matrix_block = {1, 32, 16};
   target.padded_products = true;
-  CHECK(cycles_on(target, example) == doctest::Approx(16 * 32 * 16 / 4).epsilon(0.001));
+  CHECK(cycles_on(target, example) == doctest::Approx(16 * 32 * 16 / 4.0).epsilon(0.001));
 }
 
 TEST_CASE("fitting finds the rates of the chip that was measured") {
