@@ -209,7 +209,7 @@ TEST_CASE("a refusal says what is wrong") {
   CHECK(refusal(ErrorKind::unsupported, "Cast f[2] to=14") ==
         "element type complex64 is not supported");
   CHECK(refusal(ErrorKind::unsupported, "Dropout f[2] f[]{0.5} b[]{1}") ==
-        "Dropout in training mode needs random numbers, which fusile lacks");
+        "Dropout in training mode needs new random numbers in each run");
   CHECK(refusal(ErrorKind::unsupported,
                 "Resize f[4] _ f{0.6} coordinate_transformation_mode=align_corners")
             .starts_with("Resize with align_corners is ambiguous where it shrinks"));

@@ -199,7 +199,7 @@ struct Dropout : kit::Builtin {
  private:
   static void require_certain(double training_mode, double ratio) {
     kit::require_supported(training_mode == 0 || ratio == 0,
-                           {"Dropout in training mode needs random numbers, which fusile lacks"});
+                           {"Dropout in training mode needs new random numbers in each run"});
   }
 };
 
