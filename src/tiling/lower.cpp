@@ -19,6 +19,15 @@ class Lowering {
       : body_(body), problem_(problem), tiling_(tiling), zeroed_(zeroed), program_(program) {}
 
   void write() {
+    onward_.resize(body_.buffers.size());
+    for (std::size_t argument = 0; const auto& transfer : body_.transfers) {
+      if (transfer.written) {
+        onward_[transfer.buffer].emplace_back(
+            Store{argument, transfer.buffer, zeroed_ && shares_reduction()});
+      }
+      ++argument;
+    }
+    for (const Move& move : body_.moves) onward_[move.from].emplace_back(move);
     for (const Member& member : body_.steps) steps_.push_back(with_aliases(member));
     std::uint64_t result_axes = 0;
     for (std::size_t axis = 0; axis < result_rank(problem_); ++axis) result_axes |= bit(axis);
@@ -143,15 +152,9 @@ class Lowering {
 
   /// Sends what has just been put in `buffer` to other memories, and off the core.
   void send_on(std::size_t buffer) {
-    for (std::size_t argument = 0; const auto& transfer : body_.transfers) {
-      if (transfer.written && transfer.buffer == buffer)
-        program_.body.emplace_back(Store{argument, buffer, zeroed_ && shares_reduction()});
-      ++argument;
-    }
-    for (const Move& move : body_.moves) {
-      if (move.from != buffer) continue;
-      program_.body.emplace_back(move);
-      send_on(move.to);
+    for (const Instruction& onward : onward_[buffer]) {
+      program_.body.push_back(onward);
+      if (const auto* move = std::get_if<Move>(&onward)) send_on(move->to);
     }
   }
 
@@ -166,6 +169,8 @@ class Lowering {
   const Tiling& tiling_;
   bool zeroed_;
   TileProgram& program_;
+  /// For each buffer, its stores and moves.
+  std::vector<std::vector<Instruction>> onward_;
   std::vector<Step> steps_;  ///< As the program has them.
   std::size_t leads_ = 0;    ///< Each lasts to the end of the innermost loop of the result.
 };

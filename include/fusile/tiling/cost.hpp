@@ -151,15 +151,33 @@ constexpr double estimate_cycles(const TilingProblem& problem, const Tiling& til
   return cycles;
 }
 
+namespace detail {
+
+struct TilingPrice {
+  double cycles;
+  double cost;
+};
+
+/// `estimate_cycles` and `tiling_cost` from one estimate.
+constexpr TilingPrice price_of(const TilingProblem& problem, const Tiling& tiling,
+                               const Target& target) {
+  constexpr double traffic_weight = 1000;
+  if (problem.objective == Objective::time || target.estimate_cycles != nullptr) {
+    const double cycles = estimate_cycles(problem, tiling, target);
+    return {cycles, cycles};
+  }
+  const auto [work, off_chip_cycles] = estimate(problem, tiling, target);
+  const double cycles = work.cycles(target);
+  return {cycles, cycles + (traffic_weight * off_chip_cycles)};
+}
+
+}  // namespace detail
+
 /// What the search makes least. Unless the objective is time, or the chip has a cost model of its
 /// own, off-chip bytes weigh so much that cycles only decide between tilings that move alike.
 constexpr double tiling_cost(const TilingProblem& problem, const Tiling& tiling,
                              const Target& target) {
-  constexpr double traffic_weight = 1000;
-  if (problem.objective == Objective::time || target.estimate_cycles != nullptr)
-    return estimate_cycles(problem, tiling, target);
-  const auto [work, off_chip_cycles] = detail::estimate(problem, tiling, target);
-  return work.cycles(target) + (traffic_weight * off_chip_cycles);
+  return detail::price_of(problem, tiling, target).cost;
 }
 
 }  // namespace fusile

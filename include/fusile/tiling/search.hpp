@@ -38,15 +38,14 @@ class TilingSearch {
       for (; cores % factor == 0; cores /= factor) factors.push_back(factor);
     }
     std::vector<std::int64_t> parts(tiling.loops.size(), 1);
+    double uncut = factors.empty() ? 0 : estimate_cycles(problem_, tiling, target_);
     for (auto factor = factors.rbegin(); factor != factors.rend(); ++factor) {
       // No objective leaves cores idle. It chooses among the cuts that nearly give all they can.
       struct Cut {
         std::size_t axis;
-        double saved;
-        double cost;
+        TilingPrice price;
       };
       std::vector<Cut> cuts;
-      const double uncut = estimate_cycles(problem_, tiling, target_);
       double most = 0;
       for (const std::size_t axis : tiling.order) {
         const auto& spec = problem_.axes[axis];
@@ -56,15 +55,17 @@ class TilingSearch {
         const TileLoop before = tiling.loops[axis];
         tiling.loops[axis] = cut(spec, parts[axis] * *factor);
         if (tiling.loops[axis] != before) {
-          cuts.push_back({axis, uncut - estimate_cycles(problem_, tiling, target_), cost(tiling)});
-          most = std::max(most, cuts.back().saved);
+          cuts.push_back({axis, price_of(problem_, tiling, target_)});
+          most = std::max(most, uncut - cuts.back().price.cycles);
         }
         tiling.loops[axis] = before;
       }
-      std::erase_if(cuts, [&](const Cut& one) { return one.saved <= most / 2; });
-      const auto chosen = std::ranges::min_element(cuts, {}, &Cut::cost);
+      std::erase_if(cuts, [&](const Cut& one) { return uncut - one.price.cycles <= most / 2; });
+      const auto chosen =
+          std::ranges::min_element(cuts, {}, [](const Cut& one) { return one.price.cost; });
       if (chosen == cuts.end()) continue;
       tiling.loops[chosen->axis] = cut(problem_.axes[chosen->axis], parts[chosen->axis] *= *factor);
+      uncut = chosen->price.cycles;
     }
   }
 
