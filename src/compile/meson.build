@@ -13,7 +13,7 @@ compile_lib = static_library(
   'planner.cpp', 'stage_values.cpp', 'explain.cpp', 'tile_schedule.cpp', 'generic.cpp', 'generic_session.cpp',
   objects: flow_lib.extract_all_objects(recursive: false),
   dependencies: [fusile_matcher_dep, xxhash_dep],
-  override_options: ['optimization=1', 'unity=on', 'unity_size=8'], pic: true,
+  override_options: ['optimization=1', 'unity=on', 'unity_size=9'], pic: true,
 )
 
 compile_dep = declare_dependency(
