@@ -92,7 +92,7 @@ void for_each_head(const Call& call, const auto& visit) {
 
 /// One query's partial results.
 struct RunningRow {
-  static constexpr std::size_t statistics = 3;
+  static constexpr std::size_t statistics = op::ScaledAttention::properties.statistics;
 
   RunningRow(Reals& rows, std::size_t row, std::size_t width)
       : sums(&rows[row * width], width - statistics),

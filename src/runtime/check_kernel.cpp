@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "check.hpp"
+#include "fusile/ops/detail/base.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -241,9 +242,7 @@ class KernelChecker {
 
   void check(const Roll& roll) {
     const Buffer& buffer = buffer_at(roll.buffer);
-    Access axes;
-    while (axes.size() < buffer.whole.size()) axes.push_back(AxisAccess::same(axes.size()));
-    lend(roll.buffer, roll.fresh, axes);
+    lend(roll.buffer, roll.fresh, kit::same_axes(buffer.whole.size()));
     const Buffer& fresh = program_.buffers[roll.fresh];
     std::size_t rolled = 0;
     bool outermost = true;

@@ -10,6 +10,7 @@
 
 #include "fusile/graph/views.hpp"
 #include "fusile/legalize/legalize.hpp"
+#include "fusile/ops/detail/base.hpp"
 #include "fusile/program/detail/reach.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 #include "fusile/tiling/policy.hpp"
@@ -39,18 +40,12 @@ void set_reaches(Buffer& buffer, const Reaches& reaches) {
   }
 }
 
-Access same_axes(std::size_t rank) {
-  Access axes;
-  while (axes.size() < rank) axes.push_back(AxisAccess::same(axes.size()));
-  return axes;
-}
-
 /// For each axis of a view's operand, where its result `index` lies. Only views that permute or
 /// crop axes, or add or drop those of one position, have such a form.
 std::optional<Access> axes_seen(const Graph& graph, NodeId view, std::size_t index) {
   const Extents from = extents_of(graph, graph.operand(view, 0));
   const Extents to = extents_of(graph, graph.result(view, index));
-  Access axes = same_axes(from.size());
+  Access axes = kit::same_axes(from.size());
   if (graph.op(view).op_class == OpClass::view) {
     for (std::size_t axis = 0, next = 0; axis < from.size(); ++axis) {
       while (next < to.size() && to[next] == 1) ++next;
@@ -392,7 +387,8 @@ class BodyBuilder {
   /// Gives the step its latest operand, from the buffer of whatever that is a view of.
   bool add_read(std::size_t step, ValueId value, const Reaches& reaches) {
     std::vector<std::size_t>& inputs = body_.steps[step].inputs;
-    KernelBody::Part part{inputs.size() - 1, buffer_of(value, reaches), same_axes(reaches.size())};
+    KernelBody::Part part{inputs.size() - 1, buffer_of(value, reaches),
+                          kit::same_axes(reaches.size())};
     KernelBody::Transfer load{0, false, sources_[step].member, part.operand};
     for (NodeId view = graph_.producer(value); is_member(view) && is_virtual(graph_, view);
          view = graph_.producer(value)) {
@@ -427,7 +423,7 @@ class BodyBuilder {
   void add_parts() {
     for (auto& [step, part] : reads_) {
       const Buffer& held = body_.buffers[body_.steps[step].inputs[part.operand]];
-      if (held.whole != part.seen.whole || part.axes != same_axes(held.whole.size()) ||
+      if (held.whole != part.seen.whole || part.axes != kit::same_axes(held.whole.size()) ||
           reaches_of(held) != reaches_of(part.seen))
         body_.steps[step].parts.push_back(std::move(part));
     }

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "fusile/ops/detail/base.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 #include "fusile/tiling/policy.hpp"
 
@@ -74,10 +75,8 @@ class Lowering {
       input = alias.to;
     }
     if (member.fresh) {
-      Access axes;
-      while (axes.size() < member.fresh->whole.size())
-        axes.push_back(AxisAccess::same(axes.size()));
-      step.outputs.front() = add_roomless(*member.fresh, member.outputs.front(), axes);
+      step.outputs.front() = add_roomless(*member.fresh, member.outputs.front(),
+                                          kit::same_axes(member.fresh->whole.size()));
     }
     return step;
   }
