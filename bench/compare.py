@@ -24,6 +24,7 @@ from tables import on_threads, start_table, summary_table, times_table
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 BEGIN, END = "<!-- bench/compare.py writes from here -->", "<!-- to here -->"
+NARROW_TOLERANCE = 5e-2
 
 
 def describe_setup(machine: Sequence[float], peers: Sequence[str]) -> str:
@@ -57,11 +58,15 @@ def write_page(
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", type=Path, help="folders with a model.onnx")
+    parser.add_argument(
+        "cases", nargs="+", type=Path, help="folders with a model.onnx, or their test_data_set_N"
+    )
     parser.add_argument("--build", type=Path, default=Path("build"), help="Meson's folder")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=4, help="for each case and thread count")
+    parser.add_argument("--precision", default="keep", help="fusile's mode, and OpenVINO's hint")
     parser.add_argument("--quick", action="store_true", help="only fusile and ONNX Runtime")
+    parser.add_argument("--ablations", action="store_true", help="also --no-fusion and --no-l2")
     parser.add_argument(
         "--write", type=Path, nargs="?", const=PAGE, metavar="PAGE", help="update the manual's page"
     )
@@ -73,17 +78,19 @@ def main() -> int:
     probe = options.build.resolve() / "bench" / "bench_machine"
     if not probe.exists() or not Path(options.fusile).exists():
         parser.error(f"first run: meson compile -C {options.build} fusile bench_machine")
-    for folder in options.cases:
-        if not (folder / "model.onnx").exists() or not (folder / "test_data_set_0").is_dir():
-            parser.error(f"{folder} needs a model.onnx and a test_data_set_0")
+    try:
+        cases = [Case(folder) for folder in options.cases]
+    except FileNotFoundError as error:
+        parser.error(str(error))
     has_openvino = not options.quick and importlib.util.find_spec(OPENVINO) is not None
     options.peers = [ORT] + [OPENVINO] * has_openvino
 
     machine = [float(word) for word in subprocess.check_output([probe]).split()]
     rows = []
-    for folder in options.cases:
-        print(folder, file=sys.stderr)
-        case = Case(folder)
+    for case in cases:
+        print(case.name, file=sys.stderr)
+        if options.precision != "keep":
+            case.tolerance = max(case.tolerance, NARROW_TOLERANCE)
         with tempfile.TemporaryDirectory() as scratch:
             rows.append(Row(case, *case.work(Path(scratch))))
             try:

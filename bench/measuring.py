@@ -103,11 +103,18 @@ class Row:
         figures = self.by_threads[threads]
         return float(getattr(figures[ORT], figure) / getattr(figures[runtime], figure))
 
+    def lead_over_best(self, threads: int, figure: str = "median_ms") -> float:
+        """The least figure of the peers that ran, over fusile's."""
+        figures = self.by_threads[threads]
+        theirs = [getattr(figures[peer], figure) for peer in (ORT, OPENVINO) if peer in figures]
+        best = min((value for value in theirs if not math.isnan(value)), default=math.nan)
+        return float(best / getattr(figures[FUSILE], figure))
+
 
 def measure(row: Row, threads: int, options: argparse.Namespace, scratch: Path) -> None:
     case = row.case
     flags = [str(case.model), "--inputs", str(case.data), "--threads", str(threads)]
-    flags += ["--training"] * case.training
+    flags += ["--precision", options.precision, *["--training"] * case.training]
     np.savez(scratch / "inputs.npz", allow_pickle=False, **case.inputs)
     figures = row.by_threads[threads] = {}
     paced: dict[str, Paced] = {}
@@ -127,7 +134,7 @@ def measure(row: Row, threads: int, options: argparse.Namespace, scratch: Path) 
         made = [onnx.numpy_helper.to_array(t) for t in read_tensors(outputs, "output")]
         figures[FUSILE] = Figures(ready_ms=report["ready_ms"], right=case.matches(made))
         launch(FUSILE, [options.fusile, "bench", *flags, "--paced"])
-        for flag in ABLATIONS if threads == options.threads[0] and not options.quick else ():
+        for flag in ABLATIONS if threads == options.threads[0] and options.ablations else ():
             figures[flag] = Figures()
             launch(flag, [options.fusile, "bench", *flags, flag, "--paced"])
         for peer in options.peers:
@@ -135,9 +142,8 @@ def measure(row: Row, threads: int, options: argparse.Namespace, scratch: Path) 
             files = [str(scratch / "inputs.npz"), str(scratch / "outputs.npz")]
             script = str(Path(__file__).with_name("peer.py"))
             try:
-                words = launch(
-                    peer, [sys.executable, script, peer, str(case.model), str(threads), *files]
-                )
+                settings = [str(case.model), str(threads), options.precision]
+                words = launch(peer, [sys.executable, script, peer, *settings, *files])
             except RunError as error:
                 print(f"{peer} cannot run {case.name}: {error}", file=sys.stderr)
                 continue

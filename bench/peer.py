@@ -1,9 +1,10 @@
 """Runs a test case on another runtime, speaking the protocol of `fusile bench --paced`.
 
-Usage: peer.py RUNTIME MODEL THREADS INPUTS.npz OUTPUTS.npz
+Usage: peer.py RUNTIME MODEL THREADS PRECISION INPUTS.npz OUTPUTS.npz
 
 It prints "ready" and the milliseconds that loading took; then, for each line that it reads, the
 milliseconds of one run. It imports no more than a user would, since its memory is measured.
+PRECISION is one of fusile's modes. OpenVINO takes its type as a hint, and ONNX Runtime has none.
 """
 
 import sys
@@ -31,15 +32,17 @@ def onnxruntime_loader() -> Callable[[str, int], Runner]:
     return load
 
 
-def openvino_loader(shapes: dict[str, list[int]]) -> Callable[[str, int], Runner]:
+def openvino_loader(shapes: dict[str, list[int]], precision: str) -> Callable[[str, int], Runner]:
     import openvino
+
+    hint = "f32" if precision == "keep" else "bf16" if precision.endswith("bf16") else "f16"
 
     def load(model: str, threads: int) -> Runner:
         core = openvino.Core()
         network = core.read_model(model)
         network.reshape({name: openvino.PartialShape(shape) for name, shape in shapes.items()})
         settings = {
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": hint,
             "INFERENCE_NUM_THREADS": threads,
             "PERFORMANCE_HINT": "LATENCY",
         }
@@ -52,10 +55,10 @@ def openvino_loader(shapes: dict[str, list[int]]) -> Callable[[str, int], Runner
 
 
 def main() -> None:
-    runtime, model, threads, inputs_file, outputs_file = sys.argv[1:]
+    runtime, model, threads, precision, inputs_file, outputs_file = sys.argv[1:]
     inputs = dict(np.load(inputs_file))
     shapes = {name: list(value.shape) for name, value in inputs.items()}
-    load = onnxruntime_loader() if runtime == "onnxruntime" else openvino_loader(shapes)
+    load = onnxruntime_loader() if runtime == "onnxruntime" else openvino_loader(shapes, precision)
     start = time.perf_counter()
     run = load(model, int(threads))
     ready = time.perf_counter() - start

@@ -35,7 +35,7 @@ def mean(ratios: Iterable[float]) -> str:
 
 def summary_table(rows: Sequence[Row], thread_counts: Sequence[int]) -> str:
     def least(threads: int, figure: str) -> str:
-        known = [(row.lead(threads, figure), row.case.name) for row in rows]
+        known = [(row.lead_over_best(threads, figure), row.case.name) for row in rows]
         lead, name = min(
             (pair for pair in known if not math.isnan(pair[0])), default=(math.nan, "")
         )
@@ -43,11 +43,11 @@ def summary_table(rows: Sequence[Row], thread_counts: Sequence[int]) -> str:
 
     measures: dict[str, Callable[[int], str]] = {
         "Time, geometric mean of float inference": lambda threads: mean(
-            row.lead(threads) for row in rows if row.is_float_inference
+            row.lead_over_best(threads) for row in rows if row.is_float_inference
         ),
         "Time, the worst of all models": lambda threads: least(threads, "median_ms"),
         "Time to be ready, geometric mean": lambda threads: mean(
-            row.lead(threads, "ready_ms") for row in rows
+            row.lead_over_best(threads, "ready_ms") for row in rows
         ),
         "Peak memory, the worst of all models": lambda threads: least(threads, "peak_mib"),
     }
@@ -55,7 +55,7 @@ def summary_table(rows: Sequence[Row], thread_counts: Sequence[int]) -> str:
         {"Measure": name, **{on_threads(n).capitalize(): cell(n) for n in thread_counts}}
         for name, cell in measures.items()
     ]
-    return markdown("ONNX Runtime's figures over fusile's", table)
+    return markdown("The better peer's figures over fusile's", table)
 
 
 def times_table(rows: Sequence[Row], threads: int, machine: Sequence[float]) -> str:
@@ -71,6 +71,10 @@ def times_table(rows: Sequence[Row], threads: int, machine: Sequence[float]) -> 
                 cells[f"{name} / fusile"] = number(theirs.median_ms / ours, "x")
                 if row.is_float_inference:
                     ratios.setdefault(f"{name} / fusile", []).append(theirs.median_ms / ours)
+        if OPENVINO in figures:
+            cells["Faster peer / fusile"] = number(row.lead_over_best(threads), "x")
+            if row.is_float_inference:
+                ratios.setdefault("Faster peer / fusile", []).append(row.lead_over_best(threads))
         peak, bandwidth = (rate * 1e6 * threads for rate in machine)
         bound = max(row.operations / peak, row.weight_bytes / bandwidth)
         cells["Of roofline"] = f"{bound / ours:.0%}"
