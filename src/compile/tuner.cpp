@@ -34,7 +34,7 @@ namespace {
 /// The first is the true question. Stored winners index these, so a change needs a new file name.
 std::vector<TuningQuestion> questions_for(const Target& target) {
   // Tiles may overflow a cache, so there it pays to ask about other sizes of it.
-  if (target.cached)
+  if (!core_policy(target).bounded)
     return {{}, {1, 0.125}, {1, 0.25}, {1, 0.5}, {1, 2}, {1, 4}, {1, 16}, {2, 1}, {4, 1}, {0.5, 1}};
   std::vector<TuningQuestion> questions;
   for (const double cores : {1.0, 2.0, 0.875, 0.75, 0.5}) {
@@ -65,8 +65,8 @@ std::optional<TilingResult> answer_to(const TuningQuestion& question, const Tile
   if (left > 0) return std::nullopt;
   if (question.reversed) std::reverse(problem.order.begin(), problem.order.end());
   std::optional<TilingResult> result = tiler(changed(request, problem, target));
-  const bool usable =
-      result && (target.cached || fits(request.problem, result->tiling, request.target));
+  const bool usable = result && (!core_policy(target).bounded ||
+                                 fits(request.problem, result->tiling, request.target));
   return usable ? result : std::nullopt;
 }
 
@@ -135,7 +135,8 @@ class Tuner {
 
   /// A user's tiler may keep rules that a changed question would break, so it is left alone.
   [[nodiscard]] Program plan(const Chooser& choose) const {
-    const TilerRegistry& users = compilation_.target.cached ? options_.tilers : compilation_.tilers;
+    const TilerRegistry& users =
+        core_policy(compilation_.target).bounded ? compilation_.tilers : options_.tilers;
     TilerRegistry wrapped = tilers_;
     for (const OpInfo* op : graph_.operators()) {
       if (users.find(*op) != nullptr) continue;

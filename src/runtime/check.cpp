@@ -39,7 +39,8 @@ class ProgramChecker {
       insist(in_range(size, 0), "a region cannot have the size or alignment ", size);
     for (const Memory memory : core_memories) {
       insist(in_range(target.capacity(memory), 0) && in_range(target.traits(memory).reserved, 0) &&
-                 in_range(target.alignment(memory), target.cached ? size_of(DType::float64) : 1),
+                 in_range(target.alignment(memory),
+                          core_rules(target).copies_tiles ? 1 : size_of(DType::float64)),
              "the target's ", memory, " has an impossible size");
     }
     for (const std::int64_t count : {block.m, block.k, block.n, std::int64_t{target.l2_pages}})
@@ -140,7 +141,7 @@ class ProgramChecker {
 
   void check_ring(const Argument& argument) const {
     const auto [axis, positions] = argument.ring;
-    insist(axis < argument.strides.size() && !parts_.target.cached &&
+    insist(axis < argument.strides.size() && core_rules(parts_.target).copies_tiles &&
                argument.address.region == MemoryRegion::data &&
                in_range(positions, std::max<std::int64_t>(argument.box.extents[axis], 1)) &&
                positions % block_size(argument.blocks, axis) == 0 &&

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "fusile/program/detail/core_rules.hpp"
 #include "fusile/program/detail/reach.hpp"
 #include "fusile/program/program.hpp"
 

@@ -27,7 +27,7 @@ class KernelChecker {
         target_(target),
         weights_(weights),
         tiled_(runs_on_cores(task.kernel->kind)),
-        nests_(!target.cached),
+        rules_(core_rules(target)),
         range_{task.origin, {}},
         states_(program_.buffers.size()),
         constants_(program_.buffers.size()),
@@ -44,7 +44,8 @@ class KernelChecker {
       std::visit([this](const auto& one) { this->check(one); }, instruction);
     insist(open_loops_.empty(), "a loop has no end");
     insist(tiled_ || steps_ == 1, "a kernel off the cores must have one step");
-    insist(anchors_ <= 1 || nests_ || !splits_, "it splits a reduction beside another anchor");
+    insist(anchors_ <= 1 || rules_.nests || !splits_,
+           "it splits a reduction beside another anchor");
     for (const State& state : states_) {
       insist(tiled_ || state.source != Source::step || state.stored, "a result is not stored");
       insist(!state.stored || !state.read || state.source != Source::load,
@@ -110,23 +111,23 @@ class KernelChecker {
            " has too few trims");
     for (std::size_t axis = 0; const auto& [first, end, seen] : buffer.trims) {
       const AxisAccess& along = buffer.access[axis];
-      insist(in_range(first, 0, std::min(end, buffer.whole[axis++])) &&
-                 (seen == 0 || (nests_ && along.stride > 0 && in_range(seen, 0, along.extent))),
-             "buffer ", index, " has an impossible trim");
+      insist(
+          in_range(first, 0, std::min(end, buffer.whole[axis++])) &&
+              (seen == 0 || (rules_.nests && along.stride > 0 && in_range(seen, 0, along.extent))),
+          "buffer ", index, " has an impossible trim");
     }
     const bool on_core = buffer.memory != Memory::global;
     insist(tiled_ || !on_core, "a kernel off the cores has a buffer on them");
     const Layout axes = row_major(buffer.whole.size());
-    insist(on_core && !target_.cached
-               ? std::is_permutation(axes.begin(), axes.end(), buffer.layout.begin(),
-                                     buffer.layout.end())
-               : buffer.layout.empty() && buffer.blocks.empty(),
+    insist((on_core ? std::ranges::is_permutation(axes, buffer.layout) : buffer.layout.empty()) &&
+               (buffer.blocks.empty() || (on_core && rules_.copies_tiles)),
            "buffer ", index, " has an impossible layout");
     if (!on_core) return;
     insist(in_range(buffer.offset, 0) && in_range(buffer.size, 0) && in_range(buffer.pitch, 0) &&
                in_range(buffer.copies, 1, std::min(target_.buffer_copies, 1024)) &&
                buffer.size % target_.alignment(buffer.memory) == 0 &&
-               (target_.cached || buffer.end() <= target_.capacity(buffer.memory)),
+               (rules_.bounded ? buffer.end() <= target_.capacity(buffer.memory)
+                               : buffer.offset % target_.alignment(buffer.memory) == 0),
            "buffer ", index, " lies outside ", buffer.memory);
   }
 
@@ -147,7 +148,8 @@ class KernelChecker {
            " is filled out of turn");
     if (buffer.memory == Memory::global) {
       insist(!tiled_ || source == Source::load, "it writes to buffer ", index, " off the core");
-    } else if (states_[index].room == no_buffer && (source != Source::scratch || nests_)) {
+    } else if (states_[index].room == no_buffer &&
+               (source != Source::scratch || rules_.copies_tiles)) {
       insist(largest_tile(buffer) <= buffer.size, "a tile overflows buffer ", index);
     }
   }
@@ -172,10 +174,11 @@ class KernelChecker {
     const Buffer& buffer = buffer_at(instruction.buffer);
     insist(states_[instruction.buffer].room == no_buffer, "it transfers a buffer that has no room");
     const std::size_t rank = buffer.whole.size();
-    bool suits = argument.dtype == buffer.dtype && argument.strides.size() == rank &&
-                 (tiled_ || argument.box.extents == buffer.whole) &&
-                 (argument.ring.positions == 0 || buffer.memory != Memory::global) &&
-                 (argument.blocks.empty() || (buffer.memory != Memory::global && !target_.cached));
+    bool suits =
+        argument.dtype == buffer.dtype && argument.strides.size() == rank &&
+        (tiled_ || argument.box.extents == buffer.whole) &&
+        (argument.ring.positions == 0 || buffer.memory != Memory::global) &&
+        (argument.blocks.empty() || (buffer.memory != Memory::global && rules_.copies_tiles));
     const Box touched = buffer.box(range_);
     for (std::size_t axis = 0; suits && axis < rank; ++axis) {
       const std::int64_t first = touched.origin[axis] - argument.box.origin[axis];
@@ -197,7 +200,7 @@ class KernelChecker {
   /// Each `Lead` lies innermost, and opens its loop as far as nesting goes.
   void check(const Lead& lead) {
     check(For{lead.loop});
-    insist(nests_ && lead.loop == program_.team_loop() && !std::exchange(led_, true),
+    insist(rules_.nests && lead.loop == program_.team_loop() && !std::exchange(led_, true),
            "it cannot have that team");
   }
 
@@ -208,16 +211,16 @@ class KernelChecker {
     bool within = room != part && states_[room].room == no_buffer &&
                   states_[part].source == Source::none && from.memory != Memory::global &&
                   from.memory == to.memory && from.dtype == to.dtype && from.blocks == to.blocks &&
-                  axes.size() == from.whole.size() && (nests_ || from.whole == to.whole);
+                  axes.size() == from.whole.size() && (rules_.nests || from.whole == to.whole);
     Extents uses(to.whole.size(), 0);
     for (std::size_t axis = 0; within && axis < axes.size(); ++axis) {
       const AxisAccess& along = axes[axis];
-      if (along == AxisAccess::whole() && from.whole[axis] == 1 && nests_) continue;
+      if (along == AxisAccess::whole() && from.whole[axis] == 1 && rules_.nests) continue;
       within = in_range(along.axis, 0, std::ssize(uses) - 1) &&
                along == AxisAccess::window(along.axis, 1, along.offset, 1) &&
                in_range(along.offset, 0, from.whole[axis] - to.whole[along.axis]) &&
                uses[along.axis]++ == 0 &&
-               ((nests_ && from.blocks.empty()) || along == AxisAccess::same(axis));
+               ((rules_.nests && from.blocks.empty()) || along == AxisAccess::same(axis));
       const auto wanted =
           within ? composed(along, from.whole[axis], to.reach(along.axis), to.whole[along.axis])
                  : std::nullopt;
@@ -281,7 +284,7 @@ class KernelChecker {
     const Weight* weight = weights_[load.argument];
     if (weight == nullptr) return;
     const bool same_type = weight->constant.dtype() == buffer.dtype;
-    insist(same_type || !target_.cached, "argument ", load.argument,
+    insist(same_type || rules_.copies_tiles, "argument ", load.argument,
            " is a weight of another type");
     if (!argument.blocks.empty()) return;
     if (same_type && weight->constant.extents() == buffer.whole &&
@@ -303,7 +306,7 @@ class KernelChecker {
   void check(const Move& move) {
     const Buffer& from = read(move.from);
     const Buffer& to = buffer_at(move.to);
-    insist(nests_ && from.memory != Memory::global && from.dtype == to.dtype &&
+    insist(rules_.copies_tiles && from.memory != Memory::global && from.dtype == to.dtype &&
                from.whole == to.whole && from.access == to.access && from.layout == to.layout &&
                from.blocks == to.blocks && from.trims == to.trims &&
                states_[move.from].room == no_buffer && states_[move.to].room == no_buffer,
@@ -343,13 +346,14 @@ class KernelChecker {
       Extents partial = program_.buffers[step.outputs.front()].whole;
       if (statistics > 0 && !partial.empty()) partial.back() += statistics;
       const Buffer& result = program_.buffers[step.outputs.front()];
-      insist(tiled_ && step.op->reducer.update != nullptr && step.scratch != no_buffer &&
-                 buffer_at(step.scratch).whole == partial &&
-                 buffer_at(step.scratch).trims == result.trims &&
-                 states_[step.scratch].room == no_buffer &&
-                 (statistics == 0 || (nests_ && result.reach(partial.size() - 1) == Reach())) &&
-                 buffer_at(step.scratch).access == result.access,
-             step.op->key.name, " cannot be split like this");
+      insist(
+          tiled_ && step.op->reducer.update != nullptr && step.scratch != no_buffer &&
+              buffer_at(step.scratch).whole == partial &&
+              buffer_at(step.scratch).trims == result.trims &&
+              states_[step.scratch].room == no_buffer &&
+              (statistics == 0 || (rules_.nests && result.reach(partial.size() - 1) == Reach())) &&
+              buffer_at(step.scratch).access == result.access,
+          step.op->key.name, " cannot be split like this");
     }
     ++steps_;
     if (reads && step.op->op_class != OpClass::elementwise) ++anchors_;
@@ -361,7 +365,7 @@ class KernelChecker {
   const Target& target_;
   std::span<const Weight* const> weights_;
   bool tiled_;
-  bool nests_;  ///< Whether the target has more than plain parts of tiles.
+  const CoreRules& rules_;
   bool splits_ = false;
   Box range_;  ///< Of the loops, over all blocks.
   std::vector<State> states_;

@@ -136,7 +136,7 @@ void check_step(const Step& step, const Task& task, const Target& target,
           : std::nullopt;
   insist(map && WindowChecker(step, task).agrees_with(*map), "the tiles of ", op.key.name,
          " are not those that it reads and writes");
-  insist(!target.cached || target.supports == nullptr || target.supports(op, node),
+  insist(core_rules(target).copies_tiles || target.supports == nullptr || target.supports(op, node),
          "the CPU has no kernel for this ", op.key.name);
 }
 

@@ -15,7 +15,7 @@ hashing_lib = static_library(
 runtime_lib = static_library(
   'fusile_runtime',
   'check.cpp', 'check_flow.cpp', 'check_kernel.cpp', 'check_step.cpp', 'container.cpp', 'graph_record.cpp',
-  'program_file.cpp', 'records.cpp', 'wire.cpp',
+  'migrations.cpp', 'program_file.cpp', 'records.cpp', 'wire.cpp',
   objects: hashing_lib.extract_all_objects(recursive: false),
   dependencies: [fusile_matcher_dep, protozero_dep],
   override_options: ['optimization=g', 'unity=on', 'unity_size=16'], pic: true,

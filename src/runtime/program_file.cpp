@@ -8,6 +8,7 @@
 #include "check.hpp"
 #include "container.hpp"
 #include "fusile/backend/cpu/machine.hpp"
+#include "migrations.hpp"
 #include "schema.hpp"
 
 namespace fusile {
@@ -111,6 +112,7 @@ CacheEntry read_program(const Container& file, const OpSet& ops,
   const auto viewed = std::make_shared<decltype(loading.viewed)>();
   loading.complete = [&](ProgramParts& read) {
     read.owner = viewed;
+    migrate(read);
     if (!for_host_cpu) return;
     read.target.supports = &cpu::supports;
     read.target.runner = &cpu::runner;

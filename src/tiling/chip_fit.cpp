@@ -35,7 +35,7 @@ class ChipFitter {
       if (sums && !place_sums(step)) return false;
     }
     for (KernelBody::Transfer& transfer : body_.transfers) route(transfer);
-    share_rooms(body_);
+    share_rooms(body_, false);
     return meet_limits(body_, target_);
   }
 
@@ -202,31 +202,6 @@ class ChipFitter {
 
 bool scratchpad::fit(KernelBody& body, const Target& target) {
   return ChipFitter(body, target).fit();
-}
-
-/// Unless the chip has a demand, a tile lies as the argument that it is first moved to or from
-/// does, and a temporary as the last result.
-void scratchpad::lay_out(std::span<Buffer> buffers, const KernelBody& body,
-                         std::span<const Layout> layouts) {
-  const auto offer = [](Buffer& buffer, const Layout& layout) {
-    if (buffer.memory != Memory::global && buffer.layout.empty() &&
-        layout.size() == buffer.whole.size())
-      buffer.layout = layout;
-  };
-  const auto spread = [&] {
-    for (const Move& move : body.moves) offer(buffers[move.to], buffers[move.from].layout);
-    for (auto move = body.moves.rbegin(); move != body.moves.rend(); ++move)
-      offer(buffers[move->from], buffers[move->to].layout);
-    for (const Move& move : body.moves) offer(buffers[move.to], buffers[move.from].layout);
-  };
-  for (std::size_t argument = 0; argument < layouts.size(); ++argument) {
-    offer(buffers[body.transfers[argument].buffer], layouts[argument]);
-    spread();
-  }
-  for (Buffer& buffer : buffers) {
-    if (!layouts.empty()) offer(buffer, layouts.back());
-    offer(buffer, row_major(buffer.whole.size()));
-  }
 }
 
 }  // namespace fusile::detail

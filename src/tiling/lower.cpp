@@ -1,5 +1,6 @@
 // From a kernel's body and its tiling to a tile program.
 #include <algorithm>
+#include <numeric>
 #include <range/v3/algorithm/any_of.hpp>
 #include <tuple>
 #include <utility>
@@ -174,11 +175,57 @@ class Lowering {
   std::size_t leads_ = 0;    ///< Each lasts to the end of the innermost loop of the result.
 };
 
+/// Unless the chip has a demand, a tile lies as the argument that it is first moved to or from
+/// does. A temporary lies as what had its room before, as an elementwise step's operand, or else as
+/// the last result.
+void lay_out(std::span<Buffer> buffers, const KernelBody& body, std::span<const Layout> layouts) {
+  const auto offer = [](Buffer& buffer, const Layout& layout) {
+    if (buffer.memory != Memory::global && buffer.layout.empty() &&
+        layout.size() == buffer.whole.size())
+      buffer.layout = layout;
+  };
+  const auto spread = [&] {
+    for (const Move& move : body.moves) offer(buffers[move.to], buffers[move.from].layout);
+    for (auto move = body.moves.rbegin(); move != body.moves.rend(); ++move)
+      offer(buffers[move->from], buffers[move->to].layout);
+    for (const Move& move : body.moves) offer(buffers[move.to], buffers[move.from].layout);
+  };
+  for (std::size_t argument = 0; argument < layouts.size(); ++argument) {
+    offer(buffers[body.transfers[argument].buffer], layouts[argument]);
+    spread();
+  }
+  const auto settle = [&](Buffer& buffer) {
+    if (!layouts.empty()) offer(buffer, layouts.back());
+    offer(buffer, row_major(buffer.whole.size()));
+  };
+  for (const KernelBody::Member& step : body.steps) {
+    Buffer& made = buffers[step.outputs.front()];
+    offer(made, buffers[body.rooms[step.outputs.front()]].layout);
+    for (const std::size_t input : step.inputs) {
+      if (!step.is_anchor() && input != no_buffer && buffers[input].whole == made.whole)
+        offer(made, buffers[input].layout);
+    }
+    settle(made);
+    spread();
+  }
+  for (Buffer& buffer : buffers) settle(buffer);
+}
+
 void place_buffers(std::vector<Buffer>& buffers, const KernelBody& body,
                    const TilingProblem& problem, const Tiling& tiling, const Target& target) {
   const auto maps = memory_maps(problem, tiling, target);
   std::array<MemoryMap, core_memory_count> used{};
-  for (std::size_t index = 0; index < buffers.size(); ++index) {
+  std::vector<std::size_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (!core_policy(target).copies_tiles) {
+    // Only what steps hand to each other really takes its room, so that goes first.
+    std::vector<bool> handed(buffers.size());
+    for (const Step& step : body.steps) handed[step.outputs.front()] = true;
+    for (const auto& transfer : body.transfers) handed[transfer.buffer] = false;
+    std::ranges::sort(order, {},
+                      [&](std::size_t index) { return std::pair(!handed[index], index); });
+  }
+  for (const std::size_t index : order) {
     Buffer& buffer = buffers[index];
     if (buffer.memory == Memory::global) continue;
     const Room room = room_for(problem, problem.operands[index], tiling, target);
@@ -203,7 +250,7 @@ TileProgram lower(const KernelBody& body, const TilingProblem& problem, const Ti
                   std::span<const Layout> layouts, const Target& target, bool zeroed) {
   TileProgram program{tiling.loops, body.buffers, {}};
   place_buffers(program.buffers, body, problem, tiling, target);
-  core_policy(target).lay_out(program.buffers, body, layouts);
+  lay_out(program.buffers, body, layouts);
   Lowering(body, problem, tiling, zeroed, program).write();
   return program;
 }

@@ -1,6 +1,7 @@
 // Which buffers share a room, and all that is particular to a core whose memory is a cache.
 #include <algorithm>
 #include <map>
+#include <range/v3/algorithm/contains.hpp>
 #include <range/v3/algorithm/find_if.hpp>
 #include <utility>
 
@@ -10,11 +11,6 @@
 
 namespace fusile::detail {
 namespace {
-
-bool are_alike(const Buffer& a, const Buffer& b) {
-  return a.dtype == b.dtype && a.whole == b.whole && a.access == b.access && a.trims == b.trims &&
-         a.memory == b.memory && a.blocks == b.blocks;
-}
 
 /// For each buffer, the last step that needs it, or the count of steps if its room is its own.
 std::vector<std::size_t> last_uses(const KernelBody& body) {
@@ -38,22 +34,44 @@ std::vector<std::size_t> last_uses(const KernelBody& body) {
 
 }  // namespace
 
-void share_rooms(KernelBody& body) {
+void share_rooms(KernelBody& body, bool in_place) {
   const std::vector<std::size_t> last = last_uses(body);
-  std::vector<std::size_t> temporaries;
+  const auto is_stored = [&](std::size_t buffer) {
+    return ranges::contains(body.transfers, buffer, &KernelBody::Transfer::buffer);
+  };
+  // Each is the latest in its room, and they are in the order of their making.
+  std::vector<std::size_t> tenants;
   for (std::size_t index = 0; index < body.steps.size(); ++index) {
-    // An anchor's result may be in use from before its reduction, as a cache's partial sums are.
-    if (body.steps[index].is_anchor() && !body.compound) continue;
-    for (const std::size_t buffer : body.steps[index].outputs) {
-      if (last[buffer] == body.steps.size() || body.rooms[buffer] != buffer) continue;
-      const auto dead = ranges::find_if(temporaries, [&](std::size_t other) {
-        return last[other] < index && are_alike(body.buffers[other], body.buffers[buffer]);
-      });
-      if (dead == temporaries.end()) {
-        temporaries.push_back(buffer);
-      } else {
-        body.rooms[buffer] = body.rooms[std::exchange(*dead, buffer)];
+    const KernelBody::Member& step = body.steps[index];
+    for (const std::size_t buffer : step.outputs) {
+      if (body.rooms[buffer] != buffer) continue;
+      const auto suits = [&](std::size_t other) {
+        return are_alike(body.buffers[other], body.buffers[buffer]);
+      };
+      const bool is_temporary = last[buffer] != body.steps.size();
+      // An anchor's result may be in use from before its reduction, as a cache's partial sums are.
+      const bool is_early = step.is_anchor() && !body.compound;
+      auto leaver = tenants.end();
+      if (in_place && !step.is_anchor() && step.parts.empty() && !step.fresh &&
+          step.outputs.size() == 1) {
+        for (auto other = tenants.begin(); other != tenants.end(); ++other) {
+          if (last[*other] == index && suits(*other)) leaver = other;
+        }
       }
+      if (leaver == tenants.end() && is_temporary && !is_early) {
+        leaver = ranges::find_if(
+            tenants, [&](std::size_t other) { return last[other] < index && suits(other); });
+      }
+      if (leaver != tenants.end()) {
+        const std::size_t room = body.rooms[*leaver];
+        if (is_stored(buffer)) {
+          std::ranges::replace(body.rooms, room, buffer);
+        } else {
+          body.rooms[buffer] = room;
+        }
+        tenants.erase(leaver);
+      }
+      if (is_temporary && (in_place || !is_early)) tenants.push_back(buffer);
     }
   }
 }
@@ -66,15 +84,7 @@ bool cache::fit(KernelBody& body, const Target& /*target*/) {
     const Reach columns = result.reach(step.op->properties.spatial ? 1 : result.whole.size() - 1);
     if (columns != Reach() && columns != Reach{AxisAccess::same(columns.access.axis)}) return false;
   }
-  if (body.anchor) {
-    // An anchor's result becomes the kernel's where it lies.
-    const std::size_t made = body.steps[*body.anchor].outputs.front();
-    const std::size_t stored = body.transfers.back().buffer;
-    if (last_uses(body)[made] < body.steps.size() &&
-        are_alike(body.buffers[made], body.buffers[stored]))
-      body.rooms[made] = stored;
-  }
-  share_rooms(body);
+  share_rooms(body, true);
   return true;
 }
 

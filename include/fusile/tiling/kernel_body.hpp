@@ -105,8 +105,9 @@ struct BodyOrRefusal {
 /// False if no tiling can respect `streaming` and `max_tile_extent`. It may forbid cutting an axis.
 [[nodiscard]] bool meet_limits(KernelBody& body, const Target& target);
 
-/// Lets like temporaries take turns in the same room.
-void share_rooms(KernelBody& body);
+/// Lets like temporaries take turns in the same room. With `in_place`, an elementwise step also
+/// overwrites one that it is the last to read, so an epilogue works where its anchor's result lies.
+void share_rooms(KernelBody& body, bool in_place);
 
 /// The tiling problem of running `extents` of the body's axes, on arguments laid out as `layouts`.
 [[nodiscard]] TilingProblem problem_of(const KernelBody& body, const Extents& extents,

@@ -3,57 +3,73 @@
 #include <algorithm>
 
 #include "fusile/backend/cpu/machine.hpp"
+#include "fusile/program/detail/core_rules.hpp"
 #include "fusile/program/detail/demands.hpp"
+#include "fusile/program/views.hpp"
 
 namespace fusile::cpu::detail {
 
 using fusile::detail::RunMemory;
 
 BoundTask::BoundTask(const Task& task, const WeightsByTensor& weights, const Microkernels& kernels)
-    : task_(task),
-      program_(task.kernel->program),
-      bindings_(program_.buffers.size()),
-      steps_(program_.body.size()),
-      absorbed_(program_.body.size()) {
-  bind_transfers();
-  for (std::size_t at = 0; at < program_.body.size(); ++at) bind_step(at, weights, kernels);
-  work_in_place();
-  place_copies();
+    : task_(task), program_(task.kernel->program), steps_(program_.body.size()) {
+  bind_buffers();
+  for (std::size_t at = 0; at < steps_.size(); ++at) bind_step(at, weights, kernels);
+  for (std::size_t at = 0; at < steps_.size(); ++at) {
+    if (steps_[at].routine == nullptr) continue;
+    fold_epilogue(at);
+    stage_tiles(at);
+  }
   find_single_map();
 }
 
-void BoundTask::bind_transfers() {
-  for (const Instruction& instruction : program_.body) {
-    const auto bind = [&](std::size_t buffer, std::size_t index) {
-      const Argument& argument = task_.arguments[index];
-      // A variable's old value must be copied, or its new one would overwrite it too soon.
-      const bool overwritten =
-          !argument.written &&
-          std::any_of(task_.arguments.begin(), task_.arguments.end(), [&](const Argument& other) {
-            return other.written && other.address.region == MemoryRegion::variable &&
-                   other.span().overlaps(argument.span());
-          });
-      Binding& binding = bindings_[buffer];
-      binding.argument = index;
-      binding.is_view = !overwritten;
-      binding.stored = argument.written;
-      binding.layout = layout_of(program_.buffers[buffer].whole, argument.strides);
-    };
-    if (const auto* load = std::get_if<Load>(&instruction)) bind(load->buffer, load->argument);
-    if (const auto* store = std::get_if<Store>(&instruction);
-        store != nullptr && !bindings_[store->buffer].argument)
-      bind(store->buffer, store->argument);
-    if (const auto* alias = std::get_if<Alias>(&instruction)) {
-      bindings_[alias->to].part_of = alias->from;
-      // Its tile must be there whole, so it counts as more than one reader.
-      bindings_[alias->from].readers += 2;
-    }
-    const auto* step = std::get_if<Step>(&instruction);
-    if (step == nullptr || step->phase == Step::Phase::init || step->phase == Step::Phase::finish)
-      continue;
-    for (const std::size_t input : step->inputs) {
+void BoundTask::bind_buffers() {
+  bindings_.reserve(program_.buffers.size());
+  for (const Buffer& buffer : program_.buffers)
+    bindings_.push_back({.planned = &buffer, .offset = buffer.offset, .layout = buffer.layout});
+  const auto is_variable = [&](const Argument& argument) {
+    return argument.written && argument.address.region == MemoryRegion::variable;
+  };
+  const auto take_room = [&](const Binding& binding) {
+    if (!binding.is_view) rooms_size_ = std::max(rooms_size_, binding.planned->end());
+  };
+  for (const Load& load : instructions<Load>(program_)) {
+    Binding& binding = bindings_[load.buffer];
+    binding.argument = load.argument;
+    // A variable's old value must be copied, or its new one would overwrite it too soon.
+    binding.is_view = std::ranges::none_of(task_.arguments, [&](const Argument& other) {
+      return is_variable(other) && other.span().overlaps(task_.arguments[load.argument].span());
+    });
+    take_room(binding);
+  }
+  for (const Store& store : instructions<Store>(program_)) {
+    Binding& binding = bindings_[store.buffer];
+    ++binding.readers;
+    if (binding.argument) continue;
+    binding.argument = store.argument;
+    binding.is_view = true;
+  }
+  for (const Alias& alias : instructions<Alias>(program_)) {
+    bindings_[alias.to].part_of = alias.from;
+    // Its tile must be there whole, so it counts as more than one reader.
+    bindings_[alias.from].readers += 2;
+  }
+  for (const Step& step : instructions<Step>(program_)) {
+    if (step.phase == Step::Phase::init || step.phase == Step::Phase::finish) continue;
+    for (const std::size_t input : step.inputs) {
       if (input != no_buffer) ++bindings_[input].readers;
     }
+    Binding& made = bindings_[step.outputs.front()];
+    for (const Store& store : instructions<Store>(program_)) {
+      const Buffer& stored = program_.buffers[store.buffer];
+      if (made.argument || stored.offset != made.offset ||
+          !fusile::detail::are_alike(stored, *made.planned) ||
+          is_variable(task_.arguments[store.argument]))
+        continue;
+      made.argument = store.argument;
+      made.is_view = true;
+    }
+    take_room(made);
   }
 }
 
@@ -61,8 +77,7 @@ void BoundTask::bind_step(std::size_t at, const WeightsByTensor& weights,
                           const Microkernels& kernels) {
   const auto* step = std::get_if<Step>(&program_.body[at]);
   // A routine tells the first and last parts of a reduction by where they lie.
-  if (step == nullptr || absorbed_[at] || step->phase == Step::Phase::init ||
-      step->phase == Step::Phase::finish)
+  if (step == nullptr || step->phase == Step::Phase::init || step->phase == Step::Phase::finish)
     return;
   std::vector<TensorType> types(step->inputs.size());
   std::vector<OperandFacts> operands(step->inputs.size());
@@ -76,8 +91,10 @@ void BoundTask::bind_step(std::size_t at, const WeightsByTensor& weights,
   Access access;
   for (const int axis : fusile::detail::result_axes(*step, 0, program_.buffers))
     access.push_back(axis < 0 ? AxisAccess::whole() : AxisAccess::same(axis));
-  BoundStep& bound = steps_[at] = {routine_for(*step->op, {operands, step->attributes}, access),
-                                   step->outputs.front()};
+  const BoundStep& bound =
+      steps_[at] = {routine_for(*step->op, {operands, step->attributes}, access),
+                    {step->inputs.begin(), step->inputs.end()},
+                    step->outputs.front()};
   if (bound.routine == nullptr)
     throw Error(ErrorKind::unsupported,
                 fusile::detail::join_text("the CPU has no kernel for ", step->op->key.name),
@@ -86,27 +103,10 @@ void BoundTask::bind_step(std::size_t at, const WeightsByTensor& weights,
   const Routine::Needs needs = bound.routine->needs();
   Binding& first = bindings_[step->inputs.front()];
   first.only_copied = needs.only_copies_first && first.readers == 1;
-  absorb_epilogue(at, needs);
-  for (std::size_t index = 0; index < std::min(step->inputs.size(), needs.operand_axes.size());
-       ++index) {
-    require_contiguous(bound, step->inputs[index], needs.operand_axes[index]);
-  }
-  // A temporary lies as its largest operand does.
-  Binding& result = bindings_[bound.output];
-  const Extents& extents = program_.buffers[bound.output].whole;
-  for (const std::size_t input : step->inputs) {
-    if (result.layout.empty() && input != no_buffer && program_.buffers[input].whole == extents)
-      result.layout = bindings_[bindings_[input].part_of.value_or(input)].layout;
-  }
-  if (result.layout.empty()) result.layout = row_major(extents.size());
-  require_contiguous(bound, bound.output, needs.result_axis);
-  require_contiguous(bound, bound.residual, needs.result_axis);
-
   if (bound.routine->packed_size(kernels) == 0) return;
-  Binding& operand = bindings_[step->inputs[needs.packed_operand]];
-  const Weight* weight = weight_in(step->inputs[needs.packed_operand], weights);
-  if (weight == nullptr || operand.stored || operand.readers != 1) return;
-  operand.packer = at;
+  const std::size_t packed = step->inputs[needs.packed_operand];
+  if (weight_in(packed, weights) != nullptr && bindings_[packed].readers == 1)
+    bindings_[packed].packer = at;
 }
 
 const Weight* BoundTask::weight_in(std::size_t buffer, const WeightsByTensor& weights) const {
@@ -120,119 +120,126 @@ const Weight* BoundTask::weight_in(std::size_t buffer, const WeightsByTensor& we
   return all_of_it ? weight->second : nullptr;
 }
 
-void BoundTask::absorb_epilogue(std::size_t at, const Routine::Needs& needs) {
+bool BoundTask::share_room(std::size_t a, std::size_t b) const {
+  const Binding& first = bindings_[bindings_[a].part_of.value_or(a)];
+  const Binding& second = bindings_[bindings_[b].part_of.value_or(b)];
+  return first.is_view == second.is_view &&
+         (first.is_view ? first.argument == second.argument : first.offset == second.offset);
+}
+
+void BoundTask::fold_epilogue(std::size_t at) {
   BoundStep& bound = steps_[at];
-  const auto ready = [&](std::size_t buffer) {
-    // Loads and the steps that do not depend on this one all come before it.
-    if (buffer != no_buffer) buffer = bindings_[buffer].part_of.value_or(buffer);
+  const Routine::Needs needs = bound.routine->needs();
+  const auto writers = std::span(steps_).subspan(at);
+  const auto is_ready = [&](std::size_t buffer) {
     return buffer == no_buffer ||
-           std::none_of(program_.body.begin() + static_cast<std::ptrdiff_t>(at),
-                        program_.body.end(), [&](const Instruction& later) {
-                          return std::holds_alternative<Step>(later) &&
-                                 std::get<Step>(later).outputs.front() == buffer;
-                        });
+           std::ranges::find(writers, bindings_[buffer].part_of.value_or(buffer),
+                             &BoundStep::output) == writers.end();
   };
-  for (std::size_t next = at + 1; next < program_.body.size() && bound.clamp == nullptr; ++next) {
+  // The result is written earlier than planned, which only a room that it has by then can bear.
+  const auto can_write = [&](std::size_t buffer) {
+    if (share_room(buffer, bound.output)) return true;
+    for (std::size_t other = 0; other < program_.buffers.size(); ++other) {
+      if (other != buffer && bindings_[other].readers > 0 && share_room(other, buffer))
+        return false;
+    }
+    return true;
+  };
+  for (std::size_t next = at + 1; next < steps_.size(); ++next) {
     if (std::holds_alternative<For>(program_.body[next]) ||
         std::holds_alternative<Load>(program_.body[next]))
       return;
-    const auto* step = std::get_if<Step>(&program_.body[next]);
-    if (step == nullptr || step->phase == Step::Phase::finish) continue;
-    if (bindings_[bound.output].readers != 1 || bindings_[bound.output].stored) return;
-    if (!step->op->key.in_builtin_domain()) return;
-    const std::string_view name = step->op->key.name;
-    const auto& inputs = step->inputs;
-    if (needs.takes_clamp && (name == "Relu" || name == "Clip") && inputs[0] == bound.output &&
-        std::all_of(inputs.begin() + 1, inputs.end(), ready)) {
-      bound.clamp = step;
-    } else if (needs.takes_residual && name == "Add" && bound.residual == no_buffer &&
-               (inputs[0] == bound.output || inputs[1] == bound.output)) {
+    BoundStep& later = steps_[next];
+    if (later.routine == nullptr) continue;
+    const std::optional<Map> map = later.routine->as_map();
+    const auto& inputs = later.inputs;
+    if (!map || bindings_[bound.output].readers != 1 || !can_write(later.output) ||
+        std::ranges::count(inputs, bound.output) != 1)
+      return;
+    if (needs.takes_clamp && map->kind == MapKind::clamp && inputs[0] == bound.output &&
+        std::all_of(inputs.begin() + 1, inputs.end(), is_ready)) {
+      bound.low = {*map->operands[1].data, inputs.size() > 1 ? inputs[1] : no_buffer};
+      bound.high = {*map->operands[2].data, inputs.size() > 2 ? inputs[2] : no_buffer};
+    } else if (needs.takes_residual && map->kind == MapKind::add && bound.residual == no_buffer) {
       const std::size_t other = inputs[inputs[0] == bound.output ? 1 : 0];
-      if (!ready(other) || program_.buffers[other].whole != program_.buffers[bound.output].whole)
+      if (!is_ready(other) || program_.buffers[other].whole != program_.buffers[bound.output].whole)
         return;
       bound.residual = other;
     } else {
       return;
     }
-    absorbed_[next] = true;
-    bound.output = step->outputs.front();
+    bound.output = std::exchange(later, {}).output;
+    if (map->kind == MapKind::clamp) return;
   }
 }
 
-bool BoundTask::is_contiguous(std::size_t buffer, int axis) const {
-  const Extents& whole = program_.buffers[buffer].whole;
-  const std::size_t wanted = axis < 0 ? whole.size() + axis : axis;
-  const Binding& binding = bindings_[buffer];
-  return whole[wanted] == 1 ||
-         (binding.is_view && task_.arguments[*binding.argument].strides[wanted] == 1);
-}
-
-void BoundTask::require_contiguous(BoundStep& step, std::size_t buffer, std::optional<int> axis) {
-  if (buffer == no_buffer || !axis) return;
-  const std::size_t room = bindings_[buffer].part_of.value_or(buffer);
-  const Extents& whole = program_.buffers[room].whole;
+bool BoundTask::is_contiguous(std::size_t buffer, std::optional<int> axis) const {
+  if (!axis) return true;
+  const Binding& binding = bindings_[bindings_[buffer].part_of.value_or(buffer)];
+  const Extents& whole = binding.planned->whole;
   const std::size_t wanted = *axis < 0 ? whole.size() + *axis : *axis;
-  Binding& binding = bindings_[room];
-  if (whole[wanted] == 1) return;
-  const bool taken = binding.contiguous.value_or(wanted) != wanted;
-  if (!taken) binding.contiguous = wanted;
-  if (!taken && is_contiguous(room, *axis)) return;
-  if (taken) {
-    step.restaged.push_back({buffer, binding.layout, copies_size_});
-    copies_size_ += program_.buffers[room].size;
-  } else {
-    binding.is_view = false;
-  }
-  Layout& layout = taken ? step.restaged.back().layout : binding.layout;
-  layout.erase(std::ranges::find(layout, wanted));
-  layout.push_back(wanted);
+  return whole[wanted] == 1 || (binding.is_view ? task_.arguments[*binding.argument].strides
+                                                : strides_of(whole, binding.layout))[wanted] == 1;
 }
 
-void BoundTask::work_in_place() {
-  const BoundStep* next = nullptr;
-  const Step* reader = nullptr;
-  for (std::size_t at = steps_.size(); at-- > 0;) {
-    const BoundStep& step = steps_[at];
-    if (step.routine == nullptr) continue;
-    Binding& made = bindings_[step.output];
-    if (next != nullptr && next->routine->needs().works_in_place && !made.argument &&
-        made.readers == 1 &&
-        std::count(reader->inputs.begin(), reader->inputs.end(), step.output) == 1) {
-      const Binding& stored = bindings_[next->output];
-      const Buffer& a = program_.buffers[step.output];
-      const Buffer& b = program_.buffers[next->output];
-      const std::optional<int> axis = step.routine->needs().result_axis;
-      // A variable's old value may be read after this step.
-      if (stored.is_view &&
-          task_.arguments[*stored.argument].address.region != MemoryRegion::variable &&
-          a.dtype == b.dtype && a.whole == b.whole && a.access == b.access &&
-          (!axis || is_contiguous(next->output, *axis))) {
-        made.argument = stored.argument;
-        made.is_view = true;
-      }
+std::size_t BoundTask::add_staged(std::size_t buffer, std::optional<int> axis) {
+  const Binding& room = bindings_[bindings_[buffer].part_of.value_or(buffer)];
+  Binding staged{
+      .planned = bindings_[buffer].planned, .offset = rooms_size_, .layout = room.layout};
+  if (staged.layout.empty()) staged.layout = row_major(staged.planned->whole.size());
+  if (axis) {
+    const auto wanted =
+        std::ranges::find(staged.layout, *axis < 0 ? staged.layout.size() + *axis : *axis);
+    std::rotate(wanted, wanted + 1, staged.layout.end());
+  }
+  rooms_size_ += room.planned->size;
+  bindings_.push_back(std::move(staged));
+  return bindings_.size() - 1;
+}
+
+void BoundTask::stage_tiles(std::size_t at) {
+  BoundStep& bound = steps_[at];
+  const Routine::Needs needs = bound.routine->needs();
+  const auto where = [&]<class Kind>(const auto& is_it) -> std::optional<std::size_t> {
+    for (std::size_t index = 0; index < program_.body.size(); ++index) {
+      const auto* instruction = std::get_if<Kind>(&program_.body[index]);
+      if (instruction != nullptr && is_it(*instruction)) return index;
     }
-    next = &step;
-    reader = &std::get<Step>(program_.body[at]);
-  }
-}
+    return std::nullopt;
+  };
+  const auto stage_operand = [&](std::size_t& buffer, std::optional<int> axis) {
+    if (buffer == no_buffer || bindings_[buffer].packer || is_contiguous(buffer, axis)) return;
+    // What is loaded outside the step's loops is copied there.
+    const auto load = where.operator()<Load>([&](const Load& one) { return one.buffer == buffer; });
+    stagings_.push_back({load.value_or(at), !load, buffer, add_staged(buffer, axis)});
+    buffer = stagings_.back().to;
+  };
+  for (std::size_t index = 0; index < std::min(bound.inputs.size(), needs.operand_axes.size());
+       ++index)
+    stage_operand(bound.inputs[index], needs.operand_axes[index]);
+  stage_operand(bound.residual, needs.result_axis);
 
-void BoundTask::place_copies() {
-  // Not at the planned offsets: a folded step writes its result earlier than the plan expects.
-  for (std::size_t buffer = 0; buffer < bindings_.size(); ++buffer) {
-    Binding& binding = bindings_[buffer];
-    if (binding.is_view || binding.part_of ||
-        binding.layout.size() != program_.buffers[buffer].whole.size())
-      continue;
-    binding.offset = copies_size_;
-    copies_size_ += program_.buffers[buffer].size;
-  }
+  const bool overwrites = std::ranges::any_of(bound.inputs, [&](std::size_t input) {
+    return input != no_buffer && share_room(input, bound.output) &&
+           !(needs.works_in_place && bindings_[input].layout == bindings_[bound.output].layout &&
+             fusile::detail::are_alike(*bindings_[input].planned,
+                                       *bindings_[bound.output].planned));
+  });
+  if (!overwrites && is_contiguous(bound.output, needs.result_axis)) return;
+  const auto finish = where.operator()<Step>([&](const Step& step) {
+    return step.phase == Step::Phase::finish &&
+           step.outputs == std::get<Step>(program_.body[at]).outputs;
+  });
+  stagings_.push_back(
+      {finish.value_or(at), false, add_staged(bound.output, needs.result_axis), bound.output});
+  bound.output = stagings_.back().from;
 }
 
 void BoundTask::find_single_map() {
   // Loads, the step, and one store.
   const std::size_t count = program_.body.size();
   if (count != task_.arguments.size() + 1 || count < 3 || task_.block_count() != 1 ||
-      copies_size_ != 0)
+      rooms_size_ != 0)
     return;
   BoundStep& step = steps_[count - 2];
   const std::optional<Map> map = step.routine != nullptr ? step.routine->as_map() : std::nullopt;
@@ -258,7 +265,6 @@ void BoundTask::find_single_map() {
   // Nothing reads these again, and a program may hold a million such tasks.
   bindings_ = std::vector<Binding>();
   steps_ = std::vector<BoundStep>();
-  absorbed_ = std::vector<bool>();
 }
 
 void BoundTask::run_single_map(const RunMemory& memory, const Microkernels& kernels) const {
@@ -290,14 +296,13 @@ bool BoundTask::only_copies(std::size_t argument) const {
   });
 }
 
-OutputTile BoundTask::tile(std::size_t buffer, const Box& position, const RunMemory& memory,
-                           Worker& worker) const {
+OutputTile BoundTask::tile(std::size_t buffer, const RunMemory& memory, Worker& worker) const {
   if (buffer == no_buffer) return {};
-  const Buffer& planned = program_.buffers[buffer];
   const Binding& binding = bindings_[buffer];
-  Box box = planned.box(position);
+  const Buffer& planned = *binding.planned;
+  Box box = planned.box(worker.position);
   if (binding.part_of) {
-    OutputTile part = tile(*binding.part_of, position, memory, worker);
+    OutputTile part = tile(*binding.part_of, memory, worker);
     for (std::size_t axis = 0; axis < box.origin.size(); ++axis)
       part.data +=
           (box.origin[axis] - part.origin[axis]) * part.strides[axis] * size_of(part.dtype);
@@ -316,27 +321,18 @@ OutputTile BoundTask::tile(std::size_t buffer, const Box& position, const RunMem
           planned.whole};
 }
 
-void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& memory,
-                         Worker& worker) const {
+void BoundTask::run_step(std::size_t at, const RunMemory& memory, Worker& worker) const {
   const BoundStep& bound = steps_[at];
   const auto input = [&](std::size_t buffer) {
-    OutputTile found = tile(buffer, position, memory, worker);
-    for (const Restaged& copy : bound.restaged) {
-      if (copy.buffer != buffer) continue;
-      const TensorView lying = found;
-      found.data = worker.copies.data() + copy.offset;
-      found.strides = strides_of(found.extents, copy.layout);
-      fusile::detail::copy_tile(lying, found);
-    }
+    OutputTile found = tile(buffer, memory, worker);
     return InputTile{{found.data, found.dtype, std::move(found.extents), std::move(found.strides)},
                      std::move(found.origin),
                      std::move(found.whole)};
   };
-  const OutputTile output = tile(bound.output, position, memory, worker);
+  const OutputTile output = tile(bound.output, memory, worker);
   if (output.size() == 0) return;
   SmallVector<InputTile, 9> inputs;
-  for (const std::size_t buffer : std::get<Step>(program_.body[at]).inputs)
-    inputs.push_back(input(buffer));
+  for (const std::size_t buffer : bound.inputs) inputs.push_back(input(buffer));
   const InputTile residual = input(bound.residual);
   StepCall call{{inputs.data(), inputs.size()},
                 output,
@@ -346,37 +342,39 @@ void BoundTask::run_step(std::size_t at, const Box& position, const RunMemory& m
   // No tiler has had its say about a step among several anchors.
   call.high_precision = (task_.kernel->tiling_key & high_precision_key) != 0 ||
                         !std::get<Step>(program_.body[at]).alignment.empty();
-  if (bound.clamp != nullptr) {
-    const auto limit = [&](std::size_t index, float otherwise) {
-      const auto& operands = bound.clamp->inputs;
-      return index < operands.size() && operands[index] != no_buffer
-                 ? *floats(input(operands[index]))
-                 : otherwise;
-    };
-    const bool is_relu = bound.clamp->op->key.name == "Relu";
-    call.low = limit(1, is_relu ? 0 : -largest_float);
-    call.high = limit(2, is_relu ? infinity : largest_float);
-  }
+  const auto number = [&](const Limit& limit) {
+    return limit.buffer != no_buffer ? *floats(input(limit.buffer)) : limit.number;
+  };
+  call.low = number(bound.low);
+  call.high = number(bound.high);
   bound.routine->run(call, worker);
 }
 
 void BoundTask::run_instruction(std::size_t at, const RunMemory& memory, Worker& worker) const {
+  const auto stage = [&](bool before) {
+    for (const Staging& copy : stagings_) {
+      if (copy.at == at && copy.before == before)
+        fusile::detail::copy_tile(tile(copy.from, memory, worker), tile(copy.to, memory, worker));
+    }
+  };
   const auto transfer = [&](const auto& moved, bool inward) {
     const Binding& binding = bindings_[moved.buffer];
     if (binding.is_view && binding.argument == moved.argument) return;
-    const OutputTile held = tile(moved.buffer, worker.position, memory, worker);
+    const OutputTile held = tile(moved.buffer, memory, worker);
     const MutableTensorView outside =
         memory.view(task_.arguments[moved.argument], {held.origin, held.extents});
     fusile::detail::copy_tile(inward ? outside : held, inward ? held : outside);
   };
+  stage(true);
   if (const auto* load = std::get_if<Load>(&program_.body[at])) transfer(*load, true);
   if (const auto* store = std::get_if<Store>(&program_.body[at])) transfer(*store, false);
-  if (steps_[at].routine != nullptr) run_step(at, worker.position, memory, worker);
+  if (steps_[at].routine != nullptr) run_step(at, memory, worker);
+  stage(false);
 }
 
 void BoundTask::run_block(std::int64_t block, const RunMemory& memory, Worker& worker) const {
   if (single_map_) return run_single_map(memory, *worker.kernels);
-  room(worker.copies, copies_size_);
+  room(worker.copies, rooms_size_);
   program_.find_block(task_.origin, block, worker.block);
   fusile::detail::walk_in(program_, worker.block, worker.position,
                           [&](std::size_t at) { run_instruction(at, memory, worker); });

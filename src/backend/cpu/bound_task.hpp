@@ -11,8 +11,8 @@ namespace fusile::cpu::detail {
 
 using WeightsByTensor = std::unordered_map<std::size_t, const Weight*>;
 
-/// A task's tile program, bound to routines. A transfer becomes a view of its argument wherever
-/// the routines can work on that in place, and a residual and a clamp move into the microkernel.
+/// A task's tile program, bound to routines. Tiles lie where and as the plan says. A routine that
+/// cannot work on one there is given a copy.
 class BoundTask {
  public:
   /// `task` must outlive it.
@@ -28,33 +28,41 @@ class BoundTask {
   void run_block(std::int64_t block, const fusile::detail::RunMemory& memory, Worker& worker) const;
 
  private:
+  /// Where a buffer's tile lies: in an argument, in another tile, or else in the worker's rooms.
   struct Binding {
+    const Buffer* planned = nullptr;
     std::optional<std::size_t> argument;
     bool is_view = false;
-    std::optional<std::size_t> packer;      ///< The instruction that reads it packed.
-    std::optional<std::size_t> part_of;     ///< The buffer whose tile it is part of.
-    std::optional<std::size_t> contiguous;  ///< The axis that a routine needs to be so.
-    int readers = 0;
-    bool stored = false;
-    Layout layout;     ///< Of the copy in the worker's buffers, if it is not a view.
-    Bytes offset = 0;  ///< Likewise.
+    std::optional<std::size_t> part_of;
+    Bytes offset = 0;
+    Layout layout;
+    std::optional<std::size_t> packer;  ///< The instruction that reads it packed.
+    int readers = 0;                    ///< Steps and stores.
     bool only_copied = false;
   };
 
-  struct Restaged {
-    std::size_t buffer = 0;
-    Layout layout;
-    Bytes offset = 0;
+  /// A number in a clamp: a tile's, if there is one.
+  struct Limit {
+    float number = 0;
+    std::size_t buffer = no_buffer;
   };
 
   struct BoundStep {
     std::unique_ptr<Routine> routine;  ///< Null if there is nothing to do.
+    SmallVector<std::size_t, 4> inputs;
     std::size_t output = no_buffer;
     std::span<const float> packed;
     std::size_t residual = no_buffer;
-    const Step* clamp = nullptr;
-    /// Operands that it copies first, since an earlier step has a use for them as they lie.
-    std::vector<Restaged> restaged;
+    Limit low{-infinity};
+    Limit high{infinity};
+  };
+
+  /// A copy that suits a routine, which is filled or emptied beside the instruction `at`.
+  struct Staging {
+    std::size_t at = 0;
+    bool before = false;
+    std::size_t from = 0;
+    std::size_t to = 0;
   };
 
   /// A task that is one pass of a `Map` over whole arguments. A tiny one would spend longer on
@@ -66,33 +74,32 @@ class BoundTask {
     std::unique_ptr<Routine> routine;  ///< It holds the numbers that the map points to.
   };
 
-  void bind_transfers();
+  void bind_buffers();
   void bind_step(std::size_t at, const WeightsByTensor& weights, const Microkernels& kernels);
   /// The weight that a buffer takes its tiles from, if it is all of one, as it is stored.
   [[nodiscard]] const Weight* weight_in(std::size_t buffer, const WeightsByTensor& weights) const;
-  void absorb_epilogue(std::size_t at, const Routine::Needs& needs);
-  void require_contiguous(BoundStep& step, std::size_t buffer, std::optional<int> axis);
-  [[nodiscard]] bool is_contiguous(std::size_t buffer, int axis) const;
-  /// A step whose only reader is the elementwise one after it writes where that one will.
-  void work_in_place();
-  void place_copies();
+  [[nodiscard]] bool share_room(std::size_t a, std::size_t b) const;
+  /// Hands the step's routine the residual and the clamp that follow it, if it takes them.
+  void fold_epilogue(std::size_t at);
+  void stage_tiles(std::size_t at);
+  /// Adds a binding like that of `buffer` in a new room, with `axis` contiguous.
+  std::size_t add_staged(std::size_t buffer, std::optional<int> axis);
+  [[nodiscard]] bool is_contiguous(std::size_t buffer, std::optional<int> axis) const;
   void find_single_map();
 
-  [[nodiscard]] OutputTile tile(std::size_t buffer, const Box& position,
-                                const fusile::detail::RunMemory& memory, Worker& worker) const;
-  void run_step(std::size_t at, const Box& position, const fusile::detail::RunMemory& memory,
-                Worker& worker) const;
-
+  [[nodiscard]] OutputTile tile(std::size_t buffer, const fusile::detail::RunMemory& memory,
+                                Worker& worker) const;
+  void run_step(std::size_t at, const fusile::detail::RunMemory& memory, Worker& worker) const;
   void run_single_map(const fusile::detail::RunMemory& memory, const Microkernels& kernels) const;
   void run_instruction(std::size_t at, const fusile::detail::RunMemory& memory,
                        Worker& worker) const;
 
   const Task& task_;
   const TileProgram& program_;
-  std::vector<Binding> bindings_;  ///< By buffer.
+  std::vector<Binding> bindings_;  ///< By buffer, and then the staged copies.
   std::vector<BoundStep> steps_;   ///< By instruction.
-  std::vector<bool> absorbed_;     ///< By instruction.
-  Bytes copies_size_ = 0;
+  std::vector<Staging> stagings_;
+  Bytes rooms_size_ = 0;
   std::optional<SingleMap> single_map_;
 };
 

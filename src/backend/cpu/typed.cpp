@@ -38,6 +38,8 @@ class TypedElementwise final : public Routine {
  public:
   explicit TypedElementwise(RowLoop loop) : loop_(loop) {}
 
+  [[nodiscard]] Needs needs() const override { return {.works_in_place = true}; }
+
   void run(const StepCall& call, Worker& worker) const override {
     const OutputTile& y = call.output;
     // An absent zero point is 0.
