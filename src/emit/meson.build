@@ -10,7 +10,7 @@ emit_dep = declare_dependency(link_with: emit_lib, dependencies: program_dep)
 # Apart, so that what only runs programs does not link the planner.
 tasks_lib = static_library(
   'fusile_tasks',
-  'tasks.cpp', 'streams.cpp', 'command_log.cpp',
+  'tasks.cpp', 'signature.cpp', 'streams.cpp', 'command_log.cpp',
   dependencies: [fusile_matcher_dep, xxhash_dep],
   override_options: ['optimization=1', 'unity=on', 'unity_size=16'], pic: true,
 )

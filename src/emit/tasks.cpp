@@ -1,10 +1,6 @@
 #include "fusile/emit/tasks.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
@@ -13,31 +9,10 @@
 #include "../support/memo_key.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/tiling/cost.hpp"
+#include "signature.hpp"
 
 namespace fusile::detail {
 namespace {
-
-/// Operator names that are safe in an identifier, then a hash of all that the kernel does.
-std::string signature_of(const Kernel& kernel, const KernelBody& body, std::size_t ordinal) {
-  constexpr std::size_t most_names = 4;
-  std::string content = join_text(kernel.kind, ' ', kernel.tiling_key, ' ', kernel.program);
-  for (const std::byte byte : kernel.tiling_data.bytes()) content += static_cast<char>(byte);
-  std::string signature = body.steps.empty() ? "Copy_" : "";
-  for (std::size_t index = 0; index < body.steps.size(); ++index) {
-    const Step& step = body.steps[index];
-    content += join_text(step.op->key.domain, ' ', step.op->key.version, ' ');
-    for (const auto& [name, value] : step.attributes) {
-      // The listing abridges tensors and graphs, so it cannot tell two such kernels apart.
-      if (value.kind() == AttributeKind::tensor || value.kind() == AttributeKind::graph)
-        content += join_text('#', ordinal);
-    }
-    if (index >= most_names) continue;
-    for (const char letter : step.op->key.name)
-      signature += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '_';
-    signature += '_';
-  }
-  return signature + hexadecimal(XXH64(content.data(), content.size(), 0));
-}
 
 std::string name_of(const ScheduledKernel& kernel, const Graph& graph) {
   if (kernel.node == NodeId::none) return "copy";
@@ -147,7 +122,7 @@ class LaunchTiler {
   }
 
   std::shared_ptr<const Kernel> share(Kernel kernel, const Launch& launch) {
-    kernel.signature = signature_of(kernel, schedule_.kernels[launch.kernel].body(), launch.kernel);
+    kernel.signature = signature_of(kernel, launch.kernel);
     std::shared_ptr<const Kernel>& shared = by_signature_[kernel.signature];
     if (shared == nullptr) shared = std::make_shared<const Kernel>(std::move(kernel));
     return shared;

@@ -14,6 +14,7 @@
 #include "fusile/program/detail/reach.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 #include "fusile/tiling/policy.hpp"
+#include "node_facts.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -40,75 +41,13 @@ void set_reaches(Buffer& buffer, const Reaches& reaches) {
   }
 }
 
-/// For each axis of a view's operand, where its result `index` lies. Only views that permute or
-/// crop axes, or add or drop those of one position, have such a form.
-std::optional<Access> axes_seen(const Graph& graph, NodeId view, std::size_t index) {
-  const Extents from = extents_of(graph, graph.operand(view, 0));
-  const Extents to = extents_of(graph, graph.result(view, index));
-  Access axes = kit::same_axes(from.size());
-  if (graph.op(view).op_class == OpClass::view) {
-    for (std::size_t axis = 0, next = 0; axis < from.size(); ++axis) {
-      while (next < to.size() && to[next] == 1) ++next;
-      if (from[axis] != 1 && (next == to.size() || to[next] != from[axis])) return std::nullopt;
-      axes[axis] = from[axis] == 1 ? AxisAccess::whole() : AxisAccess::same(next++);
-    }
-    return axes;
-  }
-  const Aliasing aliasing = graph.op(view).properties.aliasing;
-  if (aliasing == Aliasing::splits) {
-    const std::size_t axis = graph.attributes(view).integer("axis");
-    for (std::size_t before = 0; before < index; ++before)
-      axes[axis].offset += graph.type(graph.result(view, before)).shape[axis].value();
-    return axes;
-  }
-  if (aliasing != Aliasing::permutes && aliasing != Aliasing::picks) return std::nullopt;
-  axes = index_map_of(graph, view)->inputs.front();
-  const auto steps_by_one = [](const AxisAccess& along) {
-    return along == AxisAccess::window(along.axis, 1, along.offset, 1);
-  };
-  return std::ranges::all_of(axes, steps_by_one) ? std::optional(axes) : std::nullopt;
-}
-
-/// What one element of a step's result costs, in multiply-adds or in reads.
-double work_of(const Graph& graph, NodeId node, const IndexMap& map) {
-  const OpInfo& op = graph.op(node);
-  if (op.properties.scores_keys) {
-    const Extents keys = extents_of(graph, graph.operand(node, 1));
-    return 2 * static_cast<double>(keys[keys.size() - 2]);
-  }
-  const auto rank_of = [&](std::size_t index) {
-    return graph.type(graph.operand(node, index)).rank();
-  };
-  if (op.op_class == OpClass::contraction && op.properties.spatial && op.work != nullptr &&
-      graph.operand_count(node) > op.second_factor() && rank_of(op.second_factor()) != rank_of(0)) {
-    // Encoded filters are only bytes, so the operator has to say.
-    const auto facts = graph.facts(graph.operands(node));
-    const TensorType& result = graph.type(graph.result(node));
-    return op.work({{facts.data(), facts.size()}, graph.attributes(node)}, {&result, 1}) /
-           static_cast<double>(element_count(result.shape).value());
-  }
-  double most = 1;
-  // A convolution's data spans a dilated window, so its weights are the better measure.
-  const bool skips_data = op.op_class == OpClass::contraction && op.properties.spatial;
-  for (std::size_t index = skips_data ? 1 : 0; index < graph.operand_count(node); ++index) {
-    const Access& access = map.inputs[index];
-    double count = 1;
-    for (std::size_t axis = 0; axis < access.size(); ++axis) {
-      count *= static_cast<double>(
-          is_window(access[axis]) ? access[axis].extent
-                                  : graph.type(graph.operand(node, index)).shape[axis].value());
-    }
-    most = std::max(most, count);
-  }
-  return op.op_class == OpClass::pooling || op.op_class == OpClass::contraction ? most : 1;
-}
-
 class BodyBuilder {
  public:
   BodyBuilder(const Graph& graph, std::span<const NodeId> members, const Target& target)
       : graph_(graph), members_(members), target_(target), policy_(core_policy(target)) {}
 
   BodyOrRefusal build(bool rolling) {
+    reserve();
     bool built = list_steps() && choose_axes(rolling);
     for (std::size_t step = body_.steps.size(); built && step-- > 0;) built = add_step(step);
     if (!built || !add_transfers()) return {nullptr, refusal_};
@@ -132,6 +71,16 @@ class BodyBuilder {
     std::size_t step;
     KernelBody::Part part;
   };
+
+  /// Buffers and steps are large, and growing their lists would cost more than filling them.
+  void reserve() {
+    std::size_t operands = 0;
+    for (const NodeId node : members_) operands += graph_.operand_count(node);
+    body_.steps.reserve(members_.size());
+    sources_.reserve(members_.size());
+    values_.reserve(operands + 1);
+    body_.buffers.reserve(operands + 2);
+  }
 
   bool refuse(std::string_view reason) {
     refusal_ = reason;
@@ -292,27 +241,27 @@ class BodyBuilder {
   /// from outside has another for each way that it is read, unless one buffer is hardly larger.
   std::optional<std::size_t> buffer_for(ValueId value, const Reaches& wanted) {
     const bool inner = is_member(graph_.producer(value));
-    Buffer fresh = buffer_of(value, wanted);
-    if (inner && fresh.memory == Memory::global) return std::nullopt;
+    const bool is_table = ranges::contains(wanted, AxisAccess::indexed(), &Reach::access);
+    if (inner && is_table) return std::nullopt;
     for (const std::size_t index : buffers_of_[value]) {
       Buffer& known = body_.buffers[index];
       Reaches both = reaches_of(known);
       if (both == wanted) return index;
       if (!body_.compound && inner) return std::nullopt;
-      if (!body_.compound || known.memory != fresh.memory) continue;
+      if (!body_.compound || (known.memory == Memory::global) != is_table) continue;
       int widened = 0;
       for (std::size_t axis = 0; axis < both.size(); ++axis) {
         const bool moved = both[axis].moves() || wanted[axis].moves();
         both[axis] = hull(both[axis], wanted[axis]);
         widened += moved && !both[axis].moves() ? 1 : 0;
       }
-      if (!inner && (widened > 1 || fresh.memory == Memory::global)) continue;
+      if (!inner && (widened > 1 || is_table)) continue;
       set_reaches(known, both);
       return index;
     }
     buffers_of_[value].push_back(values_.size());
     values_.push_back(value);
-    body_.buffers.push_back(std::move(fresh));
+    body_.buffers.push_back(buffer_of(value, wanted));
     return values_.size() - 1;
   }
 
@@ -386,10 +335,11 @@ class BodyBuilder {
 
   /// Gives the step its latest operand, from the buffer of whatever that is a view of.
   bool add_read(std::size_t step, ValueId value, const Reaches& reaches) {
-    std::vector<std::size_t>& inputs = body_.steps[step].inputs;
-    KernelBody::Part part{inputs.size() - 1, buffer_of(value, reaches),
-                          kit::same_axes(reaches.size())};
-    KernelBody::Transfer load{0, false, sources_[step].member, part.operand};
+    const std::vector<std::size_t>& inputs = body_.steps[step].inputs;
+    KernelBody::Transfer load{0, false, sources_[step].member, inputs.size() - 1};
+    // Without views or a second anchor, a buffer holds just what its readers take.
+    if (!body_.compound) return add_load(step, load, buffer_for(value, reaches));
+    KernelBody::Part part{load.index, buffer_of(value, reaches), kit::same_axes(reaches.size())};
     for (NodeId view = graph_.producer(value); is_member(view) && is_virtual(graph_, view);
          view = graph_.producer(value)) {
       std::size_t index = 0;
@@ -411,11 +361,14 @@ class BodyBuilder {
     if (is_view && part.seen.memory == Memory::global) return false;
     const auto wanted =
         is_view ? compose(part.axes, extents_of(graph_, value), part.seen) : reaches;
-    const auto buffer = wanted ? buffer_for(value, *wanted) : std::nullopt;
-    if (!buffer) return false;
-    inputs.back() = load.buffer = *buffer;
-    loads_.try_emplace(*buffer, load);
     reads_.push_back({step, std::move(part)});
+    return wanted && add_load(step, load, buffer_for(value, *wanted));
+  }
+
+  bool add_load(std::size_t step, KernelBody::Transfer load, std::optional<std::size_t> buffer) {
+    if (!buffer) return false;
+    body_.steps[step].inputs.back() = load.buffer = *buffer;
+    loads_.try_emplace(*buffer, load);
     return true;
   }
 

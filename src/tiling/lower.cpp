@@ -22,6 +22,8 @@ class Lowering {
 
   void write() {
     onward_.resize(body_.buffers.size());
+    steps_.reserve(body_.steps.size());
+    program_.body.reserve(body_.transfers.size() + body_.steps.size());
     for (std::size_t argument = 0; const auto& transfer : body_.transfers) {
       if (transfer.written) {
         onward_[transfer.buffer].emplace_back(
@@ -112,7 +114,7 @@ class Lowering {
         const Member& member = body_.steps[index];
         if ((member.is_anchor() || member.follows_anchor) == late &&
             loops_around(member.outputs.front()) == around)
-          write_step(member, steps_[index], around);
+          write_step(member, std::move(steps_[index]), around);
       }
     }
   }
@@ -121,7 +123,7 @@ class Lowering {
     using enum Step::Phase;
     const auto write = [&](Step::Phase phase) {
       step.phase = phase;
-      program_.body.emplace_back(step);
+      program_.body.emplace_back(step.makes_results() ? std::exchange(step, {}) : Step(step));
     };
     std::optional<std::size_t> shared;
     bool split = step.scratch != no_buffer && body_.buffers[step.scratch].memory == Memory::l0c;

@@ -1,6 +1,6 @@
 tiling_lib = static_library(
   'fusile_tiling',
-  'fused_body.cpp', 'plain_bodies.cpp', 'rooms.cpp', 'pose.cpp', 'limits.cpp', 'lower.cpp', 'traffic.cpp',
+  'fused_body.cpp', 'node_facts.cpp', 'plain_bodies.cpp', 'rooms.cpp', 'pose.cpp', 'limits.cpp', 'lower.cpp', 'traffic.cpp',
   'kernel_tiler.cpp', 'chip_fit.cpp', 'transfers.cpp', 'body_cache.cpp',
   'cpu_tilers.cpp',
   dependencies: fusile_matcher_dep,

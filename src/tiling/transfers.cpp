@@ -25,7 +25,7 @@ TileRange range_along(const Buffer& buffer, std::size_t axis, const TileProgram&
 /// Waits stand next to the transfers that they serve.
 class WaitWriter {
  public:
-  explicit WaitWriter(const TileProgram& program)
+  explicit WaitWriter(TileProgram& program)
       : program_(program), computed_on_(program.buffers.size()), stored_(program.buffers.size()) {
     for (const Store& store : instructions<Store>(program)) stored_[store.buffer] = true;
     for (const Move& move : instructions<Move>(program)) computed_on_[move.from] = true;
@@ -38,12 +38,13 @@ class WaitWriter {
   }
 
   std::vector<Instruction> write() {
+    body_.reserve(2 * program_.body.size());
     for (auto next = program_.body.begin(); next != program_.body.end();) {
       const auto end = std::find_if_not(next, program_.body.end(), [](const Instruction& one) {
         return std::holds_alternative<Load>(one);
       });
       if (end == next) {
-        write_other(*next++);
+        write_other(std::move(*next++));
       } else {
         write_loads({std::exchange(next, end), end});
       }
@@ -70,7 +71,7 @@ class WaitWriter {
     wait(Queue::compute, Wait::Until::filled, std::move(buffers));
   }
 
-  void write_other(const Instruction& instruction) {
+  void write_other(Instruction&& instruction) {
     std::vector<std::size_t> filled;
     if (std::holds_alternative<For>(instruction) || std::holds_alternative<Lead>(instruction))
       ++depth_;
@@ -83,10 +84,10 @@ class WaitWriter {
     wait(Queue::compute, Wait::Until::free, std::move(filled));
     if (const auto* store = std::get_if<Store>(&instruction))
       wait(Queue::store, Wait::Until::filled, {store->buffer});
-    body_.push_back(instruction);
+    body_.push_back(std::move(instruction));
   }
 
-  const TileProgram& program_;
+  TileProgram& program_;
   std::vector<bool> computed_on_;
   std::vector<bool> stored_;
   std::vector<Instruction> body_;
