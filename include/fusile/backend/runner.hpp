@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,6 +17,10 @@
 
 namespace fusile {
 
+/// Whether a GPU's code runs on the host, and if so, when its copies land. Between them, the two
+/// schedules show up a missing barrier or wait.
+enum class Emulation : std::uint8_t { none, late, early };
+
 /// How a program is to be run. A runner reads those that mean something to it.
 struct RunOptions {
   int threads = 0;                            ///< At most. 0 means the cores that were planned for.
@@ -23,6 +28,8 @@ struct RunOptions {
   std::string instruction_set;                ///< One of the runner's; by default the best.
   std::shared_ptr<cpu::WeightStore> weights;  ///< To share prepared weights with other runners.
   bool profile = false;                       ///< Whether to time each task.
+  Emulation emulation = Emulation::none;
+  std::string cache_dir;  ///< Where a runner may keep the code that it compiles.
 };
 
 /// What runs a program's tasks. It is made from the program, with or without `RunOptions`, and
