@@ -1,4 +1,14 @@
-"""Makes ONNX models of any size: long chains, wide graphs, and usual networks many times over."""
+"""Makes ONNX models of any size: long chains, wide graphs, and usual networks many times over.
+
+relu, sigmoid: a chain of one operator; the Relus simplify to one.
+alternating, shuffled: a chain of four unary operators, in turn or at random.
+shared-constant, fresh-constants: Adds of one constant; Adds and Muls, each with its own.
+softmax, matmul, views: chains that do not fuse.
+outputs, concat, running-sum: readers of one value, which are outputs, concatenated, or added up.
+inputs, fresh-inputs, weight-files: one Sum of all inputs; Adds, each with an input; with a file.
+decoder, rnn: unrolled steps that append a row to a state; whose states are all concatenated.
+split, attributes, branches: one Split; LeakyRelus that differ in alpha; products of one input.
+"""
 
 import argparse
 import math

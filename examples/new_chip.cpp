@@ -1,10 +1,12 @@
-// Describes a chip, plans a graph for it with three kinds of pattern, and proves the plan.
+// Describes a chip, plans a graph for it with three kinds of pattern, prints its commands,
+// and proves the plan.
 #include <iostream>
 
 #include "fusile/backend/reference/compare.hpp"
 #include "fusile/backend/reference/run.hpp"
 #include "fusile/backend/simulator/simulator.hpp"
 #include "fusile/compile/compile.hpp"
+#include "fusile/emit/emit.hpp"
 #include "fusile/fusion/patterns.hpp"
 #include "fusile/rules/vocabulary.hpp"
 
@@ -37,6 +39,12 @@ struct MyNpu {
   static constexpr auto l2_size = 256_KiB;  // shared
 };
 
+// fusile supplies the loops, the addresses and the order.
+struct MyBackend {
+  void transfer(const fusile::Transfer& dma) { std::cout << to_string(dma) << '\n'; }
+  void step(const fusile::StepCall& call) { std::cout << to_string(call) << '\n'; }
+};
+
 int main() {
   namespace op = fusile::op;
   fusile::GraphBuilder b;
@@ -49,6 +57,7 @@ int main() {
   const fusile::Graph graph = b.finish();
 
   const fusile::Program program = fusile::compile<MyNpu, MyPatterns>(graph);
+  fusile::emit<MyNpu>(program, MyBackend{});
   for (const fusile::Task& task : program.tasks()) std::cout << task.kernel->signature << '\n';
   std::cout << '\n' << to_string(program.tasks()[0].kernel->program);
 

@@ -223,8 +223,7 @@ std::shared_ptr<const KernelTiler::Answer> KernelTiler::tile(
   const TilingProblem& problem = last ? last->problem : fresh;
   const auto answer = [&](std::optional<TilingResult> result) -> std::shared_ptr<const Answer> {
     if (!result) return nullptr;
-    const double cycles = estimate_cycles(problem, result->tiling, *target_);
-    const double cost = tiling_cost(problem, result->tiling, *target_);
+    const auto [cycles, cost] = price_of(problem, result->tiling, *target_);
     const Workload work = estimate(problem, result->tiling, *target_).work;
     if (last) fresh = problem;
     return std::make_shared<const Answer>(

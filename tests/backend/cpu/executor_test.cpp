@@ -1,6 +1,8 @@
 #include <atomic>
+#include <map>
 #include <thread>
 
+#include "fusile/program/views.hpp"
 #include "fusile/tiling/cpu_tilers.hpp"
 #include "kernel_check.hpp"
 
@@ -166,6 +168,32 @@ TEST_CASE("what the steps of a product hand to each other fits the core's cache"
   CHECK(program.summary().ub_peak_bytes > 0);
   CHECK(program.summary().ub_peak_bytes <= 64_KiB);
   CHECK(mismatch(example, cpu::Executor(program).run(example.inputs)) == "");
+}
+
+TEST_CASE("the plan puts an epilogue where the result lies, and a live value elsewhere") {
+  ExampleBuilder b;
+  const ValueId product = b.matmul(b.data({40, 32}), 48);
+  const ValueId gate = b.op("Tanh", {b.op("Abs", {product})});
+  const Example example = b.finish("gated", {b.op("Neg", {b.op("Max", {gate, product})})});
+  const Program program = compile("cpu", example.graph, {.cores = 1});
+  REQUIRE(program.tasks().size() == 1);
+  const Kernel& kernel = *program.tasks()[0].kernel;
+  std::map<std::string_view, Bytes> rooms;
+  for (const Step& step : steps(kernel))
+    rooms[step.op->key.name] = kernel.program.buffers[step.outputs.front()].offset;
+  REQUIRE(rooms.size() == 5);
+  CHECK(rooms.at("Tanh") == rooms.at("Abs"));
+  CHECK(rooms.at("Neg") == rooms.at("Abs"));
+  CHECK(rooms.at("Linear") != rooms.at("Abs"));
+  check_kernels(example);
+}
+
+TEST_CASE("a routine gets a copy of a tile that lies against its grain") {
+  ExampleBuilder b;
+  const ValueId across = b.op("Neg", {b.transpose(b.data({37, 21}), {1, 0})});
+  const ValueId planar = b.op("Tanh", {b.conv(b.data({1, 40, 9, 9}), 24, 1)});
+  check_kernels(b.finish("grain", {b.op("Softmax", {across}, {{"axis", 1}}), planar,
+                                   b.matmul(b.transpose(b.data({70, 33}), {1, 0}), 20)}));
 }
 
 TEST_CASE("an instruction set may be spelt in any letter case") {
