@@ -17,7 +17,7 @@ extern "C" {
 #endif
 
 /* Rises whenever functions are added. */
-#define FUSILE_API_LEVEL 1
+#define FUSILE_API_LEVEL 2
 
 typedef int32_t fusile_status;
 enum {
@@ -68,6 +68,15 @@ enum { FUSILE_ENGINE_AUTOMATIC = 0, FUSILE_ENGINE_DEVICE = 1, FUSILE_ENGINE_HOST
 typedef int32_t fusile_cache_outcome;
 enum { FUSILE_CACHE_OFF = 0, FUSILE_CACHE_MISS = 1, FUSILE_CACHE_HIT = 2 };
 
+/* Where a node's work would be done. */
+typedef int32_t fusile_placement;
+enum {
+  FUSILE_ON_DEVICE = 0,
+  FUSILE_ON_HOST = 1,
+  FUSILE_NOWHERE = 2,  /* fusile cannot read it. */
+  FUSILE_UNDECIDED = 3 /* Its operator is known, but too little of its operands to plan it. */
+};
+
 /* Dense, row-major and aligned to its elements. An input's data is never written. */
 typedef struct fusile_tensor {
   void* data;
@@ -79,6 +88,7 @@ typedef struct fusile_tensor {
 typedef struct fusile_context fusile_context;
 typedef struct fusile_options fusile_options;
 typedef struct fusile_model fusile_model;
+typedef struct fusile_survey fusile_survey;
 typedef struct fusile_program fusile_program;
 typedef struct fusile_session fusile_session;
 typedef struct fusile_stream fusile_stream;
@@ -109,6 +119,10 @@ fusile_status fusile_options_create(fusile_options** options);
 void fusile_options_destroy(fusile_options* options);
 /* The names of docs/options.md, and "target", "threads", "isa" and "remembered". */
 fusile_status fusile_options_set(fusile_options* options, const char* name, const char* value);
+/* Sets the target to a shipped chip or one of the context's plug-ins, by name, or to the chip in a
+ * file or a text of JSON. */
+fusile_status fusile_options_set_chip(fusile_options* options, const fusile_context* context,
+                                      const char* chip);
 /* The text is valid until the next call on these options. */
 fusile_status fusile_options_get(fusile_options* options, const char* name, const char** value);
 fusile_status fusile_options_bind_dim(fusile_options* options, const char* dim, int64_t size);
@@ -124,14 +138,29 @@ fusile_status fusile_options_set_range(fusile_options* options, const char* dim,
 
 fusile_status fusile_model_open(const fusile_context* context, const char* onnx_path,
                                 fusile_model** model);
+/* It copies the bytes. They must hold all the weights, since no file is read. */
+fusile_status fusile_model_open_memory(const fusile_context* context, const void* bytes,
+                                       size_t size, fusile_model** model);
 void fusile_model_destroy(fusile_model* model);
+
+/* A survey says which nodes of an ONNX model the options' target runs, even if fusile could not
+ * open the model as a whole. Dimensions that are not bound take usual sizes. */
+fusile_status fusile_survey_file(const fusile_context* context, const fusile_options* options,
+                                 const char* onnx_path, fusile_survey** survey);
+fusile_status fusile_survey_memory(const fusile_context* context, const fusile_options* options,
+                                   const void* bytes, size_t size, fusile_survey** survey);
+void fusile_survey_destroy(fusile_survey* survey);
+/* The main graph's nodes, in the file's order. The texts last as long as the survey; `reason` is
+ * empty for a node on the device. */
+fusile_status fusile_survey_node_count(const fusile_survey* survey, size_t* count);
+fusile_status fusile_survey_node(const fusile_survey* survey, size_t index, const char** name,
+                                 fusile_placement* placement, const char** reason);
 
 /* Goes through the cache if the option "cache_dir" is set, and there are no ranges. */
 fusile_status fusile_program_compile(const fusile_model* model, const fusile_options* options,
                                      fusile_program** program);
 fusile_status fusile_program_open(const fusile_context* context, const char* path,
                                   fusile_program** program);
-/* A shape-generic program is FUSILE_UNSUPPORTED. */
 fusile_status fusile_program_save(const fusile_program* program, const char* path);
 void fusile_program_destroy(fusile_program* program);
 
@@ -146,6 +175,14 @@ fusile_status fusile_program_input(const fusile_program* program, size_t index, 
                                    fusile_tensor* type);
 fusile_status fusile_program_output(const fusile_program* program, size_t index, const char** name,
                                     fusile_tensor* type);
+/* The tasks in running order. With branches, loops or ranges, they are each region's in turn, at
+ * usual sizes. `kind` is "matrix", "vector", "scalar", "host", "custom" or "library". */
+fusile_status fusile_program_task_count(const fusile_program* program, size_t* count);
+fusile_status fusile_program_task(const fusile_program* program, size_t index, const char** name,
+                                  const char** kind);
+/* An object with the task's kernel, nodes, arguments, events, estimates and tile program. */
+fusile_status fusile_program_task_json(const fusile_program* program, size_t index,
+                                       const char** json);
 
 /* A session runs a program, one inference at a time. Tensors go in the program's order. */
 

@@ -21,7 +21,7 @@ if get_option('compiler')
   static_library(
     'fusile_compiler',
     link_whole: [
-      operators_lib, cache_lib, report_lib, compile_lib, json_lib, tasks_lib, placement_lib,
+      driver_lib, operators_lib, cache_lib, report_lib, compile_lib, json_lib, tasks_lib, placement_lib,
       stride_lib, fusion_lib, tiling_lib, legalize_lib, rules_lib, onnx_lib, tflite_lib, memory_lib,
     ],
     install: true,

@@ -33,7 +33,10 @@ LAYERS = [
     "compile",
     "testing",
     "report",
+    "driver",
     "c",
+    "provider",
+    "python",
     "cli",
     "demo",
 ]

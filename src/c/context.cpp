@@ -102,7 +102,20 @@ fusile_options settled(const fusile_context& context, const fusile_options* opti
   if (all.target == "cpu" && all.executor.threads != 0 && !all.compile.cores)
     all.compile.cores = all.executor.threads;
   all.ranges.remembered = all.remembered.value_or(all.ranges.remembered);
+  if (all.chip) all.executor.kernels = driver::backend_for(*all.chip, context.extensions.backends);
   return all;
+}
+
+Compilation compilation_of(const fusile_context& context, const fusile_options& all) {
+  const pattern::PatternList<Graph> patterns =
+      detail::default_patterns(all.compile) + context.extensions.patterns;
+  return all.chip ? Compilation(*all.chip, patterns, all.compile)
+                  : detail::builtin_compilation(all.target, patterns, all.compile);
+}
+
+onnx::Model model_in_memory(const void* bytes, std::size_t size) {
+  return onnx::Model(driver::copied_file(
+      "the model in memory", array(static_cast<const std::byte*>(bytes), size, "bytes")));
 }
 
 }  // namespace fusile::c
@@ -147,6 +160,7 @@ fusile_status fusile_options_set(fusile_options* options, const char* name, cons
     if (folded == "target") {
       (void)detail::builtin_compilation(setting, {});
       all.target = setting;
+      all.chip.reset();
     } else if (folded == "threads") {
       all.executor.threads = count_from(folded, setting);
     } else if (folded == "isa") {
@@ -156,6 +170,16 @@ fusile_status fusile_options_set(fusile_options* options, const char* name, cons
     } else {
       set_option(all.compile, name, setting);
     }
+  });
+}
+
+fusile_status fusile_options_set_chip(fusile_options* options, const fusile_context* context,
+                                      const char* chip) {
+  return guarded([&] {
+    fusile_options& all = given(options, "options");
+    all.chip = driver::find_target(text(chip, "chip"),
+                                   driver::chips_with(given(context, "context").extensions));
+    all.target = all.chip->name;
   });
 }
 

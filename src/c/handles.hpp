@@ -6,9 +6,11 @@
 #include <string_view>
 #include <utility>
 
+#include "../driver/model.hpp"
 #include "fusile.h"
 #include "fusile/compile/operator_compiler.hpp"
 #include "fusile/compile/plugin.hpp"
+#include "fusile/onnx/load.hpp"
 #include "fusile/ops/dtype_codes.hpp"
 
 struct fusile_context {
@@ -18,6 +20,8 @@ struct fusile_context {
 
 struct fusile_options {
   std::string target = "cpu";
+  std::optional<fusile::Target>
+      chip;  ///< From `fusile_options_set_chip`, which also sets `target`.
   fusile::CompileOptions compile;
   fusile::cpu::ExecutorOptions executor;
   fusile::ShapeRanges ranges;
@@ -72,7 +76,21 @@ fusile_status create(Handle** handle, const auto& make) noexcept {
 [[nodiscard]] Tensor tensor_of(const fusile_tensor& tensor);
 void set_range(ShapeRanges& ranges, const char* dim, std::int64_t least, std::int64_t most);
 
-/// The options, or the defaults for null, with the context's tilers and handler.
+template <class T>
+const T& element(const std::vector<T>& list, std::size_t index) {
+  if (index >= list.size()) {
+    detail::fail(ErrorKind::bad_argument, "index ", index, " is not below the count, ",
+                 list.size());
+  }
+  return list[index];
+}
+
+/// A copy of the bytes.
+[[nodiscard]] onnx::Model model_in_memory(const void* bytes, std::size_t size);
+
+/// The options, or the defaults for null, with the context's tilers, backend and handler.
 [[nodiscard]] fusile_options settled(const fusile_context& context, const fusile_options* options);
+/// @pre `all` is `settled`
+[[nodiscard]] Compilation compilation_of(const fusile_context& context, const fusile_options& all);
 
 }  // namespace fusile::c

@@ -2,10 +2,10 @@ c_exports = meson.current_source_dir() / 'exports.map'
 
 # The C API. Its own functions are all that it exports, so it cannot clash with the host's libraries.
 c_lib = shared_library(
-  'fusile_c', 'context.cpp', 'operators.cpp', 'programs.cpp',
-  dependencies: [operators_dep, onnx_dep],
+  'fusile_c', 'context.cpp', 'operators.cpp', 'programs.cpp', 'surveys.cpp',
+  dependencies: [driver_dep, operators_dep],
   link_args: '-Wl,--version-script=' + c_exports, link_depends: c_exports,
-  override_options: ['optimization=1', 'unity=on'], soversion: 1,
+  override_options: ['optimization=1', 'unity=on', 'unity_size=8'], soversion: 1,
   build_by_default: not meson.is_subproject(), install: not meson.is_subproject(),
 )
 

@@ -164,7 +164,8 @@ fusile_status fusile_compiler_create(const fusile_context* context, const fusile
     const fusile_options all = settled(given(context, "context"), options);
     OperatorOptions chosen{all.compile, all.executor, context->extensions.ops};
     chosen.remembered = all.remembered.value_or(chosen.remembered);
-    return fusile_compiler{OperatorCompiler(all.target, chosen)};
+    return fusile_compiler{all.chip ? OperatorCompiler(*all.chip, chosen)
+                                    : OperatorCompiler(all.target, chosen)};
   });
 }
 

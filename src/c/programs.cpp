@@ -1,9 +1,11 @@
 // Models, programs and sessions.
 #include <algorithm>
 #include <functional>
+#include <mutex>
 #include <variant>
 
 #include "../backend/turn.hpp"
+#include "../driver/figures.hpp"
 #include "fusile/compile/generic_session.hpp"
 #include "fusile/onnx/load.hpp"
 #include "fusile/runtime/program_file.hpp"
@@ -26,6 +28,15 @@ struct fusile_program {
   /// Only their names, types and extents, in which -1 stands for a symbol.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+
+  struct ListedTask {
+    std::string name;
+    std::string kind;
+    std::string json;
+  };
+  /// Made when they are first asked for, which may be by several threads.
+  mutable std::optional<std::vector<ListedTask>> tasks;
+  mutable std::mutex listing;
 };
 
 struct fusile_session {
@@ -47,7 +58,8 @@ fusile_program static_program(const CachedProgram& compiled, cpu::ExecutorOption
 
 fusile_program generic_program(const GenericProgram& program,
                                const cpu::ExecutorOptions& executor) {
-  fusile_program made{program, executor, CacheOutcome::off, std::string(program.target().name)};
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
   const Graph& graph = program.graph();
   const auto port = [&](std::string_view name, ValueId value) {
     Port described{std::string(name), graph.type(value).dtype};
@@ -55,10 +67,34 @@ fusile_program generic_program(const GenericProgram& program,
       described.extents.push_back(dim.is_static() ? dim.value() : -1);
     return described;
   };
-  for (const ValueId input : graph.inputs()) made.inputs.push_back(port(graph.name(input), input));
+  for (const ValueId input : graph.inputs()) inputs.push_back(port(graph.name(input), input));
   for (std::size_t index = 0; index < graph.output_count(); ++index)
-    made.outputs.push_back(port(graph.output_name(index), graph.output(index)));
-  return made;
+    outputs.push_back(port(graph.output_name(index), graph.output(index)));
+  return {program,           executor,
+          CacheOutcome::off, std::string(program.target().name),
+          std::move(inputs), std::move(outputs)};
+}
+
+Program whole_program(const fusile_program& handle) {
+  const auto* exact = std::get_if<Program>(&handle.program);
+  return exact != nullptr ? *exact : std::get<GenericProgram>(handle.program).program();
+}
+
+const std::vector<fusile_program::ListedTask>& listed_tasks(const fusile_program* program) {
+  const std::scoped_lock lock(given(program, "program").listing);
+  if (program->tasks) return *program->tasks;
+  std::vector<fusile_program::ListedTask> tasks;
+  for (const Task& task : driver::tasks_of(whole_program(*program))) {
+    tasks.push_back({task.name, std::string(to_string(task.kernel->kind)),
+                     to_text(detail::Json(driver::task_figures(task)))});
+  }
+  return program->tasks.emplace(std::move(tasks));
+}
+
+fusile_model supported_model(const fusile_context* context, const auto& open) {
+  fusile_model opened{given(context, "context"), open()};
+  opened.model.require_supported(context->extensions.ops);
+  return opened;
 }
 
 void describe_port(const Port& port, fusile_tensor& type) {
@@ -67,13 +103,11 @@ void describe_port(const Port& port, fusile_tensor& type) {
   type.extents = port.extents.data();
 }
 
-void describe_port(std::span<const Port> ports, std::size_t index, const char** name,
+void describe_port(const std::vector<Port>& ports, std::size_t index, const char** name,
                    fusile_tensor* type) {
-  if (index >= ports.size())
-    detail::fail(ErrorKind::bad_argument, "index ", index, " is not below the count, ",
-                 ports.size());
-  given(name, "name") = ports[index].name.c_str();
-  describe_port(ports[index], given(type, "type"));
+  const Port& port = element(ports, index);
+  given(name, "name") = port.name.c_str();
+  describe_port(port, given(type, "type"));
   type->data = nullptr;
 }
 
@@ -196,9 +230,14 @@ Session& session_for(fusile_session& handle, std::span<const fusile_tensor> inpu
 fusile_status fusile_model_open(const fusile_context* context, const char* onnx_path,
                                 fusile_model** model) {
   return create(model, [&] {
-    fusile_model opened{given(context, "context"), onnx::Model(text(onnx_path, "onnx_path"))};
-    opened.model.require_supported(context->extensions.ops);
-    return opened;
+    return supported_model(context, [&] { return onnx::Model(text(onnx_path, "onnx_path")); });
+  });
+}
+
+fusile_status fusile_model_open_memory(const fusile_context* context, const void* bytes,
+                                       size_t size, fusile_model** model) {
+  return create(model, [&] {
+    return supported_model(context, [&] { return model_in_memory(bytes, size); });
   });
 }
 
@@ -209,33 +248,30 @@ fusile_status fusile_program_compile(const fusile_model* model, const fusile_opt
   return create(program, [&] {
     fusile_options all = settled(given(model, "model").context, options);
     const OpSet& ops = model->context.extensions.ops;
-    const pattern::PatternList<Graph> patterns =
-        detail::default_patterns(all.compile) + model->context.extensions.patterns;
     const Graph graph = model->model.graph(all.compile.bindings, ops);
     all.compile.bindings.dims.clear();  // The graph has them now.
+    const Compilation how = compilation_of(model->context, all);
     if (!all.ranges.dims.empty())
-      return generic_program(compile_generic(all.target, graph, patterns, all.ranges, all.compile),
-                             all.executor);
-    return static_program(
-        compile_cached(all.target, graph, patterns, all.compile, all.executor, ops), all.executor);
+      return generic_program(GenericProgram(graph, all.ranges, how), all.executor);
+    const detail::ChipCode code = driver::chip_code_of(model->context.extensions);
+    return static_program(detail::plan_cached(graph, how, code, all.executor, ops), all.executor);
   });
 }
 
 fusile_status fusile_program_open(const fusile_context* context, const char* path,
                                   fusile_program** program) {
   return create(program, [&] {
-    return static_program(
-        {with_planner(load_program(text(path, "path"), given(context, "context").extensions.ops))},
-        {});
+    const Extensions& extensions = given(context, "context").extensions;
+    const Program opened =
+        driver::open_program(text(path, "path"), extensions.ops, driver::chips_with(extensions));
+    return static_program({opened},
+                          {.kernels = driver::backend_for(opened.target(), extensions.backends)});
   });
 }
 
 fusile_status fusile_program_save(const fusile_program* program, const char* path) {
-  return guarded([&] {
-    const auto* exact = std::get_if<Program>(&given(program, "program").program);
-    save_program(text(path, "path"),
-                 exact != nullptr ? *exact : std::get<GenericProgram>(program->program).program());
-  });
+  return guarded(
+      [&] { save_program(text(path, "path"), whole_program(given(program, "program"))); });
 }
 
 void fusile_program_destroy(fusile_program* program) { delete program; }
@@ -272,12 +308,31 @@ fusile_status fusile_program_output(const fusile_program* program, size_t index,
   return guarded([&] { describe_port(given(program, "program").outputs, index, name, type); });
 }
 
+fusile_status fusile_program_task_count(const fusile_program* program, size_t* count) {
+  return guarded([&] { given(count, "count") = listed_tasks(program).size(); });
+}
+
+fusile_status fusile_program_task(const fusile_program* program, size_t index, const char** name,
+                                  const char** kind) {
+  return guarded([&] {
+    const auto& task = element(listed_tasks(program), index);
+    given(name, "name") = task.name.c_str();
+    given(kind, "kind") = task.kind.c_str();
+  });
+}
+
+fusile_status fusile_program_task_json(const fusile_program* program, size_t index,
+                                       const char** json) {
+  return guarded([&] { given(json, "json") = element(listed_tasks(program), index).json.c_str(); });
+}
+
 fusile_status fusile_session_create(const fusile_program* program, const fusile_options* options,
                                     fusile_session** session) {
   return create(session, [&] {
     cpu::ExecutorOptions executor = given(program, "program").executor;
     if (options != nullptr) executor = options->executor;
     executor.weights = program->executor.weights;
+    executor.kernels = program->executor.kernels;
     std::vector<std::string> names;
     names.reserve(program->inputs.size());
     for (const Port& port : program->inputs) names.push_back(port.name);

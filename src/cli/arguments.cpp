@@ -15,8 +15,6 @@
 namespace fusile::cli {
 namespace {
 
-constexpr int most_threads = 4096;
-
 /// A flag's value, with the means to read it.
 struct Word {
   std::string_view flag;
@@ -185,7 +183,7 @@ class Verb {
 
   Verb& threads() {
     return option("--threads", "N", "Use at most N threads of this machine",
-                  [](Arguments& a, const Word& w) { a.threads = w.count(most_threads); });
+                  [](Arguments& a, const Word& w) { a.threads = w.count(driver::most_threads); });
   }
 
   Verb& all_options() {

@@ -6,10 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "../driver/request.hpp"
+
 namespace fusile::cli {
 
 /// The command line, parsed. Each verb accepts only the flags that it acts on.
-struct Arguments {
+struct Arguments : driver::Request {
   std::string verb;
   std::string model;
   bool json = false;
@@ -20,25 +22,14 @@ struct Arguments {
   std::string inputs_folder;
   std::vector<std::pair<std::string, std::string>> input_files;
 
-  std::vector<std::string> ranges;
-  std::vector<std::string> carried;
-
-  std::optional<std::string> target;
-  /// Names and values for `set_trait`, and for `sweep`, names and lists of values.
-  std::vector<std::pair<std::string, std::string>> traits;
+  /// For `sweep`, traits and lists of their values.
   std::vector<std::pair<std::string, std::string>> varied;
-  std::string isa;
-  std::optional<int> threads;
-  std::vector<std::string> plugins;
-  /// Names and values for `set_option`, in their order.
-  std::vector<std::pair<std::string, std::string>> options;
 
   std::string output;  ///< A folder for `run`, and else a file.
   std::vector<std::string> cases;
   std::optional<double> rtol;
   std::optional<double> atol;
   std::optional<int> runs;
-  bool profile = false;
   bool paced = false;
   bool listing = false;
   std::string pattern;

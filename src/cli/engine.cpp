@@ -1,6 +1,5 @@
 #include "engine.hpp"
 
-#include <range/v3/algorithm/all_of.hpp>
 #include <utility>
 
 #include "../support/file.hpp"
@@ -11,28 +10,10 @@
 namespace fusile::cli {
 namespace {
 
-/// Only inputs that override an initializer are settled once and for all shapes.
-Compilation compilation_for_ranges(const Settings& settings, const LoadedModel& model) {
-  Compilation chosen = settings.compilation();
-  CompileOptions& options = chosen.options;
-  if (settings.backends.contains(chosen.target.name))
-    detail::fail(ErrorKind::bad_argument, "a plug-in's backend takes one shape, and no --range");
-  const detail::InputsByName inputs(model.graph);
-  for (const auto& [name, tensor] : model.bindings.inputs) {
-    if (model.graph.fallback(inputs.at(name)) != nullptr)
-      options.bindings.shapes.emplace_back(name, tensor.extents());
-  }
-  return chosen;
-}
-
-bool is_cached(const CompileOptions& options) {
-  return options.cache_mode != CacheMode::off && !options.cache_dir.empty();
-}
-
 Job open_program_job(const Arguments& arguments, const Settings& settings, bool runs) {
   detail::keep_outputs_as_private_as(arguments.model);
   const Stopwatch opening;
-  const Program program = with_planner(load_program(arguments.model, settings.ops));
+  const Program program = driver::open_program(arguments.model, settings.ops, settings.chips);
   const double opened_ms = opening.milliseconds();
   check_program_flags(arguments, settings, program);
   std::vector<NamedTensor> inputs = read_inputs(arguments, program);
@@ -64,35 +45,28 @@ Engine::Engine(const Settings& settings, const LoadedModel& model, bool runs, bo
   if (!settings.plans()) {
     plan_ms_ = elapsed();
     backend_ = model.graph;
-  } else if (!settings.ranges.empty() && (saved || is_cached(settings.options))) {
-    const ShapeRanges shapes = settings.shapes();
-    const CachedProgram compiled =
-        detail::plan_cached(model.graph, compilation_for_ranges(settings, model),
-                            settings.chip_code, {}, settings.ops, &shapes);
+  } else if (settings.is_generic() && (saved || settings.is_cached())) {
+    const CachedProgram compiled = driver::compile_ranges(settings, model);
     plan_ms_ = elapsed();
     cache_ = compiled.outcome;
-    take(compiled.program, settings.executor, runs);
-  } else if (!settings.ranges.empty()) {
-    const GenericProgram generic(model.graph, settings.shapes(),
-                                 compilation_for_ranges(settings, model));
+    take(compiled, settings, runs);
+  } else if (settings.is_generic()) {
+    const GenericProgram generic = driver::prepare_ranges(settings, model);
     const Program first =
         generic.needs_flow() ? generic.program() : generic.specialize(model.bindings);
     plan_ms_ = elapsed();
     if (runs) {
       first_shapes_ =
-          &backend_.emplace<GenericSession>(generic, settings.executor).prepare(model.bindings);
+          &backend_.emplace<GenericSession>(generic, settings.executor_for(generic.target()))
+               .prepare(model.bindings);
     } else {
-      take(first, settings.executor, runs);
+      take({first}, settings, runs);
     }
   } else {
-    cpu::ExecutorOptions executor = settings.executor;
-    const CachedProgram compiled = detail::plan_cached(
-        model.graph, compilation_for(settings, model), settings.chip_code, executor, settings.ops);
+    const CachedProgram compiled = driver::compile_exact(settings, model);
     plan_ms_ = elapsed();
     cache_ = compiled.outcome;
-    executor.weights = compiled.weights;
-    take(compiled.program, executor, runs);
-    if (runs) use_own_backend(settings);
+    take(compiled, settings, runs);
   }
   ready_ms_ = elapsed();
 }
@@ -100,12 +74,15 @@ Engine::Engine(const Settings& settings, const LoadedModel& model, bool runs, bo
 Engine::Engine(const Settings& settings, const Program& program, double opened_ms, bool runs)
     : plan_ms_(opened_ms) {
   const Stopwatch stopwatch;
-  take(program, settings.executor, runs);
-  if (runs) use_own_backend(settings);
+  take({program}, settings, runs);
   ready_ms_ = opened_ms + stopwatch.milliseconds();
 }
 
-void Engine::take(const Program& program, const cpu::ExecutorOptions& executor, bool runs) {
+void Engine::take(const CachedProgram& compiled, const Settings& settings, bool runs) {
+  const Program& program = compiled.program;
+  RunOptions executor = settings.executor_for(program.target());
+  executor.weights = compiled.weights;
+  own_backend_ = executor.kernels;
   if (runs || runner_for(program.target()).prepares_weights) {
     backend_.emplace<Session>(program, executor);
   } else {
@@ -113,26 +90,14 @@ void Engine::take(const Program& program, const cpu::ExecutorOptions& executor, 
   }
 }
 
-void Engine::use_own_backend(const Settings& settings) {
-  const Program planned = *program();
-  const auto found = settings.backends.find(planned.target().name);
-  if (found == settings.backends.end()) return;
-  if (planned.flow() != nullptr)
-    detail::fail(ErrorKind::unsupported,
-                 "a plug-in's backend takes no program that is made of regions");
-  backend_ = planned;
-  own_kernels_ = found->second(planned);
-  own_backend_.emplace(planned, own_kernels_);
-}
-
 std::string Engine::first_mistake(std::span<const NamedTensor> inputs) const {
-  if (!own_backend_) return {};
-  const std::optional<Departure> departure = first_departure(*program(), inputs, own_kernels_);
+  if (!own_backend_ || program()->flow() != nullptr) return {};
+  const std::optional<Departure> departure =
+      first_departure(*program(), inputs, own_backend_(*program()));
   return departure ? "; the backend first departs in " + departure->description : "";
 }
 
 std::vector<NamedTensor> Engine::run(std::span<const NamedTensor> inputs) {
-  if (own_backend_) return own_backend_->run(inputs);
   if (auto* fixed = std::get_if<Session>(&backend_)) return fixed->run(inputs);
   if (auto* generic = std::get_if<GenericSession>(&backend_)) return generic->run(inputs);
   return reference::run(*graph(), inputs);
@@ -144,18 +109,8 @@ const Session* Engine::session() const {
 
 void check_program_flags(const Arguments& arguments, const Settings& settings,
                          const Program& program) {
-  const std::string_view target = program.target().name;
-  if (arguments.target && (!settings.plans() || settings.compilation().target.name != target)) {
-    detail::fail(ErrorKind::bad_argument, arguments.model, " is a program for ", target,
-                 ", not for ", *arguments.target);
-  }
-  if (!arguments.isa.empty() && runner_for(program.target()).instruction_sets().empty())
-    detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
-  const bool takes_shapes = !ranges::all_of(program.inputs(), &Port::is_sized);
-  if (!arguments.options.empty() || !arguments.traits.empty() || !arguments.ranges.empty() ||
-      (!takes_shapes && (!arguments.dims.empty() || !arguments.shapes.empty())))
-    detail::warn(settings.options,
-                 "a program is planned already, so shapes and options change nothing");
+  check_program_request(arguments, settings, program, arguments.model,
+                        !arguments.dims.empty() || !arguments.shapes.empty());
 }
 
 Job open_job(const Arguments& arguments, const Settings& settings, bool runs) {

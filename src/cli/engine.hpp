@@ -44,12 +44,10 @@ class Engine {
   [[nodiscard]] CacheOutcome cache() const { return cache_; }
 
  private:
-  void take(const Program& program, const cpu::ExecutorOptions& executor, bool runs);
-  void use_own_backend(const Settings& settings);
+  void take(const CachedProgram& compiled, const Settings& settings, bool runs);
 
   std::variant<Graph, Program, Session, GenericSession> backend_;
-  OwnKernels own_kernels_;
-  std::optional<Simulator> own_backend_;
+  BackendFactory own_backend_;
   const Session* first_shapes_ = nullptr;
   CacheOutcome cache_ = CacheOutcome::off;
   double plan_ms_ = 0;

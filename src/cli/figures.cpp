@@ -3,51 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "../driver/figures.hpp"
 #include "console.hpp"
 
 namespace fusile::cli {
 namespace {
-
-std::vector<Task> fallbacks_of(const Program& program) {
-  std::vector<Task> tasks;
-  for (const Program& region : regions_of(program)) {
-    for (const Task& task : region.tasks()) {
-      if (!task.fallback_reason.empty()) tasks.push_back(task);
-    }
-  }
-  return tasks;
-}
-
-Json::Object plan_figures(const Program& program) {
-  const Summary& summary = program.summary();
-  Json::Object patterns;
-  for (const auto& [name, matched, applied] : summary.patterns)
-    patterns.emplace_back(name, Json::Object{{"matched", matched}, {"applied", applied}});
-  Json::Array fallbacks;
-  for (const Task& task : fallbacks_of(program)) {
-    fallbacks.emplace_back(Json::Object{{"node", task.name},
-                                        {"kind", to_string(task.kernel->kind)},
-                                        {"reason", task.fallback_reason}});
-  }
-  Json::Object figures{{"target", program.target().name},
-                       {"nodes", summary.nodes},
-                       {"kernels", summary.kernels},
-                       {"tasks", summary.tasks},
-                       {"host_kernels", summary.host_kernels},
-                       {"scalar_kernels", summary.scalar_kernels},
-                       {"sliced_kernels", summary.sliced_kernels},
-                       {"ub_bytes", program.target().ub_size},
-                       {"ub_peak_bytes", summary.ub_peak_bytes},
-                       {"arena_bytes", summary.arena_bytes},
-                       {"arena_bound_bytes", summary.arena_bound_bytes},
-                       {"dram_bytes", summary.dram_bytes},
-                       {"dram_floor_bytes", summary.dram_floor_bytes},
-                       {"estimated_cycles", summary.estimated_cycles},
-                       {"fallbacks", std::move(fallbacks)},
-                       {"patterns", std::move(patterns)}};
-  if (summary.least_l2_bytes) figures.emplace_back("least_l2_bytes", *summary.least_l2_bytes);
-  return figures;
-}
 
 Json::Object reference_figures(const Graph& graph) {
   return {{"target", reference_target},         {"nodes", graph.metadata().integer("nodes")},
@@ -59,7 +19,7 @@ Json::Object reference_figures(const Graph& graph) {
 
 Json::Object figures_of(const Engine& engine) {
   Json::Object figures = engine.graph() != nullptr ? reference_figures(*engine.graph())
-                                                   : plan_figures(*engine.program());
+                                                   : driver::plan_figures(*engine.program());
   figures.insert(figures.end(), {{"plan_ms", engine.plan_ms()},
                                  {"ready_ms", engine.ready_ms()},
                                  {"cache", to_string(engine.cache())}});
@@ -70,7 +30,7 @@ void print_fallbacks(const Engine& engine) {
   if (engine.program() == nullptr || engine.program()->target().cached) return;
   // The first task of each kind and reason, and how many share them.
   std::vector<std::pair<const Task*, std::size_t>> causes;
-  const std::vector<Task> fallbacks = fallbacks_of(*engine.program());
+  const std::vector<Task> fallbacks = driver::fallbacks_of(*engine.program());
   for (const Task& task : fallbacks) {
     auto cause = std::find_if(causes.begin(), causes.end(), [&](const auto& known) {
       return known.first->fallback_reason == task.fallback_reason &&

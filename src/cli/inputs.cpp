@@ -116,15 +116,6 @@ std::vector<NamedTensor> name_for_program(std::vector<NamedTensor> tensors, cons
   return tensors;
 }
 
-void bind_ranges(const Graph& graph, std::span<const DimRange> ranges, Bindings& bindings) {
-  const DimValues solved = solve_dims(graph, bindings);
-  for (const DimRange& range : ranges) {
-    if (substitute(Dim::symbol(range.name), solved).is_static()) continue;
-    bindings.dims.emplace_back(range.name,
-                               range.most != DimRange::unbounded ? range.most : range.least);
-  }
-}
-
 }  // namespace
 
 onnx::Model open_model(const std::string& path, const OpSet& ops) {
@@ -191,23 +182,9 @@ LoadedModel load_model(const Arguments& arguments, const Settings& settings) {
   const double opened = opening.milliseconds();
   Bindings bindings = read_bindings(arguments, model);
   const Stopwatch importing;
-  Graph graph =
-      settings.ranges.empty() ? model.graph(bindings, settings.ops) : model.graph(settings.ops);
-  if (!settings.ranges.empty()) bind_ranges(graph, settings.ranges, bindings);
-  return {std::move(graph), std::move(bindings), opened + importing.milliseconds()};
-}
-
-Compilation compilation_for(const Settings& settings, const LoadedModel& model) {
-  Compilation chosen = settings.compilation();
-  chosen.options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};
-  return chosen;
-}
-
-// Most models are called model.onnx, and their folder says more.
-std::string title_of(const std::filesystem::path& model) {
-  std::error_code error;
-  const auto folder = absolute(model, error).lexically_normal().parent_path().filename();
-  return model.stem() == "model" ? folder / model.filename() : model.filename();
+  LoadedModel loaded = driver::load(model, std::move(bindings), settings);
+  loaded.milliseconds = opened + importing.milliseconds();
+  return loaded;
 }
 
 void complete_inputs(LoadedModel& model) {

@@ -5,11 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "../driver/model.hpp"
 #include "arguments.hpp"
 #include "fusile/onnx/load.hpp"
 #include "settings.hpp"
 
 namespace fusile::cli {
+
+using driver::compilation_for;
+using driver::LoadedModel;
+using driver::title_of;
 
 /// Opens a model and refuses an unsupported one, before any input's file can be blamed.
 onnx::Model open_model(const std::string& path, const OpSet& ops);
@@ -26,21 +31,7 @@ void require_bound_inputs(const Graph& graph);
 /// Throws, naming it, if an input is not among `given`.
 void require_all_inputs(const Graph& graph, std::span<const NamedTensor> given);
 
-/// A model's graph with its symbols bound, as far as `bindings` goes. With `--range`, none are.
-struct LoadedModel {
-  Graph graph;
-  Bindings bindings;
-  double milliseconds = 0;  ///< Spent on the model's file, not on the inputs.
-};
-
-/// A dimension that has a range and no size takes the top of the range, if it has one.
 LoadedModel load_model(const Arguments& arguments, const Settings& settings);
-
-/// The settings' own, with the model's shapes and inputs. Its symbols are bound already.
-Compilation compilation_for(const Settings& settings, const LoadedModel& model);
-
-/// For a page about the model in that file.
-std::string title_of(const std::filesystem::path& model);
 
 /// Makes up the inputs, the same on every run, if none are given. Otherwise all must be.
 void complete_inputs(LoadedModel& model);

@@ -301,6 +301,10 @@ Target chip_from(Json json, std::span<const Target> known) {
 
 }  // namespace
 
+Target parse_chip(std::string_view text, std::span<const Target> known) {
+  return chip_from(parse_json(text), known);
+}
+
 Json::Object traits_of(const Target& target, std::span<const Target> known) {
   auto traits = std::get<Json::Object>(trait_json(target).value);
   const auto functions = [](const Target& chip) {
@@ -319,7 +323,7 @@ Json::Object traits_of(const Target& target, std::span<const Target> known) {
 Target load_chip(const std::filesystem::path& path, std::span<const Target> known) {
   const std::string text = detail::read_settings(path, "a chip's traits");
   try {
-    return detail::chip_from(detail::parse_json(text), known);
+    return detail::parse_chip(text, known);
   } catch (const Error& error) {
     detail::fail_file(path, error.what());
   }

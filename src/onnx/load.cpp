@@ -7,16 +7,10 @@
 #include "../support/unique_names.hpp"
 #include "../tflite/model.hpp"
 #include "import.hpp"
+#include "model_file.hpp"
 
 namespace fusile {
 namespace detail {
-
-struct ModelFile {
-  InputFile file;
-  ModelMessage model;
-  std::vector<std::filesystem::path> paths;
-  bool is_tflite = false;  ///< Then `model` is empty.
-};
 
 namespace {
 
@@ -221,7 +215,7 @@ Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet&
   if (model.graph.outputs.empty()) fail_file(opened.file.path(), "its graph has no outputs");
   const Callees callees(model, ops);
   require_supported(model, callees);
-  TensorReader tensors(opened.file);
+  TensorReader tensors(opened.file, opened.held_data);
   Graph graph;
   const Ranks ranks = given_ranks(bindings);
   std::unordered_set<std::string_view> placeholders = placeholder_inputs(model.graph);
@@ -238,27 +232,41 @@ Graph make_graph(const ModelFile& opened, const Bindings* bindings, const OpSet&
   return graph;
 }
 
+ModelFile read_model(const OpenFile& opened) {
+  if (tflite::is_model(opened)) return {{opened, opened.read(0, opened.size())}, {}, {}, true};
+  InputFile file = read_outline(opened);
+  ModelMessage model = parse_model(file);
+  return {std::move(file), std::move(model)};
+}
+
+ModelFile read_model(const std::filesystem::path& path) {
+  ModelFile read = read_model(OpenFile(path));
+  read.paths = external_files(read.model, path.parent_path());
+  // Some may never be opened, such as those of a branch that is not taken.
+  for (const std::filesystem::path& data : read.paths) note_input(data);
+  read.paths.insert(read.paths.begin(), path);
+  return read;
+}
+
+ModelFile read_model(const onnx::MemoryFile& model, std::span<const onnx::MemoryFile> data) {
+  ModelFile read = read_model(OpenFile(model.name, model.bytes, model.size));
+  read.held_data.emplace();
+  for (const auto& [name, bytes, size] : data) read.held_data->emplace_back(name, bytes, size);
+  return read;
+}
+
 }  // namespace
 }  // namespace detail
 
 namespace onnx {
 
-Model::Model(const std::filesystem::path& path) {
-  const detail::OpenFile opened(path);
-  if (detail::tflite::is_model(opened)) {
-    file_ = std::make_shared<const detail::ModelFile>(
-        detail::ModelFile{{opened, opened.read(0, opened.size())}, {}, {path}, true});
-    return;
-  }
-  detail::InputFile file = detail::read_outline(opened);
-  detail::ModelMessage model = detail::parse_model(file);
-  std::vector<std::filesystem::path> paths = detail::external_files(model, path.parent_path());
-  // Some may never be opened, such as those of a branch that is not taken.
-  for (const std::filesystem::path& data : paths) detail::note_input(data);
-  paths.insert(paths.begin(), path);
-  file_ = std::make_shared<const detail::ModelFile>(
-      detail::ModelFile{std::move(file), std::move(model), std::move(paths)});
-}
+Model::Model(detail::ModelFile file)
+    : file_(std::make_shared<const detail::ModelFile>(std::move(file))) {}
+
+Model::Model(const std::filesystem::path& path) : Model(detail::read_model(path)) {}
+
+Model::Model(const MemoryFile& model, std::span<const MemoryFile> data)
+    : Model(detail::read_model(model, data)) {}
 
 std::span<const std::filesystem::path> Model::files() const { return file_->paths; }
 
@@ -283,6 +291,14 @@ std::vector<Model::Input> Model::inputs() const {
     }
   }
   return inputs;
+}
+
+bool Model::has_open_shapes() const {
+  const auto is_open = [](const detail::ValueMessage& input) {
+    return !input.shape ||
+           std::ranges::any_of(*input.shape, [](const auto& axis) { return axis.extent < 0; });
+  };
+  return std::ranges::any_of(file_->model.graph.inputs, is_open);
 }
 
 std::vector<NamedTensor> Model::name_inputs(std::vector<NamedTensor> tensors) const {

@@ -271,10 +271,12 @@ GraphMessage parse_graph(std::string_view message, int depth) {
       case f::doc_string: graph.doc_string = in.text(); break;
       case f::input: graph.inputs.push_back(parse_value(in.text())); break;
       case f::output: graph.outputs.push_back(parse_value(in.text())); break;
-      case f::value_info:
-        if (ValueMessage value = parse_value(in.text()); value.notes || !value.doc_string.empty())
-          graph.noted_values.push_back(std::move(value));
+      case f::value_info: {
+        ValueMessage value = parse_value(in.text());
+        const bool noted = value.notes || !value.doc_string.empty();
+        (noted ? graph.noted_values : graph.typed_values).push_back(std::move(value));
         break;
+      }
       case f::sparse_initializer: graph.has_sparse_initializers = true; break;
       case f::metadata_props: graph.properties.push_back(parse_entry(in.text())); break;
       default: break;

@@ -99,6 +99,7 @@ struct GraphMessage {
   std::vector<ValueMessage> inputs;
   std::vector<ValueMessage> outputs;
   std::vector<ValueMessage> noted_values;  ///< The `value_info` that has more than types.
+  std::vector<ValueMessage> typed_values;  ///< The rest of it.
   Entries properties;
   bool has_sparse_initializers = false;
 };

@@ -22,6 +22,25 @@ class Survey {
         size.nodes > most_inlined_nodes + model_.graph.nodes.size()) {
       fail(ErrorKind::bad_file, "its functions expand to more than ", most_inlined_nodes, " nodes");
     }
+    if (const std::string list = lacks(); !list.empty()) fail(ErrorKind::unsupported, list);
+  }
+
+  /// `ports` are the graph's inputs and outputs that the node touches.
+  std::string run(const NodeMessage& node, std::span<const ValueMessage* const> ports,
+                  std::span<const std::int64_t> constant_types) {
+    visit({&node, 1}, model_.opsets, 0);
+    for (const ValueMessage* port : ports) note_port(*port, 0);
+    for (const std::int64_t code : constant_types) note_type(code);
+    return lacks();
+  }
+
+ private:
+  struct Size {
+    std::size_t nodes = 0;
+    int depth = 0;
+  };
+
+  [[nodiscard]] std::string lacks() const {
     std::string list;
     const auto add = [&](std::string_view kind, const std::set<std::string>& names) {
       if (names.empty()) return;
@@ -31,14 +50,8 @@ class Survey {
     add("operator", operators_);
     add("element type", element_types_);
     for (const std::string& other : others_) list += (list.empty() ? "" : "; ") + other;
-    if (!list.empty()) fail(ErrorKind::unsupported, "unsupported: ", printable(list));
+    return list.empty() ? list : "unsupported: " + printable(list);
   }
-
- private:
-  struct Size {
-    std::size_t nodes = 0;
-    int depth = 0;
-  };
 
   void note_type(std::int64_t code) {
     if (code != 0 && dtype_of_code(code) == DType::none) {
@@ -46,22 +59,23 @@ class Survey {
     }
   }
 
+  void note_port(const ValueMessage& value, int depth) {
+    const bool lowered = value.container == "sequences" || value.container == "optional values";
+    if (!value.container.empty() && (depth == 0 || !lowered))
+      others_.insert(join_text(value.container, lowered ? " as inputs or outputs" : ""));
+    note_type(value.element_type);
+  }
+
   Size visit(const GraphMessage& graph, const OpsetImports& opsets, int depth) {
     if (graph.has_sparse_initializers) others_.emplace("sparse tensors");
     for (const TensorMessage& tensor : graph.initializers) note_type(tensor.element_type);
     for (const auto* values : {&graph.inputs, &graph.outputs}) {
-      for (const ValueMessage& value : *values) {
-        const bool lowered = value.container == "sequences" || value.container == "optional values";
-        if (!value.container.empty() && (depth == 0 || !lowered)) {
-          others_.insert(join_text(value.container, lowered ? " as inputs or outputs" : ""));
-        }
-        note_type(value.element_type);
-      }
+      for (const ValueMessage& value : *values) note_port(value, depth);
     }
     return visit(graph.nodes, opsets, depth);
   }
 
-  Size visit(const std::vector<NodeMessage>& nodes, const OpsetImports& opsets, int depth) {
+  Size visit(std::span<const NodeMessage> nodes, const OpsetImports& opsets, int depth) {
     require_shallow(depth);
     Size total;
     const auto include = [&](Size inner) {
@@ -143,12 +157,6 @@ class Survey {
   std::set<std::string> others_;
 };
 
-std::vector<std::string_view> names_read_by(const NodeMessage& node) {
-  std::vector<std::string_view> names = captured_names(node);
-  names.insert(names.begin(), node.inputs.begin(), node.inputs.end());
-  return names;
-}
-
 }  // namespace
 
 Callees::Callees(const ModelMessage& model, const OpSet& ops) {
@@ -178,6 +186,36 @@ const OpInfo* Callees::op(std::string_view domain, std::string_view name) const 
 
 void require_supported(const ModelMessage& model, const Callees& callees) {
   Survey(model, callees).run();
+}
+
+std::vector<std::string> refusals_of(const ModelMessage& model, const Callees& callees) {
+  const GraphMessage& graph = model.graph;
+  std::unordered_map<std::string_view, const ValueMessage*> all_ports;
+  for (const auto* values : {&graph.inputs, &graph.outputs}) {
+    for (const ValueMessage& value : *values) all_ports.emplace(value.name, &value);
+  }
+  std::unordered_map<std::string_view, std::int64_t> constants;
+  for (const TensorMessage& tensor : graph.initializers)
+    constants.emplace(tensor.name, tensor.element_type);
+  std::vector<std::string> refusals;
+  for (const NodeMessage& node : graph.nodes) {
+    std::vector<std::string_view> names = names_read_by(node);
+    names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+    std::vector<const ValueMessage*> ports;
+    std::vector<std::int64_t> types;
+    for (const std::string_view name : names) {
+      if (all_ports.contains(name)) ports.push_back(all_ports.at(name));
+      if (constants.contains(name)) types.push_back(constants.at(name));
+    }
+    refusals.push_back(Survey(model, callees).run(node, ports, types));
+  }
+  return refusals;
+}
+
+std::vector<std::string_view> names_read_by(const NodeMessage& node) {
+  std::vector<std::string_view> names = captured_names(node);
+  names.insert(names.begin(), node.inputs.begin(), node.inputs.end());
+  return names;
 }
 
 std::vector<std::string_view> captured_names(const NodeMessage& node) {

@@ -43,6 +43,12 @@ class Callees {
 /// functions recur or grow beyond the limits.
 void require_supported(const ModelMessage& model, const Callees& callees);
 
+/// What that has against each node of the main graph, or else an empty text.
+std::vector<std::string> refusals_of(const ModelMessage& model, const Callees& callees);
+
+/// The node's inputs, and then its `captured_names`.
+std::vector<std::string_view> names_read_by(const NodeMessage& node);
+
 /// The names that the graphs nested in `node` read from outside, each once.
 std::vector<std::string_view> captured_names(const NodeMessage& node);
 

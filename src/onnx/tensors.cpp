@@ -97,6 +97,12 @@ Tensor tensor_in_place(DType dtype, const Extents& extents,
   return tensor;
 }
 
+TensorReader::TensorReader(InputFile file, const std::optional<std::vector<OpenFile>>& held_data)
+    : file_(std::move(file)), opens_files_(!held_data) {
+  if (opens_files_) return;
+  for (const OpenFile& data : *held_data) external_.emplace(data.path().native(), data);
+}
+
 Constant TensorReader::read_weight(const TensorMessage& message) {
   const DType dtype = dtype_of_code(message.element_type);
   if (message.element_type <= 0) fail_file(file_.path(), subject_of(message), " has no type");
@@ -148,6 +154,10 @@ bool TensorReader::lies_beside_model(const std::filesystem::path& path) const {
 const OpenFile& TensorReader::external_file(const TensorMessage& message,
                                             std::string_view location) {
   if (const auto found = external_.find(location); found != external_.end()) return found->second;
+  if (!opens_files_) {
+    fail_file(file_.path(), "its external data ", printable(location),
+              " is not in memory with it; open the model by its path");
+  }
   const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
   if (location.empty() || location.find('\0') != std::string_view::npos) {
     fail_file(file_.path(), subject_of(message), " has external data without a valid location");

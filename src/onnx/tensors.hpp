@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -19,7 +20,8 @@ inline constexpr std::size_t most_axes = 64;
 /// Makes tensors of one file's messages, opening each file of external data once.
 class TensorReader {
  public:
-  explicit TensorReader(InputFile file) : file_(std::move(file)) {}
+  /// With `held_data`, that is all the external data, and no file is opened.
+  explicit TensorReader(InputFile file, const std::optional<std::vector<OpenFile>>& held_data = {});
 
   Tensor read(const TensorMessage& message) { return read_weight(message).evaluate(); }
   /// A large weight becomes a recipe that reads it from its file. A backend that packs weights
@@ -38,6 +40,7 @@ class TensorReader {
   [[nodiscard]] bool lies_beside_model(const std::filesystem::path& path) const;
 
   InputFile file_;
+  bool opens_files_;
   std::unordered_map<std::string_view, OpenFile> external_;
 };
 

@@ -37,6 +37,8 @@ class OpenFile {
   static constexpr Bytes large_size = 1_MiB;
 
   explicit OpenFile(std::filesystem::path path);
+  /// Bytes in memory, which messages call `name`.
+  OpenFile(std::filesystem::path name, std::shared_ptr<const std::byte> bytes, Bytes size);
 
   [[nodiscard]] const std::filesystem::path& path() const;
   [[nodiscard]] Bytes size() const;

@@ -109,6 +109,13 @@ OpenFile::OpenFile(std::filesystem::path path) {
   }
 }
 
+OpenFile::OpenFile(std::filesystem::path name, std::shared_ptr<const std::byte> bytes, Bytes size)
+    : state_(std::make_shared<const State>(std::move(name), size)),
+      held_(size == 0 ? allocate_bytes(0) : std::move(bytes)) {
+  if (size < 0 || held_ == nullptr)
+    fail(ErrorKind::bad_argument, printable(path().native()), ": its bytes are not given");
+}
+
 const std::filesystem::path& OpenFile::path() const { return state_->path; }
 Bytes OpenFile::size() const { return state_->size; }
 

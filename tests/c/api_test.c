@@ -101,6 +101,94 @@ static void test_ranges(const fusile_context* context, const fusile_model* model
   fusile_options_destroy(options);
 }
 
+static size_t read_file(const char* path, char* bytes, size_t room) {
+  FILE* file = fopen(path, "rb");
+  const size_t size = file != NULL ? fread(bytes, 1, room, file) : 0;
+  if (file != NULL) fclose(file);
+  return size;
+}
+
+/* It has MatMul and no Relu. */
+static const char* const chip_json =
+    "{\"name\": \"plain\", \"cores\": 1, \"ub_size\": 4096, \"l2_size\": 0,"
+    " \"operators\": [\"MatMul\"]}";
+
+static void test_chip_and_tasks(const fusile_context* context, const char* path) {
+  char bytes[1024];
+  const size_t size = read_file(path, bytes, sizeof bytes);
+  fusile_options* options;
+  fusile_model* model;
+  fusile_program* program;
+  fusile_session* session;
+  size_t count = 0;
+  const char* name = "";
+  const char* text = "";
+  FAILS(fusile_model_open_memory(context, bytes, size / 2, &model), FUSILE_BAD_FILE, "in memory");
+  FAILS(fusile_model_open_memory(context, NULL, 0, &model), FUSILE_BAD_FILE, "empty");
+  REFUSES_NULL(fusile_model_open_memory(context, NULL, 1, &model));
+  SUCCEEDS(fusile_model_open_memory(context, bytes, size, &model));
+  memset(bytes, 0, sizeof bytes);
+  SUCCEEDS(fusile_options_create(&options));
+  SUCCEEDS(fusile_options_bind_dim(options, "batch", 3));
+  FAILS(fusile_options_set_chip(options, context, "{\"nam\": 1}"), FUSILE_BAD_ARGUMENT, "nam");
+  FAILS(fusile_options_set_chip(options, context, "npu"), FUSILE_BAD_ARGUMENT, "cube-npu");
+  SUCCEEDS(fusile_options_set_chip(options, context, chip_json));
+  SUCCEEDS(fusile_program_compile(model, options, &program));
+  SUCCEEDS(fusile_program_task_count(program, &count));
+  EXPECT(count == 2);
+  SUCCEEDS(fusile_program_task(program, 1, &name, &text));
+  EXPECT(strcmp(name, "Relu_1") == 0 && strcmp(text, "host") == 0);
+  SUCCEEDS(fusile_program_task_json(program, 1, &text));
+  EXPECT(strstr(text, "\"fallback_reason\":\"plain has no Relu\"") != NULL);
+  FAILS(fusile_program_task(program, 2, &name, &text), FUSILE_BAD_ARGUMENT, "index 2");
+  fusile_program_destroy(program);
+
+  SUCCEEDS(fusile_options_set_chip(options, context, "cube-npu"));
+  SUCCEEDS(fusile_program_compile(model, options, &program));
+  SUCCEEDS(fusile_program_target(program, &name));
+  EXPECT(strcmp(name, "cube-npu") == 0);
+  SUCCEEDS(fusile_session_create(program, NULL, &session));
+  SUCCEEDS(run_rows(session, 3));
+  fusile_session_destroy(session);
+  fusile_program_destroy(program);
+  fusile_options_destroy(options);
+  fusile_model_destroy(model);
+}
+
+static void expect_node(const fusile_survey* survey, size_t index, fusile_placement expected,
+                        const char* expected_reason) {
+  const char* name = "";
+  const char* reason = "?";
+  fusile_placement placement = -1;
+  SUCCEEDS(fusile_survey_node(survey, index, &name, &placement, &reason));
+  EXPECT(placement == expected && strcmp(reason, expected_reason) == 0);
+}
+
+static void test_surveys(const fusile_context* context, const char* path) {
+  char bytes[1024];
+  const size_t size = read_file(path, bytes, sizeof bytes);
+  fusile_options* options;
+  fusile_survey* survey;
+  size_t count = 0;
+  SUCCEEDS(fusile_options_create(&options));
+  SUCCEEDS(fusile_options_set_chip(options, context, chip_json));
+  SUCCEEDS(fusile_survey_file(context, options, path, &survey));
+  SUCCEEDS(fusile_survey_node_count(survey, &count));
+  EXPECT(count == 2);
+  expect_node(survey, 0, FUSILE_ON_DEVICE, "");
+  expect_node(survey, 1, FUSILE_ON_HOST, "plain has no Relu");
+  fusile_survey_destroy(survey);
+
+  for (size_t at = 0; at + 6 <= size; ++at) {
+    if (memcmp(bytes + at, "MatMul", 6) == 0) bytes[at] = 'B';
+  }
+  SUCCEEDS(fusile_survey_memory(context, NULL, bytes, size, &survey));
+  expect_node(survey, 0, FUSILE_NOWHERE, "unsupported: operator BatMul");
+  expect_node(survey, 1, FUSILE_UNDECIDED, "the model states no rank for an operand");
+  fusile_survey_destroy(survey);
+  fusile_options_destroy(options);
+}
+
 static fusile_cache_outcome compile_through(const fusile_model* model, const char* folder) {
   const int64_t extents[] = {3, 4};
   const fusile_tensor shape = {NULL, FUSILE_FLOAT32, 2, extents};
@@ -365,6 +453,8 @@ int main(int count, char** arguments) {
 
   test_options();
   test_null_handles();
+  test_chip_and_tasks(context, arguments[1]);
+  test_surveys(context, arguments[1]);
   test_ranges(context, model, "cpu", in_folder(folder, "ranges"));
   test_ranges(context, model, "ascend310", in_folder(folder, "ranges"));
   EXPECT(compile_through(model, folder) == FUSILE_CACHE_MISS);

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +12,7 @@
 
 #include "fusile/backend/cpu/thread_pool.hpp"
 #include "fusile/backend/cpu/weight_store.hpp"
+#include "fusile/backend/simulator/own_kernels.hpp"
 #include "fusile/graph/bind.hpp"
 #include "fusile/program/program.hpp"
 #include "fusile/support/members.hpp"
@@ -21,6 +23,9 @@ namespace fusile {
 /// schedules show up a missing barrier or wait.
 enum class Emulation : std::uint8_t { none, late, early };
 
+/// Makes a backend's kernels for one program.
+using BackendFactory = std::function<OwnKernels(const Program&)>;
+
 /// How a program is to be run. A runner reads those that mean something to it.
 struct RunOptions {
   int threads = 0;                            ///< At most. 0 means the cores that were planned for.
@@ -29,7 +34,8 @@ struct RunOptions {
   std::shared_ptr<cpu::WeightStore> weights;  ///< To share prepared weights with other runners.
   bool profile = false;                       ///< Whether to time each task.
   Emulation emulation = Emulation::none;
-  std::string cache_dir;  ///< Where a runner may keep the code that it compiles.
+  std::string cache_dir;   ///< Where a runner may keep the code that it compiles.
+  BackendFactory kernels;  ///< For the simulator, in place of its own.
 };
 
 /// What runs a program's tasks. It is made from the program, with or without `RunOptions`, and
@@ -154,6 +160,9 @@ class ErasedRunner final : public AnyRunner {
 #undef FUSILE_HAS
 
   static R made(const Program& program, [[maybe_unused]] const RunOptions& options) {
+    if constexpr (std::constructible_from<R, const Program&, OwnKernels>) {
+      if (options.kernels) return R(program, options.kernels(program));
+    }
     if constexpr (std::constructible_from<R, const Program&, const RunOptions&>) {
       return R(program, options);
     } else {

@@ -86,6 +86,11 @@ class OperatorCompiler {
   /// For a shipped target.
   explicit OperatorCompiler(std::string_view target = "cpu", const OperatorOptions& options = {});
 
+  /// For a target that is made at run time.
+  explicit OperatorCompiler(const Target& target, const OperatorOptions& options = {})
+      : OperatorCompiler(Compilation(target, builtin_patterns(), options.compile), nullptr,
+                         options) {}
+
   template <Hardware Chip>
   [[nodiscard]] static OperatorCompiler for_chip(const OperatorOptions& options = {}) {
     return {compilation_for<Chip>(builtin_patterns(), options.compile), tilers_of<Chip>, options};

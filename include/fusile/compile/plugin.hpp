@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "fusile/backend/simulator/own_kernels.hpp"
+#include "fusile/backend/runner.hpp"
 #include "fusile/graph/op_set.hpp"
 #include "fusile/ops/builtin.hpp"
 #include "fusile/pattern/pattern_set.hpp"
@@ -16,16 +16,13 @@
 
 namespace fusile {
 
-/// Makes a backend's kernels for one program.
-using BackendFactory = std::function<OwnKernels(const Program&)>;
-
 /// What plug-ins bring.
 struct Extensions {
   OpSet ops = builtin_ops();             ///< For whatever takes an `OpSet`.
   TilerRegistry tilers;                  ///< For `CompileOptions::tilers`.
   pattern::PatternList<Graph> patterns;  ///< They join the built-in ones.
   std::vector<Target> chips;             ///< From `target_of`. One hides a shipped one of its name.
-  /// By the name of a chip. The command runs them in place of the simulator's arithmetic.
+  /// By the name of a chip. They run in place of the simulator's arithmetic.
   std::map<std::string, BackendFactory, std::less<>> backends;
 };
 

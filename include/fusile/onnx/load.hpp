@@ -32,11 +32,20 @@ inline constexpr int newest_opset = 29;
 /// Throws `bad_file` or `bad_graph`, or `unsupported` with a list of all that is lacking.
 [[nodiscard]] Graph load(const std::filesystem::path& path, const OpSet& ops = builtin_ops());
 
+/// Bytes that stand for a file. They must not change while a model, graph or program holds them.
+struct MemoryFile {
+  std::string name;
+  std::shared_ptr<const std::byte> bytes;
+  Bytes size = 0;
+};
+
 /// An open model, for a caller who knows the inputs before making a graph of it. That also reads
 /// models whose ranks depend on their inputs' shapes. It opens a TensorFlow Lite file too.
 class Model {
  public:
   explicit Model(const std::filesystem::path& path);
+  /// Its external data is in `data`, by location. It reads no file.
+  explicit Model(const MemoryFile& model, std::span<const MemoryFile> data = {});
 
   /// Throws `unsupported` with a list of all that is lacking, as `graph` would.
   void require_supported(const OpSet& ops = builtin_ops()) const;
@@ -51,6 +60,21 @@ class Model {
   };
   /// Those with initializers come last.
   [[nodiscard]] std::vector<Input> inputs() const;
+
+  /// Whether an input has a symbolic extent, or declares no shape.
+  [[nodiscard]] bool has_open_shapes() const;
+
+  struct Node {
+    std::string name;
+    std::string op;
+    std::string refusal;  ///< What `require_supported` has against it; mostly empty.
+  };
+  /// Those of an ONNX file's main graph, in the file's order.
+  [[nodiscard]] std::vector<Node> nodes(const OpSet& ops = builtin_ops()) const;
+  /// The model without the marked nodes, whose results become inputs. It also leaves out, and
+  /// marks, each node that reads a value whose rank neither the file nor `bindings` states. The
+  /// names of the rest, and of all that comes of them, start with `#` and their position.
+  [[nodiscard]] Model without(std::vector<bool>& left_out, const Bindings& bindings = {}) const;
 
   /// Names each of `tensors` after the input that it feeds: the one of its own name, or else the
   /// one at its position. Inputs with initializers count last, and absent tensors are dropped.
@@ -68,6 +92,8 @@ class Model {
       const OpSet& ops = builtin_ops(), const std::map<std::string, std::string>& equal = {}) const;
 
  private:
+  explicit Model(detail::ModelFile file);
+
   std::shared_ptr<const detail::ModelFile> file_;
 };
 
