@@ -72,6 +72,11 @@ fusile_exe = executable(
   build_by_default: not meson.is_subproject(), install: not meson.is_subproject(),
 )
 
+if has_python
+  subdir('src/python')
+  alias_target('python_package', package_targets)
+endif
+
 if not meson.is_subproject()
   subdir('packaging')
   subdir('examples')

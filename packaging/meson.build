@@ -38,6 +38,13 @@ if get_option('compiler')
     extra_cflags: precompiled_engine,
     variables: 'archives=${libdir}', uninstalled_variables: 'archives=${prefix}/packaging',
   )
+  if has_provider
+    pkgconfig.generate(
+      name: 'fusile-onnxruntime', description: 'Makes an execution provider of a fusile toolchain',
+      requires: 'fusile', libraries: ['-L${archives}', '-lfusile_onnxruntime'],
+      variables: 'archives=${libdir}', uninstalled_variables: 'archives=${prefix}/src/provider',
+    )
+  endif
 endif
 
 # The files find the prefix from their own place, so an installation can be moved.

@@ -21,3 +21,13 @@ subdir('driver')
 subdir('c')
 subdir('cli')
 subdir('demo')
+
+has_python = get_option('python') != ''
+if has_python
+  python = import('python').find_installation(get_option('python'), pure: false)
+  python_package = python.get_install_dir() / 'fusile'
+endif
+has_provider = has_python or get_option('onnxruntime') != ''
+if has_provider
+  subdir('provider')
+endif
