@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/find_if.hpp>
 #include <range/v3/algorithm/sort.hpp>
 #include <tuple>
@@ -39,11 +40,18 @@ void add_families(std::vector<Family>& families, Facts& facts, const StrideRegio
   const std::size_t longest = facts.effort.longest_run / (axis == pattern::Axis::batch ? 1 : 2);
   std::size_t earliest = last + 1;
   std::int64_t widest = 0;
+  bool frees_room = false;
   for (; earliest > start && last + 1 - earliest < longest; --earliest) {
     start = std::max(start, cuts[earliest - 1].earliest);
     if (earliest <= start || regions.match_of[earliest - 1] != regions.match_of[last]) break;
     widest = std::max(widest, cuts[earliest - 1].extent);
+    // A slice of a tensor that takes one unit takes a unit too.
+    frees_room = frees_room || ranges::any_of(facts.schedule.kernels[earliest - 1].places,
+                                              [&](const auto& place) {
+                                                return facts.lives[place.tensor].share.units > 1;
+                                              });
   }
+  if (!frees_room) return;
   const std::ptrdiff_t before = std::ssize(families);
   for (std::int64_t band = 1; band < widest; band = next_band(axis, band)) {
     std::size_t latest = last;
