@@ -1,20 +1,15 @@
 #include "flow_runner.hpp"
 
-#include <algorithm>
-#include <unordered_set>
+#include <range/v3/algorithm/any_of.hpp>
+#include <range/v3/algorithm/find.hpp>
 #include <utility>
 
-#include "../support/memo_key.hpp"
 #include "fusile/ops/detail/interpreter.hpp"
 
 namespace fusile::detail {
 namespace {
 
-/// How many shapes of an open region stay ready.
-constexpr std::size_t remembered_shapes = 32;
-
-FlowRunner::Make sharing_maker(const Program& program, const RunnerInfo& runner,
-                               RunOptions options) {
+MakeRunner sharing_maker(const Program& program, const RunnerInfo& runner, RunOptions options) {
   runner.share(program.target(), options);
   return [&runner, options = std::move(options)](const Program& region) {
     return runner.make(region, options);
@@ -26,20 +21,13 @@ FlowRunner::Make sharing_maker(const Program& program, const RunnerInfo& runner,
 FlowRunner::FlowRunner(const Program& program, const RunnerInfo& runner, RunOptions options)
     : FlowRunner(program, sharing_maker(program, runner, std::move(options))) {}
 
-FlowRunner::FlowRunner(const Program& program, Make make)
+FlowRunner::FlowRunner(const Program& program, MakeRunner make)
     : AnyRunner(program),
       flow_(*program.flow()),
       make_(std::move(make)),
+      variables_(program.inputs().size()),
       readers_(program.inputs().size()) {
-  for (const Flow::Region& region : flow_.regions) {
-    Runners& runners = *runners_.emplace_back(std::make_unique<Runners>(remembered_shapes));
-    if (region.kind == Flow::Region::Kind::planned) runners.add({}, ready(*region.program));
-    if (region.kind == Flow::Region::Kind::open && !region.plan) {
-      fail(ErrorKind::unsupported,
-           "the program plans for shapes as they come, so it needs the compiler; pass it through "
-           "with_planner");
-    }
-  }
+  for (const Flow::Region& region : flow_.regions) regions_.emplace_back(region, make_);
   std::size_t number = 0;
   for (const Port& port : this->program().inputs()) input_numbers_.emplace(port.name, number++);
   for (const FixedInput& fixed : this->program().fixed_inputs())
@@ -49,25 +37,18 @@ FlowRunner::FlowRunner(const Program& program, Make make)
     readers_.resize(readers_.size() + statement.result_count);
   }
   for (const std::size_t output : flow_.outputs) ++readers_[output];
-  for (const Flow::Variable& variable : flow_.variables) {
-    variables_[variable.input].variable = &variable;
-    ++readers_[variable.next];
-  }
-}
-
-std::unique_ptr<AnyRunner> FlowRunner::ready(const Program& program) {
-  return program.flow() != nullptr ? std::make_unique<FlowRunner>(program, make_) : make_(program);
+  for (const Flow::Variable& variable : flow_.variables) ++readers_[variable.next];
 }
 
 /// By input; absent for a variable that is left out.
-FlowRunner::Tensors FlowRunner::given_values(NamedTensors inputs) const {
+FlowValues FlowRunner::given_values(NamedTensors inputs) const {
   const std::size_t count = program().inputs().size();
-  Tensors values(count + program().fixed_inputs().size());
+  FlowValues values(count + program().fixed_inputs().size());
   for (const auto& [name, tensor] : inputs) {
     const auto known = input_numbers_.find(name);
     if (known == input_numbers_.end())
       fail(ErrorKind::bad_argument, "the program takes no input ", printable(name));
-    if (std::exchange(values[known->second], tensor).dtype() != DType::none)
+    if (std::exchange(values[known->second], FlowValue(tensor)).dtype() != DType::none)
       fail(ErrorKind::bad_argument, "input ", printable(name), " is given twice");
     if (known->second >= count &&
         program().fixed_inputs()[known->second - count].tensor != tensor) {
@@ -79,7 +60,7 @@ FlowRunner::Tensors FlowRunner::given_values(NamedTensors inputs) const {
   return values;
 }
 
-void FlowRunner::check_shapes(const Tensors& values) const {
+void FlowRunner::check_shapes(const FlowValues& values) const {
   DimValues sizes;
   for (std::size_t index = 0; index < values.size(); ++index) {
     const std::string& name = program().inputs()[index].name;
@@ -99,87 +80,80 @@ void FlowRunner::check_shapes(const Tensors& values) const {
   }
 }
 
-/// The rows that a variable may come to have, or 0 if its range has no end.
-std::int64_t FlowRunner::longest(const Flow::Variable& variable) const {
-  const Dim& length = flow_.input_types[variable.input].shape[*variable.axis];
-  for (const DimRange& range : flow_.ranges) {
-    if (length.symbol_name() == range.name && range.most != DimRange::unbounded)
-      return range.most + 1;
-  }
-  return 0;
-}
-
 std::vector<NamedTensor> FlowRunner::run(NamedTensors inputs) {
   const Turns::Turn turn(turns_, "session");
-  const Tensors given = given_values(inputs);
-  Tensors values = given;
-  for (const auto& [input, state] : variables_) {
-    if (given[input].dtype() == DType::none)
-      values[input] = state.growing ? state.growing->outline() : state.value;
+  FlowValues values = given_values(inputs);
+  for (const Flow::Variable& variable : flow_.variables) {
+    if (values[variable.input].dtype() == DType::none)
+      values[variable.input] = variables_[variable.input];
   }
-  check_shapes(values);
-  counted_.reset();
-  std::vector<std::size_t> readers = readers_;
-  const auto take = [&](std::size_t value) {
-    return --readers[value] == 0 ? std::exchange(values[value], {}) : values[value];
-  };
-  try {
-    for (auto& [input, state] : variables_) {
-      if (const auto axis = state.variable->axis; axis && given[input].dtype() != DType::none)
-        state.growing.emplace(given[input], *axis, longest(*state.variable));
-    }
-    for (const Flow::Statement& statement : flow_.statements) {
-      Tensors operands;
-      operands.reserve(statement.operands.size());
-      for (const std::size_t operand : statement.operands) operands.push_back(take(operand));
-      Tensors results = blaming([&] { return printable(statement.name); },
-                                [&] { return run(statement, std::move(operands)); });
-      results.resize(statement.result_count);
-      for (Tensor& result : results)
-        values.push_back(readers[values.size()] != 0 ? std::move(result) : Tensor());
-    }
-  } catch (...) {
-    // Some may have grown, and others not.
-    for (auto& [input, state] : variables_) state = {state.variable};
-    throw;
-  }
+  log_ = {std::move(log_.instruction_set)};
+  grown_.clear();
+  values = run_statements(std::move(values), log_);
   // What passed through untouched may only be lent, and must not outlive the call.
-  std::unordered_set<const std::byte*> lent;
-  for (const Tensor& input : given) lent.insert(input.bytes().data());
-  const auto own = [&](std::size_t number) {
-    const Tensor& value = values[number];
-    return lent.contains(value.bytes().data()) ? Tensor(value.view()) : value;
+  const auto own = [&](const FlowValue& value) {
+    const bool is_lent = ranges::any_of(inputs, [&](const NamedTensor& input) {
+      return input.tensor.bytes().data() == value.stored().bytes().data();
+    });
+    return is_lent ? FlowValue(Tensor(value.dense().view())) : value;
   };
   std::vector<NamedTensor> outputs;
   outputs.reserve(flow_.outputs.size());
   for (const Port& port : program().outputs())
-    outputs.push_back({port.name, own(flow_.outputs[outputs.size()])});
-  for (auto& [input, state] : variables_) {
-    if (!state.growing) state.value = own(state.variable->next);
-  }
+    outputs.push_back({port.name, own(values[flow_.outputs[outputs.size()]]).dense()});
+  for (const Flow::Variable& variable : flow_.variables)
+    variables_[variable.input] = own(values[variable.next]);
+  for (auto& [input, grown] : grown_) variables_[input] = std::move(grown);
   return outputs;
 }
 
-FlowRunner::Tensors FlowRunner::run(const Flow::Statement& statement, Tensors operands) {
+FlowValues FlowRunner::run_body(FlowValues inputs, RunLog& log) {
+  const FlowValues values = run_statements(std::move(inputs), log);
+  FlowValues outputs;
+  outputs.reserve(flow_.outputs.size());
+  for (const std::size_t output : flow_.outputs) outputs.push_back(values[output]);
+  return outputs;
+}
+
+FlowValues FlowRunner::run_statements(FlowValues values, RunLog& log) {
+  check_shapes(values);
+  values.reserve(readers_.size());
+  std::vector<std::size_t> readers = readers_;
+  const auto take = [&](std::size_t value) {
+    return --readers[value] == 0 ? std::exchange(values[value], {}) : values[value];
+  };
+  for (const Flow::Statement& statement : flow_.statements) {
+    FlowValues operands;
+    operands.reserve(statement.operands.size());
+    for (const std::size_t operand : statement.operands) operands.push_back(take(operand));
+    FlowValues results = blaming([&] { return printable(statement.name); },
+                                 [&] { return run(statement, std::move(operands), log); });
+    results.resize(statement.result_count);
+    for (FlowValue& result : results)
+      values.push_back(readers[values.size()] != 0 ? std::move(result) : FlowValue());
+  }
+  return values;
+}
+
+FlowValues FlowRunner::run(const Flow::Statement& statement, FlowValues operands, RunLog& log) {
   using Kind = Flow::Statement::Kind;
   switch (statement.kind) {
     case Kind::branch: {
-      const std::size_t taken = statement.regions[is_true(operands.front()) ? 0 : 1];
+      const std::size_t taken = statement.regions[is_true(operands.front().dense()) ? 0 : 1];
       operands.erase(operands.begin());
-      return run_region(taken, std::move(operands));
+      return regions_[taken].run(std::move(operands), log);
     }
-    case Kind::loop: return run_loop(statement, std::move(operands));
-    case Kind::append: {
-      GrowingTensor& variable = variables_.at(statement.operands.front()).growing.value();
-      variable.append(operands.back());
-      return {variable.room()};
-    }
+    case Kind::loop: return run_loop(statement, operands, log);
+    case Kind::append_padded: return {append_padded(statement, operands)};
+    case Kind::append:
+      return {operands.front().appended(operands.back(), statement.axis, statement.capacity)};
     case Kind::run: break;
   }
-  return run_region(statement.regions.front(), std::move(operands));
+  return regions_[statement.regions.front()].run(std::move(operands), log);
 }
 
-FlowRunner::Tensors FlowRunner::run_loop(const Flow::Statement& loop, Tensors operands) {
+FlowValues FlowRunner::run_loop(const Flow::Statement& loop, const FlowValues& operands,
+                                RunLog& log) {
   const std::size_t region = loop.regions.front();
   const auto [inputs, outputs] = port_types(flow_.regions[region]);
   const LoopBody steps{
@@ -187,37 +161,23 @@ FlowRunner::Tensors FlowRunner::run_loop(const Flow::Statement& loop, Tensors op
       .condition = inputs[1],
       .carried = loop.carried,
       .stacked = {outputs.begin() + 1 + static_cast<std::ptrdiff_t>(loop.carried), outputs.end()},
-      .run = [&](const Tensors& values) { return run_region(region, values); }};
-  return repeat(steps, std::move(operands));
+      .run = [&](const std::vector<Tensor>& values) {
+        return dense_tensors(regions_[region].run(flow_values(values), log));
+      }};
+  return flow_values(repeat(steps, dense_tensors(operands)));
 }
 
-FlowRunner::Tensors FlowRunner::run_region(std::size_t index, Tensors operands) {
-  const Flow::Region& region = flow_.regions[index];
-  if (region.kind == Flow::Region::Kind::host)
-    return run_nested(*region.graph, std::move(operands));
-  AnyRunner& runner = runner_for(index, operands);
-  std::vector<NamedTensor> inputs;
-  inputs.reserve(operands.size());
-  for (const Port& port : runner.program().inputs())
-    inputs.push_back({port.name, std::move(operands[inputs.size()])});
-  Tensors results;
-  for (NamedTensor& output : runner.run(inputs)) results.push_back(std::move(output.tensor));
-  if (const auto bytes = runner.counted_dram_bytes()) counted_ = counted_.value_or(0) + *bytes;
-  if (instruction_set_.empty()) instruction_set_ = runner.instruction_set();
-  return results;
-}
-
-AnyRunner& FlowRunner::runner_for(std::size_t index, const Tensors& operands) {
-  const Flow::Region& region = flow_.regions[index];
-  const bool is_open = region.kind == Flow::Region::Kind::open;
-  std::string key;
-  for (const Tensor& operand : std::span(operands).first(is_open ? operands.size() : 0))
-    add_list_to_key(key, operand.extents());
-  if (const auto* known = runners_[index]->find(key)) return **known;
-  Bindings shapes;
-  for (const ValueId input : region.graph->inputs())
-    shapes.shapes.emplace_back(region.graph->name(input), operands[shapes.shapes.size()].extents());
-  return *runners_[index]->add(std::move(key), ready(region.plan(shapes)));
+FlowValue FlowRunner::append_padded(const Flow::Statement& append, const FlowValues& operands) {
+  // The regions of such files read whole multiples of this many rows.
+  constexpr std::int64_t granule = 64;
+  const std::size_t input = append.operands.front();
+  const std::size_t axis =
+      ranges::find(flow_.variables, input, &Flow::Variable::input)->axis.value();
+  FlowValue& grown = grown_[input] = operands.front().appended(operands.back(), axis, granule);
+  const std::int64_t read = round_up(grown.extents()[axis], granule);
+  if (read > grown.stored().extents()[axis])
+    grown = FlowValue(operands.front().dense()).appended(operands.back(), axis, 2 * read);
+  return FlowValue(grown.stored());
 }
 
 }  // namespace fusile::detail

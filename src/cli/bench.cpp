@@ -58,11 +58,15 @@ struct KernelTime {
 };
 
 /// The slowest first.
-std::vector<KernelTime> kernel_times(const Program& program, const Timings& timings) {
+std::vector<KernelTime> kernel_times(std::span<const Program> programs, const Timings& timings) {
   std::vector<KernelTime> kernels;
   std::map<std::string_view, std::size_t> latest;
+  std::vector<const Task*> tasks;
+  for (const Program& program : programs) {
+    for (const Task& task : program.tasks()) tasks.push_back(&task);
+  }
   for (std::size_t index = 0; index < timings.tasks.size(); ++index) {
-    const Task& task = program.tasks()[index];
+    const Task& task = *tasks[index];
     if (task.slice == 0 || !latest.contains(task.name)) {
       latest[task.name] = kernels.size();
       kernels.push_back({&task});
@@ -86,8 +90,6 @@ Exit bench_verb(const Arguments& arguments) {
   if (arguments.profile &&
       (engine.program() == nullptr || !runner_for(engine.program()->target()).times_tasks))
     detail::fail(ErrorKind::bad_argument, "--profile times kernels only on the cpu target");
-  if (arguments.profile && engine.program()->flow() != nullptr)
-    detail::fail(ErrorKind::unsupported, "--profile cannot time a program that is made of regions");
   if (arguments.paced) {
     time_on_request(engine, inputs);
     return Exit::done;
@@ -108,7 +110,8 @@ Exit bench_verb(const Arguments& arguments) {
     double total = 0;
     for (const double task : timings.tasks) total += task;
     table.push_back({"ms", "share", "kind", "kernel", "node"});
-    for (const auto& [task, milliseconds] : kernel_times(*engine.program(), timings)) {
+    for (const auto& [task, milliseconds] :
+         kernel_times(engine.runner()->timed_programs(), timings)) {
       const std::string& signature = task->kernel->signature;
       const std::string operators = signature.substr(0, signature.rfind('_'));
       const std::string kind(to_string(task->kernel->kind));

@@ -31,7 +31,7 @@ Job open_model_job(const Arguments& arguments, const Settings& settings, bool ru
     require_bound_inputs(model.graph);
   }
   const bool seeded = none_given && !model.bindings.inputs.empty();
-  return {Engine(settings, model, runs, !runs && !arguments.output.empty()),
+  return {Engine(settings, model, runs, !runs && !arguments.output.empty(), arguments.dims),
           std::move(model.bindings.inputs),
           seeded,
           {.dims = model.bindings.dims, .shapes = model.bindings.shapes}};
@@ -39,21 +39,26 @@ Job open_model_job(const Arguments& arguments, const Settings& settings, bool ru
 
 }  // namespace
 
-Engine::Engine(const Settings& settings, const LoadedModel& model, bool runs, bool saved) {
+Engine::Engine(const Settings& settings, const LoadedModel& model, bool runs, bool saved,
+               const DimValues& sizes) {
   const Stopwatch stopwatch;
   const auto elapsed = [&] { return model.milliseconds + stopwatch.milliseconds(); };
+  const auto at_sizes = [&](const Program& flow) {
+    return runs || sizes.empty() ? flow : planned_at(flow, sizes);
+  };
   if (!settings.plans()) {
     plan_ms_ = elapsed();
     backend_ = model.graph;
   } else if (settings.is_generic() && (saved || settings.is_cached())) {
-    const CachedProgram compiled = driver::compile_ranges(settings, model);
+    CachedProgram compiled = driver::compile_ranges(settings, model);
+    compiled.program = at_sizes(compiled.program);
     plan_ms_ = elapsed();
     cache_ = compiled.outcome;
     take(compiled, settings, runs);
   } else if (settings.is_generic()) {
     const GenericProgram generic = driver::prepare_ranges(settings, model);
     const Program first =
-        generic.needs_flow() ? generic.program() : generic.specialize(model.bindings);
+        generic.needs_flow() ? at_sizes(generic.program()) : generic.specialize(model.bindings);
     plan_ms_ = elapsed();
     if (runs) {
       first_shapes_ =

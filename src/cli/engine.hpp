@@ -18,7 +18,8 @@ class Engine {
   /// For the model's shapes or, with `--range`, for all and first for those.
   /// Unless it `runs`, a simulated chip gets its plan and none of its memory. What is `saved`
   /// is one program for all the shapes.
-  Engine(const Settings& settings, const LoadedModel& model, bool runs, bool saved = false);
+  Engine(const Settings& settings, const LoadedModel& model, bool runs, bool saved = false,
+         const DimValues& sizes = {});
   /// `opened_ms` went on reading the program.
   Engine(const Settings& settings, const Program& program, double opened_ms, bool runs);
 

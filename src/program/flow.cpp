@@ -1,5 +1,8 @@
 #include "fusile/program/flow.hpp"
 
+#include <bit>
+#include <range/v3/algorithm/find.hpp>
+
 namespace fusile {
 namespace {
 
@@ -19,6 +22,29 @@ TensorType type_of_port(const Port& port) {
 
 std::string to_string(const DimRange& range) {
   return detail::join_text(range.name, '=', span_text(range));
+}
+
+std::optional<std::vector<RunTimeExtent>> Flow::BoundedPlan::lengths_at(
+    const DimValues& sizes) const {
+  std::vector<RunTimeExtent> lengths;
+  for (const auto& [size, planned, varies] : extents) {
+    const std::int64_t length = substitute(size, sizes).value();
+    if (varies ? length < 1 || length > planned : length != planned) return std::nullopt;
+    if (!varies) continue;
+    const auto known = ranges::find(lengths, planned, &RunTimeExtent::room);
+    if (known == lengths.end()) {
+      lengths.push_back({planned, length});
+    } else if (known->length != length) {
+      return std::nullopt;
+    }
+  }
+  return lengths;
+}
+
+std::int64_t detail::capacity_for(std::int64_t length, std::int64_t first) {
+  return length <= first
+             ? first
+             : static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(length)));
 }
 
 void detail::require_within(const DimRange& range, std::int64_t size) {
@@ -67,7 +93,8 @@ void Program::refuse_flow() const {
     break;
   }
   detail::fail(ErrorKind::unsupported, "the program has ", cause,
-               ", so it is no single list of tasks; take each of regions_of(program)");
+               ", so it is no single list of tasks; take each of regions_of(program), or emit it "
+               "to a backend with region and statement");
 }
 
 std::vector<Program> regions_of(const Program& program) {

@@ -172,7 +172,7 @@ std::string to_string(const TileProgram& program) {
 namespace {
 
 std::string flow_text(const Program& program) {
-  constexpr std::array<std::string_view, 4> verbs{"run", "branch", "loop", "append"};
+  constexpr std::array<std::string_view, 5> verbs{"run", "branch", "loop", "append", "append"};
   constexpr std::array<std::string_view, 3> kinds{"planned", "open, at usual sizes", "on the host"};
   const Flow& flow = *program.flow();
   std::string text;

@@ -28,23 +28,46 @@ void check_flow_ports(const Program& program) {
     insist(range.least >= 0 && range.least <= range.most, "a range is empty");
 }
 
+void check_region_program(const Program& program, const Target& target) {
+  insist(program.target().name == target.name, "a region is for another target");
+  check_program(program);
+}
+
+void check_bounded_plan(const Flow::BoundedPlan& plan, const Graph& graph, const Target& target) {
+  insist(plan.program && plan.program->flow() == nullptr &&
+             plan.program->inputs().size() == graph.inputs().size() + plan.arguments.size() &&
+             plan.program->outputs().size() == graph.output_count(),
+         "a bounded plan does not suit its region");
+  check_region_program(*plan.program, target);
+  for (const auto& [size, planned, varies] : plan.extents) {
+    insist(!varies || (planned > 0 && keeps_axis_apart(*plan.program, planned)),
+           "a bounded plan cannot be shortened from ", planned);
+  }
+}
+
 void check_region(const Flow::Region& region, const Target& target) {
   const bool is_planned = region.kind == Flow::Region::Kind::planned;
   insist(is_planned ? region.program.has_value() : region.graph != nullptr, "a region is empty");
-  if (!region.program) return;
-  insist(region.program->target().name == target.name, "a region is for another target");
-  check_program(*region.program);
+  if (region.program) check_region_program(*region.program, target);
+  for (const DimRange& range : region.varying)
+    insist(range.most >= 0 && range.most <= INT32_MAX, "a region's bound is ", range.most);
+  if (!region.bounded) return;
+  insist(region.kind == Flow::Region::Kind::open, "only an open region has a bounded plan");
+  check_bounded_plan(*region.bounded, *region.graph, target);
 }
 
 void check_statement(const Flow::Statement& statement, const Flow& flow) {
   using Kind = Flow::Statement::Kind;
   const std::size_t taken = statement.operands.size();
-  insist(statement.regions.size() == (statement.kind == Kind::branch   ? 2
-                                      : statement.kind == Kind::append ? 0
-                                                                       : 1),
+  const bool appends = statement.kind == Kind::append || statement.kind == Kind::append_padded;
+  insist(statement.regions.size() == (statement.kind == Kind::branch ? 2
+                                      : appends                      ? 0
+                                                                     : 1),
          "it has the wrong number of regions");
-  insist(statement.kind != Kind::append || (taken == 2 && statement.result_count == 1),
+  insist(!appends || (taken == 2 && statement.result_count == 1),
          "it appends other than one value to one variable");
+  insist(statement.capacity >= 0 && statement.capacity <= INT32_MAX, "it cannot make room for ",
+         statement.capacity, " rows");
   for (const std::size_t region : statement.regions) {
     insist(region < flow.regions.size(), "there is no region ", region);
     const auto [inputs, outputs] = port_types(flow.regions[region]);
@@ -80,7 +103,7 @@ void check_flow(const Program& program) {
             [&] {
               check_statement(statement, flow);
               for (const std::size_t operand : statement.operands) check_value(operand);
-              insist(statement.kind != Flow::Statement::Kind::append ||
+              insist(statement.kind != Flow::Statement::Kind::append_padded ||
                          grows[statement.operands.front()],
                      "it appends to what does not grow");
             });

@@ -64,7 +64,7 @@ inline constexpr std::array codes<Flow::Region::Kind>{
 template <>
 inline constexpr std::array codes<Flow::Statement::Kind>{
     Flow::Statement::Kind::run, Flow::Statement::Kind::branch, Flow::Statement::Kind::loop,
-    Flow::Statement::Kind::append};
+    Flow::Statement::Kind::append_padded, Flow::Statement::Kind::append};
 
 /// Numbers `members` from 1. Add new ones at the end.
 void number(auto& field, auto&... members) {
@@ -323,14 +323,24 @@ void fields(auto& field, Is<DimRange> auto& value) {
   number(field, name, least, most);
 }
 
+void fields(auto& field, Is<Flow::BoundedPlan::Extent> auto& value) {
+  auto& [size, planned, varies] = value;
+  number(field, size, planned, varies);
+}
+
+void fields(auto& field, Is<Flow::BoundedPlan> auto& value) {
+  auto& [program, extents, arguments] = value;
+  number(field, program, extents, arguments);
+}
+
 void fields(auto& field, Is<Flow::Region> auto& value) {
-  auto& [kind, program, graph, plan] = value;
-  number(field, kind, program, graph);
+  auto& [kind, program, graph, plan, varying, bounded, plan_bounded] = value;
+  number(field, kind, program, graph, varying, bounded);
 }
 
 void fields(auto& field, Is<Flow::Statement> auto& value) {
-  auto& [kind, name, regions, operands, result_count, carried] = value;
-  number(field, kind, name, regions, operands, result_count, carried);
+  auto& [kind, name, regions, operands, result_count, carried, axis, capacity] = value;
+  number(field, kind, name, regions, operands, result_count, carried, axis, capacity);
 }
 
 void fields(auto& field, Is<Flow::Variable> auto& value) {
@@ -352,7 +362,7 @@ void fields(auto& field, Is<Flow> auto& value) {
 
 void fields(auto& field, Is<detail::ProgramParts> auto& value) {
   auto& [target, inputs, outputs, fixed_inputs, weights, tasks, data_size, weight_size,
-         variable_size, stream_count, event_count, summary, owner, flow] = value;
+         variable_size, stream_count, event_count, summary, owner, flow, lengths] = value;
   number(field, target, inputs, outputs, fixed_inputs, weights, tasks, data_size, weight_size,
          variable_size, stream_count, event_count, summary, flow);
 }

@@ -21,7 +21,8 @@ ShapeRanges carrying(std::int64_t longest = DimRange::unbounded) {
 /// Feeds a session and the reference the same tokens, and only the reference its cache.
 class Conversation {
  public:
-  explicit Conversation(const Program& program) : session_(program) {}
+  explicit Conversation(const Program& program, const RunOptions& options = {})
+      : session_(program, options) {}
 
   void start(std::int64_t count) {
     cache_ = {{"past.k", empty_cache()}, {"past.v", empty_cache()}};
@@ -48,34 +49,150 @@ class Conversation {
   Random random_{0};
 };
 
-TEST_CASE_TEMPLATE("a carried cache grows in place, and tokens are not planned", Chip, RichChip,
-                   hardware::Cpu) {
-  const Program compiled =
-      compile_generic<Chip>(decoding::language_model(), carrying(), {.ub_size = 64_KiB}).program();
-  Flow flow = *compiled.flow();
-  CHECK(flow.variables.at(0).axis == 2);
-  int plans = 0;
+/// The program, which counts in `plans` each time that it plans, in its branches too.
+Program counting_plans(const Program& program, int& plans) {
+  if (program.flow() == nullptr) return program;
+  Flow flow = *program.flow();
   for (Flow::Region& region : flow.regions) {
-    if (!region.plan) continue;
-    region.plan = [&plans, plan = region.plan](const Bindings& shapes) {
-      ++plans;
-      return plan(shapes);
+    if (region.program) region.program = counting_plans(*region.program, plans);
+    const auto counted = [&plans](auto plan) {
+      return [&plans, plan](const auto&... arguments) {
+        ++plans;
+        return plan(arguments...);
+      };
     };
+    if (!region.plan) continue;
+    region.plan = counted(region.plan);
+    region.plan_bounded = counted(region.plan_bounded);
   }
-  detail::ProgramParts parts = compiled.parts();
+  detail::ProgramParts parts = program.parts();
   parts.flow = std::make_shared<const Flow>(std::move(flow));
-  Conversation talk{Program(parts)};
-  talk.start(55);
+  return Program(std::move(parts));
+}
+
+/// It cannot be told lengths, so it is made for each.
+class UnboundedRunner {
+ public:
+  explicit UnboundedRunner(const Program& program) : simulator_(program) {}
+  std::vector<NamedTensor> run(NamedTensors inputs) { return simulator_.run(inputs); }
+
+ private:
+  Simulator simulator_;
+};
+
+struct ChipWithOwnRunner : RichChip {
+  static constexpr auto runner = runner_of<UnboundedRunner>;
+};
+
+void check_one_plan(const Program& compiled) {
+  CHECK(compiled.flow()->variables.at(0).axis == 2);
+  int plans = 0;
+  Conversation talk(counting_plans(compiled, plans));
+  talk.start(1);
   talk.say(1);
   plans = 0;
-  for (int length = 56; length < 64; ++length) talk.say(1);
+  talk.say(1);
   CHECK(plans == 0);
-  // The room doubles here, and attention takes its next window.
-  for (int length = 64; length < 70; ++length) talk.say(1);
-  CHECK(plans == 1);
-  talk.say(3);
+  for (const std::int64_t skipped : {59, 190}) {
+    talk.say(skipped);
+    plans = 0;
+    for (int step = 0; step < 5; ++step) talk.say(1);
+    CHECK(plans == 0);
+  }
   talk.start(2);
   talk.say(1);
+}
+
+TEST_CASE_TEMPLATE("one plan serves all lengths of a cache", Chip, RichChip, ChipWithOwnRunner,
+                   hardware::Cpu) {
+  for (const std::int64_t longest : {std::int64_t{300}, DimRange::unbounded}) {
+    check_one_plan(
+        compile_generic<Chip>(decoding::language_model(), carrying(longest), {.ub_size = 64_KiB})
+            .program());
+  }
+}
+
+TEST_CASE("so it does on each shipped chip") {
+  for (const Target& target : builtin_targets()) {
+    if (target.runner != nullptr) continue;
+    CAPTURE(target.name);
+    check_one_plan(
+        compile_generic(target.name, decoding::language_model(), carrying(300)).program());
+  }
+}
+
+TEST_CASE("and where attention is not recognised") {
+  for (const char* target : {"cpu", "ascend310"}) {
+    check_one_plan(
+        compile_generic(target, decoding::language_model(), carrying(300), {.fusion = false})
+            .program());
+  }
+}
+
+TEST_CASE("and in a branch") {
+  const Graph model = decoding::language_model();
+  ExampleBuilder b;
+  std::vector<ValueId> operands{ValueId::none};
+  for (const ValueId input : model.inputs())
+    operands.push_back(
+        b.input(model.name(input), model.type(input).shape, model.type(input).dtype));
+  operands[0] = b.op("Less", {b.op("ReduceMax", {operands[1]}), b.scalar(12, DType::int64)});
+  const auto body = std::make_shared<const Graph>(model);
+  const auto results = b.add(*builtin_ops().find("", "If"), operands,
+                             {{"then_branch", body}, {"else_branch", body}}, 3);
+  for (std::size_t index = 0; index < results.size(); ++index)
+    b.output(model.output_name(index), results[index]);
+  int plans = 0;
+  const Program program = compile_generic("cpu", b.GraphBuilder::finish(), carrying(300)).program();
+  CHECK(program.flow()->variables.at(0).axis == 2);
+  Conversation talk(counting_plans(program, plans));
+  talk.start(3);
+  for (int step = 0; step < 12; ++step) talk.say(1);
+  plans = 0;
+  for (int step = 0; step < 12; ++step) talk.say(1);
+  CHECK(plans == 0);
+}
+
+TEST_CASE("a step moves what its length asks for, as its figures say, with no host kernel") {
+  const Program program =
+      compile_generic("ascend910b", decoding::language_model(), carrying(500)).program();
+  Conversation talk(program);
+  const auto moved_at = [&](std::int64_t past) {
+    talk.start(past);
+    talk.say(1);
+    const Summary summary = planned_at(program, {{"past", past}}).summary();
+    CHECK(summary.host_kernels == 0);
+    CHECK(talk.session().runner().counted_dram_bytes() == summary.dram_bytes);
+    return summary.dram_bytes;
+  };
+  constexpr Bytes row = 2 * decoding::heads * decoding::head_width * sizeof(float);
+  const Bytes more = moved_at(120) - moved_at(20);
+  CHECK(more >= 100 * row);
+  CHECK(more < 200 * row);
+}
+
+TEST_CASE("a file that is planned for a step decodes without the compiler") {
+  const ScratchFolder folder;
+  const Program program =
+      compile_generic("cpu", decoding::language_model(), carrying(300)).program();
+  save_program(folder / "file", planned_at(program, {{"tokens", 1}}));
+  Conversation talk(load_program(folder / "file"));
+  talk.start(1);
+  for (int step = 0; step < 4; ++step) talk.say(1);
+  CHECK(mentions(failure(ErrorKind::unsupported, [&] { talk.say(2); }),
+                 "dimension tokens is 2, but was planned for 1"));
+  talk.say(1);
+}
+
+TEST_CASE("a profile has each task of a step") {
+  Conversation talk(compile_generic("cpu", decoding::language_model(), carrying()).program(),
+                    {.profile = true});
+  talk.start(1);
+  const AnyRunner& runner = talk.session().runner();
+  std::size_t tasks = 0;
+  for (const Program& region : runner.timed_programs()) tasks += region.tasks().size();
+  CHECK(runner.timed_programs().size() > 2);
+  CHECK(runner.task_seconds().size() == tasks);
 }
 
 TEST_CASE("a file keeps what is carried, and a refused step changes nothing") {
@@ -92,16 +209,6 @@ TEST_CASE("a file keeps what is carried, and a refused step changes nothing") {
   talk.say(1);
   talk.say(1);
   CHECK(refusal(as_row({1})).starts_with("dimension past is 7, outside the range 0..6"));
-}
-
-TEST_CASE("a cache whose attention is not recognised is carried all the same") {
-  const Program program =
-      compile_generic("cpu", decoding::language_model(), carrying(), {.fusion = false}).program();
-  CHECK(!program.flow()->variables.at(0).axis);
-  Conversation talk(program);
-  talk.start(3);
-  talk.say(1);
-  talk.say(2);
 }
 
 TEST_CASE("a cache whose heads are repeated grows in place too") {
@@ -121,7 +228,8 @@ TEST_CASE("a cache whose heads are repeated grows in place too") {
   for (const char* name : {"past.k", "past.v"})
     b.give(name, random_tensor(random, DType::float32, {1, 2, 5, 4}));
   const Example example = b.finish("grouped", {y});
-  Session session(compile_generic("cpu", example.graph, carrying(), {.fusion = false}).program());
+  Session session(compile_generic("cpu", example.graph, carrying()).program());
+  CHECK(count_of(session.program(), "grouped_query_attention").applied == 1);
   CHECK(session.program().flow()->variables.at(0).axis == 2);
   CHECK(reference::compare(session.run(example.inputs).at(0).tensor,
                            reference::run(example.graph, example.inputs).back().tensor)

@@ -4,6 +4,7 @@
 #include "fusile/compile/cache.hpp"
 #include "fusile/compile/generic_session.hpp"
 #include "fusile/compile/report.hpp"
+#include "fusile/emit/emit.hpp"
 #include "fusile/onnx/load.hpp"
 #include "fusile/onnx/save.hpp"
 #include "fusile/rules/rewrite.hpp"
@@ -126,8 +127,9 @@ TEST_CASE("one file, and one entry of the cache, serve ranges of shapes") {
   const ScratchFolder folder;
   const ShapeRanges ranges{{{"rows", 1, 20}}};
   save_program(folder / "file", compile_generic("ascend310", graph, ranges).program());
+  save_program(folder / "endless", compile_generic("ascend310", graph, {}).program());
   CHECK(mentions(
-      failure(ErrorKind::unsupported, [&] { return Session(load_program(folder / "file")); }),
+      failure(ErrorKind::unsupported, [&] { return Session(load_program(folder / "endless")); }),
       "with_planner"));
   const CompileOptions options{.cache_dir = folder / "cache"};
   CHECK(compile_generic_cached("cpu", graph, ranges, options).outcome == CacheOutcome::miss);
@@ -135,7 +137,8 @@ TEST_CASE("one file, and one entry of the cache, serve ranges of shapes") {
   CHECK(cached.outcome == CacheOutcome::hit);
   CHECK(compile_generic_cached("cpu", graph, {{{"rows", 1, 21}}}, options).outcome ==
         CacheOutcome::miss);
-  for (const Program& program : {with_planner(load_program(folder / "file")), cached.program}) {
+  for (const Program& program : {load_program(folder / "file"),
+                                 with_planner(load_program(folder / "file")), cached.program}) {
     Session session(program);
     for (const std::int64_t rows : {20, 1, 7})
       check_flow_run(graph, session, {{"x", seeded({rows, 8})}});
@@ -143,6 +146,108 @@ TEST_CASE("one file, and one entry of the cache, serve ranges of shapes") {
             return session.run({{"x", seeded({21, 8})}});
           }).starts_with("dimension rows is 21, outside the range 1..20"));
   }
+}
+
+TEST_CASE("what follows a size of the data's is planned once, for a bound") {
+  const Graph graph = selecting(40);
+  const ScratchFolder folder;
+  for (const char* target : {"cpu", "ascend910b"}) {
+    save_program(folder / target, compile(target, graph));
+    Session session(load_program(folder / target));
+    for (const std::uint64_t seed : {1, 2, 3})
+      check_flow_run(graph, session, {{"x", seeded({40, 8}, seed)}});
+    check_flow_run(graph, session, {{"x", Tensor(DType::float32, {40, 8})}});
+  }
+}
+
+TEST_CASE("a plan for a bound is right at each size, or is not made") {
+  const Dim rows = Dim::symbol("rows");
+  struct Case {
+    const char* name;
+    bool is_bounded;
+    ValueId (*make)(ExampleBuilder&, ValueId x, ValueId count);
+  };
+  using B = ExampleBuilder;
+  static constexpr auto counting = [](B& b, ValueId count) {
+    const auto number = [&](double value) { return b.scalar(value, DType::int64); };
+    return b.op("Range", {number(0), b.op("Squeeze", {count}), number(1)});
+  };
+  const std::vector<Case> cases{
+      {"sum", true, [](B& b, ValueId x, ValueId) { return b.reduce("ReduceSum", x, {0}); }},
+      {"max", true, [](B& b, ValueId x, ValueId) { return b.reduce("ReduceMax", x, {0}); }},
+      {"softmax", true,
+       [](B& b, ValueId x, ValueId) { return b.op("Softmax", {x}, {{"axis", 0}}); }},
+      {"gram", true,
+       [](B& b, ValueId x, ValueId) { return b.op("MatMul", {b.transpose(x, {1, 0}), x}); }},
+      {"square", true,
+       [](B& b, ValueId x, ValueId) { return b.op("MatMul", {x, b.transpose(x, {1, 0})}); }},
+      {"last", true, [](B& b, ValueId x, ValueId) { return b.slice(x, 0, -1, INT64_MAX); }},
+      {"reversed", true, [](B& b, ValueId x, ValueId) { return b.slice(x, 0, -1, INT64_MIN, -1); }},
+      {"size", true,
+       [](B& b, ValueId x, ValueId count) {
+         return b.op("Mul", {x, b.op("Cast", {count}, {{"to", 1}})});
+       }},
+      {"positions", true,
+       [](B& b, ValueId, ValueId count) { return b.reduce("ReduceSum", counting(b, count), {0}); }},
+      {"table", true,
+       [](B& b, ValueId x, ValueId count) {
+         return b.op("Add", {x, b.op("Slice", {b.weights({30, 8}), b.integers({0}), count})});
+       }},
+      {"ones", false,
+       [](B& b, ValueId, ValueId count) {
+         return b.reduce("ReduceSum", b.op("Expand", {b.scalar(1), count}), {0});
+       }},
+      {"mean", false, [](B& b, ValueId x, ValueId) { return b.reduce("ReduceMean", x, {0}); }},
+      {"flat", false,
+       [](B& b, ValueId x, ValueId) {
+         return b.op("Neg", {b.reshape(b.transpose(x, {1, 0}), {-1})});
+       }},
+      {"twice", false,
+       [](B& b, ValueId x, ValueId) { return b.op("Concat", {x, x}, {{"axis", 0}}); }},
+  };
+  const ScratchFolder folder;
+  for (const auto& [name, is_bounded, make] : cases) {
+    ExampleBuilder b;
+    b.output("y", make(b, b.input("x", {rows, 8}), b.integers({rows})));
+    const Graph graph = b.GraphBuilder::finish();
+    for (const std::string_view target : {"cpu", "ascend910b", "gemmini"}) {
+      INFO(std::string(name), " on ", target);
+      const Program program = compile_generic(target, graph, {{{"rows", 1, 30}}}).program();
+      CHECK(program.flow()->regions.at(0).bounded.has_value() == is_bounded);
+      if (!program.flow()->regions[0].bounded) continue;
+      save_program(folder / "file", program);
+      Session session(load_program(folder / "file"));
+      for (const std::int64_t count : {17, 1, 30, 2})
+        check_flow_run(graph, session, {{"x", seeded({count, 8}, count)}});
+    }
+  }
+}
+
+/// Writes down a flow as it is emitted.
+struct FlowPrinter {
+  void region(std::size_t number, const Flow::Region& /*region*/, const CodeBody& body) {
+    text += detail::join_text(number, '(');
+    body();
+    text += ") ";
+  }
+  void statement(const Flow::Statement& statement) {
+    text += statement.kind == Flow::Statement::Kind::branch ? "branch " : "run ";
+  }
+  void begin_task(const Task& /*task*/) { text += '.'; }
+  static void transfer(const Transfer& /*transfer*/) {}
+  static void step(const StepCall& /*call*/) {}
+
+  std::string text;
+};
+
+TEST_CASE("a backend gets a flow's regions, and then its statements") {
+  const Program program = compile<TinyChip>(branching(5));
+  FlowPrinter printer;
+  emit<TinyChip>(program, printer);
+  std::string expected;
+  for (std::size_t number = 0; const Program& region : regions_of(program))
+    expected += detail::join_text(number++, '(', std::string(region.tasks().size(), '.'), ") ");
+  CHECK(printer.text == expected + "run branch run ");
 }
 
 TEST_CASE("weights that branches share are written once") {

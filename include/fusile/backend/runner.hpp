@@ -14,7 +14,7 @@
 #include "fusile/backend/cpu/weight_store.hpp"
 #include "fusile/backend/simulator/own_kernels.hpp"
 #include "fusile/graph/bind.hpp"
-#include "fusile/program/program.hpp"
+#include "fusile/program/run_time_extents.hpp"
 #include "fusile/support/members.hpp"
 
 namespace fusile {
@@ -63,8 +63,14 @@ class AnyRunner {
   /// On dense row-major buffers, in the order of the ports. By default it copies what `run` gives.
   virtual void run_into(std::span<const void* const> inputs, std::span<void* const> outputs);
 
+  /// Makes later runs work on just these lengths of a bounded plan, and says whether it can. If it
+  /// cannot, a flow makes another runner for each `shortened` program.
+  virtual bool set_extents(RunTimeExtents /*lengths*/) { return false; }
+
   /// How long each task took in the last run, if `RunOptions::profile` asked.
   [[nodiscard]] virtual std::span<const double> task_seconds() const { return {}; }
+  /// Whose tasks those are, in order. In a flow, each region as often as it ran.
+  [[nodiscard]] virtual std::span<const Program> timed_programs() const { return {&program_, 1}; }
   /// The weights as the tasks read them, which the cache keeps and gives back in a `WeightStore`.
   [[nodiscard]] virtual std::vector<cpu::PreparedWeight> prepared_weights() const { return {}; }
   [[nodiscard]] virtual std::string_view instruction_set() const { return {}; }
@@ -119,6 +125,11 @@ class ErasedRunner final : public AnyRunner {
     } else {
       AnyRunner::run_into(inputs, outputs);
     }
+  }
+
+  bool set_extents([[maybe_unused]] RunTimeExtents lengths) override {
+    if constexpr (requires { runner_.set_extents(lengths); }) return runner_.set_extents(lengths);
+    return false;
   }
 
   [[nodiscard]] std::span<const double> task_seconds() const override {

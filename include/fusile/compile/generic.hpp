@@ -97,6 +97,10 @@ template <Hardware Chip>
 [[nodiscard]] Program with_planner(const Program& program, const Target& target,
                                    const pattern::PatternList<Graph>& patterns);
 
+/// A flow whose open regions are planned for these sizes, and for usual ones where none is given.
+/// Its summary is for them, and a file keeps those plans. Any other program is given back as it is.
+[[nodiscard]] Program planned_at(const Program& program, const DimValues& sizes);
+
 namespace detail {
 
 [[nodiscard]] Program with_planner(const Program& program, const Compilation& compilation);

@@ -8,7 +8,7 @@
 #include "fusile/emit/backend.hpp"
 #include "fusile/emit/detail/block_writer.hpp"
 #include "fusile/hardware/hardware.hpp"
-#include "fusile/program/program.hpp"
+#include "fusile/program/flow.hpp"
 
 namespace fusile {
 namespace detail {
@@ -25,11 +25,18 @@ FUSILE_OPTIONAL_MEMBER(loop,
                        "`kernel`, `launch` and a `transfer` of a const CodedTransfer&");
 }  // namespace backend_members
 
+/// It takes a program with a flow: all its regions, and then the statements that join them.
+template <class B>
+concept FlowBackend = requires(B& backend, const Flow::Region& region, const CodeBody& body,
+                               const Flow::Statement& statement) {
+  backend.region(std::size_t{}, region, body);
+  backend.statement(statement);
+};
+
 template <Hardware Chip, Backend B>
 class Emitter {
  public:
-  Emitter(const Program& program, B& backend)
-      : program_(program), target_(program.target()), backend_(backend) {
+  Emitter(const Program& program, B& backend) : target_(program.target()), backend_(backend) {
     if (target_.name != chip.name || (target_.l2_size > 0 && !has_l2) ||
         (target_.atomic_add && !chip.atomic_add) ||
         (target_.double_buffering && !chip.double_buffering)) {
@@ -37,14 +44,19 @@ class Emitter {
            " as its traits describe it, but for ", printable(target_.name));
     }
     // Before any call, so that nothing is left half written.
-    for (const Task& task : program.tasks())
-      blaming([&] { return printable(task.name); }, [&] { check(task); });
+    for (const Program& part : FlowBackend<B> ? regions_of(program) : std::vector{program}) {
+      for (const Task& task : part.tasks())
+        blaming([&] { return printable(task.name); }, [&] { check(task); });
+    }
   }
 
-  void run() {
+  void run(const Program& program) {
+    if constexpr (FlowBackend<B>) {
+      if (program.flow() != nullptr) return run_flow(*program.flow());
+    }
     std::vector<const std::string*> code_names;
-    if constexpr (generates) code_names = write_kernels();
-    for (std::size_t index = 0; const Task& task : program_.tasks()) {
+    if constexpr (generates) code_names = write_kernels(program);
+    for (std::size_t index = 0; const Task& task : program.tasks()) {
       if constexpr (begins_tasks) backend_.begin_task(task);
       if (runs_on_cores(task.kernel->kind)) {
         run_on_cores(task, generates ? code_names[index] : nullptr);
@@ -96,10 +108,19 @@ class Emitter {
     }
   }
 
+  void run_flow(const Flow& flow) {
+    for (std::size_t number = 0; const Flow::Region& region : flow.regions) {
+      backend_.region(number++, region, CodeBody([&] {
+                        if (region.program) run(*region.program);
+                      }));
+    }
+    for (const Flow::Statement& statement : flow.statements) backend_.statement(statement);
+  }
+
   /// The name of each task's code.
-  std::vector<const std::string*> write_kernels() {
+  std::vector<const std::string*> write_kernels(const Program& program) {
     std::vector<const std::string*> names;
-    for (const Task& task : program_.tasks()) {
+    for (const Task& task : program.tasks()) {
       names.push_back(nullptr);
       if (!runs_on_cores(task.kernel->kind)) continue;
       const auto [known, is_new] =
@@ -130,7 +151,6 @@ class Emitter {
     if constexpr (has_l2) mirror_l2(task, target_, false, sink);
   }
 
-  const Program& program_;
   const Target& target_;
   B& backend_;
   std::unordered_map<std::string, std::string> names_;  ///< Of the kernels' code, by `code_key`.
@@ -144,7 +164,7 @@ class Emitter {
 template <Hardware Chip, class B>
   requires Backend<std::remove_reference_t<B>>
 void emit(const Program& program, B&& backend) {
-  detail::Emitter<Chip, std::remove_reference_t<B>>(program, backend).run();
+  detail::Emitter<Chip, std::remove_reference_t<B>>(program, backend).run(program);
 }
 
 }  // namespace fusile

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "fusile/graph/bind.hpp"
-#include "fusile/program/program.hpp"
+#include "fusile/program/run_time_extents.hpp"
 
 namespace fusile {
 
@@ -30,10 +30,30 @@ struct DimRange {
 /// grow. Statements join regions through numbered values, which are dense tensors. The program's
 /// inputs are the first values, and the statements' results follow in order.
 struct Flow {
+  /// One plan of a region for many sizes, which are its arguments when it runs.
+  struct BoundedPlan {
+    struct Extent {
+      Dim size;  ///< In the symbols of the region's graph.
+      /// The only size that is served or, if it `varies`, its room. Those of one room are equal.
+      std::int64_t planned = 0;
+      bool varies = false;
+    };
+
+    /// The lengths of its rooms at these sizes, if it serves them.
+    [[nodiscard]] std::optional<std::vector<RunTimeExtent>> lengths_at(
+        const DimValues& sizes) const;
+
+    /// Takes the region's operands, each at the start of its port, and then an int64[1] for each of
+    /// `arguments`. The port of an operand that it does not read may be empty.
+    std::optional<Program> program;
+    std::vector<Extent> extents;
+    std::vector<Dim> arguments;
+  };
+
   struct Region {
     enum class Kind : std::uint8_t {
       planned,  ///< `program`, which for a branch or a body may have a flow of its own.
-      open,     ///< `graph`, which `plan` tiles and places for each set of shapes that comes.
+      open,     ///< `graph`, by a bounded plan, or else by one for each set of shapes.
       host,     ///< `graph`, by its operators' reference arithmetic.
     };
 
@@ -43,6 +63,12 @@ struct Flow {
     std::shared_ptr<const Graph> graph;
     /// Empty in a program that is read from a file, until `with_planner` fills it in.
     std::function<Program(const Bindings&)> plan;
+    /// The symbols that change from run to run, such as a cache's length, with their first bounds.
+    std::vector<DimRange> varying;
+    std::optional<BoundedPlan> bounded;  ///< Made beforehand, so that it needs no compiler.
+    /// Makes another, with rooms for `capacity` if that is not 0, or nothing if that is unsound.
+    /// It is there if `plan` is.
+    std::function<std::optional<BoundedPlan>(const DimValues&, std::int64_t capacity)> plan_bounded;
   };
 
   struct Statement {
@@ -50,8 +76,9 @@ struct Flow {
       run,     ///< Its region, on the operands.
       branch,  ///< Its first region if the first operand is true, or else its second, on the rest.
       loop,    ///< Its region again and again, with the operands and results of ONNX's Loop.
-      /// Writes the second operand after the end of the first, which is a variable that grows.
-      /// Gives all the room that the variable has, which is zeros after that.
+      /// Only in earlier files: appends to a variable, and gives its rows and then zeros.
+      append_padded,
+      /// Joins two operands along `axis`, in place wherever the first has room after its end.
       append,
     };
 
@@ -60,14 +87,13 @@ struct Flow {
     std::vector<std::size_t> regions;
     std::vector<std::size_t> operands;
     std::size_t result_count = 0;
-    std::size_t carried = 0;  ///< How many of a loop's values pass from step to step.
+    std::size_t carried = 0;    ///< How many of a loop's values pass from step to step.
+    std::size_t axis = 0;       ///< Of an append,
+    std::int64_t capacity = 0;  ///< and the rows that it makes room for at first.
   };
 
   /// An input that keeps a value from one run to the next.
   struct Variable {
-    /// The room of a variable that grows is a multiple of this many rows.
-    static constexpr std::int64_t granule = 64;
-
     std::size_t input = 0;
     std::size_t next = 0;             ///< The value that it takes.
     std::optional<std::size_t> axis;  ///< Along which it grows in place, if it does.
@@ -102,6 +128,9 @@ namespace detail {
 
 /// The sizes that inputs of these shapes give a flow's symbols. Throws if they do not suit it.
 [[nodiscard]] DimValues solve_flow_dims(const Program& program, const Bindings& bindings);
+
+/// The rows to make room for: those of the `first` bound, or past that a power of two.
+[[nodiscard]] std::int64_t capacity_for(std::int64_t length, std::int64_t first);
 
 /// Throws unless `size` is within the range.
 void require_within(const DimRange& range, std::int64_t size);

@@ -45,6 +45,13 @@ struct FixedInput {
   Tensor tensor;
 };
 
+/// An axis that was planned with `room` positions, of which a run uses the first `length`. No other
+/// axis of the program has that room, so the number tells which loops, buffers and ports have it.
+struct RunTimeExtent {
+  std::int64_t room = 0;
+  std::int64_t length = 0;  ///< From 1 to `room`.
+};
+
 /// A plan in figures.
 struct Summary {
   std::size_t nodes = 0;  ///< In the graph as given.
@@ -114,6 +121,7 @@ struct ProgramParts {
   /// Keeps alive what the target views, in a program that was read from a file.
   std::shared_ptr<const void> owner;
   std::shared_ptr<const Flow> flow;
+  std::vector<RunTimeExtent> lengths;  ///< Those that it has been `shortened` to.
 };
 
 }  // namespace detail

@@ -45,11 +45,16 @@ const Microkernels& choose_microkernels(std::string_view name) {
                        fusile::detail::printable(name), "; it has ", cpu::instruction_sets());
 }
 
+detail::WeightsByTensor weights_by_tensor(const Program& program) {
+  detail::WeightsByTensor weights(program.weights().size());
+  for (const Weight& weight : program.weights()) weights.emplace(weight.tensor, &weight);
+  return weights;
+}
+
 /// Null for a host task.
 std::vector<std::unique_ptr<BoundTask>> bind_tasks(const Program& program,
                                                    const Microkernels& kernels) {
-  detail::WeightsByTensor weights(program.weights().size());
-  for (const Weight& weight : program.weights()) weights.emplace(weight.tensor, &weight);
+  const detail::WeightsByTensor weights = weights_by_tensor(program);
   std::vector<std::unique_ptr<BoundTask>> tasks;
   tasks.reserve(program.tasks().size());
   for (const Task& task : program.tasks()) {
@@ -59,6 +64,23 @@ std::vector<std::unique_ptr<BoundTask>> bind_tasks(const Program& program,
   }
   return tasks;
 }
+
+/// A task of a bounded plan, at the lengths of the next runs.
+struct ShortenedTask {
+  Task task;
+  std::unique_ptr<BoundTask> bound;
+
+  /// Whether it reads the weights as they were prepared for the `whole` task.
+  [[nodiscard]] bool reads_like(const BoundTask& whole) const {
+    for (std::size_t index = 0; index < task.arguments.size(); ++index) {
+      if (task.arguments[index].address.region == MemoryRegion::weight &&
+          (whole.packer_of(index) != nullptr || bound->packer_of(index) != nullptr ||
+           (whole.only_copies(index) && !bound->only_copies(index))))
+        return false;
+    }
+    return true;
+  }
+};
 
 /// Where each view starts, once it is known to be all of its port, dense and row-major.
 template <class View, class Pointer>
@@ -133,9 +155,11 @@ struct Executor::State {
   void run_tasks(const Turn& turn) {
     progress.run(*pool, [&](std::size_t index, std::size_t block, std::size_t thread) {
       const Turn::Deputy deputy(turn);
-      const Task& task = prepared->program.tasks()[index];
-      const BoundTask* bound = prepared->tasks[index].get();
+      const ShortenedTask* cut = shortened_tasks.empty() ? nullptr : shortened_tasks[index].get();
+      const Task& task = cut != nullptr ? cut->task : prepared->program.tasks()[index];
+      const BoundTask* bound = (cut != nullptr ? cut->bound : prepared->tasks[index]).get();
       if (bound == nullptr) return fusile::detail::run_untiled(task, memory);
+      if (cut != nullptr && std::cmp_greater_equal(block, task.block_count())) return;
       fusile::detail::blaming(
           [&] { return fusile::detail::printable(task.name); },
           [&] { bound->run_block(static_cast<std::int64_t>(block), memory, workers[thread]); });
@@ -148,6 +172,23 @@ struct Executor::State {
       workers[index].reserve_like(workers.front());
   }
 
+  bool set_extents(RunTimeExtents lengths) {
+    const detail::WeightsByTensor weights = weights_by_tensor(prepared->program);
+    std::vector<std::unique_ptr<ShortenedTask>> all;
+    for (const Task& task : prepared->program.tasks()) {
+      const BoundTask* whole = prepared->tasks[all.size()].get();
+      std::unique_ptr<ShortenedTask>& cut = all.emplace_back();
+      std::optional<Task> shorter = shortened(task, lengths);
+      if (!shorter) continue;
+      cut = std::make_unique<ShortenedTask>(ShortenedTask{std::move(*shorter)});
+      if (whole == nullptr) continue;
+      cut->bound = std::make_unique<BoundTask>(cut->task, weights, prepared->kernels);
+      if (!cut->reads_like(*whole)) return false;
+    }
+    shortened_tasks = std::move(all);
+    return true;
+  }
+
   fusile::detail::Turns turns;
   ExecutorOptions options;
   std::shared_ptr<ThreadPool> pool;
@@ -155,6 +196,7 @@ struct Executor::State {
   fusile::detail::RunMemory memory;
   detail::Progress progress;
   std::vector<detail::Worker> workers;
+  std::vector<std::unique_ptr<ShortenedTask>> shortened_tasks;  ///< By task, or empty.
   bool warm = false;
   SmallVector<const void*, 4> input_starts;
   SmallVector<void*, 4> output_starts;
@@ -223,6 +265,12 @@ void Executor::run_into(std::span<const TensorView> inputs,
   const Turn turn(state_->turns, "executor");
   run_on(state_->input_starts, state_->output_starts,
          [&](auto... starts) { state_->run_into(turn, starts...); });
+}
+
+bool Executor::set_extents(RunTimeExtents lengths) {
+  if (flow_) return false;
+  const Turn turn(state_->turns, "executor");
+  return state_->set_extents(lengths);
 }
 
 const Program& Executor::program() const {

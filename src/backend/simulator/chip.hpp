@@ -16,10 +16,13 @@ class SimulatedChip {
                                const std::function<void(std::size_t, const Task&)>& run);
   void simulate(const Task& task, const StepRunner& run_step);
 
+  void set_extents(RunTimeExtents lengths) { program_ = shortened(planned_, lengths); }
+
   [[nodiscard]] OffCoreMemory& outside() { return outside_; }
 
  private:
-  Program program_;
+  Program planned_;
+  Program program_;  ///< At the lengths.
   OffCoreMemory outside_;
   CoreMemories memories_;
 };

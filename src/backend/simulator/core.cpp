@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "fusile/program/dma.hpp"
+#include "fusile/program/views.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -22,11 +23,13 @@ BasicTile<View> outline(const PlacedTile& tile) {
 
 /// Whether the buffer follows a split loop that `result` does not.
 bool is_reduced(const Buffer& buffer, const Buffer& result, const TileProgram& program) {
-  for (std::size_t axis = 0; const TileLoop& loop : program.loops) {
-    if (((buffer.loops() & ~result.loops()) >> axis++ & 1U) != 0 && loop.tile < loop.extent)
-      return true;
-  }
-  return false;
+  // A loop that has been shortened to one tile is still split.
+  std::uint64_t split = 0;
+  for (const For& head : instructions<For>(program)) split |= std::uint64_t{1} << head.loop;
+  for (const Lead& head : instructions<Lead>(program)) split |= std::uint64_t{1} << head.loop;
+  for (std::size_t axis = 0; const TileLoop& loop : program.loops)
+    split |= std::uint64_t{loop.tile < loop.extent} << axis++;
+  return (buffer.loops() & ~result.loops() & split) != 0;
 }
 
 }  // namespace

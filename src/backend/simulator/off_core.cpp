@@ -65,8 +65,13 @@ void OffCoreMemory::begin_run(std::span<const NamedTensor> inputs) {
   held_.clear();
 }
 
-std::vector<NamedTensor> OffCoreMemory::finish_run() {
+std::vector<NamedTensor> OffCoreMemory::finish_run(RunTimeExtents lengths) {
   for (const Port& port : program_.outputs()) {
+    if (const Extents used = shortened(port.extents, lengths); used != port.extents) {
+      const Box box{Extents(used.size(), 0), used};
+      in_place({port.tensor, port.address, port.dtype, box, dense_strides(port.extents)});
+      continue;
+    }
     require_tag(dram(port.address, port.tensor).tags, port.size(), tag_of(port.tensor),
                 "output " + printable(port.name), port.tensor);
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fusile/backend/run_memory.hpp"
+#include "fusile/program/run_time_extents.hpp"
 
 namespace fusile::detail {
 
@@ -15,7 +16,7 @@ class OffCoreMemory {
   explicit OffCoreMemory(const Program& program);
 
   void begin_run(std::span<const NamedTensor> inputs);
-  [[nodiscard]] std::vector<NamedTensor> finish_run();
+  [[nodiscard]] std::vector<NamedTensor> finish_run(RunTimeExtents lengths);
 
   /// Checks the task's arguments and L2 map, and does its preloads and zeroing.
   void begin_task(const Task& task);

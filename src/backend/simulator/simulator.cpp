@@ -23,7 +23,7 @@ Program on_scratchpads(Program program) {
 }  // namespace
 
 SimulatedChip::SimulatedChip(const Program& program)
-    : program_(on_scratchpads(program)), outside_(program) {
+    : planned_(on_scratchpads(program)), program_(program), outside_(program) {
   for (std::size_t index = 0; index < memories_.size(); ++index)
     memories_[index].resize(program.target().capacity(core_memories[index]));
 }
@@ -41,7 +41,7 @@ std::vector<NamedTensor> SimulatedChip::run(
               outside_.finish_task(task);
             });
   }
-  return outside_.finish_run();
+  return outside_.finish_run(program_.parts().lengths);
 }
 
 void SimulatedChip::simulate(const Task& task, const StepRunner& run_step) {
@@ -113,6 +113,7 @@ class SimulatedRegion final : public AnyRunner {
       : AnyRunner(region), simulator_(region, kernels) {}
 
   std::vector<NamedTensor> run(NamedTensors inputs) override { return simulator_.run(inputs); }
+  bool set_extents(RunTimeExtents lengths) override { return simulator_.set_extents(lengths); }
   [[nodiscard]] std::optional<Bytes> counted_dram_bytes() const override {
     return simulator_.counted_dram_bytes();
   }
@@ -144,6 +145,13 @@ std::vector<NamedTensor> Simulator::run(NamedTensors inputs) {
   const detail::StandardFloatMode mode;
   return state_->chip.run(inputs,
                           [&](std::size_t index, const Task& task) { state_->run(index, task); });
+}
+
+bool Simulator::set_extents(RunTimeExtents lengths) {
+  if (flow_) return false;
+  const detail::Turns::Turn turn(state_->turns, "simulator");
+  state_->chip.set_extents(lengths);
+  return true;
 }
 
 Bytes Simulator::counted_dram_bytes() const {

@@ -3,8 +3,6 @@
 #include <range/v3/algorithm/any_of.hpp>
 #include <utility>
 
-#include "decoding.hpp"
-#include "fusile/graph/builder.hpp"
 #include "fusile/graph/fold.hpp"
 #include "fusile/ops/control.hpp"
 
@@ -20,8 +18,7 @@ class GraphCutter {
       : source_(source),
         growth_(growth),
         symbols_(source),
-        copies_(source.value_limit(), ValueId::none),
-        windows_(graph_) {}
+        copies_(source.value_limit(), ValueId::none) {}
 
   CutGraph cut() && {
     for (const ValueId input : source_.inputs())
@@ -69,10 +66,7 @@ class GraphCutter {
     FlowCut cut{.name = source_.label(node), .operands = std::move(operands)};
     if (growth_.appends.contains(node)) {
       cut.kind = StatementKind::append;
-      types[0].shape[Growth::axis] = symbols_.next();
-    } else if (growth_.attentions.contains(node)) {
-      windows_.attend(cut, op, source_.attributes(node),
-                      source_.type(source_.operand(node, 1)).shape[Growth::axis]);
+      cut.axis = joined_axis(source_, node);
     } else if (source_.is<op::If>(node)) {
       branch(cut, source_.attributes(node));
     } else if (source_.is<op::Loop>(node)) {
@@ -185,7 +179,6 @@ class GraphCutter {
   FreshSymbols symbols_;
   std::vector<ValueId> copies_;  ///< By the source's value.
   std::vector<bool> known_;      ///< As `follows_from_shapes` would give, for the copy.
-  AttentionWindows windows_;
   std::vector<FlowCut> cuts_;
 };
 

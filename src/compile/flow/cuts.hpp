@@ -19,6 +19,7 @@ struct FlowCut {
   bool on_host = false;
   bool is_nested = false;  ///< Its graphs are bodies, which may have cuts of their own.
   std::size_t carried = 0;
+  std::size_t axis = 0;  ///< Of an append.
   std::vector<ValueId> operands;
   std::vector<ValueId> results;
   std::size_t nodes_before = 0;  ///< The nodes with lower ids were added before it.
@@ -26,12 +27,14 @@ struct FlowCut {
 
 /// The nodes that let a decoder's cache grow in place.
 struct Growth {
-  static constexpr std::size_t axis = 2;
-
   std::unordered_set<NodeId> appends;
-  std::unordered_set<NodeId> attentions;
-  std::unordered_set<std::string> symbols;  ///< Those that change with each token.
+  std::unordered_set<std::string> lengths;  ///< The symbols of the caches' rows.
+  std::unordered_set<std::string> symbols;  ///< All that change with each token.
 };
+
+[[nodiscard]] inline std::size_t joined_axis(const Graph& graph, NodeId concat) {
+  return static_cast<std::size_t>(graph.attributes(concat).integer("axis"));
+}
 
 struct CutGraph {
   /// Its nodes' ids are in order. Its inputs are the source's, and then the results of the cuts, in

@@ -2,14 +2,16 @@
 #include "plan_flow.hpp"
 
 #include <algorithm>
-#include <map>
+#include <cmath>
 #include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/find.hpp>
+#include <range/v3/algorithm/find_if.hpp>
 #include <utility>
 
 #include "decoding.hpp"
 #include "fusile/emit/tasks.hpp"
 #include "fusile/ops/control.hpp"
+#include "open_regions.hpp"
 #include "regions.hpp"
 
 namespace fusile::detail {
@@ -22,37 +24,21 @@ bool has_static_inputs(const Graph& graph) {
                          [&](ValueId input) { return !is_static(graph.type(input).shape); });
 }
 
-/// A range for each symbol of the graph's inputs: the one that `known` has, or else any size.
-std::vector<DimRange> ranges_of(const Graph& graph, std::span<const DimRange> known) {
-  std::vector<DimRange> all;
-  for (const ValueId input : graph.inputs()) {
-    for (const Dim& dim : graph.type(input).shape) {
-      for (const std::string& symbol : dim.symbols()) {
-        if (ranges::find(all, symbol, &DimRange::name) != all.end()) continue;
-        const auto found = ranges::find(known, symbol, &DimRange::name);
-        all.push_back(found != known.end() ? *found : DimRange{symbol, 0});
-      }
-    }
-  }
-  return all;
-}
+/// The first bounds of sizes whose range has no top, or a top that no memory would hold.
+constexpr std::int64_t first_cache_rows = 2048;
+constexpr std::int64_t first_data_bound = 64;
+constexpr std::int64_t highest_top = std::int64_t{1} << 20;
 
-/// Adds a region's figures to the program's. Each region counts once, however often it runs.
-void add_figures(Summary& total, const Summary& part) {
-  total.kernels += part.kernels;
-  total.tasks += part.tasks;
-  total.host_kernels += part.host_kernels;
-  total.scalar_kernels += part.scalar_kernels;
-  total.sliced_kernels += part.sliced_kernels;
-  total.ub_peak_bytes = std::max(total.ub_peak_bytes, part.ub_peak_bytes);
-  total.arena_bytes += part.arena_bytes;
-  total.arena_bound_bytes += part.arena_bound_bytes;
-  total.dram_bytes += part.dram_bytes;
-  total.dram_floor_bytes += part.dram_floor_bytes;
-  total.estimated_cycles += part.estimated_cycles;
-  for (const PatternCount& count : part.patterns) {
-    auto sum = ranges::find(total.patterns, count.name, &PatternCount::name);
-    if (sum == total.patterns.end()) sum = total.patterns.insert(sum, {count.name});
+/// A carried output, and the input that it becomes, by their positions.
+struct CarriedPort {
+  std::size_t output = 0;
+  std::size_t input = 0;
+};
+
+void add_pattern_counts(std::vector<PatternCount>& total, std::span<const PatternCount> counts) {
+  for (const PatternCount& count : counts) {
+    auto sum = ranges::find(total, count.name, &PatternCount::name);
+    if (sum == total.end()) sum = total.insert(sum, {count.name});
     sum->matched += count.matched;
     sum->applied += count.applied;
   }
@@ -66,15 +52,19 @@ Port port_of(std::string_view name, const TensorType& type, const Address& addre
 
 class FlowPlanner {
  public:
-  FlowPlanner(const Draft& draft, const Compilation& compilation, const ShapeRanges& shapes)
-      : source_(shapes.carry.empty() ? draft.graph : with_grouped_heads(draft.graph)),
+  /// `caches` name the inputs of a branch that are carried by the flow around it.
+  FlowPlanner(const Draft& draft, const Compilation& compilation, const ShapeRanges& shapes,
+              std::span<const std::string> caches = {})
+      : source_(draft.graph),
         compilation_(for_parts(compilation)),
         parts_{.target = compilation.target, .fixed_inputs = draft.fixed_inputs} {
     parts_.summary.nodes = draft.source_nodes;
     parts_.summary.patterns = draft.counts;
-    flow_.ranges = shapes.dims;
+    flow_.ranges = tops_ = shapes.dims;
     for (const auto& [output, input] : shapes.carry) carry(output, input);
     hidden_ = carried_.size();
+    for (const std::string& name : caches) caches_.push_back(find_input(source_, name));
+    for (const CarriedPort& port : carried_) caches_.push_back(source_.inputs()[port.input]);
     if (compilation.options.training) carry_new_values();
     for (const OptionInfo& option : option_table()) {
       std::string value = get_option(compilation_.options, option.name);
@@ -86,14 +76,13 @@ class FlowPlanner {
   }
 
   Program plan() && {
-    Growth growth = find_growth(source_, std::span(carried_).first(hidden_));
-    CutGraph cut = cut_graph(source_, growth);
-    std::optional<std::vector<FlowCut>> order = order_regions(cut, growth.symbols);
-    if (!order) {
-      growth = {};
-      cut = cut_graph(source_, growth);
-      order = order_regions(cut, {});
+    growth_ = find_growth(source_, caches_);
+    for (const DimRange& range : flow_.ranges) {
+      if (growth_.symbols.contains(range.name))
+        varying_.push_back(
+            {range.name, 0, range.most <= highest_top ? range.most : first_top(range)});
     }
+    const CutGraph cut = cut_graph(source_, growth_);
     std::unordered_map<ValueId, std::size_t> numbers;
     for (const ValueId input : cut.graph.inputs().first(source_.inputs().size())) {
       const std::size_t number = numbers.size();
@@ -102,12 +91,19 @@ class FlowPlanner {
       parts_.inputs.push_back(
           port_of(cut.graph.name(input), cut.graph.type(input), {MemoryRegion::input, number}));
     }
-    for (const FlowCut& part : order.value()) {
+    for (const FlowCut& part : order_regions(cut, growth_.symbols)) {
       Flow::Statement statement{.kind = part.kind,
                                 .name = part.name,
                                 .result_count = part.results.size(),
                                 .carried = part.carried};
-      for (const auto& graph : part.graphs) statement.regions.push_back(region_of(graph, part));
+      if (part.kind == Flow::Statement::Kind::append) {
+        const Dim& length = cut.graph.type(part.operands.front()).shape[part.axis];
+        statement.axis = part.axis;
+        statement.capacity = substitute(length, cache_tops()).value() + 1;
+      }
+      if (part.on_host) bound_sizes(part, cut.graph);
+      for (const auto& graph : part.graphs)
+        statement.regions.push_back(region_of(graph, part, cut.graph));
       for (const ValueId operand : part.operands) statement.operands.push_back(numbers.at(operand));
       for (const ValueId result : part.results) numbers.emplace(result, numbers.size());
       flow_.statements.push_back(std::move(statement));
@@ -115,9 +111,9 @@ class FlowPlanner {
     std::vector<bool> is_hidden(source_.output_count());
     for (const auto& [output, input] : carried_) {
       is_hidden[output] = flow_.variables.size() < hidden_;
-      const bool grows = growth.appends.contains(source_.producer(source_.output(output)));
-      flow_.variables.push_back({input, numbers.at(cut.graph.output(output)),
-                                 grows ? std::optional(Growth::axis) : std::nullopt});
+      flow_.variables.push_back(
+          {input, numbers.at(cut.graph.output(output)),
+           is_hidden[output] ? growing_axis(source_, source_.inputs()[input]) : std::nullopt});
       parts_.inputs[input].address = {MemoryRegion::variable};
     }
     for (std::size_t index = 0; index < source_.output_count(); ++index) {
@@ -128,6 +124,7 @@ class FlowPlanner {
       flow_.output_types.push_back(cut.graph.type(output));
       flow_.outputs.push_back(numbers.at(output));
     }
+    add_figures();
     parts_.flow = std::make_shared<const Flow>(std::move(flow_));
     return Program(std::move(parts_));
   }
@@ -171,52 +168,128 @@ class FlowPlanner {
     }
   }
 
-  std::size_t region_of(const std::shared_ptr<const Graph>& graph, const FlowCut& part) {
-    const auto [known, is_new] = region_numbers_.try_emplace(graph.get(), flow_.regions.size());
-    if (is_new) flow_.regions.push_back(planned_region(graph, part));
-    const Flow::Region& region = flow_.regions[known->second];
-    const std::size_t on_host = region.kind == RegionKind::host ? graph->node_count() : 0;
-    add_figures(parts_.summary,
-                region.program
-                    ? region.program->summary()
-                    : Summary{.kernels = on_host, .tasks = on_host, .host_kernels = on_host});
-    return known->second;
+  void add_figures() {
+    plan_for_figures(flow_, {}, false);
+    sum_figures(flow_, parts_.summary);
+    for (Flow::Region& region : flow_.regions) {
+      if (region.kind == RegionKind::open && region.program)
+        region.program = with_origins(*region.program);
+    }
+    for (const Flow::Statement& statement : flow_.statements) {
+      for (const std::size_t index : statement.regions) {
+        if (const std::optional<Program>& program = flow_.regions[index].program)
+          add_pattern_counts(parts_.summary.patterns, program->summary().patterns);
+      }
+    }
+  }
+
+  /// A mask is as long as the cache with its next row.
+  [[nodiscard]] std::int64_t first_top(const DimRange& range) const {
+    if (growth_.lengths.contains(range.name)) return first_cache_rows - 1;
+    std::int64_t top = first_cache_rows;
+    for (const DimRange& other : flow_.ranges) {
+      if (growth_.lengths.contains(other.name) && other.most <= highest_top) top = other.most + 1;
+    }
+    return top;
+  }
+
+  [[nodiscard]] DimValues cache_tops() const {
+    DimValues tops;
+    for (const DimRange& range : varying_) tops.emplace_back(range.name, range.most);
+    return tops;
+  }
+
+  /// What picks elements, as NonZero does, gives no more than its largest operand has. Where that
+  /// is wrong, a larger size is only planned for when it comes.
+  void bound_sizes(const FlowCut& part, const Graph& graph) {
+    DimValues tops;
+    for (const DimRange& range : tops_) {
+      if (range.most <= highest_top) tops.emplace_back(range.name, range.most);
+    }
+    double most = 0;
+    for (const ValueId operand : part.operands) {
+      double count = 1;
+      for (const Dim& dim : graph.type(operand).shape) {
+        const Dim extent = substitute(dim, tops);
+        count *= extent.is_static() ? static_cast<double>(extent.value()) : HUGE_VAL;
+      }
+      most = std::max(most, count);
+    }
+    const bool is_bounded = most > 1 && most <= highest_top;
+    for (const ValueId result : part.results) {
+      for (const Dim& dim : graph.type(result).shape) {
+        const auto symbol = dim.symbol_name();
+        if (!symbol || ranges::find(tops_, *symbol, &DimRange::name) != tops_.end()) continue;
+        const std::int64_t top = is_bounded ? static_cast<std::int64_t>(most) : first_data_bound;
+        varying_.push_back({std::string(*symbol), 0, top});
+        tops_.push_back({std::string(*symbol), 0, is_bounded ? top : DimRange::unbounded});
+      }
+    }
+  }
+
+  /// Layers that do the same to their caches share a region, and so a plan.
+  std::size_t region_of(const std::shared_ptr<const Graph>& graph, const FlowCut& part,
+                        const Graph& outer) {
+    const auto found = ranges::find_if(flow_.regions, [&](const Flow::Region& region) {
+      return !region.varying.empty() && !part.is_nested && do_the_same(*region.graph, *graph);
+    });
+    const auto number = static_cast<std::size_t>(found - flow_.regions.begin());
+    if (number == flow_.regions.size()) flow_.regions.push_back(planned_region(graph, part, outer));
+    return number;
   }
 
   [[nodiscard]] Flow::Region planned_region(const std::shared_ptr<const Graph>& shared,
-                                            const FlowCut& part) const {
+                                            const FlowCut& part, const Graph& outer) const {
     if (part.on_host) return {.kind = RegionKind::host, .graph = shared};
     Graph graph = *shared;
     // The options may name an operator of the user's that only other regions have.
     for (const OpInfo* op : source_.operators()) graph.intern(*op);
     Compilation compilation = compilation_;
     compilation.options.debug_dir /= join_text("region_", flow_.regions.size());
-    if (part.is_nested) return planned_body(std::move(graph), compilation);
+    if (part.is_nested) return planned_body(std::move(graph), compilation, part, outer);
     if (has_static_inputs(graph))
       return {.program = with_origins(detail::plan(graph, compilation))};
 
     Flow::Region region{.kind = RegionKind::open,
                         .graph = std::make_shared<const Graph>(std::move(graph))};
-    give_planner(region, flow_.ranges, compilation);
-    for (DimValues& sizes : usual_sizes(*shared, flow_.ranges)) {
-      try {
-        region.program = with_origins(region.plan({.dims = std::move(sizes)}));
-        break;
-      } catch (const Error& error) {
-        if (error.kind() == ErrorKind::unsupported) throw;
-      }
+    for (const DimRange& range : ranges_of(*shared, {})) {
+      const auto found = ranges::find(varying_, range.name, &DimRange::name);
+      if (found != varying_.end()) region.varying.push_back(*found);
     }
+    give_planner(region, flow_.ranges, compilation);
+    // A step of decoding is far from the top of the prompts' range.
+    if (growth_.appends.empty()) plan_for_tops(region, tops_, compilation);
     return region;
   }
 
-  [[nodiscard]] static Flow::Region planned_body(Graph body, const Compilation& compilation) {
+  [[nodiscard]] Flow::Region planned_body(Graph body, const Compilation& compilation,
+                                          const FlowCut& part, const Graph& outer) const {
+    // A branch's inputs are the last operands. A loop's change their shapes as it goes.
+    const auto operands =
+        std::span(part.operands)
+            .last(part.kind == Flow::Statement::Kind::loop ? 0 : body.inputs().size());
+    std::vector<std::string> caches;
+    std::vector<DimRange> known;
     // A body's inputs are never variables, whatever their names.
     for (const ValueId input : body.inputs())
       body.rename(input, join_text(body.name(input), '#', index_of(input)));
+    for (std::size_t index = 0; const ValueId operand : operands) {
+      const ValueId input = body.inputs()[index++];
+      if (outer.is_input(operand) && ranges::any_of(caches_, [&](ValueId cache) {
+            return source_.name(cache) == outer.name(operand);
+          }))
+        caches.emplace_back(body.name(input));
+      for (std::size_t axis = 0; const Dim& dim : body.type(input).shape) {
+        const auto range = ranges::find(
+            flow_.ranges, outer.type(operand).shape[axis++].symbol_name(), &DimRange::name);
+        if (dim.symbol_name() && range != flow_.ranges.end())
+          known.push_back({std::string(*dim.symbol_name()), range->least, range->most});
+      }
+    }
     try {
-      return {.program = has_static_inputs(body)
-                             ? detail::plan(body, compilation)
-                             : plan_ranges(body, {ranges_of(body, {})}, compilation)};
+      if (has_static_inputs(body)) return {.program = detail::plan(body, compilation)};
+      const Draft draft = rewrite_stage(body, compilation, DebugFiles(compilation));
+      return {.program = FlowPlanner(draft, compilation, {ranges_of(body, known)}, caches).plan()};
     } catch (const Error& error) {
       // A body need only suit the shapes with which it really runs, and fails again if it does.
       if (error.kind() != ErrorKind::bad_graph) throw;
@@ -246,7 +319,10 @@ class FlowPlanner {
   std::vector<CarriedPort> carried_;
   std::size_t hidden_ = 0;  ///< How many of those, from the first, are not returned.
   std::unordered_map<std::string, std::vector<std::string>> origins_;
-  std::map<const Graph*, std::size_t> region_numbers_;
+  std::vector<ValueId> caches_;  ///< The inputs that may grow in place.
+  Growth growth_;
+  std::vector<DimRange> varying_;  ///< With their first bounds.
+  std::vector<DimRange> tops_;     ///< The ranges, and those that the data's sizes are likely in.
 };
 
 }  // namespace
@@ -265,12 +341,6 @@ bool needs_flow(const Graph& graph, bool takes_settings) {
 Program plan_flow(const Draft& draft, const Compilation& compilation, const ShapeRanges& ranges) {
   const StandardFloatMode mode;
   return FlowPlanner(draft, compilation, ranges).plan();
-}
-
-void give_planner(Flow::Region& region, std::span<const DimRange> ranges,
-                  const Compilation& compilation) {
-  const GenericProgram generic(*region.graph, {ranges_of(*region.graph, ranges)}, compilation);
-  region.plan = [generic](const Bindings& bindings) { return generic.specialize(bindings); };
 }
 
 Compilation for_parts(Compilation compilation) {

@@ -16,10 +16,6 @@ namespace fusile::detail {
 /// For regions. The whole model has been bound, and warned of.
 [[nodiscard]] Compilation for_parts(Compilation compilation);
 
-/// Gives an open region its `plan`. `ranges` may have more symbols than the region, or fewer.
-void give_planner(Flow::Region& region, std::span<const DimRange> ranges,
-                  const Compilation& compilation);
-
 /// Whether a flow keeps the option for its open regions. Those that name files are not kept.
 [[nodiscard]] bool is_kept_option(std::string_view name);
 

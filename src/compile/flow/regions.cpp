@@ -4,6 +4,7 @@
 #include <map>
 #include <range/v3/algorithm/all_of.hpp>
 #include <range/v3/algorithm/any_of.hpp>
+#include <range/v3/algorithm/equal.hpp>
 #include <set>
 #include <utility>
 
@@ -11,7 +12,7 @@ namespace fusile::detail {
 namespace {
 
 /// A flow goes in rounds of these, and a phase counts them from the start.
-enum class Side : std::uint8_t { host, device, cuts };
+enum class Side : std::uint8_t { growing, steady, cuts };
 constexpr std::size_t side_count = 3;
 
 std::size_t next_phase(std::size_t earliest, Side side) {
@@ -26,7 +27,7 @@ class RegionOrder {
         cuts_(parts.cuts),
         growing_(growing),
         ready_(graph_.value_limit()),
-        on_host_(graph_.node_limit()),
+        growing_nodes_(graph_.node_limit()),
         repeated_(graph_.node_limit()) {
     for (const ValueId input : graph_.inputs()) {
       for (const Dim& dim : graph_.type(input).shape) {
@@ -35,16 +36,12 @@ class RegionOrder {
     }
   }
 
-  std::optional<std::vector<FlowCut>> order() && {
+  std::vector<FlowCut> order() && {
     const std::vector<bool> known = follows_from_shapes(graph_);
     auto cut = cuts_.begin();
     for (const NodeId node : graph_.sorted_nodes()) {
       for (; cut != cuts_.end() && cut->nodes_before <= index_of(node); ++cut) place(*cut);
       place(node, known);
-      const OpClass op_class = graph_.op(node).op_class;
-      if (on_host_[index_of(node)] &&
-          (op_class == OpClass::contraction || op_class == OpClass::attention))
-        return std::nullopt;
     }
     for (; cut != cuts_.end(); ++cut) place(*cut);
     for (std::size_t index = 0; index < graph_.output_count(); ++index) want(graph_.output(index));
@@ -63,9 +60,9 @@ class RegionOrder {
   }
 
  private:
-  [[nodiscard]] bool is_on_host(ValueId value) const {
+  [[nodiscard]] bool follows_growth(ValueId value) const {
     const NodeId node = graph_.producer(value);
-    return node != NodeId::none && on_host_[index_of(node)];
+    return node != NodeId::none && growing_nodes_[index_of(node)];
   }
 
   [[nodiscard]] bool grows(std::span<const Dim> dims) const {
@@ -81,7 +78,7 @@ class RegionOrder {
     const Shape& shape = graph_.type(value).shape;
     return grows({shape.data(), shape.size()}) ||
            (graph_.dims(value) != nullptr && grows(*graph_.dims(value))) ||
-           (is_on_host(value) && ranges::any_of(shape, &Dim::is_data_dependent));
+           (follows_growth(value) && ranges::any_of(shape, &Dim::is_data_dependent));
   }
 
   /// The first phase in which a node may read it.
@@ -100,8 +97,8 @@ class RegionOrder {
   /// The phase that makes it, if it is wanted as a tensor.
   [[nodiscard]] std::size_t made(ValueId value) const {
     if (graph_.is_input(value)) return ready(value);
-    const bool by_host = graph_.producer(value) == NodeId::none || is_on_host(value);
-    return next_phase(ready(value), by_host ? Side::host : Side::device);
+    const bool early = graph_.producer(value) == NodeId::none || follows_growth(value);
+    return next_phase(ready(value), early ? Side::growing : Side::steady);
   }
 
   /// A value that has the symbol as one of its extents.
@@ -134,8 +131,8 @@ class RegionOrder {
       is_open = is_open || ranges::any_of(graph_.type(graph_.result(node, index)).shape,
                                           &Dim::is_data_dependent);
     }
-    const bool on_host = ranges::any_of(operands, [&](ValueId operand) {
-      return grows(operand) || (is_open && operand != ValueId::none && is_on_host(operand));
+    const bool growing = ranges::any_of(operands, [&](ValueId operand) {
+      return grows(operand) || (is_open && operand != ValueId::none && follows_growth(operand));
     });
     // Each region has its own copy of shape arithmetic, which must fold there, and of what unpacks
     // weights, which should fuse with its reader.
@@ -144,12 +141,12 @@ class RegionOrder {
                            return operand == ValueId::none || graph_.is_constant(operand) ||
                                   is_repeated(graph_.producer(operand));
                          });
-    const bool repeated = !on_host && (known[index_of(graph_.result(node))] || unpacks);
-    on_host_[index_of(node)] = on_host;
+    const bool repeated = !growing && (known[index_of(graph_.result(node))] || unpacks);
+    growing_nodes_[index_of(node)] = growing;
     repeated_[index_of(node)] = repeated;
     std::size_t phase = 0;
     for (const ValueId operand : operands) phase = std::max(phase, ready(operand));
-    if (!repeated) phase = next_phase(phase, on_host ? Side::host : Side::device);
+    if (!repeated) phase = next_phase(phase, growing ? Side::growing : Side::steady);
     for (std::size_t index = 0; index < graph_.result_count(node); ++index)
       ready_[index_of(graph_.result(node, index))] = phase;
   }
@@ -174,7 +171,7 @@ class RegionOrder {
   }
 
   [[nodiscard]] FlowCut region(std::size_t phase, const std::set<ValueId>& results) const {
-    FlowCut cut{.name = "constants", .on_host = next_phase(phase, Side::host) == phase};
+    FlowCut cut{.name = "constants"};
     Graph graph;
     FreshSymbols fresh(graph_);
     std::unordered_map<ValueId, ValueId> copies{{ValueId::none, ValueId::none}};
@@ -218,6 +215,7 @@ class RegionOrder {
     for (const std::string& symbol : std::set(mentioned)) {
       if (!told.contains(symbol)) copy(witness(symbol));
     }
+    cut.on_host = graph.node_count() == 0;
     cut.graphs = {std::make_shared<const Graph>(std::move(graph))};
     return cut;
   }
@@ -226,17 +224,42 @@ class RegionOrder {
   const std::vector<FlowCut>& cuts_;
   const std::unordered_set<std::string>& growing_;
   std::unordered_map<std::string, ValueId> witnesses_;
-  std::vector<std::size_t> ready_;  ///< By value.
-  std::vector<bool> on_host_;       ///< By node,
-  std::vector<bool> repeated_;      ///< and whether each region that needs it has a copy.
+  std::vector<std::size_t> ready_;   ///< By value.
+  std::vector<bool> growing_nodes_;  ///< By node: whether it depends on those,
+  std::vector<bool> repeated_;       ///< and whether each region that needs it has a copy.
   std::map<std::size_t, std::set<ValueId>> wanted_;
   std::map<std::size_t, std::vector<FlowCut>> phases_;
 };
 
+/// Regions number their values alike, as they are copied in order.
+bool is_same_value(const Graph& a, const Graph& b, ValueId value) {
+  if (a.type(value) != b.type(value) || a.producer(value) != b.producer(value) ||
+      a.is_input(value) != b.is_input(value) || a.is_constant(value) != b.is_constant(value))
+    return false;
+  if (const Constant* constant = a.constant(value)) {
+    return constant->size() <= Constant::small_size &&
+           constant->evaluate() == b.constant(value)->evaluate();
+  }
+  return a.dims(value) == nullptr || *a.dims(value) == *b.dims(value);
+}
+
 }  // namespace
 
-std::optional<std::vector<FlowCut>> order_regions(const CutGraph& parts,
-                                                  const std::unordered_set<std::string>& growing) {
+bool do_the_same(const Graph& a, const Graph& b) {
+  bool same = a.value_limit() == b.value_limit() && a.node_limit() == b.node_limit() &&
+              a.output_count() == b.output_count();
+  for (std::size_t index = 0; same && index < a.value_limit(); ++index)
+    same = is_same_value(a, b, static_cast<ValueId>(index));
+  for (std::size_t index = 0; same && index < a.output_count(); ++index)
+    same = a.output(index) == b.output(index);
+  return same && ranges::all_of(a.sorted_nodes(), [&](NodeId node) {
+           return &a.op(node) == &b.op(node) && a.attributes(node) == b.attributes(node) &&
+                  ranges::equal(a.operands(node), b.operands(node));
+         });
+}
+
+std::vector<FlowCut> order_regions(const CutGraph& parts,
+                                   const std::unordered_set<std::string>& growing) {
   return RegionOrder(parts, growing).order();
 }
 

@@ -2,6 +2,7 @@
 #include <range/v3/algorithm/any_of.hpp>
 #include <utility>
 
+#include "open_regions.hpp"
 #include "plan_flow.hpp"
 
 namespace fusile {

@@ -43,12 +43,15 @@ class Executor {
   /// Also checks each buffer's type, extents and strides.
   void run_into(std::span<const TensorView> inputs, std::span<const MutableTensorView> outputs);
 
+  /// As `AnyRunner::set_extents`. It cannot where a task with such an axis packs its weights.
+  bool set_extents(RunTimeExtents lengths);
+
   [[nodiscard]] const Program& program() const;
   /// All that the tasks read of the weights, to be saved and later added to a `WeightStore`.
   [[nodiscard]] std::vector<PreparedWeight> prepared_weights() const;
   [[nodiscard]] std::string_view instruction_set() const;
-  /// How long each of the program's tasks took in the last run; empty without `profile`, and
-  /// for a program with a flow.
+  /// How long each of the program's tasks took in the last run; empty without `profile`. Of a
+  /// flow, the tasks of its regions as they ran.
   [[nodiscard]] std::span<const double> task_seconds() const;
 
  private:

@@ -27,6 +27,9 @@ class Simulator {
   /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last run.
   std::vector<NamedTensor> run(NamedTensors inputs);
 
+  /// As `AnyRunner::set_extents`.
+  bool set_extents(RunTimeExtents lengths);
+
   /// The bytes that the last run moved on or off the chip, counted at each transfer. Those that
   /// an own kernel of a whole task reads are not seen.
   [[nodiscard]] Bytes counted_dram_bytes() const;

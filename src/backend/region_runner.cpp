@@ -1,0 +1,191 @@
+#include "region_runner.hpp"
+
+#include <algorithm>
+#include <range/v3/algorithm/all_of.hpp>
+#include <range/v3/algorithm/any_of.hpp>
+#include <range/v3/algorithm/find.hpp>
+#include <range/v3/algorithm/find_if.hpp>
+#include <utility>
+
+#include "../support/memo_key.hpp"
+#include "flow_runner.hpp"
+#include "fusile/ops/detail/interpreter.hpp"
+
+namespace fusile::detail {
+namespace {
+
+bool is_varying(const Flow::Region& region, const std::string& symbol) {
+  return ranges::find(region.varying, symbol, &DimRange::name) != region.varying.end();
+}
+
+/// Shapes that come again and again are worth plans of their own, if there is a compiler.
+bool prefers_stored_plan(const Flow::Region& region) {
+  return !region.plan ||
+         ranges::all_of(region.bounded->extents, [&](const Flow::BoundedPlan::Extent& extent) {
+           return !extent.varies ||
+                  ranges::any_of(extent.size.symbols(), [&](const std::string& symbol) {
+                    return is_varying(region, symbol);
+                  });
+         });
+}
+
+void note_run(const AnyRunner& runner, RunLog& log) {
+  if (const auto bytes = runner.counted_dram_bytes())
+    log.dram_bytes = log.dram_bytes.value_or(0) + *bytes;
+  if (log.instruction_set.empty()) log.instruction_set = runner.instruction_set();
+  const std::span<const double> seconds = runner.task_seconds();
+  if (seconds.empty()) return;
+  log.timed.push_back(runner.program());
+  log.seconds.insert(log.seconds.end(), seconds.begin(), seconds.end());
+}
+
+}  // namespace
+
+RegionRunner::RegionRunner(const Flow::Region& region, const MakeRunner& make)
+    : region_(region), make_(make) {
+  if (region.kind == Flow::Region::Kind::planned) {
+    if (region.program->flow() != nullptr) {
+      nested_ = std::make_unique<FlowRunner>(*region.program, make);
+    } else {
+      last_ = ready(make(*region.program));
+    }
+  }
+  if (region.kind != Flow::Region::Kind::open) return;
+  if (!region.plan && !region.bounded) {
+    fail(ErrorKind::unsupported,
+         "the program plans for shapes as they come, so it needs the compiler; pass it through "
+         "with_planner");
+  }
+  if (region.bounded && prefers_stored_plan(region)) bounded_.push_back({*region.bounded});
+}
+
+RegionRunner::~RegionRunner() = default;
+
+FlowValues RegionRunner::run(FlowValues operands, RunLog& log) {
+  if (nested_) return nested_->run_body(std::move(operands), log);
+  if (region_.kind == Flow::Region::Kind::open) {
+    key_.clear();
+    for (const FlowValue& operand : operands) {
+      add_list_to_key(key_, operand.extents());
+      add_to_key(key_, operand.capacity());
+    }
+    if (last_key_ != key_) {
+      last_key_.reset();
+      last_ = ready_for(operands, key_);
+      last_key_ = key_;
+    }
+  }
+  if (last_.runner == nullptr)
+    return flow_values(run_nested(*region_.graph, dense_tensors(operands)));
+
+  std::vector<NamedTensor> inputs = last_.inputs;
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const Port& port = last_.runner->program().inputs()[index];
+    const FlowValue& operand = operands[index];
+    if (region_.kind == Flow::Region::Kind::planned) {
+      inputs[index].tensor = operand.dense();
+    } else if (port.size() != 0) {
+      inputs[index].tensor = operand.within(port.extents);
+    }
+  }
+  FlowValues results;
+  for (NamedTensor& output : last_.runner->run(inputs)) {
+    Extents extents = shortened(output.tensor.extents(), last_.lengths);
+    results.emplace_back(std::move(output.tensor), std::move(extents));
+  }
+  note_run(*last_.runner, log);
+  return results;
+}
+
+RegionRunner::Ready RegionRunner::ready(std::shared_ptr<AnyRunner> runner) {
+  Ready made{std::move(runner)};
+  for (const Port& port : made.runner->program().inputs()) {
+    made.inputs.push_back({port.name, port.is_sized() && port.size() == 0
+                                          ? Tensor(port.dtype, port.extents)
+                                          : Tensor()});
+  }
+  return made;
+}
+
+RegionRunner::Ready RegionRunner::ready_for(const FlowValues& operands, const std::string& key) {
+  if (const Ready* known = by_shapes_.find(key)) return *known;
+  const Graph& graph = *region_.graph;
+  DimValues sizes;
+  for (std::size_t index = 0; index < operands.size(); ++index)
+    bind_shape(graph, graph.inputs()[index], operands[index].extents(), sizes);
+  const std::int64_t capacity = capacity_of(operands);
+  if (Bounded* known = find_bounded(sizes, capacity)) return ready_at(*known, sizes, key);
+  if (!region_.plan) {
+    // No plan for a bound serves an empty axis, on which there is little to do.
+    if (ranges::any_of(sizes, [](const auto& size) { return size.second == 0; })) return {};
+    refuse_unplanned(sizes);
+  }
+  std::string steady = steady_key(sizes);
+  if (!region_.varying.empty() && unbounded_.find(steady) == nullptr) {
+    if (std::optional<Flow::BoundedPlan> plan = region_.plan_bounded(sizes, capacity)) {
+      if (bounded_.size() == remembered) bounded_.pop_back();
+      return ready_at(bounded_.emplace_front(Bounded{std::move(*plan), capacity}), sizes, key);
+    }
+  }
+  const Program exact = region_.plan({.dims = sizes});
+  unbounded_.add(std::move(steady), true);
+  return by_shapes_.add(
+      key,
+      ready(exact.flow() != nullptr ? std::make_unique<FlowRunner>(exact, make_) : make_(exact)));
+}
+
+RegionRunner::Ready RegionRunner::ready_at(Bounded& bounded, const DimValues& sizes,
+                                           const std::string& key) {
+  const Program& program = bounded.plan.program.value();
+  std::vector<RunTimeExtent> lengths = bounded.plan.lengths_at(sizes).value();
+  if (bounded.takes_extents && bounded.runner == nullptr) bounded.runner = make_(program);
+  bounded.takes_extents =
+      bounded.takes_extents && (lengths.empty() || bounded.runner->set_extents(lengths));
+  Ready made = ready(bounded.takes_extents ? bounded.runner : make_(shortened(program, lengths)));
+  made.lengths = std::move(lengths);
+  for (std::size_t port = region_.graph->inputs().size(); const Dim& size : bounded.plan.arguments)
+    made.inputs[port++].tensor = {DType::int64, {1}, std::vector{substitute(size, sizes).value()}};
+  if (bounded.takes_extents) return made;
+  bounded.runner.reset();
+  return by_shapes_.add(key, std::move(made));
+}
+
+/// Of the caches that it reads, whose rooms a plan must have too, lest they be copied.
+std::int64_t RegionRunner::capacity_of(const FlowValues& operands) const {
+  std::int64_t most = 0;
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    if (region_.graph->use_count(region_.graph->inputs()[index]) != 0)
+      most = std::max(most, operands[index].capacity());
+  }
+  return most;
+}
+
+RegionRunner::Bounded* RegionRunner::find_bounded(const DimValues& sizes, std::int64_t capacity) {
+  const auto found = ranges::find_if(bounded_, [&](const Bounded& bounded) {
+    return bounded.capacity.value_or(capacity) == capacity && bounded.plan.lengths_at(sizes);
+  });
+  if (found == bounded_.end()) return nullptr;
+  bounded_.splice(bounded_.begin(), bounded_, found);
+  return &bounded_.front();
+}
+
+/// Equal for sizes that differ only in those that vary.
+std::string RegionRunner::steady_key(const DimValues& sizes) const {
+  std::string key;
+  for (const auto& [symbol, size] : sizes)
+    add_to_key(key, is_varying(region_, symbol) ? std::min<std::int64_t>(size, 1) : size);
+  return key;
+}
+
+void RegionRunner::refuse_unplanned(const DimValues& sizes) const {
+  std::string cause = "sizes that were planned to be equal differ";
+  for (const auto& [size, planned, varies] : region_.bounded->extents) {
+    const std::int64_t length = substitute(size, sizes).value();
+    if (varies ? length <= planned : length == planned) continue;
+    cause = join_text("dimension ", printable(to_string(size)), " is ", length,
+                      ", but was planned for ", varies ? "at most " : "", planned);
+  }
+  fail(ErrorKind::unsupported, cause, "; to plan again, pass the program through with_planner");
+}
+
+}  // namespace fusile::detail

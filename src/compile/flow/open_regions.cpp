@@ -1,0 +1,275 @@
+#include "open_regions.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <range/v3/algorithm/all_of.hpp>
+#include <range/v3/algorithm/any_of.hpp>
+#include <range/v3/algorithm/find.hpp>
+#include <range/v3/numeric/accumulate.hpp>
+#include <utility>
+
+#include "bounded.hpp"
+#include "fusile/program/views.hpp"
+#include "fusile/tiling/kernel_body.hpp"
+
+namespace fusile {
+namespace detail {
+namespace {
+
+/// A plan for the tops of the ranges is not made beforehand if its tensors take more than this.
+constexpr Bytes most_bytes_at_tops = 512_MiB;
+
+/// Slices would cut a room, and a shared level would move all of one.
+Compilation for_rooms(Compilation compilation) {
+  compilation.options.l2 = false;
+  compilation.options.debug_level = {};
+  compilation.options.auto_tune = false;
+  const pattern::PatternList<Graph> offered = compilation.patterns;
+  for (const pattern::PatternInfo& info : offered.patterns()) {
+    if (info.kind == pattern::PatternKind::stride) compilation.patterns.disable(info.name);
+  }
+  return compilation;
+}
+
+/// Rows that fill their room may go in one descriptor, and shorter ones may not.
+Program with_short_rows(const Program& program, RunTimeExtents almost_all) {
+  ProgramParts parts = program.parts();
+  for (Task& task : parts.tasks) {
+    const std::optional<Task> cut = shortened(task, almost_all);
+    if (!cut || !runs_on_cores(task.kernel->kind)) continue;
+    Kernel kernel = *task.kernel;
+    TileProgram limited = cut->kernel->program;
+    if (limit_descriptors(limited, *cut, program.target().dma).empty()) continue;
+    kernel.program.body = std::move(limited.body);
+    task.kernel = std::make_shared<const Kernel>(std::move(kernel));
+  }
+  return Program(std::move(parts));
+}
+
+/// As a window over all of an axis would.
+bool states_room(const Task& task, std::int64_t room) {
+  return ranges::any_of(instructions<Step>(task.kernel->program), [&](const Step& step) {
+    return std::any_of(step.attributes.begin(), step.attributes.end(), [&](const auto& named) {
+      const auto& [name, value] = named;
+      return value.kind() == AttributeKind::integers &&
+             ranges::any_of(step.attributes.integers(name),
+                            [&](std::int64_t number) { return is_akin(number, room); });
+    });
+  });
+}
+
+std::optional<Flow::BoundedPlan> bounded_plan(std::optional<BoundedGraph> bounded,
+                                              const Compilation& compilation) try {
+  if (!bounded) return std::nullopt;
+  const Program program = plan(bounded->graph, for_rooms(compilation));
+  if (program.flow() != nullptr) return std::nullopt;
+  std::vector<RunTimeExtent> almost_all;
+  for (const Flow::BoundedPlan::Extent& extent : bounded->plan.extents) {
+    if (!extent.varies) continue;
+    const auto states_it = [&](const Task& task) { return states_room(task, extent.planned); };
+    if (!keeps_axis_apart(program, extent.planned) || ranges::any_of(program.tasks(), states_it))
+      return std::nullopt;
+    almost_all.push_back({extent.planned, extent.planned - 1});
+  }
+  bounded->plan.program = with_short_rows(program, almost_all);
+  return std::move(bounded->plan);
+} catch (const Error&) {
+  // The room may be too much for the chip, where the real sizes are not.
+  return std::nullopt;
+}
+
+double bytes_moved_by(const Task& task) {
+  return static_cast<double>(
+      ranges::accumulate(transfer_bytes(task.kernel->program, task.origin), Bytes{0}));
+}
+
+/// Shortened, with each task's traffic and time in proportion to what it moves.
+Program with_figures_at(const Program& bounded, RunTimeExtents lengths) {
+  ProgramParts parts = shortened(bounded, lengths).parts();
+  Summary& summary = parts.summary;
+  const auto scaled = [](Bytes bytes, double share) {
+    return static_cast<Bytes>(std::llround(static_cast<double>(bytes) * share));
+  };
+  const auto planned = static_cast<double>(std::exchange(summary.dram_bytes, 0));
+  summary.estimated_cycles = 0;
+  for (std::size_t index = 0; Task & task : parts.tasks) {
+    const double share =
+        bytes_moved_by(task) / std::max(bytes_moved_by(bounded.tasks()[index++]), 1.0);
+    summary.dram_bytes += task.dram_bytes = scaled(task.dram_bytes, share);
+    summary.estimated_cycles += task.estimated_cycles *= share;
+  }
+  summary.dram_floor_bytes = scaled(
+      summary.dram_floor_bytes, static_cast<double>(summary.dram_bytes) / std::max(planned, 1.0));
+  return Program(std::move(parts));
+}
+
+void plan_at_sizes(Flow::Region& region, const DimValues& sizes, bool keeps) {
+  if (!region.bounded || !region.bounded->lengths_at(sizes)) {
+    std::optional<Flow::BoundedPlan> made;
+    if (!region.varying.empty()) made = region.plan_bounded(sizes, 0);
+    if (!made) {
+      made = {region.plan({.dims = sizes})};
+      for (const auto& [symbol, size] : sizes) made->extents.push_back({Dim::symbol(symbol), size});
+      region.program = made->program;
+      if (keeps && !region.bounded && region.program->flow() == nullptr) region.bounded = made;
+      return;
+    }
+    region.program = with_figures_at(made->program.value(), made->lengths_at(sizes).value());
+    if (keeps) region.bounded = std::move(made);
+    return;
+  }
+  region.program = region.varying.empty()
+                       ? region.plan({.dims = sizes})
+                       : with_figures_at(region.bounded->program.value(),
+                                         region.bounded->lengths_at(sizes).value());
+}
+
+void plan_at_usual_sizes(Flow::Region& region, std::span<const DimRange> known,
+                         const DimValues& chosen, bool keeps) {
+  std::vector<DimRange> ranges = region.varying;
+  ranges.insert(ranges.begin(), known.begin(), known.end());
+  for (const DimValues& usual : usual_sizes(*region.graph, ranges)) {
+    DimValues sizes;
+    for (const DimRange& range : ranges_of(*region.graph, {})) {
+      const Dim size = substitute(substitute(Dim::symbol(range.name), chosen), usual);
+      sizes.emplace_back(range.name, size.value());
+    }
+    try {
+      return plan_at_sizes(region, sizes, keeps);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::unsupported) throw;
+    }
+  }
+}
+
+/// A step of decoding adds one row to each cache, which makes a length that is usual for its mask.
+DimValues sizes_of_a_step(const Flow& flow) {
+  DimValues sizes;
+  std::vector<TensorType> types = flow.input_types;  // By value; of those that regions give too.
+  for (const Flow::Statement& statement : flow.statements) {
+    const std::size_t first = types.size();
+    if (statement.kind == Flow::Statement::Kind::run) {
+      for (TensorType& type : port_types(flow.regions[statement.regions.front()]).second)
+        types.push_back(std::move(type));
+    }
+    types.resize(first + statement.result_count);
+    if (statement.kind != Flow::Statement::Kind::append) continue;
+    for (std::int64_t usual = 63; const std::size_t operand : statement.operands) {
+      const Shape& shape = types[operand].shape;
+      for (const auto& [name, least, most] : flow.ranges) {
+        if (statement.axis < shape.size() && shape[statement.axis].symbol_name() == name)
+          sizes.emplace_back(name, std::clamp(usual, least, most));
+      }
+      usual = 1;
+    }
+  }
+  return sizes;
+}
+
+void add_figures(Summary& total, const Summary& part) {
+  total.kernels += part.kernels;
+  total.tasks += part.tasks;
+  total.host_kernels += part.host_kernels;
+  total.scalar_kernels += part.scalar_kernels;
+  total.sliced_kernels += part.sliced_kernels;
+  total.ub_peak_bytes = std::max(total.ub_peak_bytes, part.ub_peak_bytes);
+  total.arena_bytes += part.arena_bytes;
+  total.arena_bound_bytes += part.arena_bound_bytes;
+  total.dram_bytes += part.dram_bytes;
+  total.dram_floor_bytes += part.dram_floor_bytes;
+  total.estimated_cycles += part.estimated_cycles;
+}
+
+}  // namespace
+
+std::vector<DimRange> ranges_of(const Graph& graph, std::span<const DimRange> known) {
+  std::vector<DimRange> all;
+  for (const ValueId input : graph.inputs()) {
+    for (const Dim& dim : graph.type(input).shape) {
+      for (const std::string& symbol : dim.symbols()) {
+        if (ranges::find(all, symbol, &DimRange::name) != all.end()) continue;
+        const auto found = ranges::find(known, symbol, &DimRange::name);
+        all.push_back(found != known.end() ? *found : DimRange{symbol, 0});
+      }
+    }
+  }
+  return all;
+}
+
+void give_planner(Flow::Region& region, std::span<const DimRange> ranges,
+                  const Compilation& compilation) {
+  const GenericProgram generic(*region.graph, {ranges_of(*region.graph, ranges)}, compilation);
+  region.plan = [generic](const Bindings& bindings) { return generic.specialize(bindings); };
+  region.plan_bounded = [graph = region.graph, varying = region.varying, compilation](
+                            const DimValues& sizes, std::int64_t capacity) {
+    return bounded_plan(bounded_graph(*graph, sizes, varying, capacity), compilation);
+  };
+}
+
+void plan_for_tops(Flow::Region& region, std::span<const DimRange> ranges,
+                   const Compilation& compilation) {
+  std::vector<DimRange> varying;
+  DimValues tops;
+  for (const DimRange& range : ranges_of(*region.graph, ranges)) {
+    if (range.most > INT32_MAX) return;
+    if (range.least != range.most) varying.push_back(range);
+    // Symbols that only happen to have one top must not share a room.
+    std::int64_t size = range.most;
+    while (size > std::max<std::int64_t>(range.least, 1) &&
+           ranges::find(tops, size, &DimValues::value_type::second) != tops.end())
+      --size;
+    tops.emplace_back(range.name, size);
+  }
+  std::optional<BoundedGraph> bounded = bounded_graph(*region.graph, tops, varying, 0);
+  if (!bounded) return;
+  for (const NodeId node : bounded->graph.sorted_nodes()) {
+    const TensorType& type = bounded->graph.type(bounded->graph.result(node));
+    if (element_count(type.shape).value() > most_bytes_at_tops / size_of(type.dtype)) return;
+  }
+  region.bounded = bounded_plan(std::move(bounded), compilation);
+}
+
+void plan_for_figures(Flow& flow, const DimValues& given, bool keeps) {
+  DimValues chosen = given;
+  for (auto& size : sizes_of_a_step(flow)) chosen.push_back(std::move(size));
+  for (Flow::Region& region : flow.regions) {
+    if (region.plan) plan_at_usual_sizes(region, flow.ranges, chosen, keeps);
+  }
+}
+
+void sum_figures(const Flow& flow, Summary& summary) {
+  summary = {.nodes = summary.nodes, .patterns = std::move(summary.patterns)};
+  for (const Flow::Statement& statement : flow.statements) {
+    for (const std::size_t index : statement.regions) {
+      const Flow::Region& region = flow.regions[index];
+      const std::size_t on_host =
+          region.kind == Flow::Region::Kind::host ? region.graph->node_count() : 0;
+      add_figures(summary,
+                  region.program
+                      ? region.program->summary()
+                      : Summary{.kernels = on_host, .tasks = on_host, .host_kernels = on_host});
+    }
+  }
+}
+
+}  // namespace detail
+
+Program planned_at(const Program& program, const DimValues& sizes) {
+  if (program.flow() == nullptr) return program;
+  Flow flow = *program.flow();
+  for (const auto& [symbol, size] : sizes) {
+    const auto range = ranges::find(flow.ranges, symbol, &DimRange::name);
+    if (range != flow.ranges.end()) detail::require_within(*range, size);
+  }
+  for (Flow::Region& region : flow.regions) {
+    if (region.kind == Flow::Region::Kind::planned)
+      region.program = planned_at(region.program.value(), sizes);
+  }
+  detail::plan_for_figures(flow, sizes, true);
+  detail::ProgramParts parts = program.parts();
+  detail::sum_figures(flow, parts.summary);
+  parts.flow = std::make_shared<const Flow>(std::move(flow));
+  return Program(std::move(parts));
+}
+
+}  // namespace fusile
