@@ -25,6 +25,14 @@ inline std::optional<Dim> exact_quotient(const Dim& dividend, const Dim& divisor
   if (dividend.is_static() && !divisor.is_static() && dividend != 0) return std::nullopt;
   Dim quotient = fusile::floor_div(dividend, divisor);
   if (quotient * divisor == dividend) return quotient;
+  // A multiple of a sum, such as `past + new`, has that multiple of its first term.
+  const std::vector<DimTerm> parts = DimAlgebra::terms(divisor);
+  if (parts.size() < 2) return std::nullopt;
+  for (DimTerm& term : DimAlgebra::terms(dividend)) {
+    if (!DimAlgebra::divide(term, parts.front())) continue;
+    quotient = DimAlgebra::sum({std::move(term)});
+    if (quotient * divisor == dividend) return quotient;
+  }
   return std::nullopt;
 }
 
