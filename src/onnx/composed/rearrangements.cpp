@@ -1,5 +1,6 @@
 // Operators that work out positions, and move elements there.
 #include <array>
+#include <bit>
 
 #include "families.hpp"
 
@@ -96,9 +97,21 @@ Terms columns_to_image(Composer& c) {
 }
 
 /// Samples each tap where its offset points, and then convolves the samples by 1 x 1.
+/// With zeros up to sides that are powers of two, where those are known. GridSample takes
+/// fractions of a side, and these then name each pixel exactly.
+Term with_exact_sides(const Term& image) {
+  Extents pads(8, 0);
+  for (const std::int64_t axis : {2, 3}) {
+    if (!image.dim(axis).is_static()) continue;
+    const auto side = static_cast<std::uint64_t>(image.size(axis));
+    pads[4 + axis] = static_cast<std::int64_t>(std::bit_ceil(side) - side);
+  }
+  return node("Pad", {image, image.composer->list(pads)});
+}
+
 Terms deformable_conv(Composer& c) {
-  const Term x = c.operand(0);
-  require_supported(x.rank() == 4, {"DeformConv is supported only on images"});
+  require_supported(c.operand(0).rank() == 4, {"DeformConv is supported only on images"});
+  const Term x = with_exact_sides(c.operand(0));
   const Term weights = c.operand(1, 4);
   const Term given = c.operand(2, 4);
   c.attributes({"kernel_shape"});
