@@ -211,8 +211,10 @@ std::optional<TilingResult> tile_cpu_product(const TilingRequest& request, bool 
 
 fusile::TilerRegistry fusile::cpu::precise_tilers(std::span<const std::string> op_types) {
   TilerRegistry tilers;
-  if (op_types.empty() || std::find(op_types.begin(), op_types.end(), "Conv") != op_types.end()) {
-    tilers.add("Conv", [](const TilingRequest& request) {
+  for (const char* type : {"Conv", "PackedMatMul"}) {
+    if (!op_types.empty() && std::find(op_types.begin(), op_types.end(), type) == op_types.end())
+      continue;
+    tilers.add(type, [](const TilingRequest& request) {
       return fusile::detail::tile_cpu_product(request, true);
     });
   }

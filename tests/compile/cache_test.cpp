@@ -92,7 +92,8 @@ TEST_CASE_FIXTURE(CacheFixture, "a hit reads the packed weights, and can still b
 }
 
 TEST_CASE_FIXTURE(CacheFixture, "a hit warns as the miss did") {
-  options.precision = Precision::force_fp16;
+  options.precision = Precision::allow_fp32_to_fp16;
+  options.wide_operators = {"MatMul"};
   CHECK(outcome(layers) == "miss");
   const std::string first = std::exchange(warnings, {});
   CHECK(has(first, "changes nothing"));

@@ -168,13 +168,14 @@ TEST_CASE("allowing fp16 keeps on the cores what they have only narrow") {
   CHECK(mismatch(example, Simulator(program).run(example.inputs), 1e-2) == "");
 }
 
-TEST_CASE("the CPU keeps its float32 kernels, and says so") {
+TEST_CASE("a mode that narrows nothing says so") {
   const Example example = classifier();
   std::string warning;
   const Program program =
-      plan<hardware::Cpu>(example, {.precision = Precision::force_fp16,
+      plan<hardware::Cpu>(example, {.precision = Precision::allow_fp32_to_fp16,
+                                    .wide_operators = {"MatMul"},
                                     .on_warning = [&](std::string_view text) { warning = text; }});
-  CHECK(warning.starts_with("precision force_fp16 changes nothing"));
+  CHECK(warning.starts_with("precision allow_fp32_to_fp16 changes nothing"));
   CHECK(program.summary().host_kernels == 0);
   CHECK(mismatch(example, cpu::Executor(program).run(example.inputs)) == "");
 }

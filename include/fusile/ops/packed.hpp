@@ -9,14 +9,16 @@ namespace fusile::op {
 
 /// a[..., B, S] times the weights `(w - zero_points) * scales`, summed over B blocks of S elements.
 /// `w` is [N, B, bytes], and packs numbers of the type `element`. The scales and the zero points
-/// are [N, B] or [N, 1]. Without the operand, the zero point is the attribute.
+/// are [N, B] or [N, 1]. Without the operand, the zero point is the attribute. `row_bits`
+/// lets a backend round each block of `a` to integers of that many bits, or more, with one scale.
 struct PackedMatMul : kit::SumOfProducts<PackedMatMul> {
   static constexpr std::string_view domain = "fusile";
   static constexpr std::string_view name = "PackedMatMul";
   static constexpr std::array operands{operand("a"), operand("w"), operand("scales"),
                                        operand("zero_points").optional()};
   static constexpr std::array attributes{attribute("element", AttributeKind::integer),
-                                         attribute("zero_point", 0)};
+                                         attribute("zero_point", 0),
+                                         attribute("row_bits", AttributeKind::integer)};
 
   static DType element(const Attributes& given) {
     return dtype_from_onnx_code(given.integer("element"));

@@ -7,6 +7,8 @@
 #include "fusile/ops/detail/integer_arithmetic.hpp"
 #include "fusile/ops/detail/window.hpp"
 #include "fusile/ops/dtype_codes.hpp"
+#include "fusile/ops/logic.hpp"
+#include "fusile/ops/reduction.hpp"
 
 // Linear quantisation, `real = (integer - zero_point) * scale`, and ONNX's integer products.
 namespace fusile::detail::kit {
@@ -401,6 +403,22 @@ struct DynamicQuantizeLinear : kit::Builtin {
     write(call.output(), values);
     if (call.outputs.size() > 1) kit::fill(call.output(1), scale);
     if (call.outputs.size() > 2) kit::fill(call.output(2), zero);
+  }
+
+  /// As in ONNX's own definition, a NaN makes the scale NaN.
+  static void decompose(Expansion& b) {
+    const Attributes to_scalar{{"keepdims", 0}};
+    const ValueId x = b.operand(0);
+    const ValueId zero = b.scalar(0, DType::float32);
+    const ValueId least = b.add<Min>({b.add<ReduceMin>({x}, to_scalar), zero});
+    const ValueId range = b.add<Sub>({b.add<Max>({b.add<ReduceMax>({x}, to_scalar), zero}), least});
+    const ValueId levels = b.scalar(UINT8_MAX, DType::float32);
+    const ValueId scale =
+        b.add<Div>({b.add<Where>({b.add<Equal>({range, zero}), levels, range}), levels});
+    const ValueId zero_point = b.add<QuantizeLinear>({b.add<Neg>({least}), scale});
+    b.yield(b.add<QuantizeLinear>({x, scale, zero_point}));
+    if (b.result_count() > 1) b.yield(scale);
+    if (b.result_count() > 2) b.yield(zero_point);
   }
 };
 

@@ -69,28 +69,41 @@ class Attention final : public Routine {
     for (std::size_t operand = 3; operand < call.inputs.size(); ++operand) {
       if (operand != 4 && call.has(operand)) masks.push_back(over_scores(operand));
     }
+    const auto heads_of = [&](Index sample, Index head) {
+      const Index key_head = ((y.origin[1] + head) / group_) - call.inputs[1].origin[1];
+      Heads heads{{call.inputs[0], sample, head},
+                  {call.inputs[1], sample, key_head},
+                  {call.inputs[2], sample, key_head},
+                  {keep, sample, head},
+                  {y, sample, head}};
+      for (const TensorView& mask : masks) heads.masks.emplace_back(mask, sample, head);
+      return heads;
+    };
+    const Index queries = y.extents[2];
     const Index part = fusile::detail::round_up(even_part(keys, most_keys), score_granule);
+    float* const states = room(worker.staging[1], 2 * queries * y.extents[1]);
     for (Index sample = 0; sample < y.extents[0]; ++sample) {
-      for (Index head = 0; head < y.extents[1]; ++head) {
-        const Index key_head = ((y.origin[1] + head) / group_) - call.inputs[1].origin[1];
-        Heads heads{{call.inputs[0], sample, head},
-                    {call.inputs[1], sample, key_head},
-                    {call.inputs[2], sample, key_head},
-                    {keep, sample, head},
-                    {y, sample, head}};
-        for (const TensorView& mask : masks) heads.masks.emplace_back(mask, sample, head);
-        float* state = room(worker.staging[1], 2 * y.extents[2]);
-        std::fill_n(state, y.extents[2], -infinity);
-        std::fill_n(state + y.extents[2], y.extents[2], 0.0F);
-        for (Index first = 0; first < keys; first += part)
-          take_keys(call, heads, first, std::min(part, keys - first), worker);
-        for (Index row = 0; row < y.extents[2]; ++row) {
-          // A row with a NaN or with no key left has no softmax.
-          const float total = state[y.extents[2] + row];
-          const float share = total > 0                          ? 1 / total
-                              : weighs_by_zero(heads, row, keys) ? 0
-                                                                 : std::nanf("");
-          scale_row(heads.y.row(row), y.extents[3], share, *worker.kernels);
+      // The heads of a group take their turns at each part of the keys, while it is in cache.
+      for (Index start = 0, end = 0; start < y.extents[1]; start = end) {
+        end = std::min(y.extents[1], start + group_ - ((y.origin[1] + start) % group_));
+        for (Index first = 0; first < keys; first += part) {
+          const Keys some = lay_out(call, heads_of(sample, start), first,
+                                    std::min(part, keys - first), (end - start) * queries, worker);
+          for (Index head = start; head < end; ++head)
+            take_keys(heads_of(sample, head), some,
+                      {states + (2 * queries * head), static_cast<std::size_t>(2 * queries)},
+                      worker);
+        }
+        for (Index head = start; head < end; ++head) {
+          const Heads heads = heads_of(sample, head);
+          for (Index row = 0; row < queries; ++row) {
+            // A row with a NaN or with no key left has no softmax.
+            const float total = keys > 0 ? states[(((2 * head) + 1) * queries) + row] : 0;
+            const float share = total > 0                          ? 1 / total
+                                : weighs_by_zero(heads, row, keys) ? 0
+                                                                   : std::nanf("");
+            scale_row(heads.y.row(row), y.extents[3], share, *worker.kernels);
+          }
         }
       }
     }
@@ -109,6 +122,35 @@ class Attention final : public Routine {
     Head<float> y;
     SmallVector<Head<const float>, most_masks> masks;
   };
+
+  /// A part of the keys, and their values.
+  struct Keys {
+    Index first;
+    PanelShape keys;
+    PanelShape values;
+    const float* key_panels = nullptr;  ///< Null if they are read in place.
+    const float* value_panels = nullptr;
+  };
+
+  /// Packs them, unless there are too few queries to repay that, as when decoding.
+  static Keys lay_out(const StepCall& call, const Heads& heads, Index first, Index count,
+                      Index queries, Worker& worker) {
+    constexpr Index few_queries = 8;
+    const Microkernels& kernels = *worker.kernels;
+    const PanelShape keys{count, 1, call.inputs[1].extents[3]};
+    const PanelShape values{call.output.extents[3], 1, count};
+    if (queries <= few_queries && heads.k.column_step == 1 && heads.v.column_step == 1 &&
+        keys.depth % kernels.lanes == 0 && values.columns % kernels.lanes == 0)
+      return {first, keys, values};
+    float* key_panels =
+        room(worker.panels, keys.size(kernels) + values.size(kernels) + kernels.panel_width);
+    float* value_panels = key_panels + keys.size(kernels);
+    pack_panels(heads.k.row(first), heads.k.row_step, one_tap, heads.k.column_step, keys,
+                key_panels, kernels);
+    pack_panels(heads.v.row(first), heads.v.column_step, one_tap, heads.v.row_step, values,
+                value_panels, kernels);
+    return {first, keys, values, key_panels, value_panels};
+  }
 
   [[nodiscard]] bool weighs_by_zero(const Heads& heads, Index row, Index keys) const {
     if (zero_nan_rows_ || !zero_blind_rows_) return zero_nan_rows_;
@@ -134,30 +176,28 @@ class Attention final : public Routine {
     return scores;
   }
 
-  /// Adds the values of `count` keys to each query's weighted sum.
-  void take_keys(const StepCall& call, const Heads& heads, Index first, Index count,
+  /// Adds the values to each query's weighted sum. `state` is their maxima, and then their totals.
+  void take_keys(const Heads& heads, const Keys& some, std::span<float> state,
                  Worker& worker) const {
     const Microkernels& kernels = *worker.kernels;
-    const Index queries = call.output.extents[2];
-    const PanelShape keys{count, 1, call.inputs[1].extents[3]};
-    const PanelShape values{call.output.extents[3], 1, count};
-    float* key_panels =
-        room(worker.panels, keys.size(kernels) + values.size(kernels) + kernels.panel_width);
-    float* value_panels = key_panels + keys.size(kernels);
-    pack_panels(heads.k.row(first), heads.k.row_step, one_tap, heads.k.column_step, keys,
-                key_panels, kernels);
-    pack_panels(heads.v.row(first), heads.v.column_step, one_tap, heads.v.row_step, values,
-                value_panels, kernels);
+    const auto& [first, keys, values, key_panels, value_panels] = some;
+    const Index count = keys.columns;
+    const Index queries = std::ssize(state) / 2;
+    const Index batch = key_panels != nullptr ? most_queries : 1;
     // Rows of scores lie an odd number of cache lines apart.
     const Index score_step = fusile::detail::round_up(count, score_granule) + 16;
     float* scores = room(worker.staging[0], most_queries * score_step);
-    float* maxima = worker.staging[1].data();
+    float* maxima = state.data();
     float* totals = maxima + queries;
-    std::array<const float*, most_queries> query_rows{};
-    std::array<float*, most_queries> score_rows{};
-    std::array<float*, most_queries> result_rows{};
-    for (Index start = 0; start < queries; start += most_queries) {
-      const Index rows = std::min(most_queries, queries - start);
+    if (first == 0) {
+      std::fill_n(maxima, queries, -infinity);
+      std::fill_n(totals, queries, 0.0F);
+    }
+    std::array<const float*, most_queries> query_rows;
+    std::array<float*, most_queries> score_rows;
+    std::array<float*, most_queries> result_rows;
+    for (Index start = 0; start < queries; start += batch) {
+      const Index rows = std::min(batch, queries - start);
       for (Index row = 0; row < rows; ++row) {
         query_rows[row] = heads.q.row(start + row);
         score_rows[row] = scores + (row * score_step);
@@ -165,8 +205,13 @@ class Attention final : public Routine {
       }
       Product scoring{query_rows.data(), 0, 0, rows, one_tap, keys.depth};
       scoring.out = score_rows.data();
-      multiply(scoring, key_panels, keys, 0, fusile::detail::round_up(count, kernels.lanes),
-               kernels);
+      if (key_panels != nullptr) {
+        multiply(scoring, key_panels, keys, 0, fusile::detail::round_up(count, kernels.lanes),
+                 kernels);
+      } else {
+        kernels.dot_products(query_rows[0], keys.depth, heads.k.row(first), heads.k.row_step,
+                             scores, count);
+      }
       for (Index row = start; row < start + rows; ++row) {
         if (const auto& keep = heads.keep; keep.data != nullptr) {
           select_scores(score_rows[row - start], keep.row(row) + (first * keep.column_step),
@@ -180,7 +225,12 @@ class Attention final : public Routine {
       Product summing{score_rows.data(), 0, 0, rows, one_tap, count};
       summing.out = result_rows.data();
       summing.resume = first > 0;
-      multiply(summing, value_panels, values, 0, values.columns, kernels);
+      summing.columns = values.columns;
+      if (value_panels != nullptr) {
+        multiply(summing, value_panels, values, 0, values.columns, kernels);
+      } else {
+        kernels.row_product(summing, {heads.v.row(first), heads.v.row_step, kernels.panel_width});
+      }
     }
   }
 

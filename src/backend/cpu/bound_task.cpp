@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "conversion.hpp"
 #include "fusile/backend/cpu/machine.hpp"
 #include "fusile/program/detail/core_rules.hpp"
 #include "fusile/program/detail/demands.hpp"
@@ -151,7 +152,7 @@ void BoundTask::fold_epilogue(std::size_t at) {
       return;
     BoundStep& later = steps_[next];
     if (later.routine == nullptr) continue;
-    const std::optional<Map> map = later.routine->as_map();
+    const std::optional<Map> map = later.routine->as_epilogue();
     const auto& inputs = later.inputs;
     if (!map || bindings_[bound.output].readers != 1 || !can_write(later.output) ||
         std::ranges::count(inputs, bound.output) != 1)
@@ -343,7 +344,10 @@ void BoundTask::run_step(std::size_t at, const RunMemory& memory, Worker& worker
   call.high_precision = (task_.kernel->tiling_key & high_precision_key) != 0 ||
                         !std::get<Step>(program_.body[at]).alignment.empty();
   const auto number = [&](const Limit& limit) {
-    return limit.buffer != no_buffer ? *floats(input(limit.buffer)) : limit.number;
+    if (limit.buffer == no_buffer) return limit.number;
+    const InputTile given = input(limit.buffer);
+    float wide = 0;
+    return *(is_half(given.dtype) ? floats(widened(given, &wide, *worker.kernels)) : floats(given));
   };
   call.low = number(bound.low);
   call.high = number(bound.high);

@@ -1,33 +1,58 @@
 // Convolutions, products and pools of bytes, by way of the routines for floats.
 //
-// Less its zero point, a byte fits 16 bits. Two neighbours along the depth then make one 32-bit
-// word, which those routines move and pack as they do a float, and the microkernel multiplies
-// exactly.
+// Four bytes make a word where the machine has dot products and the weights' zero point is in the
+// middle of their range. Otherwise each byte, less its zero point, takes half a word, or in a
+// depthwise convolution a float. All three are exact.
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "routine.hpp"
+#include <cstring>
+#include <numeric>
+
+#include "conversion.hpp"
+#include "sliding.hpp"
 
 namespace fusile::cpu::detail {
 namespace {
 
-const std::uint8_t* bytes_of(const TensorView& view) {
-  return reinterpret_cast<const std::uint8_t*>(view.data);
+constexpr std::uint8_t top_bit = 0x80;
+
+void flip_bytes(const std::uint8_t* from, std::uint8_t flip, std::uint8_t* to, Index count) {
+  using Sixteen [[gnu::vector_size(16)]] = std::uint8_t;
+  Index at = 0;
+  for (Sixteen some; at + 16 <= count; at += 16) {
+    std::memcpy(&some, from + at, sizeof some);
+    some ^= flip;
+    std::memcpy(to + at, &some, sizeof some);
+  }
+  for (; at < count; ++at) to[at] = from[at] ^ flip;
 }
 
-Layout with_axis_last(std::size_t rank, std::size_t axis) {
-  Layout layout = row_major(rank);
-  layout.erase(layout.begin() + static_cast<std::ptrdiff_t>(axis));
-  layout.push_back(axis);
-  return layout;
-}
-
-/// Calls `visit(offsets)` for the start of each line along `axis`.
-void for_each_line(Extents extents, std::size_t axis, const Extents& first, const Extents& second,
-                   const auto& visit) {
-  if (extents[axis] == 0) return;
-  extents[axis] = 1;
-  for_each_offset<2>(extents, extents.size(), {&first, &second}, visit);
+/// Writes each byte less its zero point. A byte has no room for that, and is only flipped.
+void decode_bytes(const TensorView& from, ByteCode code, const MutableTensorView& to,
+                  const Microkernels& kernels) {
+  const auto as = [&]<class To>(To, const auto& decode_line) {
+    for_each_line<std::uint8_t, To>(
+        from, to,
+        [&](const std::uint8_t* bytes, Index step, To* made, Index made_step, Index count) {
+          if (step == 1 && made_step == 1) return decode_line(bytes, made, count);
+          const ByteCode own = code;
+          for (Index i = 0; i < count; ++i)
+            made[i * made_step] = static_cast<To>(own.decode(bytes[i * step]));
+        });
+  };
+  if (to.dtype == DType::float32) {
+    as(float{}, [&](auto* bytes, auto* made, Index count) {
+      kernels.dequantize(bytes, code, 1, made, count);
+    });
+  } else if (to.dtype == DType::int16) {
+    as(std::int16_t{},
+       [&](auto* bytes, auto* made, Index count) { kernels.widen(bytes, code, made, count); });
+  } else {
+    code.zero = 0;
+    as(std::uint8_t{},
+       [&](auto* bytes, auto* made, Index count) { flip_bytes(bytes, code.flip, made, count); });
+  }
 }
 
 /// A scale, bias or zero point: a row of numbers, or one for all, or 0 if it is absent.
@@ -40,7 +65,6 @@ class Parameter {
     step_ = view.size() == 1 ? 0 : view.strides.back();
   }
 
-  [[nodiscard]] bool varies() const { return step_ != 0; }
   T operator[](Index index) const { return data_[index * step_]; }
 
  private:
@@ -58,65 +82,93 @@ class IntegerProduct final : public Routine {
   };
 
   IntegerProduct(const Operation& operation, const Operands& at, bool convolves)
-      : at_(at), requantizes_(at.w == 3) {
-    std::array<std::optional<Extents>, 2> paired{operation.extents(0), operation.extents(at.w)};
-    x_axis_ = convolves ? 1 : paired[0]->size() - 1;
-    w_axis_ = convolves ? 1 : paired[1]->size() - 2;
-    filter_axis_ = convolves ? 0 : paired[1]->size() - 1;
-    y_axis_ = convolves ? 1 : std::max(paired[0]->size(), paired[1]->size()) - 1;
-    depth_ = (*paired[1])[w_axis_];
-    (*paired[0])[x_axis_] = slot_of((*paired[0])[x_axis_]) / 2;
-    (*paired[1])[w_axis_] = slot_of(depth_) / 2;
-    const Operation words{convolves ? "Conv" : "MatMul", operation.attributes, operation.node,
-                          paired};
-    inner_ = convolves ? convolution_routine(words) : matmul_routine(words);
-    weight_zeros_ = operation.has(at.w_zero) ? operation.node.tensor(at.w_zero) : Tensor();
+      : at_(at),
+        requantizes_(at.w == 3),
+        exact_(exact_form(operation, at.w, convolves)),
+        weight_zeros_(operation.has(at.w_zero) ? operation.node.tensor(at.w_zero) : Tensor()) {
+    if (!is_valid()) return;
+    filters_ = operation.extents(at.w)[exact_.filter_axis];
+    if (convolves) window_.emplace(operation.attributes);
+    if (exact_.per_word() > 1 && is_centred(operation.node.dtype(at.w)))
+      quads_.emplace(operation, convolves ? "Conv" : "MatMul", at.w, DType::uint8);
   }
 
-  [[nodiscard]] bool is_valid() const { return inner_ != nullptr; }
+  [[nodiscard]] bool is_valid() const { return exact_.inner != nullptr; }
 
   [[nodiscard]] Needs needs() const override {
-    return {.result_axis = static_cast<int>(y_axis_), .packed_operand = at_.w};
+    return {.result_axis = static_cast<int>(exact_.y_axis), .packed_operand = at_.w};
   }
+
+  /// Quads are followed by each filter's sum.
   [[nodiscard]] Index packed_size(const Microkernels& kernels) const override {
-    return weight_zeros_ ? inner_->packed_size(kernels) : 0;
+    const Index size = weight_zeros_ ? packed_form(kernels).inner->packed_size(kernels) : 0;
+    return size + (size != 0 && dots(kernels) ? filters_ : 0);
   }
 
   [[nodiscard]] std::string packing(const Microkernels& kernels) const override {
-    // The weights are packed less their zero points.
+    const std::string words = packed_form(kernels).inner->packing(kernels);
+    if (dots(kernels)) return words + ",quads";
     const std::span<const std::byte> zeros = weight_zeros_->bytes();
-    return fusile::detail::join_text(inner_->packing(kernels),
-                                     ",pairs,zeros=", XXH64(zeros.data(), zeros.size(), 0));
+    return fusile::detail::join_text(words, exact_.per_word() == 1 ? ",floats" : ",pairs",
+                                     ",zeros=", XXH64(zeros.data(), zeros.size(), 0));
   }
 
   void pack(const TensorView& weights, float* to, const Microkernels& kernels) const override {
+    const WordProduct& form = packed_form(kernels);
     Scratch<float> store;
-    inner_->pack(
-        in_pairs(InputTile::all_of(weights), w_axis_, weight_zeros_->view(), store, kernels), to,
-        kernels);
+    const InputTile words =
+        weights_in(form, InputTile::all_of(weights), weight_zeros_->view(), store, kernels);
+    form.inner->pack(words, to, kernels);
+    if (!dots(kernels)) return;
+    const Index each = words.size() * 4 / filters_;
+    for (Index filter = 0; filter < filters_; ++filter) {
+      const auto* bytes = reinterpret_cast<const std::int8_t*>(words.data) + (filter * each);
+      const auto sum = static_cast<std::uint32_t>(std::accumulate(bytes, bytes + each, Index{0}));
+      std::memcpy(to + form.inner->packed_size(kernels) + filter, &sum, sizeof sum);
+    }
   }
 
   void run(const StepCall& call, Worker& worker) const override {
     const Microkernels& kernels = *worker.kernels;
     const OutputTile& y = call.output;
     const InputTile& w = call.inputs[at_.w];
+    const WordProduct& form = call.packed != nullptr ? packed_form(kernels) : exact_;
+    const bool in_quads = form.per_word() == 4;
+    ByteCode code =
+        byte_code(call.inputs[0].dtype, Parameter<std::uint8_t>(operand(call, at_.x_zero))[0]);
+    if (in_quads && kernels.dots.signed_rows)
+      code = {static_cast<std::uint8_t>(code.flip ^ top_bit),
+              static_cast<std::uint8_t>(code.zero ^ top_bit)};
     const std::array inputs{
-        in_pairs(call.inputs[0], x_axis_, operand(call, at_.x_zero), worker.staging[1], kernels),
-        in_pairs(w, w_axis_, operand(call, at_.w_zero), worker.staging[2], kernels)};
+        rows_in(form, call, code, worker),
+        weights_in(form, w, operand(call, at_.w_zero), worker.converted_weights, kernels),
+        in_quads ? offsets(call, code.zero, worker) : InputTile()};
     OutputTile sums = y;
     if (requantizes_) {
-      sums.data = reinterpret_cast<std::byte*>(room(worker.partial_sums, y.size()));
-      sums.strides = strides_of(y.extents, with_axis_last(y.rank(), y_axis_));
+      sums.data = reinterpret_cast<std::byte*>(room(worker.converted_sums, y.size()));
+      sums.dtype = DType::int32;
+      sums.strides = strides_of(y.extents, with_axis_last(y.rank(), form.y_axis));
     }
-    inner_->run({.inputs = inputs,
-                 .output = sums,
-                 .packed = call.packed,
-                 .in_pairs = true,
-                 .resumes = w.origin[w_axis_] > 0,
-                 .packed_end = call.packed_end},
-                worker);
-    if (requantizes_ && w.origin[w_axis_] + w.extents[w_axis_] == depth_)
-      requantize(call, sums, worker);
+    form.inner->run({.inputs = inputs,
+                     .output = sums,
+                     .packed = call.packed,
+                     .factors = in_quads               ? Factors::byte_quads
+                                : form.per_word() == 2 ? Factors::short_pairs
+                                                       : Factors::floats,
+                     .high_precision = in_quads,
+                     .resumes = w.origin[form.w_axis] > 0,
+                     .continues = !form.ends_depth(w),
+                     .packed_end = call.packed_end},
+                    worker);
+    if (form.per_word() == 1) {
+      for_each_line<float, float>(
+          sums, sums, [&](const float*, Index step, float* line, Index, Index count) {
+            if (step == 1) return kernels.int32.from_floats(line, line, count);
+            for (Index i = 0; i < count; ++i)
+              kernels.int32.from_floats(line + (i * step), line + (i * step), 1);
+          });
+    }
+    if (requantizes_ && form.ends_depth(w)) requantize(call, sums, worker);
   }
 
  private:
@@ -124,49 +176,95 @@ class IntegerProduct final : public Routine {
     return call.has(index) ? TensorView(call.inputs[index]) : TensorView();
   }
 
-  /// A channel's place among 16-bit numbers, where each group starts a new word.
-  [[nodiscard]] Index slot_of(Index channel) const {
-    return channel + (depth_ % 2 == 0 ? 0 : channel / depth_);
+  /// The form that takes any zero points.
+  static WordProduct exact_form(const Operation& operation, std::size_t w, bool convolves) {
+    constexpr Index most_exact_taps = (1 << 24) / (UINT8_MAX * UINT8_MAX);
+    const Extents& weights = operation.extents(w);
+    if (convolves && element_count(weights) <= weights[0] * most_exact_taps) {
+      if (WordProduct depthwise(operation, "Conv", w, DType::float32); depthwise.inner)
+        return depthwise;
+    }
+    return {operation, convolves ? "Conv" : "MatMul", w, DType::int16};
   }
 
-  /// The tile in words, with `axis` contiguous. Channels that it lacks are zeros.
-  InputTile in_pairs(const InputTile& tile, std::size_t axis, const TensorView& zeros,
-                     Scratch<float>& store, const Microkernels& kernels) const {
-    const Index first = tile.origin[axis];
-    const Index count = tile.extents[axis];
-    InputTile words{{nullptr, DType::float32, tile.extents, {}}, tile.origin, tile.whole};
-    words.origin[axis] = slot_of(first) / 2;
-    words.extents[axis] = (slot_of(first + count - 1) / 2) + 1 - words.origin[axis];
-    words.strides = strides_of(words.extents, with_axis_last(tile.rank(), axis));
-    if (tile.data == nullptr) return words;
-    auto* halves = reinterpret_cast<std::int16_t*>(room(store, words.size()));
-    words.data = reinterpret_cast<const std::byte*>(halves);
-    const bool has_gaps = 2 * words.extents[axis] != count;
-    if (has_gaps) std::fill_n(halves, 2 * words.size(), 0);
-    const Index step = tile.strides[axis];
+  /// Whether the weights, less their zero points, are signed bytes.
+  [[nodiscard]] bool is_centred(DType dtype) const {
+    if (!weight_zeros_) return false;
+    const std::span<const std::byte> zeros = weight_zeros_->bytes();
+    const std::byte middle{dtype == DType::int8 ? std::uint8_t{0} : top_bit};
+    return zeros.empty() ? dtype == DType::int8
+                         : std::count(zeros.begin(), zeros.end(), middle) == std::ssize(zeros);
+  }
+
+  [[nodiscard]] bool dots(const Microkernels& kernels) const {
+    return kernels.dots.bytes && quads_;
+  }
+  [[nodiscard]] const WordProduct& packed_form(const Microkernels& kernels) const {
+    return dots(kernels) ? *quads_ : exact_;
+  }
+
+  /// Quads keep their zero point, so they bring padding of it with them.
+  InputTile rows_in(const WordProduct& form, const StepCall& call, ByteCode code,
+                    Worker& worker) const {
+    const InputTile& x = call.inputs[0];
+    const OutputTile& y = call.output;
+    const std::uint8_t padding = form.per_word() == 4 ? code.zero : 0;
+    Box box{x.origin, x.extents};
+    for (std::size_t axis = 2; window_ && padding != 0 && axis < x.rank(); ++axis) {
+      const std::size_t along = spatial_rank + axis - x.rank();
+      const Index last =
+          window_->source(along, y.origin[axis] + y.extents[axis] - 1, window_->kernel[along] - 1);
+      box.origin[axis] = std::min(x.origin[axis], window_->source(along, y.origin[axis], 0));
+      box.extents[axis] = std::max(x.origin[axis] + x.extents[axis], last + 1) - box.origin[axis];
+    }
+    const WordProduct::Words words =
+        form.make_room(x, form.x_axis, worker.converted_rows, &box, padding);
+    form.for_each_group(x, words, [&](const TensorView& from, const MutableTensorView& to) {
+      decode_bytes(from, code, to, *worker.kernels);
+    });
+    return words.tile;
+  }
+
+  static InputTile weights_in(const WordProduct& form, const InputTile& w, const TensorView& zeros,
+                              Scratch<float>& store, const Microkernels& kernels) {
+    const WordProduct::Words words = form.make_room(w, form.w_axis, store);
     const Parameter<std::uint8_t> zero(zeros);
-    for_each_line(tile.extents, axis, tile.strides, words.strides, [&](const auto& offsets) {
-      const Index filter =
-          zero.varies() ? offsets[1] / words.strides[filter_axis_] % words.extents[filter_axis_]
-                        : 0;
-      const ByteCode code = byte_code(tile.dtype, zero[filter]);
-      const std::uint8_t* from = bytes_of(tile) + offsets[0];
-      std::int16_t* to = halves + (2 * offsets[1]);
-      if (!has_gaps && step == 1) return kernels.widen(from, code, to, count);
-      const Index skipped = 2 * words.origin[axis];
-      if (depth_ % 2 == 0 || first + count <= depth_) {
-        for (Index i = 0; i < count; ++i) to[first + i - skipped] = code.decode(from[i * step]);
-      } else {
-        for (Index i = 0; i < count; ++i)
-          to[slot_of(first + i) - skipped] = code.decode(from[i * step]);
+    form.for_each_group(w, words, [&](const TensorView& from, const MutableTensorView& to) {
+      // Each run of filters that share a zero point.
+      Box run{Extents(w.rank(), 0), from.extents};
+      Index& first = run.origin[form.filter_axis];
+      Index& count = run.extents[form.filter_axis];
+      for (const Index all = count; first < all; first += count) {
+        for (count = 1; first + count < all && zero[first + count] == zero[first];) ++count;
+        ByteCode code = byte_code(w.dtype, zero[first]);
+        if (form.per_word() == 4) code.flip ^= top_bit;
+        decode_bytes(from.part(run), code, to.part(run), kernels);
       }
     });
-    return words;
+    return words.tile;
+  }
+
+  /// The bias that takes the rows' zero point out of sums of quads.
+  InputTile offsets(const StepCall& call, std::uint8_t zero, Worker& worker) const {
+    const Microkernels& kernels = *worker.kernels;
+    const Index count = call.output.extents[exact_.y_axis];
+    const float* sums =
+        call.packed + quads_->inner->packed_size(kernels) + call.output.origin[exact_.y_axis];
+    const auto factor = static_cast<std::uint32_t>(
+        kernels.dots.signed_rows ? -static_cast<std::int8_t>(zero) : -zero);
+    float* bias = room(worker.converted_rest, count);
+    for (Index filter = 0; filter < count; ++filter) {
+      std::uint32_t word = 0;
+      std::memcpy(&word, sums + filter, sizeof word);
+      word *= factor;
+      std::memcpy(bias + filter, &word, sizeof word);
+    }
+    return InputTile::all_of(float_view(bias, {count}, {1}));
   }
 
   void requantize(const StepCall& call, const OutputTile& sums, Worker& worker) const {
     const OutputTile& y = call.output;
-    const Index columns = y.extents[y_axis_];
+    const Index columns = y.extents[exact_.y_axis];
     double* scales = room(worker.totals, 2 * columns);
     double* biases = scales + columns;
     const double x_scale = Parameter<float>(call.inputs[1])[0];
@@ -178,7 +276,9 @@ class IntegerProduct final : public Routine {
       biases[column] = bias[column];
     }
     const ByteCode code = byte_code(y.dtype, Parameter<std::uint8_t>(call.inputs[7])[0]);
-    for_each_line(y.extents, y_axis_, sums.strides, y.strides, [&](const auto& offsets) {
+    Extents lines = y.extents;
+    lines[exact_.y_axis] = 1;
+    for_each_offset<2>(lines, y.rank(), {&sums.strides, &y.strides}, [&](const auto& offsets) {
       worker.kernels->requantize(reinterpret_cast<const std::int32_t*>(sums.data) + offsets[0],
                                  biases, scales, code,
                                  reinterpret_cast<std::uint8_t*>(y.data) + offsets[1], columns);
@@ -187,13 +287,11 @@ class IntegerProduct final : public Routine {
 
   Operands at_;
   bool requantizes_;
-  std::size_t x_axis_ = 0;  ///< The depth.
-  std::size_t w_axis_ = 0;
-  std::size_t filter_axis_ = 0;
-  std::size_t y_axis_ = 0;  ///< The filters.
-  Index depth_ = 0;         ///< Of one group.
-  std::unique_ptr<Routine> inner_;
+  WordProduct exact_;
+  std::optional<WordProduct> quads_;
   std::optional<Tensor> weight_zeros_;  ///< Unless they are only known when it runs.
+  std::optional<Sliding> window_;
+  Index filters_ = 0;
 };
 
 /// The largest of some bytes is the largest of them as floats.
@@ -206,23 +304,22 @@ class BytePool final : public Routine {
   void run(const StepCall& call, Worker& worker) const override {
     const InputTile& x = call.inputs[0];
     const OutputTile& y = call.output;
-    const auto staged = [&](const auto& tile, std::size_t slot) {
-      return float_view(room(worker.staging[slot], tile.size()), tile.extents,
+    const auto staged = [&](const auto& tile, Scratch<float>& store) {
+      return float_view(room(store, tile.size()), tile.extents,
                         strides_of(tile.extents, with_axis_last(tile.rank(), 1)));
     };
-    const MutableTensorView reals = staged(x, 1);
-    const OutputTile largest{staged(y, 2), y.origin, y.whole};
+    const MutableTensorView reals = staged(x, worker.converted_rows);
+    const OutputTile largest{staged(y, worker.converted_rest), y.origin, y.whole};
     const ByteCode code = byte_code(x.dtype, 0);
-    for_each_line(x.extents, 1, x.strides, reals.strides, [&](const auto& offsets) {
-      worker.kernels->dequantize(bytes_of(x) + offsets[0], code, 1, floats(reals) + offsets[1],
-                                 x.extents[1]);
-    });
+    decode_bytes(x, code, reals, *worker.kernels);
     const std::array inputs{InputTile{reals, x.origin, x.whole}};
     inner_->run({inputs, largest}, worker);
-    for_each_line(y.extents, 1, largest.strides, y.strides, [&](const auto& offsets) {
-      worker.kernels->quantize(floats(largest) + offsets[0], 1, code,
-                               reinterpret_cast<std::uint8_t*>(y.data) + offsets[1], y.extents[1]);
-    });
+    for_each_line<float, std::uint8_t>(
+        largest, y,
+        [&](const float* from, Index step, std::uint8_t* to, Index to_step, Index count) {
+          if (step == 1 && to_step == 1) return worker.kernels->quantize(from, 1, code, to, count);
+          for (Index i = 0; i < count; ++i) to[i * to_step] = code.encode(from[i * step]);
+        });
   }
 
  private:

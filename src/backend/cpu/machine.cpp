@@ -90,11 +90,11 @@ std::unique_ptr<detail::Routine> detail::routine_for(const OpInfo& op, const Sig
        {window_routine, convolution_routine, matmul_routine, elementwise_routine, row_routine}) {
     if (auto routine = all_floats ? make(operation) : nullptr) return routine;
   }
-  for (const auto make :
-       {attention_routine, gather_routine, integer_routine, packed_routine, typed_routine}) {
+  for (const auto make : {attention_routine, gather_routine, integer_routine, packed_routine,
+                          cast_routine, typed_routine}) {
     if (auto routine = make(operation)) return routine;
   }
-  return nullptr;
+  return widening_routine(op, operation);
 }
 
 }  // namespace fusile::cpu

@@ -1,16 +1,25 @@
 // Matrix products.
+#include "conversion.hpp"
 #include "panels.hpp"
 
 namespace fusile::cpu::detail {
 namespace {
 
-/// Packs a [depth, columns] matrix into the worker's own panels.
-PanelShape pack_matrix(const float* matrix, Index depth, Index depth_step, Index columns,
+/// Multiplies by a [depth, columns] matrix that was not packed. One row reads it where it lies.
+void multiply_unpacked(Product product, const float* matrix, Index depth_step, Index columns,
                        Index column_step, Worker& worker) {
-  const PanelShape shape{columns, 1, depth};
-  pack_panels(matrix, column_step, one_tap, depth_step, shape,
-              room(worker.panels, shape.size(*worker.kernels)), *worker.kernels);
-  return shape;
+  const Microkernels& kernels = *worker.kernels;
+  if (product.row_count == 1 && column_step == 1 && product.factors == Factors::floats &&
+      product.depth <= longest_float_sum) {
+    product.columns = columns & -kernels.lanes;
+    kernels.row_product(product, {matrix, depth_step, kernels.panel_width});
+    product.column = product.columns;
+  }
+  const PanelShape shape{columns - product.column, 1, product.depth};
+  if (shape.columns == 0) return;
+  float* panels = room(worker.panels, shape.size(kernels));
+  pack_panels(matrix + product.column, column_step, one_tap, depth_step, shape, panels, kernels);
+  multiply(product, panels, shape, 0, shape.columns, kernels);
 }
 
 /// Lists where each row starts, for the axes of `extents` from `first` to the last but one.
@@ -26,19 +35,23 @@ void list_rows(Pointer start, const Extents& extents, const Extents& strides, st
 
 class MatrixProduct final : public Routine {
  public:
-  explicit MatrixProduct(const Extents& right)
-      : shape_{right.back(), 1, right[right.size() - 2]}, batched_(right.size() > 2) {}
+  explicit MatrixProduct(const Extents& right, DType packed_as = DType::float32)
+      : shape_{right.back(), 1, right[right.size() - 2]},
+        batched_(right.size() > 2),
+        packed_as_(packed_as) {}
 
   [[nodiscard]] Needs needs() const override { return {{-1, std::nullopt, 0}, -1, true, true}; }
   [[nodiscard]] Index packed_size(const Microkernels& kernels) const override {
-    return batched_ ? 0 : shape_.size(kernels);
+    return batched_ ? 0 : shape_.size(kernels) * size_of(packed_as_) / 4;
   }
 
   [[nodiscard]] std::string packing(const Microkernels& kernels) const override {
-    return fusile::detail::join_text("columns,width=", kernels.panel_width);
+    return fusile::detail::join_text("columns,width=", kernels.panel_width,
+                                     is_half(packed_as_) ? ",halves" : "");
   }
 
   void pack(const TensorView& weights, float* to, const Microkernels& kernels) const override {
+    if (is_half(packed_as_)) return pack_halves(weights, to, kernels);
     pack_panels(floats(weights), weights.strides[1], one_tap, weights.strides[0], shape_, to,
                 kernels);
   }
@@ -72,24 +85,81 @@ class MatrixProduct final : public Routine {
           Product product{worker.rows.data(), 0, 0, std::ssize(worker.rows), tap, depth};
           product.out = worker.outputs.data();
           set_epilogue(product, call, worker, first, depth, shape_.depth);
-          if (call.packed != nullptr) {
+          if (call.packed == nullptr) {
+            multiply_unpacked(product, floats(right) + offsets[1], right.strides[depth_axis],
+                              y.extents.back(), right.strides.back(), worker);
+          } else if (is_half(packed_as_)) {
+            multiply_by_halves(product, call, worker);
+          } else {
             multiply(product, call.packed, shape_, y.origin.back(), y.extents.back(),
                      *worker.kernels, call.packed_end);
-          } else {
-            const PanelShape shape =
-                pack_matrix(floats(right) + offsets[1], depth, right.strides[depth_axis],
-                            y.extents.back(), right.strides.back(), worker);
-            multiply(product, worker.panels.data(), shape, 0, shape.columns, *worker.kernels);
           }
         });
   }
 
  private:
+  [[nodiscard]] const Conversion& conversion(const Microkernels& kernels) const {
+    return packed_as_ == DType::float16 ? kernels.float16 : kernels.bfloat16;
+  }
+
+  /// A few panels at a time go through floats, which hold them exactly.
+  void pack_halves(const TensorView& weights, float* to, const Microkernels& kernels) const {
+    constexpr Index band = 64;
+    Scratch<float> columns(band * shape_.depth);
+    Scratch<float> panels(band * shape_.depth);
+    for (Index first = 0; first < shape_.columns; first += band) {
+      const PanelShape shape{std::min(band, shape_.columns - first), 1, shape_.depth};
+      const TensorView wide = widened(weights.part({{0, first}, {shape.depth, shape.columns}}),
+                                      columns.data(), kernels);
+      pack_panels(floats(wide), wide.strides[1], one_tap, wide.strides[0], shape, panels.data(),
+                  kernels);
+      conversion(kernels).from_floats(panels.data(), to + (first * shape.depth / 2),
+                                      shape.size(kernels));
+    }
+  }
+
+  /// One row widens the weights in registers. More share a panel that is widened in cache.
+  void multiply_by_halves(Product product, const StepCall& call, Worker& worker) const {
+    const Microkernels& kernels = *worker.kernels;
+    const Index width = kernels.panel_width;
+    const Index first = call.output.origin.back();
+    const Index count = call.output.extents.back();
+    const Index panel_step = width * shape_.depth;
+    const auto* halves = reinterpret_cast<const std::uint16_t*>(call.packed) + product.taps[0];
+    product.taps = one_tap;
+    if (product.row_count == 1 && first % width == 0 && product.depth <= longest_float_sum) {
+      Product whole = product;
+      whole.columns = product.column = count & -width;
+      whole.factors =
+          packed_as_ == DType::float16 ? Factors::float16_columns : Factors::bfloat16_columns;
+      kernels.row_product(whole, {halves + (first * shape_.depth), width, panel_step});
+    }
+    const PanelShape shape{width, 1, product.depth};
+    float* panel = room(worker.panels, shape.size(kernels) + width);
+    for (Index columns = 0; product.column < count; product.column += columns) {
+      const Index lane = (first + product.column) % width;
+      const std::uint16_t* source = halves + ((first + product.column - lane) * shape_.depth);
+      conversion(kernels).to_floats(source, panel, shape.size(kernels));
+      columns = std::min(width - lane, count - product.column);
+      product.next_panel = if_fetchable(reinterpret_cast<const float*>(source), panel_step / 2,
+                                        2 * panel_step, call.packed_end);
+      multiply(product, panel, shape, lane, columns, kernels);
+    }
+  }
+
   PanelShape shape_;
   bool batched_;
+  DType packed_as_;
 };
 
 }  // namespace
+
+std::unique_ptr<Routine> half_matmul_routine(const Operation& operation) {
+  if ((operation.name != "Linear" && operation.name != "MatMul") ||
+      operation.extents(1).size() != 2)
+    return nullptr;
+  return std::make_unique<MatrixProduct>(operation.extents(1), operation.node.dtype(1));
+}
 
 std::unique_ptr<Routine> matmul_routine(const Operation& operation) {
   if ((operation.name == "Linear" || operation.name == "MatMul") &&

@@ -21,7 +21,7 @@ cpu_lib = static_library(
   'fusile_cpu',
   'convolution.cpp', 'elementwise.cpp', 'matmul.cpp', 'attention.cpp', 'panels.cpp', 'rows.cpp', 'window.cpp',
   'winograd.cpp', 'gather.cpp', 'packed.cpp', 'integer.cpp', 'typed.cpp', 'bound_task.cpp', 'executor.cpp', 'machine.cpp',
-  'thread_pool.cpp', 'cores.cpp', 'prepared_weights.cpp',
+  'thread_pool.cpp', 'cores.cpp', 'prepared_weights.cpp', 'conversion.cpp', 'halves.cpp',
   objects: microkernels_lib.extract_all_objects(recursive: false),
   dependencies: [
     fusile_matcher_dep,

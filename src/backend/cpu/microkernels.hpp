@@ -27,6 +27,29 @@ struct Epilogue {
   float high = infinity;
 };
 
+/// What the 32-bit words of a product's rows and weights hold. They are all moved as floats.
+enum class Factors : std::uint8_t {
+  floats,
+  short_pairs,   ///< Two 16-bit integers along the depth.
+  byte_quads,    ///< Four bytes, as `Dots::bytes` says.
+  bfloat_pairs,  ///< Two bfloat16, which are summed as floats.
+  // Rows of floats, and weights of 16 bits. Only `row_product` takes these.
+  float16_columns,
+  bfloat16_columns,
+};
+
+/// Then the sums and the bias are 32-bit integers, which wrap, and there is no other epilogue.
+constexpr bool sums_integers(Factors factors) {
+  return factors == Factors::short_pairs || factors == Factors::byte_quads;
+}
+
+/// The dot-product instructions that may be used.
+struct Dots {
+  bool bytes = false;  ///< The weights are signed.
+  bool signed_rows = false;
+  bool bfloats = false;
+};
+
 /// The rows whose sums fit the registers.
 inline constexpr int block_rows = 6;
 
@@ -51,9 +74,14 @@ struct Product {
   /// Weights that a later call will read, laid out as `panel` is. They are fetched a little in each
   /// step, so that memory has all of this call's time to deliver them. Up to twice as many may be.
   const float* next_panel = nullptr;
-  /// Each word of the rows and the panel is two 16-bit integers, and each sum a 32-bit integer.
-  /// There is then no epilogue.
-  bool in_pairs = false;
+  Factors factors = Factors::floats;
+};
+
+/// Weights whose columns are contiguous within each panel. The steps are in elements.
+struct Matrix {
+  const void* data = nullptr;
+  Index depth_step = 0;
+  Index panel_step = 0;
 };
 
 /// One vector of filters, of one block of pixels.
@@ -205,15 +233,42 @@ struct Scores {
   float* total = nullptr;  ///< Of e^(score - most).
 };
 
-/// One column of weights, in blocks of 4-bit codes that each have a scale and a zero point.
-struct NibbleColumn {
+/// A scale or a zero point for each block of each column.
+struct BlockNumbers {
+  const float* data = nullptr;  ///< Readable for a vector past the last.
+  Index column_step = 0;        ///< If it is 0, all blocks have the same number too.
+};
+
+/// Columns of 4-bit codes, eight to a word.
+struct NibbleColumns {
   const std::uint8_t* bytes = nullptr;
-  Index block_step = 0;  ///< In bytes.
-  Index blocks = 0;
-  Index block_size = 0;  ///< A multiple of 8.
+  Index column_step = 0;
+  Index count = 0;
+  Index words = 0;        ///< Of each column; at least a vector.
+  Index block_words = 0;  ///< A power of two.
+  BlockNumbers scales;
+  BlockNumbers zeros;
+  std::int32_t flip = 0;  ///< The bits to invert in each word.
+  bool rounds_rows = false;
+};
+
+/// The same for one panel, with each of the three packed as a panel is.
+struct NibblePanel {
+  const float* words = nullptr;
   const float* scales = nullptr;
   const float* zeros = nullptr;
-  std::uint32_t flip = 0;  ///< The bits to invert in each eight codes.
+  Index blocks = 0;
+  Index block_words = 0;
+  std::int32_t flip = 0;
+};
+
+/// The words that a block of a row takes once it is rounded: its pairs, its scale and its sum.
+constexpr Index rounded_block_size(Index block_size) { return (block_size / 2) + 2; }
+
+/// Of `count` numbers of another type to floats, and back. Floats that become integers must fit.
+struct Conversion {
+  void (*to_floats)(const void* from, void* to, Index count);
+  void (*from_floats)(const void* from, void* to, Index count);
 };
 
 struct Microkernels {
@@ -250,8 +305,23 @@ struct Microkernels {
   /// Encodes (sums + biases) * scales.
   void (*requantize)(const std::int32_t* sums, const double* biases, const double* scales,
                      ByteCode code, std::uint8_t* to, Index count);
-  float (*nibble_product)(const NibbleColumn&, const float* row);
-  void (*dequantize_nibbles)(const NibbleColumn&, float* to);
+  /// One row and one tap, by whole panels, or whole vectors of floats. `panel` is not read.
+  void (*row_product)(const Product&, const Matrix&);
+  /// Of `row` with each of `count` others. The depth is whole vectors.
+  void (*dot_products)(const float* row, Index depth, const float* others, Index other_step,
+                       float* out, Index count);
+  /// Writes ten vectors for each vector of words. False if a number is too large, or not finite.
+  bool (*arrange_for_nibbles)(const float* row, const NibbleColumns&, float* to);
+  void (*nibble_product)(const NibbleColumns&, const float* arranged_row, float* out);
+  void (*expand_nibbles)(const NibblePanel&, float* panel);
+  /// To 16 bits. Blocks are whole vectors. False as above.
+  bool (*round_blocks)(const float* row, Index blocks, Index block_size, float* to);
+  /// Such rows times the panel, for which it takes `room`.
+  void (*rounded_product)(const Product&, const NibblePanel&, float* room);
+  Conversion float16;
+  Conversion bfloat16;
+  Conversion int32;
+  Dots dots;
 };
 
 /// Those that this machine can run, the best first.

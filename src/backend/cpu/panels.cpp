@@ -79,13 +79,22 @@ void multiply_in_one_sum(Product product, const float* panels, const PanelShape&
       product.panel = panels + ((first_column + done - lane) * shape.taps * shape.depth) + lane;
       product.columns = std::min(width - lane, end - done);
       product.column = out_column + done;
-      product.next_panel = if_fetchable(product.panel, panel_step, 2 * panel_step, fetch_end);
+      if (fetch_end != nullptr)
+        product.next_panel = if_fetchable(product.panel, panel_step, 2 * panel_step, fetch_end);
       kernels.product(product);
     }
   };
   const Index whole = columns & -width;
   const Index all_rows = product.row_count;
-  if (product.in_pairs || (first_column & (width - 1)) != 0 || whole == 0 ||
+  if ((first_column & (width - 1)) != 0 || whole == 0) return panel_by_panel(0, columns);
+  if (all_rows == 1 && product.taps.size() == 1) {
+    product.columns = whole;
+    kernels.row_product(
+        product,
+        {panels + (first_column * shape.taps * shape.depth) + product.taps[0], width, panel_step});
+    return panel_by_panel(whole, columns);
+  }
+  if (product.factors != Factors::floats || product.next_panel != nullptr ||
       all_rows < block_rows || columns * std::ssize(product.taps) * product.depth > few_weights)
     return panel_by_panel(0, columns);
   fetch_end = nullptr;
@@ -109,7 +118,7 @@ void multiply(Product product, const float* panels, const PanelShape& shape, Ind
               Index columns, const Microkernels& kernels, const float* fetch_end) {
   if (product.depth == 0) product.taps = {};
   const Index taps = std::ssize(product.taps);
-  if (product.in_pairs || taps * product.depth <= longest_float_sum)
+  if (sums_integers(product.factors) || taps * product.depth <= longest_float_sum)
     return multiply_in_one_sum(product, panels, shape, first_column, columns, kernels, fetch_end);
   const Index depth_part = even_part(product.depth, longest_float_sum);
   const Index tap_part = even_part(taps, longest_float_sum / depth_part);

@@ -36,16 +36,16 @@ inline const float* if_fetchable(const float* panel, Index skipped, Index count,
 
 /// Runs `product` against `columns` of `panels`, from `first_column` on. It arrives with its rows,
 /// taps and results filled in, and `column` saying where the first of those columns goes. Panels
-/// are fetched ahead as far as `fetch_end`, if that is given.
+/// are fetched ahead as far as `fetch_end`, if that is given, and else `next_panel` is.
 void multiply(Product product, const float* panels, const PanelShape& shape, Index first_column,
               Index columns, const Microkernels& kernels, const float* fetch_end = nullptr);
 
 /// Sets the epilogue, which only the last part of a split reduction gets.
 inline void set_epilogue(Product& product, const StepCall& call, const Worker& worker, Index first,
                          Index count, Index whole) {
-  product.in_pairs = call.in_pairs;
+  product.factors = call.factors;
   product.resume = first > 0 || call.resumes;
-  if (first + count < whole) return;
+  if (first + count < whole || call.continues) return;
   product.epilogue = {call.has(2) ? floats(call.inputs[2]) : nullptr, call.low, call.high};
   product.residual = call.residual != nullptr ? worker.residuals.data() : nullptr;
 }

@@ -158,6 +158,8 @@ std::vector<PreparedWeights::PackedUse> PreparedWeights::list_forms(
     alignment = std::max(alignment, form.alignment);
     return place->second;
   };
+  // A packing's name says if it is for dot products, so an extension shares the rest.
+  const std::string vectors(kernels.instruction_set.substr(0, kernels.instruction_set.find('_')));
   std::vector<PackedUse> packed;
   for (std::size_t task = 0; task < tasks.size(); ++task) {
     const BoundTask* bound = tasks[task].get();
@@ -167,12 +169,11 @@ std::vector<PreparedWeights::PackedUse> PreparedWeights::list_forms(
       const std::size_t weight = weight_of.at(arguments[index].tensor);
       if (const Routine* packer = bound != nullptr ? bound->packer_of(index) : nullptr) {
         const Index size = packer->packed_size(kernels) + kernels.panel_width;
-        packed.push_back(
-            {task, index,
-             want({{weight, packer->packing(kernels), std::string(kernels.instruction_set), nullptr,
-                    size * size_of(DType::float32)},
-                   packer,
-                   alignof(float)})});
+        packed.push_back({task, index,
+                          want({{weight, packer->packing(kernels), vectors, nullptr,
+                                 size * size_of(DType::float32)},
+                                packer,
+                                alignof(float)})});
         continue;
       }
       const Constant& constant = program.weights()[weight].constant;

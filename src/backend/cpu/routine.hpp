@@ -47,6 +47,11 @@ struct Worker {
   Scratch<float> partial_sums;
   std::array<Scratch<float>, 4> staging;
   std::array<Scratch<float>, 2> transformed;  ///< By Winograd's method.
+  /// For the routines that convert another's tiles. The sums last as `partial_sums` do.
+  Scratch<float> converted_rows;
+  Scratch<float> converted_weights;
+  Scratch<float> converted_rest;
+  Scratch<float> converted_sums;
 
   /// Makes room for whatever `other` has had room for.
   void reserve_like(const Worker& other) {
@@ -55,7 +60,8 @@ struct Worker {
     };
     reserve(&Worker::copies, &Worker::rows, &Worker::outputs, &Worker::residuals, &Worker::taps,
             &Worker::weight_taps, &Worker::zeros, &Worker::panels, &Worker::totals,
-            &Worker::partial_sums);
+            &Worker::partial_sums, &Worker::converted_rows, &Worker::converted_weights,
+            &Worker::converted_rest, &Worker::converted_sums);
     for (const auto box : {&Worker::block, &Worker::position}) {
       (this->*box).origin.reserve((other.*box).origin.capacity());
       (this->*box).extents.reserve((other.*box).extents.capacity());
@@ -80,6 +86,8 @@ inline const float* floats(const TensorView& view) {
 inline float* floats(const MutableTensorView& view) { return reinterpret_cast<float*>(view.data); }
 
 inline bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
+
+inline bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
 
 inline ByteCode byte_code(DType dtype, std::uint8_t zero_point) {
   const std::uint8_t flip = dtype == DType::int8 ? 0x80 : 0;
@@ -121,9 +129,10 @@ struct StepCall {
   const InputTile* residual = nullptr;
   float low = -infinity;
   float high = infinity;
-  bool in_pairs = false;  ///< As in a `Product`.
+  Factors factors = Factors::floats;
   bool high_precision = false;
-  bool resumes = false;  ///< The output holds partial sums, even if this part starts at word 0.
+  bool resumes = false;    ///< The output holds partial sums, even if this part starts at word 0.
+  bool continues = false;  ///< More parts follow, even if this one reaches the last word.
 
   /// Where the memory that `packed` lies in is known to end, which may be many weights later.
   const float* packed_end = nullptr;
@@ -161,6 +170,8 @@ class Routine {
   /// The routine as a function of up to three rows, if it is one. Operands that the node gives are
   /// left for the caller to fill in.
   [[nodiscard]] virtual std::optional<Map> as_map() const { return std::nullopt; }
+  /// The same for an earlier step to take over, which may be on 16-bit floats.
+  [[nodiscard]] virtual std::optional<Map> as_epilogue() const { return as_map(); }
   /// In a split reduction it is called for each part in order, by one worker.
   virtual void run(const StepCall& call, Worker& worker) const = 0;
 };
@@ -193,6 +204,11 @@ std::unique_ptr<Routine> gather_routine(const Operation& operation);
 std::unique_ptr<Routine> integer_routine(const Operation& operation);
 std::unique_ptr<Routine> packed_routine(const Operation& operation);
 std::unique_ptr<Routine> typed_routine(const Operation& operation);
+std::unique_ptr<Routine> cast_routine(const Operation& operation);
+/// A product of floats that packs a matrix of 16-bit weights without widening them.
+std::unique_ptr<Routine> half_matmul_routine(const Operation& operation);
+/// Any routine for floats, on operands of 16 bits.
+std::unique_ptr<Routine> widening_routine(const OpInfo& op, const Operation& operation);
 
 std::unique_ptr<Routine> routine_for(const OpInfo& op, const Signature& node,
                                      const Access& first_access = {});

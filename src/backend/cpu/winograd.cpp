@@ -8,7 +8,7 @@ using fusile::detail::ceil_div;
 constexpr Index filter_taps = 9;
 
 const WinogradMethod& method_for(const StepCall& call, const Microkernels& kernels) {
-  return call.in_pairs ? kernels.winograd_in_pairs : kernels.winograd;
+  return call.factors == Factors::short_pairs ? kernels.winograd_in_pairs : kernels.winograd;
 }
 
 Index count_blocks(const OutputTile& y, Index side) {
@@ -125,7 +125,7 @@ class WinogradTile {
     product.columns = fusile::detail::round_up(columns, kernels_.lanes);
     product.out = outputs_ + (batch_ * block_pixels);
     product.resume = part > 0;
-    product.in_pairs = call_.in_pairs;
+    product.factors = call_.factors;
     for (Index point = 0; point < points; ++point) {
       product.row_offset = ((part * points) + point) * input_step_;
       product.panel = filters_ + (point * filter_step_) + lane;
@@ -186,12 +186,13 @@ bool suits_winograd(const StepCall& call, const Sliding& window, const PanelShap
       shape.depth < 16 || call.inputs[0].extents[1] != shape.depth)
     return false;
   // Integer sums come out four times too large, and must still fit.
-  if (call.in_pairs && 4 * filter_taps * 2 * shape.depth * UINT8_MAX * UINT8_MAX > INT32_MAX)
+  const bool in_pairs = call.factors == Factors::short_pairs;
+  if (in_pairs && 4 * filter_taps * 2 * shape.depth * UINT8_MAX * UINT8_MAX > INT32_MAX)
     return false;
   const Index side = method_for(call, kernels).block_side;
   const Index points = (side + 2) * (side + 2);
   // In multiply-adds of a vector, as the rest is.
-  const Index transform = call.in_pairs ? 2 * points : 150;
+  const Index transform = in_pairs ? 2 * points : 150;
   const Index blocks = count_blocks(y, side);
   const Index pairs = shape.depth * y.extents[1];
   const Index cost = (pairs * ((points * blocks) + transform)) +

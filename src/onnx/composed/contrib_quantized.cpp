@@ -112,8 +112,10 @@ Terms matmul_nbits(Composer& c) {
   const std::int64_t block = c.positive("block_size");
   const std::int64_t blocks = ceil_div(depth, block);
   const DType element = unsigned_type(c.integer("bits", 4));
+  Attributes given{{"element", onnx_code(element)}, {"zero_point", 1 << (bits_of(element) - 1)}};
   // It allows less precise arithmetic, and demands none.
-  c.attributes({"accuracy_level"});
+  constexpr std::int64_t in_bytes = 4;
+  if (c.integer("accuracy_level", 0) == in_bytes) given.set("row_bits", 8);
   c.only("weight_prepacked", 0);
   Term a = c.operand(0);
   require(kit::may_equal(a.dim(-1), depth), {a.type(), " does not have K = ", depth, " columns"});
@@ -126,11 +128,10 @@ Terms matmul_nbits(Composer& c) {
   if (zeros) zeros = reshape(zeros, {columns, -1});
   if (zeros && !is_float(zeros.dtype()))
     zeros = unpacked_rows(zeros, element, DType::uint8, blocks);
-  const Term y =
-      node("fusile.PackedMatMul",
-           {reshape(a, in_blocks), reshape(c.operand(1), {columns, blocks, -1}),
-            reshape(c.operand(2), {columns, blocks}), zeros},
-           {{"element", onnx_code(element)}, {"zero_point", 1 << (bits_of(element) - 1)}});
+  const Term y = node("fusile.PackedMatMul",
+                      {reshape(a, in_blocks), reshape(c.operand(1), {columns, blocks, -1}),
+                       reshape(c.operand(2), {columns, blocks}), zeros},
+                      given);
   return {y + c.optional(5)};
 }
 

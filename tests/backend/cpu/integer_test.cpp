@@ -51,6 +51,62 @@ TEST_CASE("integer convolutions and products are exact") {
   }
 }
 
+TEST_CASE("bytes with centred weights, which dot products take, are exact") {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    const ByteOperands inputs(b, dice);
+    const ByteOperands weights(b, dice);
+    const std::int64_t groups = seed % 3 == 0 ? 2 : 1;
+    const std::int64_t depth = dice.roll(1, dice.coin() ? 7 : 80);
+    const std::int64_t filters = groups * dice.roll(1, 37);
+    const ValueId x_zero = inputs.make({}, seed % 2 == 0);
+    const ValueId w_zero = b.scalar(weights.dtype == DType::int8 ? 0 : 128, weights.dtype);
+    const Attributes window{{"group", groups},
+                            {"pads", dice.rolls(4, 0, 3)},
+                            {"strides", dice.rolls(2, 1, 2)},
+                            {"dilations", dice.rolls(2, 1, 2)}};
+    const ValueId image = inputs.make({2, groups * depth, 5, 8}, false);
+    const ValueId w = weights.make({filters, depth, 3, 3});
+    const ValueId rows = inputs.make({seed % 2 == 0 ? 1 : 9, depth}, false);
+    check_kernels(
+        b.finish(
+            detail::join_text("centred, seed ", seed),
+            {b.op("ConvInteger", {image, w, x_zero, w_zero}, window),
+             b.op("QLinearConv",
+                  {image, b.scalar(0.02), x_zero, w, b.weights({filters}, 0.01, 0.02), w_zero,
+                   b.scalar(0.7), inputs.make({}), b.weights({filters}, -9000, 9000, DType::int32)},
+                  window),
+             b.op("MatMulInteger", {rows, weights.make({depth, 5 * filters}), x_zero, w_zero})}),
+        reference::Tolerance::exact());
+  }
+}
+
+TEST_CASE("depthwise convolutions of bytes are exact") {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    const ByteOperands inputs(b, dice);
+    const ByteOperands weights(b, dice);
+    const std::int64_t channels = dice.roll(2, 40);
+    // The sums of the widest would not fit a float.
+    const std::int64_t side = std::array{3, 3, 5, 17}[seed % 4];
+    const ValueId x = inputs.make({1, channels, side + 2, side + 7}, false);
+    const ValueId w = weights.make({channels, 1, side, side}, seed != 1);
+    const std::array zeros{inputs.make({}), weights.make({channels})};
+    const Attributes window{{"group", channels},
+                            {"pads", dice.rolls(4, 0, 1)},
+                            {"strides", Extents(2, dice.roll(1, 2))}};
+    check_kernels(b.finish(detail::join_text("depthwise, seed ", seed),
+                           {b.op("ConvInteger", {x, w, zeros[0], zeros[1]}, window),
+                            b.op("QLinearConv",
+                                 {x, b.scalar(0.02), zeros[0], w, b.weights({channels}, 0.01, 0.02),
+                                  zeros[1], b.scalar(0.1), inputs.make({})},
+                                 window)}),
+                  reference::Tolerance::exact());
+  }
+}
+
 TEST_CASE("integer convolutions by Winograd's method are exact") {
   for (std::uint64_t seed = 0; seed < 4; ++seed) {
     Dice dice(seed);

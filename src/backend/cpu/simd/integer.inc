@@ -12,16 +12,16 @@ template <class RealTag>
 HWY_INLINE void store_bytes(RealTag real_tag, hn::Vec<RealTag> x, ByteCode code, std::uint8_t* to) {
   using Real = hn::TFromD<RealTag>;
   const hn::Rebind<std::uint8_t, RealTag> byte_tag;
-  const hn::Rebind<std::int32_t, RealTag> word_tag;
+  const hn::Rebind<std::int32_t, RealTag> level_tag;
   const auto shifted = hn::Add(hn::Round(x), hn::Set(real_tag, static_cast<Real>(code.zero)));
   const auto level =
       hn::IfThenElse(hn::IsNaN(x), hn::Set(real_tag, code.flip),
                      hn::Min(hn::Max(shifted, hn::Zero(real_tag)), hn::Set(real_tag, UINT8_MAX)));
-  hn::Vec<decltype(word_tag)> words;
+  hn::Vec<decltype(level_tag)> words;
   if constexpr (std::is_same_v<Real, double>) {
-    words = hn::DemoteTo(word_tag, level);
+    words = hn::DemoteTo(level_tag, level);
   } else {
-    words = hn::ConvertTo(word_tag, level);
+    words = hn::ConvertTo(level_tag, level);
   }
   hn::StoreU(hn::Xor(hn::DemoteTo(byte_tag, words), hn::Set(byte_tag, code.flip)), byte_tag, to);
 }
@@ -54,12 +54,12 @@ void quantize(const float* from, float scale, ByteCode code, std::uint8_t* to, I
 void requantize(const std::int32_t* sums, const double* biases, const double* scales, ByteCode code,
                 std::uint8_t* to, Index count) {
   const hn::ScalableTag<double> wide;
-  const hn::Rebind<std::int32_t, decltype(wide)> word_tag;
+  const hn::Rebind<std::int32_t, decltype(wide)> level_tag;
   constexpr auto step = static_cast<Index>(hn::MaxLanes(wide));
   Index at = 0;
   for (; at + step <= count; at += step) {
     const auto sum =
-        hn::Add(hn::PromoteTo(wide, hn::LoadU(word_tag, sums + at)), hn::LoadU(wide, biases + at));
+        hn::Add(hn::PromoteTo(wide, hn::LoadU(level_tag, sums + at)), hn::LoadU(wide, biases + at));
     store_bytes(wide, hn::Mul(sum, hn::LoadU(wide, scales + at)), code, to + at);
   }
   for (; at < count; ++at) to[at] = code.encode((sums[at] + biases[at]) * scales[at]);

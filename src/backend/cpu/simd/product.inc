@@ -29,35 +29,14 @@ HWY_NOINLINE void store_integer_block(const Product& work, Index first_row, int 
   for (int row = 0; row < rows; ++row) {
     float* out = work.out[first_row + row] + work.column;
     for (Index at = 0; at < work.columns; at += lanes) {
-      auto sum = hn::BitCast(integer_tag, load(sums + (row * panel_width) + at));
-      if (work.resume)
-        sum = hn::Add(sum, hn::BitCast(integer_tag, load_some(out + at, work.columns - at)));
-      store_some(hn::BitCast(tag, sum), out + at, work.columns - at);
+      const Index left = work.columns - at;
+      Vector sum = load(sums + (row * panel_width) + at);
+      if (const float* bias = work.epilogue.bias)
+        sum = add_sums<Factors::short_pairs>(sum, load_some(bias + work.column + at, left));
+      if (work.resume) sum = add_sums<Factors::short_pairs>(sum, load_some(out + at, left));
+      store_some(sum, out + at, left);
     }
   }
-}
-
-template <bool InPairs>
-HWY_INLINE Vector add_sums(Vector a, Vector b) {
-  return InPairs
-             ? hn::BitCast(tag, hn::Add(hn::BitCast(integer_tag, a), hn::BitCast(integer_tag, b)))
-             : hn::Add(a, b);
-}
-
-/// `sum + a[0] * b[0] + a[1] * b[1]` in each lane.
-HWY_INLINE Vector multiply_add_pairs(Vector a, Vector b, Vector sum) {
-#if HWY_TARGET == HWY_SCALAR
-  const auto pair = [](Vector word) { return std::bit_cast<std::array<std::int16_t, 2>>(word); };
-  const auto products = hn::Set(integer_tag, (pair(a)[0] * pair(b)[0]) + (pair(a)[1] * pair(b)[1]));
-#else
-  const hn::Repartition<std::int16_t, Tag> half_tag;
-  auto second = hn::Zero(integer_tag);
-  const auto first =
-      hn::ReorderWidenMulAccumulate(integer_tag, hn::BitCast(half_tag, a), hn::BitCast(half_tag, b),
-                                    hn::Zero(integer_tag), second);
-  const auto products = hn::RearrangeToOddPlusEven(first, second);
-#endif
-  return hn::BitCast(tag, hn::Add(hn::BitCast(integer_tag, sum), products));
 }
 
 template <int Rows, int Vectors>
@@ -76,7 +55,7 @@ HWY_INLINE void for_each_sum(Sums<Rows, Vectors>& sums, const auto& visit) {
 #define FUSILE_INLINED HWY_ATTR __attribute__((always_inline))
 
 /// Adds one tap. `ahead` is prefetched at each step of depth, and moves by `ahead_step`.
-template <int Rows, int Vectors, bool InPairs>
+template <int Rows, int Vectors, Factors Kind>
 HWY_INLINE void add_tap(Sums<Rows, Vectors>& sums, const float* const* rows, Index row_end,
                         Index depth, const float* weights, const char*& ahead, Index ahead_step) {
   std::array<const float*, Rows> ends;
@@ -94,8 +73,7 @@ HWY_INLINE void add_tap(Sums<Rows, Vectors>& sums, const float* const* rows, Ind
       const Vector factor = splat(ends[row][k]);
 #pragma GCC unroll 4
       for (int vector = 0; vector < Vectors; ++vector)
-        sums[row][vector] = InPairs ? multiply_add_pairs(factor, columns[vector], sums[row][vector])
-                                    : hn::MulAdd(factor, columns[vector], sums[row][vector]);
+        sums[row][vector] = multiply_add<Kind>(factor, columns[vector], sums[row][vector]);
     }
     weights += panel_width;
     ahead += ahead_step;
@@ -113,23 +91,23 @@ HWY_INLINE void start_sums(Sums<Rows, Vectors>& sums, const float* bias, Index c
 }
 
 /// The epilogue but for the bias, on whole vectors.
-template <int Rows, int Vectors, bool InPairs = false>
+template <int Rows, int Vectors, Factors Kind = Factors::floats>
 HWY_INLINE void finish_sums(Sums<Rows, Vectors>& sums, const Product& work, Index first_row,
                             Index column) {
   const auto add = [&](const float* const* rows) FUSILE_INLINED {
     for_each_sum<Rows, Vectors>(sums, [&](Vector& sum, int row, Index at) FUSILE_INLINED {
-      sum = add_sums<InPairs>(sum, load(rows[first_row + row] + column + at));
+      sum = add_sums<Kind>(sum, load(rows[first_row + row] + column + at));
     });
   };
   if (work.resume) add(work.out);
-  if (!InPairs && work.residual != nullptr) add(work.residual);
+  if (!sums_integers(Kind) && work.residual != nullptr) add(work.residual);
   // A minimum or a maximum costs as much as a step of depth, so neither is taken in vain.
-  if (!InPairs && work.epilogue.low > -infinity) {
+  if (!sums_integers(Kind) && work.epilogue.low > -infinity) {
     const Vector low = splat(work.epilogue.low);
     for_each_sum<Rows, Vectors>(
         sums, [&](Vector& sum, int, Index) FUSILE_INLINED { sum = at_least(sum, low); });
   }
-  if (!InPairs && work.epilogue.high < infinity) {
+  if (!sums_integers(Kind) && work.epilogue.high < infinity) {
     const Vector high = splat(work.epilogue.high);
     for_each_sum<Rows, Vectors>(
         sums, [&](Vector& sum, int, Index) FUSILE_INLINED { sum = at_most(sum, high); });
@@ -164,7 +142,7 @@ HWY_INLINE void fetch_results(const Product& work, Index first_row, Index column
 }
 
 /// `count` blocks of rows, one after another.
-template <int Rows, int Vectors, bool InPairs>
+template <int Rows, int Vectors, Factors Kind>
 void product_blocks(const Product& work, Index first_row, Index count, Lookahead lookahead) {
   const bool spills = work.columns != Vectors * lanes;
   for (const Index end = first_row + (count * Rows); first_row != end; first_row += Rows) {
@@ -174,36 +152,47 @@ void product_blocks(const Product& work, Index first_row, Index count, Lookahead
     const float* const* rows = work.rows + first_row;
     for (const Index tap : work.taps) {
       const char* ahead = lookahead.start + (tap * Index{sizeof(float)});
-      add_tap<Rows, Vectors, InPairs>(sums, rows, work.row_offset + work.depth, work.depth,
-                                      work.panel + tap, ahead, lookahead.step);
+      add_tap<Rows, Vectors, Kind>(sums, rows, work.row_offset + work.depth, work.depth,
+                                   work.panel + tap, ahead, lookahead.step);
       rows += work.rows_per_tap;
     }
     lookahead.start += lookahead.step * work.depth;
     if (!spills) {
-      finish_sums<Rows, Vectors, InPairs>(sums, work, first_row, work.column);
+      finish_sums<Rows, Vectors, Kind>(sums, work, first_row, work.column);
       continue;
     }
     std::array<float, block_rows * panel_width> spilled;
     for_each_sum<Rows, Vectors>(sums, [&](Vector& sum, int row, Index at) FUSILE_INLINED {
       store(sum, &spilled[(row * panel_width) + at]);
     });
-    (InPairs ? store_integer_block : store_block)(work, first_row, Rows, spilled.data());
+    (sums_integers(Kind) ? store_integer_block : store_block)(work, first_row, Rows,
+                                                              spilled.data());
   }
 }
 
-/// By vectors and then by rows. Integers come last, and always take the whole width.
-template <std::size_t... Shape>
-constexpr auto product_shapes(std::index_sequence<Shape...> /*shapes*/) {
-  return std::array{product_blocks < (Shape % block_rows) + 1,
-                    std::min<int>((Shape / block_rows) + 1, panel_vectors),
-                    Shape / block_rows == panel_vectors > ...};
+using Blocks = void (*)(const Product&, Index, Index, Lookahead);
+
+/// For each number of rows.
+template <int Vectors, Factors Kind, int... Row>
+constexpr std::array<Blocks, block_rows> by_rows_for(std::integer_sequence<int, Row...> /*rows*/) {
+  if constexpr (Vectors <= panel_vectors && is_compiled(Kind))
+    return {product_blocks<Row + 1, Vectors, Kind>...};
+  return {};
 }
 
 void product(const Product& work) {
-  static constexpr auto shapes =
-      product_shapes(std::make_index_sequence<std::size_t{block_rows} * (panel_vectors + 1)>());
-  const auto* by_rows =
-      &shapes[(work.in_pairs ? panel_vectors : (work.columns - 1) / lanes) * block_rows];
+  using enum Factors;
+  constexpr std::make_integer_sequence<int, block_rows> rows;
+  static constexpr std::array by_vectors{by_rows_for<1, floats>(rows), by_rows_for<2, floats>(rows),
+                                         by_rows_for<3, floats>(rows),
+                                         by_rows_for<4, floats>(rows)};
+  // These always take the whole width.
+  static constexpr std::array by_factors{by_rows_for<panel_vectors, short_pairs>(rows),
+                                         by_rows_for<panel_vectors, byte_quads>(rows),
+                                         by_rows_for<panel_vectors, bfloat_pairs>(rows)};
+  const auto& by_rows = work.factors == floats
+                            ? by_vectors[(work.columns - 1) / lanes]
+                            : by_factors[static_cast<std::size_t>(work.factors) - 1];
   const auto count = static_cast<unsigned>((work.row_count + block_rows - 1) / block_rows);
   if (count == 0) return;
   Lookahead lookahead{reinterpret_cast<const char*>(work.panel), 0};
@@ -237,9 +226,9 @@ void product_across(const Product& work, Index panel_step, Index panels) {
       start_sums<block_rows, panel_vectors>(sums, work.epilogue.bias, column);
       const float* const* rows = work.rows + first_row;
       for (const Index tap : work.taps) {
-        add_tap<block_rows, panel_vectors, false>(sums, rows, row_end, work.depth,
-                                                  work.panel + (panel * panel_step) + tap, ahead,
-                                                  ahead_step);
+        add_tap<block_rows, panel_vectors, Factors::floats>(sums, rows, row_end, work.depth,
+                                                            work.panel + (panel * panel_step) + tap,
+                                                            ahead, ahead_step);
         rows += work.rows_per_tap;
       }
       finish_sums<block_rows, panel_vectors>(sums, work, first_row, column);

@@ -2,7 +2,6 @@
 // grow at most 4 and 9 times, so differences of bytes still fit, and the results are exact.
 
 using Four = std::array<Vector, 4>;
-using Words = hn::Vec<decltype(integer_tag)>;
 
 template <int Sign>
 HWY_INLINE Vector add_pairs(Vector a, Vector b) {

@@ -1,0 +1,105 @@
+// One step of a product, for each kind of `Factors`: all that differs between instruction sets.
+//
+// The dot products are single instructions in assembly. As intrinsics they would each need a
+// Highway target of their own, and every microkernel would be compiled again for it.
+
+#undef FUSILE_DOT
+#if HWY_TARGET == HWY_AVX3
+#define FUSILE_DOT(x86, arm, sum, a, b) asm(x86 " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#elif HWY_TARGET == HWY_AVX2
+#define FUSILE_DOT(x86, arm, sum, a, b) \
+  asm("%{vex%} " x86 " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
+#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
+#define FUSILE_DOT(x86, arm, sum, a, b) asm(arm : "+w"(sum) : "w"(a), "w"(b))
+#endif
+
+// The portable target spells them out, so that every machine can test all that is built on them.
+inline constexpr bool may_dot_bytes = HWY_TARGET != HWY_SSE4;
+inline constexpr bool may_dot_bfloats = may_dot_bytes && HWY_TARGET != HWY_AVX2;
+
+inline constexpr hn::RebindToUnsigned<Tag> word_tag;
+using Words = hn::Vec<decltype(integer_tag)>;
+
+HWY_INLINE Words as_integers(Vector words) { return hn::BitCast(integer_tag, words); }
+
+/// The number of `Bits` bits at place `At` of each word, which is signed if the tag is.
+template <int Bits, int At>
+HWY_INLINE Words field(auto number_tag, Vector words) {
+  const auto on_top = hn::ShiftLeft<32 - (Bits * (At + 1))>(hn::BitCast(word_tag, words));
+  return hn::BitCast(integer_tag, hn::ShiftRight<32 - Bits>(hn::BitCast(number_tag, on_top)));
+}
+
+/// Integers wrap around.
+template <Factors Kind>
+HWY_INLINE Vector add_sums(Vector a, Vector b) {
+  if constexpr (!sums_integers(Kind)) return hn::Add(a, b);
+  return hn::BitCast(tag, hn::Add(hn::BitCast(word_tag, a), hn::BitCast(word_tag, b)));
+}
+
+HWY_INLINE Vector dot_short_pairs(Vector a, Vector b, Vector sum) {
+#if HWY_TARGET == HWY_SCALAR
+  const Words products =
+      hn::Add(hn::Mul(field<16, 0>(integer_tag, a), field<16, 0>(integer_tag, b)),
+              hn::Mul(field<16, 1>(integer_tag, a), field<16, 1>(integer_tag, b)));
+#else
+  const hn::Repartition<std::int16_t, Tag> half_tag;
+  auto second = hn::Zero(integer_tag);
+  const auto first =
+      hn::ReorderWidenMulAccumulate(integer_tag, hn::BitCast(half_tag, a), hn::BitCast(half_tag, b),
+                                    hn::Zero(integer_tag), second);
+  const Words products = hn::RearrangeToOddPlusEven(first, second);
+#endif
+  sum = add_sums<Factors::short_pairs>(sum, hn::BitCast(tag, products));
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
+  // Or GCC would make all of a step's products before any sum, and run out of registers.
+  asm volatile("" : "+x"(sum.raw));
+#endif
+  return sum;
+}
+
+HWY_INLINE Vector dot_byte_quads(Vector a, Vector b, Vector sum) {
+#ifdef FUSILE_DOT
+  FUSILE_DOT("vpdpbusd", ".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b", sum.raw, a.raw,
+             b.raw);
+  return sum;
+#else
+  const Words products =
+      hn::Add(hn::Add(hn::Mul(field<8, 0>(word_tag, a), field<8, 0>(integer_tag, b)),
+                      hn::Mul(field<8, 1>(word_tag, a), field<8, 1>(integer_tag, b))),
+              hn::Add(hn::Mul(field<8, 2>(word_tag, a), field<8, 2>(integer_tag, b)),
+                      hn::Mul(field<8, 3>(word_tag, a), field<8, 3>(integer_tag, b))));
+  return add_sums<Factors::byte_quads>(sum, hn::BitCast(tag, products));
+#endif
+}
+
+template <int At>
+HWY_INLINE Vector bfloat_at(Vector words) {
+  return hn::BitCast(tag, hn::ShiftLeft<16>(hn::BitCast(word_tag, field<16, At>(word_tag, words))));
+}
+
+HWY_INLINE Vector dot_bfloat_pairs(Vector a, Vector b, Vector sum) {
+#if defined(FUSILE_DOT) && HWY_TARGET != HWY_AVX2
+  FUSILE_DOT("vdpbf16ps", ".arch_extension bf16\n bfdot %0.4s, %1.8h, %2.8h", sum.raw, a.raw,
+             b.raw);
+  return sum;
+#else
+  return hn::MulAdd(bfloat_at<0>(a), bfloat_at<0>(b),
+                    hn::MulAdd(bfloat_at<1>(a), bfloat_at<1>(b), sum));
+#endif
+}
+
+/// `sum + row * columns`, in each lane.
+template <Factors Kind>
+HWY_INLINE Vector multiply_add(Vector row, Vector columns, Vector sum) {
+  if constexpr (Kind == Factors::short_pairs) return dot_short_pairs(row, columns, sum);
+  if constexpr (Kind == Factors::byte_quads) return dot_byte_quads(row, columns, sum);
+  if constexpr (Kind == Factors::bfloat_pairs) return dot_bfloat_pairs(row, columns, sum);
+  return hn::MulAdd(row, columns, sum);
+}
+
+/// Whether this target can take those factors on some machine.
+constexpr bool is_compiled(Factors kind) {
+  return kind == Factors::byte_quads     ? may_dot_bytes
+         : kind == Factors::bfloat_pairs ? may_dot_bfloats
+                                         : true;
+}

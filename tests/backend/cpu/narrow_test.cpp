@@ -1,0 +1,164 @@
+// 16-bit floats, 4-bit weights, and the single rows of decoding.
+#include <cstring>
+#include <numeric>
+
+#include "fusile/ops/packed.hpp"
+#include "kernel_check.hpp"
+
+namespace fusile::test {
+namespace {
+
+constexpr std::array half_types{DType::float16, DType::bfloat16};
+
+/// A few roundings of the largest result.
+reference::Tolerance tolerance_of(DType half) { return {half == DType::float16 ? 3e-3 : 2e-2}; }
+
+ValueId cast_to(ExampleBuilder& b, ValueId x, DType dtype) {
+  return b.op("Cast", {x}, {{"to", onnx_code(dtype)}});
+}
+
+TEST_CASE("casts keep every 16-bit float, and round to them as the reference does") {
+  for (const DType half : half_types) {
+    ExampleBuilder b;
+    std::vector<std::uint16_t> bits(1 << 16);
+    std::iota(bits.begin(), bits.end(), std::uint16_t{0});
+    Tensor all(half, {std::ssize(bits)});
+    std::memcpy(all.mutable_view().data, bits.data(), all.bytes().size());
+    // Each tie between neighbours of a sample, with the floats on both sides of it.
+    const std::vector<float> numbers = all.values<float>();
+    std::vector<float> near{65519.996F, 65520, 3.4e38F, 1e-45F, -0.0F, std::nanf("")};
+    for (std::size_t at = 0; at + 1 < numbers.size(); at += at % 1024 < 3 ? 1 : 1021) {
+      const float tie = std::midpoint(numbers[at], numbers[at + 1]);
+      near.insert(near.end(),
+                  {numbers[at], tie, std::nextafter(tie, 0.0F), std::nextafter(tie, 2 * tie)});
+    }
+    const ValueId wide = b.data(Tensor(DType::float32, {std::ssize(near)}, near));
+    const ValueId turned = b.transpose(b.data({9, 70}, -2, 2, half), {1, 0});
+    check_kernels(
+        b.finish("casts", {cast_to(b, b.data(all), DType::float32), cast_to(b, wide, half),
+                           cast_to(b, turned, DType::float32), cast_to(b, turned, DType::int64),
+                           cast_to(b, b.data({77}, -2e9, 2e9, DType::int32), DType::float32),
+                           cast_to(b, b.data({5}, -9e3, 9e3, DType::int64), half)}),
+        reference::Tolerance::exact());
+  }
+}
+
+TEST_CASE("products and convolutions of 16-bit floats") {
+  for (std::uint64_t seed = 0; seed < 16; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    const DType half = half_types[seed % 2];
+    const auto data = [&](const Extents& extents) { return b.data(extents, -2, 2, half); };
+    const auto weights = [&](const Extents& extents) {
+      return seed % 5 == 4 ? data(extents) : b.weights(extents, -1, 1, half);
+    };
+    const std::int64_t depth = dice.roll(1, 90);
+    const std::int64_t columns = dice.roll(1, seed % 4 < 2 ? 300 : 40);
+    const ValueId product = b.op(
+        "MatMul", {data({seed % 4 < 2 ? 1 : dice.roll(2, 20), depth}), weights({depth, columns})});
+    const std::int64_t groups = seed % 3 == 0 ? 2 : 1;
+    const std::int64_t channels = dice.roll(1, 21);
+    const ValueId image = data({1, groups * channels, 6, 7});
+    const Attributes padded{{"group", groups}, {"pads", dice.rolls(4, 0, 1)}};
+    const ValueId conv =
+        b.op("Conv", {image, weights({18, channels, 3, 3}), weights({18})}, padded);
+    check_kernels(b.finish(detail::join_text(half, ", seed ", seed),
+                           {b.op("Relu", {b.op("Add", {product, weights({columns})})}),
+                            b.op("Clip", {b.op("Add", {conv, data(b.extents(conv))}),
+                                          b.scalar(-2, half), b.scalar(6, half)}),
+                            b.op("ConvTranspose", {image, weights({groups * channels, 5, 2, 2})},
+                                 {{"strides", {2, 2}}}),
+                            b.op("Conv", {image, weights({groups * channels, 1, 3, 3})},
+                                 {{"group", groups * channels}})}),
+                  tolerance_of(half));
+  }
+}
+
+TEST_CASE("the other kernels take 16-bit floats too") {
+  for (const DType half : half_types) {
+    ExampleBuilder b;
+    const auto data = [&](const Extents& extents) { return b.data(extents, -2, 2, half); };
+    const ValueId x = data({2, 3, 9, 40});
+    const ValueId endless = b.data(Tensor(half, {3}, std::vector{inf, -inf, 1.0}));
+    check_kernels(b.finish(detail::join_text(half),
+                           {b.op("Gelu", {b.op("Mul", {x, data({9, 1})})}),
+                            b.op("Softmax", {x}, {{"axis", 2}}),
+                            b.op("LayerNormalization", {x, data({40}), data({40})}),
+                            b.reduce("ReduceSum", data({3, 3000}), {1}),
+                            b.op("Where", {b.op("Less", {x, data({40})}), x, data({3, 1, 1})}),
+                            b.op("MaxPool", {x}, {{"kernel_shape", {2, 3}}}),
+                            b.op("Clip", {endless, b.scalar(0, half)}),
+                            b.op("ScaledAttention",
+                                 {x, data({2, 1, 11, 40}), data({2, 1, 11, 8}), data({9, 11})})}),
+                  tolerance_of(half));
+  }
+}
+
+TEST_CASE("a precision mode narrows a network on the CPU") {
+  const Example example = small_network();
+  const Program program = compile("cpu", example.graph, {.precision = Precision::mixed_bf16});
+  CHECK(program.summary().host_kernels == 0);
+  for (const std::string_view name : cpu::instruction_sets()) {
+    const auto outputs =
+        cpu::Executor(program, {.instruction_set = std::string(name)}).run(example.inputs);
+    CHECK(mismatch(example, outputs, 3e-2) == "");
+    CHECK(mismatch(example, outputs, 1e-5) != "");
+  }
+}
+
+TEST_CASE("rows by 4-bit weights, exactly or rounded") {
+  for (std::uint64_t seed = 0; seed < 32; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    Random random(seed);
+    const std::int64_t block = std::array{8, 24, 32, 256}[seed % 4];
+    const Extents blocks{dice.roll(1, 70), dice.roll(1, 1100 / block)};
+    const Extents scales{blocks[0], seed % 7 != 0 ? blocks[1] : 1};
+    const auto bytes = [&](const Extents& extents, double most) {
+      return b.constant(random_tensor(random, DType::uint8, extents, 0, most));
+    };
+    const Extents rows{seed < 24 ? dice.roll(1, 3) : dice.roll(4, 13), blocks[1], block};
+    const double size = std::array{2.0, 1e-30, 2.0, 2.0, 1e30}[seed % 5];
+    Attributes given{{"element", onnx_code(dice.coin() ? DType::int4 : DType::uint4)},
+                     {"zero_point", 7}};
+    const bool rounds = seed >= 12;
+    if (rounds) given.set("row_bits", 8);
+    const ValueId y = b.add<op::PackedMatMul>(
+        {seed % 12 == 6 ? b.data(dice.spoiled(rows)) : b.data(rows, -size, size),
+         bytes(joined(blocks, {block / 2}), 256), b.weights(scales),
+         dice.coin() ? bytes(scales, 8) : ValueId::none},
+        given);
+    check_kernels(b.finish(detail::join_text("nibbles, seed ", seed), {y}), {rounds ? 1e-4 : 1e-5});
+  }
+}
+
+TEST_CASE("one row by floats, packed or not") {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    const Extents right{dice.roll(1, 90), dice.roll(200, 400)};
+    const ValueId y =
+        b.op("MatMul", {b.data({1, right[0]}), seed % 2 == 0 ? b.weights(right) : b.data(right)});
+    check_kernels(b.finish(detail::join_text("one row ", right),
+                           {with_epilogue(b, dice, b.op("Add", {y, b.weights({right[1]})}))}));
+  }
+}
+
+TEST_CASE("few queries read a cache in place, with grouped heads") {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    Dice dice(seed);
+    ExampleBuilder b(seed);
+    const std::int64_t queries = dice.roll(1, 2);
+    const std::int64_t keys = dice.roll(1, seed % 2 == 0 ? 9 : 600);
+    const auto cache = [&](std::int64_t width) {
+      return b.slice(b.data({1, 2, keys + 3, width}), 2, 0, keys);
+    };
+    const std::vector operands{b.data({1, 2 * dice.roll(1, 4), queries, 32}), cache(32),
+                               cache(16 * dice.roll(1, 6)), b.data({queries, keys})};
+    check_kernels(
+        b.finish(detail::join_text("decoding, seed ", seed), {b.op("ScaledAttention", operands)}));
+  }
+}
+
+}  // namespace
+}  // namespace fusile::test
