@@ -41,12 +41,24 @@ class Paced:
         )
         self.times: list[float] = []
 
-    def start(self) -> list[str]:
-        """Waits until it is ready, and returns what it said after that word."""
+    def wait_until_ready(self) -> list[str]:
+        """Returns what it said after that word."""
         words = self._answer().split()[1:]
-        self._run()
         self.process.send_signal(signal.SIGSTOP)
         return words
+
+    def start(self) -> list[str]:
+        """The same, and runs it once."""
+        words = self.wait_until_ready()
+        self.take_steps(1)
+        return words
+
+    def take_steps(self, count: int) -> list[list[str]]:
+        """Gives the words of each answer."""
+        self.process.send_signal(signal.SIGCONT)
+        answers = [self._ask().split() for _ in range(count)]
+        self.process.send_signal(signal.SIGSTOP)
+        return answers
 
     def take_turn(self) -> None:
         """Runs for 50 ms or once. A short first run only warms the caches and wakes the threads."""
@@ -66,8 +78,11 @@ class Paced:
         self.process.communicate()
 
     def _run(self) -> float:
+        return float(self._ask())
+
+    def _ask(self) -> str:
         print(file=self.process.stdin, flush=True)
-        return float(self._answer())
+        return self._answer()
 
     def _answer(self) -> str:
         line = self.process.stdout.readline() if self.process.stdout else ""

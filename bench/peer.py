@@ -7,6 +7,7 @@ milliseconds of one run. It imports no more than a user would, since its memory 
 PRECISION is one of fusile's modes. OpenVINO takes its type as a hint, and ONNX Runtime has none.
 """
 
+import importlib
 import sys
 import time
 from collections.abc import Callable
@@ -18,15 +19,21 @@ from numpy.typing import NDArray
 Runner = Callable[[dict[str, NDArray[Any]]], list[NDArray[Any]]]
 
 
-def onnxruntime_loader() -> Callable[[str, int], Runner]:
+def onnxruntime_session(model: str, threads: int) -> Any:
     import onnxruntime
 
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def onnxruntime_loader() -> Callable[[str, int], Runner]:
+    importlib.import_module("onnxruntime")  # Before the clock starts.
+
     def load(model: str, threads: int) -> Runner:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        session = onnxruntime_session(model, threads)
         return lambda inputs: list(session.run(None, inputs))
 
     return load
