@@ -11,6 +11,10 @@ project(
 cpp = meson.get_compiler('cpp')
 warnings = ['-Wshadow', '-Wconversion', '-Wno-sign-conversion', '-Wno-missing-field-initializers']
 add_project_arguments(warnings, language: 'cpp')
+if meson.version().version_compare('>=1.4')
+  # It checks each index into the standard containers, in hot loops too, unless told otherwise.
+  add_project_arguments('-U_GLIBCXX_ASSERTIONS', language: 'cpp')
+endif
 if cpp.get_id() == 'gcc'
   # GCC 12 reports overruns that cannot happen when it inlines small_vector and string copies.
   add_project_arguments(
@@ -63,7 +67,9 @@ if sanitized
 endif
 
 # All of the library.
-fusile_dep = declare_dependency(dependencies: [operators_dep, onnx_dep, report_dep])
+fusile_dep = declare_dependency(dependencies: [
+  has_provider ? provider_dep : [], operators_dep, onnx_dep, report_dep,
+])
 meson.override_dependency('fusile', fusile_dep)
 
 fusile_exe = executable(
@@ -72,13 +78,12 @@ fusile_exe = executable(
   build_by_default: not meson.is_subproject(), install: not meson.is_subproject(),
 )
 
-if has_python
-  subdir('src/python')
-  alias_target('python_package', package_targets)
-endif
-
 if not meson.is_subproject()
   subdir('packaging')
+  if has_python
+    subdir('src/python')
+    alias_target('python_package', package_targets)
+  endif
   subdir('examples')
   subdir('tests')
   subdir('bench')

@@ -11,19 +11,19 @@ pkgconfig.generate(
 
 if get_option('compiler')
   # Meson 1.0 looks for one object too many in a library whose files are a multiple of its unity_size.
-  static_library(
+  runtime_archive = static_library(
     'fusile_runtime',
     link_whole: [
       runtime_lib, session_lib, simulator_lib, cpu_lib, backend_lib, emit_lib, program_lib, files_lib, ops_lib,
     ],
     install: true,
   )
-  static_library(
+  compiler_archive = static_library(
     'fusile_compiler',
     link_whole: [
       driver_lib, operators_lib, cache_lib, report_lib, compile_lib, json_lib, tasks_lib, placement_lib,
       stride_lib, fusion_lib, tiling_lib, legalize_lib, rules_lib, onnx_lib, tflite_lib, memory_lib,
-    ],
+    ] + (has_provider ? [provider_lib] : []),
     install: true,
   )
   pkgconfig.generate(
@@ -38,17 +38,11 @@ if get_option('compiler')
     extra_cflags: precompiled_engine,
     variables: 'archives=${libdir}', uninstalled_variables: 'archives=${prefix}/packaging',
   )
-  if has_provider
-    pkgconfig.generate(
-      name: 'fusile-onnxruntime', description: 'Makes an execution provider of a fusile toolchain',
-      requires: 'fusile', libraries: ['-L${archives}', '-lfusile_onnxruntime'],
-      variables: 'archives=${libdir}', uninstalled_variables: 'archives=${prefix}/src/provider',
-    )
-  endif
 endif
 
 # The files find the prefix from their own place, so an installation can be moved.
 cmake_dir = get_option('libdir') / 'cmake' / 'fusile'
+install_data('fusileMatcher.cmake', install_dir: cmake_dir)
 way_up = []
 foreach part : cmake_dir.split('/')
   way_up += '..'

@@ -22,7 +22,7 @@ subdir('c')
 subdir('cli')
 subdir('demo')
 
-has_python = get_option('python') != ''
+has_python = get_option('python') != '' and not meson.is_subproject()
 if has_python
   python = import('python').find_installation(get_option('python'), pure: false)
   python_package = python.get_install_dir() / 'fusile'

@@ -34,7 +34,7 @@ def read(path: Path) -> str:
 
 def tutorial_file(block: re.Match[str]) -> Path | None:
     """The tutorial shows whole files, each with its name on its first line."""
-    name = re.match(r"// (\w+\.[ch]pp)\n", block["text"])
+    name = re.match(r"(?://|#) (\w+\.(?:[ch]pp|py))\n", block["text"])
     return EXAMPLES / "tutorial" / name[1] if name else None
 
 
@@ -107,9 +107,9 @@ def snippet_faults(page: Path, examples: dict[Path, str], fix: bool) -> Iterator
     text = read(page)
     for block in reversed(list(BLOCK.finditer(text))):
         snippet, line = block["text"], text.count("\n", 0, block.start()) + 1
-        if block["language"] in OTHER_LANGUAGES:
+        if block["language"] in OTHER_LANGUAGES and tutorial_file(block) not in examples:
             continue
-        if block["language"] not in ("c", "cpp"):
+        if block["language"] not in ("c", "cpp", "python"):
             yield f"{line}: mark the block as c, cpp, {', '.join(sorted(OTHER_LANGUAGES))}"
             continue
         if (path := tutorial_file(block)) in examples:

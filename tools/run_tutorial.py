@@ -22,8 +22,9 @@ def is_shown(shown: str, printed: str) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prefix", type=Path, help="where fusile is installed")
-    environment = {**os.environ, "prefix": str(parser.parse_args().prefix.resolve())}
+    parser.add_argument("environment", type=Path, help="Python's, with fusile and onnxruntime")
+    commands = parser.parse_args().environment.resolve() / "bin"
+    environment = {**os.environ, "PATH": f"{commands}:{os.environ['PATH']}"}
     environment.pop("PKG_CONFIG_PATH", None)
 
     # One shell runs it all, as the reader's does. After each command it prints \0STATUS\0.

@@ -20,6 +20,7 @@ from pathlib import Path
 
 from check_headers import CLANG_FLAGS, CLANG_VERSION, ROOT, largest_header_in, precompiled
 
+FETCHED = (ROOT / "subprojects", ROOT / ".venv")
 STANDS_ALONE = re.compile(r"\bint main\(|_MAIN\b|foreach_target\.h")
 
 
@@ -50,7 +51,7 @@ def find_units(build: Path) -> dict[str, Unit]:
     units: dict[str, Unit] = defaultdict(Unit)
     for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
         for source in sources_of((build / entry["file"]).resolve()):
-            if not source.is_relative_to(ROOT) or source.is_relative_to(ROOT / "subprojects"):
+            if not source.is_relative_to(ROOT) or any(map(source.is_relative_to, FETCHED)):
                 continue
             if source.suffix == ".c":
                 continue

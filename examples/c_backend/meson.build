@@ -16,7 +16,7 @@ c_backend_exe = executable(
 if has_provider
   mica_library = shared_module(
     'mica', 'toolchain.cpp',
-    dependencies: [c_backend_dep, provider_dep], gnu_symbol_visibility: 'hidden',
+    dependencies: c_backend_dep, gnu_symbol_visibility: 'hidden',
     override_options: ['optimization=0'], build_by_default: false,
   )
   test('toolchain', fusile_exe, suite: 'examples', args: [

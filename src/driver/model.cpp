@@ -44,6 +44,13 @@ LoadedModel load(const onnx::Model& model, Bindings bindings, const Settings& se
   return {std::move(graph), std::move(bindings)};
 }
 
+LoadedModel load_open(const onnx::Model& model, const Bindings& sizes, const Settings& settings) {
+  // Bindings, even empty ones, would hold a merged decoder's placeholders to their symbols.
+  const bool binds = !sizes.dims.empty() || !sizes.shapes.empty() || !sizes.inputs.empty() ||
+                     std::ranges::any_of(model.inputs(), &onnx::Model::Input::has_initializer);
+  return {binds ? model.graph(sizes, settings.ops) : model.graph(settings.ops), sizes};
+}
+
 Compilation compilation_for(const Settings& settings, const LoadedModel& model) {
   Compilation chosen = settings.compilation();
   chosen.options.bindings = {.shapes = model.bindings.shapes, .inputs = model.bindings.inputs};

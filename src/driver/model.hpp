@@ -22,6 +22,9 @@ onnx::MemoryFile copied_file(std::string name, std::span<const std::byte> bytes)
 /// A dimension that has a range and no size takes the top of the range, if it has one.
 LoadedModel load(const onnx::Model& model, Bindings bindings, const Settings& settings);
 
+/// With open whatever shapes `sizes` does not fix. The ranges then apply to those.
+LoadedModel load_open(const onnx::Model& model, const Bindings& sizes, const Settings& settings);
+
 /// The settings' own, with the model's shapes and inputs. Its symbols are bound already.
 Compilation compilation_for(const Settings& settings, const LoadedModel& model);
 

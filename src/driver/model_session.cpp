@@ -63,8 +63,7 @@ ModelSession::ModelSession(Settings settings, const Program& program)
 /// Nothing if the model can be read only at known shapes.
 std::optional<LoadedModel> ModelSession::load_for_all_shapes() const {
   try {
-    // Ranges apply to what `sizes_` leaves open.
-    return LoadedModel{model_->graph(sizes_, settings_.ops), sizes_};
+    return load_open(*model_, sizes_, settings_);
   } catch (const Error& error) {
     const bool asked_for = settings_.is_generic() || !sizes_.dims.empty() || !sizes_.shapes.empty();
     if (asked_for || !model_->has_open_shapes() || error.kind() == ErrorKind::bad_file) throw;

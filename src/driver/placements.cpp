@@ -49,8 +49,7 @@ class Placer {
       try {
         const Graph graph = part.graph(bindings_, ops_);
         is_read = true;
-        // What a CPU does not tile, it still runs.
-        if (!compilation_.target.cached) note_host_work(plan(graph));
+        if (!is_cpu(compilation_.target)) note_host_work(plan(graph));
         break;
       } catch (const Error& error) {
         if (error.kind() == ErrorKind::bad_file ||

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fusile/backend/cpu/machine.hpp"
 #include "fusile/compile/planner.hpp"
 #include "fusile/onnx/load.hpp"
 
@@ -23,6 +24,9 @@ constexpr std::string_view to_string(Placement placement) {
   constexpr std::array<std::string_view, 4> names{"device", "host", "nowhere", "unknown"};
   return names[static_cast<std::size_t>(placement)];
 }
+
+/// What a CPU does not tile, it still runs itself.
+[[nodiscard]] inline bool is_cpu(const Target& target) { return target.runner == &cpu::runner; }
 
 struct PlacedNode {
   std::string name;

@@ -17,7 +17,8 @@ bool can_cross(const Ort::ConstValueInfo& value) {
   return value.IsConstantInitializer() || (dtype != DType::none && bits_of(dtype) >= 8);
 }
 
-bool can_be_offered(const Ort::ConstNode& node) {
+bool can_be_offered(const Ort::ConstNode& node, bool takes_bodies) {
+  if (!takes_bodies && !node.GetSubgraphs().empty()) return false;
   const char* owner = nullptr;
   Ort::ThrowOnError(Ort::GetApi().Node_GetEpName(node, &owner));
   return (owner == nullptr || *owner == '\0') &&
@@ -60,23 +61,28 @@ std::vector<int> stages_of(const std::vector<Ort::ConstNode>& nodes,
 
 std::vector<std::vector<const OrtNode*>> claim_nodes(const Ort::ConstGraph& graph,
                                                      const driver::Settings& settings,
+                                                     bool takes_bodies,
                                                      const driver::WarningHandler& on_left) {
+  const bool is_body = static_cast<const OrtNode*>(graph.GetParentNode()) != nullptr;
+  if (is_body && !takes_bodies) return {};
   const std::vector<Ort::ConstNode> nodes = graph.GetNodes();
   std::vector<bool> refused;
   refused.reserve(nodes.size());
-  for (const Ort::ConstNode& node : nodes) refused.push_back(!can_be_offered(node));
+  for (const Ort::ConstNode& node : nodes) refused.push_back(!can_be_offered(node, takes_bodies));
   if (std::ranges::count(refused, false) == 0) return {};
 
   std::vector<bool> claimed;
   for (const auto& [name, op, placement, reason] : driver::place_nodes(
            WrittenGraph(graph).model(), settings.nearest_compilation(), settings.ops, refused)) {
-    claimed.push_back(placement == driver::Placement::device ||
-                      placement == driver::Placement::unknown);
+    // A CPU runs a known operator at whatever rank comes, but branches may turn out to differ.
+    const bool will_do = placement == driver::Placement::unknown &&
+                         driver::is_cpu(settings.nearest_compilation().target) &&
+                         nodes[claimed.size()].GetSubgraphs().empty();
+    claimed.push_back(placement == driver::Placement::device || will_do);
     if (!claimed.back() && !reason.empty())
       on_left(detail::join_text(op, ' ', name, " is left to other providers: ", reason));
   }
   // Bodies are offered before the node that holds them, which is better taken whole.
-  const bool is_body = static_cast<const OrtNode*>(graph.GetParentNode()) != nullptr;
   if (is_body && std::ranges::count(claimed, false) == 0) return {};
 
   std::map<int, std::vector<const OrtNode*>> by_stage;

@@ -41,6 +41,13 @@ driver::Request request_of(const ProviderDescription& description,
   return request;
 }
 
+/// Before 1.27, a fused node is not given what its bodies read from outside, and the names of fused
+/// nodes clash if they are claimed in two calls.
+bool is_recent_release(std::string_view release) {
+  const std::vector<std::string> parts = detail::split_list(release, ".");
+  return parts.size() > 1 && (parts[0] != "1" || detail::parse_count(parts[1]) >= 27);
+}
+
 Extensions extensions_of(const ProviderDescription& description) {
   Extensions extensions;
   description.extend(extensions);
@@ -49,10 +56,11 @@ Extensions extensions_of(const ProviderDescription& description) {
 
 class Provider : public OrtEp {
  public:
-  Provider(const ProviderDescription& description, const OrtSessionOptions* options,
+  Provider(const ProviderDescription& description, bool is_recent, const OrtSessionOptions* options,
            const OrtLogger* logger)
       : OrtEp{},
         name_(description.name),
+        is_recent_(is_recent),
         settings_(request_of(description, options), writer_to(logger, ORT_LOGGING_LEVEL_WARNING),
                   extensions_of(description)),
         inform_(writer_to(logger, ORT_LOGGING_LEVEL_INFO)) {
@@ -84,16 +92,19 @@ class Provider : public OrtEp {
 
  private:
   void claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* info) const {
+    if (has_compiled_ && !is_recent_) return;
     const OrtNodeFusionOptions options{.ort_version_supported = ORT_API_VERSION,
                                        .drop_constant_initializers = true};
-    for (const std::vector<const OrtNode*>& group : claim_nodes(graph, settings_, inform_)) {
+    for (const std::vector<const OrtNode*>& group :
+         claim_nodes(graph, settings_, is_recent_, inform_)) {
       Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(info, group.data(),
                                                                           group.size(), &options));
     }
   }
 
   void compile(std::span<const OrtGraph* const> graphs, const OrtNode* const* nodes,
-               OrtNodeComputeInfo** compiled) const {
+               OrtNodeComputeInfo** compiled) {
+    has_compiled_ = true;
     std::vector<std::unique_ptr<FusedNode>> made;
     for (const OrtGraph* graph : graphs) {
       made.push_back(std::make_unique<FusedNode>(Ort::ConstGraph(graph),
@@ -103,14 +114,16 @@ class Provider : public OrtEp {
   }
 
   const char* name_;
+  bool is_recent_;
+  bool has_compiled_ = false;
   driver::Settings settings_;
   driver::WarningHandler inform_;
 };
 
 class Factory : public OrtEpFactory {
  public:
-  explicit Factory(const ProviderDescription& description)
-      : OrtEpFactory{}, description_(description) {
+  Factory(const ProviderDescription& description, std::string_view release)
+      : OrtEpFactory{}, description_(description), is_recent_(is_recent_release(release)) {
     ort_version_supported = ORT_API_VERSION;
     GetName = [](const OrtEpFactory* self) noexcept {
       return static_cast<const Factory*>(self)->description_.name;
@@ -128,8 +141,10 @@ class Factory : public OrtEpFactory {
                   const OrtKeyValuePairs* const*, std::size_t, const OrtSessionOptions* options,
                   const OrtLogger* logger, OrtEp** provider) noexcept {
       return status_of([&] {
-        *provider = new Provider(  // NOLINT(*-exception-at-new): `status_of` catches it.
-            static_cast<Factory*>(self)->description_, options, logger);
+        const auto& factory = *static_cast<Factory*>(self);
+        *provider =
+            std::make_unique<Provider>(factory.description_, factory.is_recent_, options, logger)
+                .release();
       });
     };
     ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
@@ -153,6 +168,7 @@ class Factory : public OrtEpFactory {
   }
 
   ProviderDescription description_;
+  bool is_recent_;
 };
 
 }  // namespace
@@ -168,7 +184,8 @@ void* fusile::detail::create_provider(const ProviderDescription& description, co
   Ort::InitApi(api);
   return provider::status_of([&] {
     if (room == 0) fail(ErrorKind::bad_argument, "there is no room for a factory");
-    OrtEpFactory* factory = std::make_unique<provider::Factory>(description).release();
+    OrtEpFactory* factory =
+        std::make_unique<provider::Factory>(description, base->GetVersionString()).release();
     *factories = factory;
     *count = 1;
   });

@@ -54,7 +54,7 @@ CachedProgram Job::compile() const {
     return {*program};
   }
   if (!settings.is_generic()) return driver::compile_exact(settings, sized());
-  return driver::compile_ranges(settings, {model().graph(bindings, settings.ops), bindings});
+  return driver::compile_ranges(settings, load_open(model(), bindings, settings));
 }
 
 std::string Job::targets() const {

@@ -14,8 +14,6 @@ nanobind_lib = static_library(
   gnu_symbol_visibility: 'hidden', override_options: ['optimization=1'], pic: true,
 )
 
-# All that the package needs beside C++'s own libraries lies in its folder.
-beside_itself = '-Wl,-rpath,$ORIGIN'
 in_package = {'install': true, 'install_dir': python_package, 'install_tag': 'python-runtime'}
 
 native_module = python.extension_module(
@@ -39,6 +37,17 @@ if highway_dep.type_name() != 'internal'
     kwargs: in_package,
   )
 endif
+
+# With these and the headers, the wheel is all that a toolchain of one's own needs of fusile.
+foreach archive : [runtime_archive, compiler_archive]
+  package_targets += custom_target(
+    input: archive, output: '@PLAINNAME@', command: ['cp', '@INPUT@', '@OUTPUT@'], kwargs: in_package,
+  )
+endforeach
+configure_file(
+  input: 'fusile.pc.in', output: 'fusile.pc', kwargs: in_package,
+  configuration: {'VERSION': meson.project_version(), 'FLAGS': precompiled_engine},
+)
 
 install_subdir(
   'fusile', install_dir: python.get_install_dir(), exclude_directories: '__pycache__',

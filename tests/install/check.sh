@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# Uses fusile in each of the three ways, and follows the tutorial, outside the checkout.
-# As a subproject it builds only the matcher, unless --whole is given: that takes minutes.
+# Uses fusile in each way, and follows the tutorial, outside the checkout. As a subproject it builds
+# only the matcher, and pip builds nothing, unless --whole is given: that takes minutes.
 set -euo pipefail
 
-(($# >= 1)) || {
-  echo "usage: $0 BUILD_DIR [--whole]" >&2
+(($# >= 2)) || {
+  echo "usage: $0 BUILD_DIR WHEEL_ENVIRONMENT [--whole]" >&2
   exit 2
 }
 build=$(realpath "$1")
-whole=$([[ ${2:-} == --whole ]] && echo true || echo false)
+environment=$(realpath "$2")
+whole=$([[ ${3:-} == --whole ]] && echo true || echo false)
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 root=$(realpath "$here/../..")
 work=$(mktemp -d)
@@ -26,8 +27,8 @@ step() {
 
 install_it() {
   meson install -C "$build" --no-rebuild --destdir "$work/staged"
-  prefix=$(dirname "$(find "$work/staged" -type d -name include -print -quit)")
-  PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name fusile.pc)")
+  prefix=$(dirname "$(dirname "$(find "$work/staged" -path '*/bin/fusile')")")
+  PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name fusile-matcher.pc)")
   export PKG_CONFIG_PATH
   "$prefix/bin/fusile" targets
 }
@@ -73,6 +74,18 @@ through_cmake() {
   cmake/build/c_api
 }
 
+through_fetch_content() {
+  cmake -S fetch -B fetch/build -G Ninja -DURL="file://$root" -DCOMMIT="$(git -C "$root" rev-parse HEAD)"
+  cmake --build fetch/build
+  fetch/build/matcher
+}
+
+through_pip() {
+  python3 -m venv venv
+  venv/bin/pip install "git+file://$root"
+  venv/bin/python -c 'import fusile, sys; print(fusile.Session(sys.argv[1]).inputs)' "$root/examples/c/model.onnx"
+}
+
 # Its arguments are the lines of the wrap.
 as_subproject() {
   rm -rf meson/build meson/subprojects/fusile*
@@ -99,12 +112,14 @@ finish_tutorial() { wait "$tutorial" || ! cat tutorial.log; }
 
 step "meson install" install_it
 # The other steps keep only one core busy.
-python3 -B "$root/tools/run_tutorial.py" "$prefix" >tutorial.log 2>&1 &
+python3 -B "$root/tools/run_tutorial.py" "$environment" >tutorial.log 2>&1 &
 tutorial=$!
 step "pkg-config" through_pkg_config
 step "pkg-config, with a precompiled header" with_precompiled_header
 step "pkg-config, uninstalled" from_the_build
 step "CMake" through_cmake
+step "CMake's FetchContent" through_fetch_content
 step "a subproject from git" as_subproject '[wrap-git]' "url = file://$root" "revision = $(git -C "$root" rev-parse HEAD)"
 step "a subproject from meson dist" from_archive
+if $whole; then step "pip, from git" through_pip; fi
 step "the tutorial" finish_tutorial

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-import onnx
 import onnx.parser
 from numpy.typing import NDArray
-from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
+
+import onnx
+from onnx import numpy_helper
 
 Array = NDArray[Any]
 
@@ -35,7 +36,7 @@ def layer() -> onnx.ModelProto:
 
 
 def assert_right(model: onnx.ModelProto, inputs: dict[str, Array], outputs: Any) -> None:
-    expected = ReferenceEvaluator(model).run(None, inputs)
+    expected: Any = ReferenceEvaluator(model).run(None, inputs)
     for got, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4, strict=True)
 

@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import fusile
 import numpy as np
-import onnx
 import pytest
 from models import chip, layer, model_of
 
-import fusile
+import onnx
 
 ONE = {"batch": 1}
 
@@ -53,7 +53,7 @@ def test_a_shipped_chips_traits_can_be_changed() -> None:
 def test_agrees_with_the_command(path: Path) -> None:
     flags = ("--target", "ascend310", "--dim", "batch=1")
     settings: fusile.Settings = {"target": "ascend310", "dims": ONE}
-    summary = fusile.compile(path, fusion=False, **settings).summary
+    summary = fusile.compile(path, fusion=False, target="ascend310", dims=ONE).summary
     assert summary.items() <= command("compile", path, "--no-fusion", *flags).items()
     assert fusile.explain(path, **settings) == command("explain", path, *flags)
     story = fusile.explain(path, "conv_elemwise", **settings)

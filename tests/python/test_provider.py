@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import fusile
 import numpy as np
-import onnx
 import onnxruntime as ort
 import pytest
 from models import Array, assert_right, chip, floats, layer, model_of
 
-import fusile
+import onnx
 
 FUSILE = "FusileExecutionProvider"
+TAKES_BODIES = tuple(map(int, ort.__version__.split(".")[:2])) >= (1, 27)
 
 
 @pytest.fixture(autouse=True)
@@ -95,7 +96,7 @@ def test_takes_branches_and_sizes_that_the_data_decides() -> None:
         }""",
         w=floats(3),
     )
-    session = open_session(model, whole=True)
+    session = open_session(model, whole=TAKES_BODIES)
     for which in (True, False):
         inputs = {"x": np.array([1, -1, 0], np.float32), "which": np.array(which)}
         assert_right(model, inputs, session.run(None, inputs))
@@ -104,7 +105,8 @@ def test_takes_branches_and_sizes_that_the_data_decides() -> None:
 def test_takes_part_of_a_body() -> None:
     model = model_of(
         """(float[2, 3] x, int64 count) => (float[2, 3] y) {
-            y = Loop(count, , x) <body = step (int64 i, bool go, float[2, 3] a)
+            start = Exp(x)
+            y = Loop(count, , start) <body = step (int64 i, bool go, float[2, 3] a)
                     => (bool on, float[2, 3] c) {
                 on = Identity(go)
                 b = ai.onnx.ml.Normalizer <norm = "L2"> (a)
@@ -115,7 +117,7 @@ def test_takes_part_of_a_body() -> None:
         w=floats(3),
     )
     steps = steps_of(model, {"x": floats(2, 3), "count": np.array(2)})
-    assert {"ours", "Normalizer", "Loop"} <= set(steps) and "Mul" not in steps
+    assert {"ours", "Normalizer", "Loop"} <= set(steps) and ("Mul" not in steps) == TAKES_BODIES
 
 
 def test_axes_of_one_name_may_differ() -> None:

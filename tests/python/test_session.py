@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import fusile
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
 from models import assert_right, floats, layer, model_of
 
-import fusile
+import onnx
 
 
 @pytest.mark.parametrize("target", ["cpu", "ascend310", "reference"])

@@ -2,9 +2,8 @@ import gc
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import pytest
-
 import fusile
+import pytest
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("error::fusile.FusileWarning")

@@ -31,7 +31,7 @@ struct ProviderDescription {
 };
 
 /// ONNX Runtime's two entry points, with its types left out so that you need not have its headers.
-/// They are in the package `fusile-onnxruntime`.
+/// The library has them if it is built with `-Dpython` or `-Donnxruntime`, as the wheel's is.
 void* create_provider(const ProviderDescription& description, const void* api_base,
                       void** factories, std::size_t room, std::size_t* count) noexcept;
 void release_provider(void* factory) noexcept;

@@ -194,6 +194,7 @@ Terms group_query_attention(Composer& c) {
   for (const char* name : {"qk_output", "sliding_window_cache"}) c.only(name, 0);
   for (const char* name : {"k_quant_type", "v_quant_type"}) c.only(name, "NONE");
   c.only("causal", 1);
+  c.real("qk_norm_epsilon", 0);  // For operands that are refused. ONNX Runtime adds it to each.
   require_supported(c.integer("smooth_softmax", 0) != 1, {"smooth_softmax is not supported"});
   Terms qkv{c.operand(0, 3), c.optional(1), c.optional(2)};
   if (!qkv[1] || !qkv[2]) {

@@ -18,7 +18,7 @@ from ._errors import (
     FusileWarning,
     Unsupported,
 )
-from ._files import get_include, onnxruntime_library
+from ._files import get_include, onnxruntime_library, pkg_config_path
 from ._job import Settings
 from ._plans import (
     Port,
@@ -60,6 +60,7 @@ __all__ = [
     "explain",
     "get_include",
     "onnxruntime_library",
+    "pkg_config_path",
     "report",
     "survey",
     "sweep",

@@ -13,3 +13,8 @@ def onnxruntime_library() -> str:
 def get_include() -> str:
     """The folder of the C++ and C headers."""
     return str(PACKAGE / "include")
+
+
+def pkg_config_path() -> str:
+    """The folder of `fusile.pc`, with which C++ builds on this package's library."""
+    return str(PACKAGE)

@@ -1,9 +1,11 @@
 """`torch.compile(model, backend="fusile")`, for inference, through PyTorch's ONNX export."""
 
+import copy
 import logging
 import tempfile
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +15,7 @@ import torch
 from torch.export.graph_signature import OutputKind
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from ._errors import BadArgument, Error, Unsupported, warn
+from ._errors import BadArgument, Unsupported, warn
 from ._job import make_job
 from ._session import Session
 from ._torch_weights import Watch, can_watch
@@ -45,6 +47,20 @@ def why_refused(inputs: Sequence[Any], outputs: Sequence[Any]) -> str | None:
     return None
 
 
+def with_plain_numbers(module: torch.fx.GraphModule) -> tuple[torch.fx.GraphModule, list[int]]:
+    """Dynamo wraps a float in a tensor. This takes the floats, and lists those arguments."""
+    graph = copy.deepcopy(module.graph)
+    wrapped = []
+    for index, node in enumerate(graph.find_nodes(op="placeholder")):
+        readers = list(node.users)
+        if readers and all((it.op, it.target) == ("call_method", "item") for it in readers):
+            wrapped.append(index)
+            for reader in readers:
+                reader.replace_all_uses_with(node)
+                graph.erase_node(reader)
+    return torch.fx.GraphModule(module, graph), wrapped
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
     """The exporter speaks of a module that the user has never seen."""
@@ -64,13 +80,15 @@ class Closed(torch.nn.Module):  # type: ignore[misc,unused-ignore]
 
     def __init__(self, graph: "Graph", arguments: Sequence[Any], fed: Sequence[int]) -> None:
         super().__init__()
-        self.inner, self.fed, self.extents = graph.module, fed, graph.extents
+        self.inner, self.fed, self.extents = graph.plain, fed, graph.extents
         self.numbers = [None if isinstance(it, torch.Tensor) else it for it in arguments]
         for index in graph.weights:
             self.register_buffer(f"weight_{index}", arguments[index].detach())
 
     def forward(self, tensors: list[torch.Tensor]) -> Any:
-        values = [getattr(self, f"weight_{at}", it) for at, it in enumerate(self.numbers)]
+        values: list[Any] = [
+            getattr(self, f"weight_{at}", it) for at, it in enumerate(self.numbers)
+        ]
         for index, tensor in zip(self.fed, tensors, strict=True):
             values[index] = tensor
         for index, (source, axis) in self.extents.items():
@@ -85,8 +103,7 @@ class Compiled:
         self.watch = Watch([arguments[index] for index in graph.weights])
         fed = graph.tensors
         shapes = [
-            {axis: torch.export.Dim.AUTO for axis in graph.open_axes(index)} or None
-            for index in fed
+            dict.fromkeys(graph.open_axes(index), torch.export.Dim.AUTO) or None for index in fed
         ]
         with quietly():
             exported = torch.onnx.export(
@@ -148,7 +165,12 @@ class Graph:
         make_job(None, self.settings)  # A wrong option is an error, and no cause to fall back.
         self.inputs = examples_of(module.graph.find_nodes(op="placeholder"))
         self.outputs = examples_of(module.graph.output_node().args[0])  # type: ignore[arg-type,unused-ignore]
-        tensors = [at for at, it in enumerate(arguments) if isinstance(it, torch.Tensor)]
+        self.plain, self.wrapped = with_plain_numbers(module)
+        tensors = [
+            at
+            for at, it in enumerate(arguments)
+            if isinstance(it, torch.Tensor) and at not in self.wrapped
+        ]
         self.weights = [
             at for at in tensors if freezes and can_watch(arguments[at]) and not self.open_axes(at)
         ]
@@ -166,7 +188,7 @@ class Graph:
         self.numbers = [at for at in others if at not in self.extents]
         self.dynamic = True
         self.compiled: dict[tuple[Any, ...], Compiled] = {}
-        self.compilations = 0
+        self.compilations: Counter[tuple[int, ...]] = Counter()
         self.refused = False
         self.lock = threading.Lock()
 
@@ -192,29 +214,28 @@ class Graph:
             if known is not None and known.watch.finds_unchanged(weights):
                 return known
             self.compiled = {at: it for at, it in self.compiled.items() if it.watch.is_alive()}
-            self.compilations += 1
-            if self.compilations > torch._dynamo.config.accumulated_recompile_limit // 4:
-                raise Unsupported("its weights or numbers keep changing")
+            self.compilations[key[: len(weights)]] += 1
+            if self.compilations[key[: len(weights)]] > torch._dynamo.config.recompile_limit:
+                raise Unsupported("its weights, numbers or shapes keep changing")
             made = self.compiled[key] = Compiled(self, arguments, dynamic=self.dynamic)
             return made
 
     def __call__(self, *arguments: Any) -> Any:
+        plain = list(arguments)
         while not self.refused:
             try:
-                return self.compiled_for(arguments).run(arguments, self.outputs)
+                for index in self.wrapped:
+                    plain[index] = arguments[index].item()
+                return self.compiled_for(plain).run(plain, self.outputs)
             except Exception as error:  # The exporter's errors have no common base.
+                if isinstance(error, BadArgument) and error.node is not None:
+                    break  # The data is at fault. PyTorch has its own error for that.
                 if self.dynamic and any(map(self.open_axes, self.tensors)):
                     self.dynamic = False  # It may still export for each shape.
                     self.compiled.clear()
-                elif isinstance(error, Error) and self.compiled and is_of_the_data(error):
-                    break  # PyTorch raises its own error for it, or else copes.
                 else:
                     self.refuse(error)
         return self.module(*arguments)
-
-
-def is_of_the_data(error: Error) -> bool:
-    return isinstance(error, BadArgument) and error.node is not None
 
 
 def backend(

@@ -1,4 +1,5 @@
-// patterns.cpp
+// patterns.hpp
+#pragma once
 #include <fusile/fusile.hpp>
 
 using namespace fusile::pattern;
@@ -16,5 +17,3 @@ struct FindLeakyRelu : Rule<"leaky_relu"> {
 };
 
 struct MyPatterns : PatternSet<FindLeakyRelu> {};
-
-PatternList<fusile::Graph> my_patterns() { return fusile::builtin_patterns() + MyPatterns{}; }

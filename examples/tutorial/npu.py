@@ -1,0 +1,4 @@
+# npu.py
+import fusile
+
+fusile.define_module(__name__, "libnpu.so")
