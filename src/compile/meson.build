@@ -1,6 +1,6 @@
 flow_lib = static_library(
   'fusile_flow',
-  'flow/bounded.cpp', 'flow/cuts.cpp', 'flow/decoding.cpp', 'flow/open_regions.cpp',
+  'flow/bounded.cpp', 'flow/cuts.cpp', 'flow/decoding.cpp', 'flow/flat_gathers.cpp', 'flow/open_regions.cpp',
   'flow/plan_flow.cpp', 'flow/regions.cpp',
   'flow/side_by_side.cpp', 'flow/with_planner.cpp',
   dependencies: fusile_matcher_dep,

@@ -236,6 +236,45 @@ TEST_CASE("a cache whose heads are repeated grows in place too") {
             .matches);
 }
 
+TEST_CASE("a size that is computed from a cache's length may decide a later shape") {
+  ExampleBuilder b;
+  const Dim past = Dim::symbol("past");
+  const ValueId present =
+      b.op("Concat", {b.input("past.k", {past, 4}), b.input("x", {1, 4})}, {{"axis", 0}});
+  const auto number = [&](const Dim& dim) { return b.op("Squeeze", {b.integers({dim})}); };
+  const ValueId last =
+      b.reduce("ReduceMax", b.op("Range", {number(0), number(past + 1), number(1)}), {0});
+  const ValueId shape = b.op("Concat", {b.op("Abs", {last}), b.integers({4})}, {{"axis", 0}});
+  b.output("y", b.op("Expand", {b.reduce("ReduceSum", present, {0}), shape}));
+  b.output("present.k", present);
+  const Graph graph = b.GraphBuilder::finish();
+  Session session(compile_generic("cpu", graph, {.carry = {{"present.k", "past.k"}}}).program());
+  Random random(2);
+  std::vector<NamedTensor> inputs{{"x", {}},
+                                  {"past.k", random_tensor(random, DType::float32, {2, 4})}};
+  for (std::size_t step = 0; step < 3; ++step) {
+    inputs[0].tensor = random_tensor(random, DType::float32, {1, 4});
+    const auto expected = reference::run(graph, inputs);
+    const auto outputs = session.run(std::span(inputs).first(step == 0 ? 2 : 1));
+    CHECK(reference::compare(outputs.at(0).tensor, expected[0].tensor).matches);
+    inputs[1].tensor = expected[1].tensor;
+  }
+}
+
+TEST_CASE("the last rows of a symbolic count are known to be that many") {
+  const Dim tokens = Dim::symbol("tokens");
+  ExampleBuilder b;
+  const auto last_of = [&](const Dim& rows) {
+    const ValueId x = b.input(to_string(rows), {rows});
+    return b.type(b.op("Slice", {x, b.integers({tokens * -1}), b.integers({INT64_MAX})})).shape[0];
+  };
+  CHECK(last_of(tokens) == tokens);
+  const Dim count = last_of(Dim::symbol("rows"));
+  CHECK(substitute(count, {{"rows", 5}, {"tokens", 2}}) == 2);
+  CHECK(substitute(count, {{"rows", 5}, {"tokens", 7}}) == 5);
+  CHECK(substitute(count, {{"rows", 5}, {"tokens", 0}}) == 5);
+}
+
 TEST_CASE("what cannot be carried is refused by name") {
   const auto refusal = [](const char* output, const char* input) {
     return failure(ErrorKind::bad_argument, [&] {

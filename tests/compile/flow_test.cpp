@@ -193,6 +193,12 @@ TEST_CASE("a plan for a bound is right at each size, or is not made") {
        [](B& b, ValueId x, ValueId count) {
          return b.op("Add", {x, b.op("Slice", {b.weights({30, 8}), b.integers({0}), count})});
        }},
+      {"halves", true, [](B& b, ValueId x, ValueId) { return b.op("Mul", b.split(x, 1, {4, 4})); }},
+      {"flat gather", true,
+       [](B& b, ValueId x, ValueId count) {
+         const ValueId odd = b.op("Mul", {counting(b, count), b.scalar(-7, DType::int64)});
+         return b.op("Gather", {b.reshape(x, {-1, 1}), odd});
+       }},
       {"ones", false,
        [](B& b, ValueId, ValueId count) {
          return b.reduce("ReduceSum", b.op("Expand", {b.scalar(1), count}), {0});

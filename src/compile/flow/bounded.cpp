@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "cuts.hpp"
+#include "flat_gathers.hpp"
 #include "fusile/graph/builder.hpp"
 #include "fusile/graph/fold.hpp"
 #include "fusile/ops/arithmetic.hpp"
@@ -272,6 +273,10 @@ class GraphBounder {
     if (op.op_class == OpClass::view)
       return require_boundable(rooms_in(operands[0]) == rooms_in(result));
     if (repeats(graph_, node)) return;
+    if (op.properties.aliasing == Aliasing::splits) {
+      const Shape& whole = graph_.type(operands[0]).shape;
+      return require_boundable(!rooms_.is_room(whole[axis_of(graph_, node)]));
+    }
     require_boundable(op.foldable && op.index_map != nullptr);
     const auto facts = graph_.facts(operands);
     std::vector<TensorType> types(graph_.result_count(node));
@@ -328,7 +333,7 @@ std::optional<BoundedGraph> bounded_graph(const Graph& graph, const DimValues& s
     if (range == varying.end()) fixed.emplace_back(symbol, size);
     tops.emplace_back(symbol, range == varying.end() ? size : range->most);
   }
-  const Graph source = fold_constants(bind_inputs(graph, {.dims = fixed}));
+  const Graph source = without_flat_gathers(fold_constants(bind_inputs(graph, {.dims = fixed})));
   BoundedGraph bounded = GraphBounder(source, Rooms(source, sizes, tops, capacity)).bound();
   for (const auto& [symbol, size] : fixed)
     bounded.plan.extents.push_back({Dim::symbol(symbol), size});

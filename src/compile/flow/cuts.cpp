@@ -66,7 +66,7 @@ class GraphCutter {
     FlowCut cut{.name = source_.label(node), .operands = std::move(operands)};
     if (growth_.appends.contains(node)) {
       cut.kind = StatementKind::append;
-      cut.axis = joined_axis(source_, node);
+      cut.axis = axis_of(source_, node);
     } else if (source_.is<op::If>(node)) {
       branch(cut, source_.attributes(node));
     } else if (source_.is<op::Loop>(node)) {

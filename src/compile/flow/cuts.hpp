@@ -32,8 +32,8 @@ struct Growth {
   std::unordered_set<std::string> symbols;  ///< All that change with each token.
 };
 
-[[nodiscard]] inline std::size_t joined_axis(const Graph& graph, NodeId concat) {
-  return static_cast<std::size_t>(graph.attributes(concat).integer("axis"));
+[[nodiscard]] inline std::size_t axis_of(const Graph& graph, NodeId node) {
+  return static_cast<std::size_t>(graph.attributes(node).integer("axis"));
 }
 
 struct CutGraph {

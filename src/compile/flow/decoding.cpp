@@ -29,7 +29,7 @@ NodeId append_to(const Graph& graph, ValueId past) {
   for (const Use use : graph.uses(past)) {
     if (use.is_graph_output() || !graph.is<op::Concat>(use.node) || use.index != 0 ||
         graph.operand_count(use.node) != 2 ||
-        !graph.type(past).shape[joined_axis(graph, use.node)].symbol_name())
+        !graph.type(past).shape[axis_of(graph, use.node)].symbol_name())
       continue;
     for (const Use later : graph.uses(graph.result(use.node))) {
       if (later.is_graph_output()) return use.node;
@@ -67,7 +67,7 @@ Growth find_growth(const Graph& graph, std::span<const ValueId> carried) {
   for (const ValueId past : carried) {
     const NodeId append = append_to(graph, past);
     if (append == NodeId::none) continue;
-    const std::size_t axis = joined_axis(graph, append);
+    const std::size_t axis = axis_of(graph, append);
     growth.appends.insert(append);
     growth.lengths.emplace(*graph.type(past).shape[axis].symbol_name());
     add_symbols(graph, graph.operand(append, 1), steady);
@@ -82,7 +82,7 @@ Growth find_growth(const Graph& graph, std::span<const ValueId> carried) {
 
 std::optional<std::size_t> growing_axis(const Graph& graph, ValueId input) {
   if (const NodeId append = append_to(graph, input); append != NodeId::none)
-    return joined_axis(graph, append);
+    return axis_of(graph, append);
   for (const Use use : graph.uses(input)) {
     if (use.is_graph_output() || !graph.is<op::If>(use.node) || use.index == 0) continue;
     for (const char* branch : {"then_branch", "else_branch"}) {

@@ -20,12 +20,31 @@ std::size_t next_phase(std::size_t earliest, Side side) {
          ((static_cast<std::size_t>(side) + side_count - (earliest % side_count)) % side_count);
 }
 
+/// By value, whether its elements decide some shape.
+std::vector<bool> deciding_shapes(const Graph& graph) {
+  std::vector<bool> decides(graph.value_limit());
+  const std::vector<NodeId> order = graph.sorted_nodes();
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    const OpInfo& op = graph.op(*node);
+    bool passes_on = false;
+    for (std::size_t index = 0; index < graph.result_count(*node); ++index)
+      passes_on = passes_on || decides[index_of(graph.result(*node, index))];
+    for (std::size_t index = 0; const ValueId operand : graph.operands(*node)) {
+      if (op.operand(index++).decides_shape || (passes_on && !op.properties.measures)) {
+        if (operand != ValueId::none) decides[index_of(operand)] = true;
+      }
+    }
+  }
+  return decides;
+}
+
 class RegionOrder {
  public:
   RegionOrder(const CutGraph& parts, const std::unordered_set<std::string>& growing)
       : graph_(parts.graph),
         cuts_(parts.cuts),
         growing_(growing),
+        decides_(deciding_shapes(graph_)),
         ready_(graph_.value_limit()),
         growing_nodes_(graph_.node_limit()),
         repeated_(graph_.node_limit()) {
@@ -78,7 +97,8 @@ class RegionOrder {
     const Shape& shape = graph_.type(value).shape;
     return grows({shape.data(), shape.size()}) ||
            (graph_.dims(value) != nullptr && grows(*graph_.dims(value))) ||
-           (follows_growth(value) && ranges::any_of(shape, &Dim::is_data_dependent));
+           (follows_growth(value) && (is_repeated(graph_.producer(value)) ||
+                                      ranges::any_of(shape, &Dim::is_data_dependent)));
   }
 
   /// The first phase in which a node may read it.
@@ -141,7 +161,8 @@ class RegionOrder {
                            return operand == ValueId::none || graph_.is_constant(operand) ||
                                   is_repeated(graph_.producer(operand));
                          });
-    const bool repeated = !growing && (known[index_of(graph_.result(node))] || unpacks);
+    const std::size_t result = index_of(graph_.result(node));
+    const bool repeated = growing ? known[result] && decides_[result] : known[result] || unpacks;
     growing_nodes_[index_of(node)] = growing;
     repeated_[index_of(node)] = repeated;
     std::size_t phase = 0;
@@ -224,6 +245,7 @@ class RegionOrder {
   const std::vector<FlowCut>& cuts_;
   const std::unordered_set<std::string>& growing_;
   std::unordered_map<std::string, ValueId> witnesses_;
+  std::vector<bool> decides_;
   std::vector<std::size_t> ready_;   ///< By value.
   std::vector<bool> growing_nodes_;  ///< By node: whether it depends on those,
   std::vector<bool> repeated_;       ///< and whether each region that needs it has a copy.
