@@ -60,11 +60,11 @@ class Paced:
         self.process.send_signal(signal.SIGSTOP)
         return answers
 
-    def take_turn(self) -> None:
-        """Runs for 50 ms or once. A short first run only warms the caches and wakes the threads."""
+    def take_turn(self, milliseconds: float = 50) -> None:
+        """Runs that long or once. A short first run only warms the caches and wakes the threads."""
         self.process.send_signal(signal.SIGCONT)
         times = [self._run()]
-        while sum(times) < 50:
+        while sum(times) < milliseconds:
             times.append(self._run())
         self.times += times[1:] or times
         self.process.send_signal(signal.SIGSTOP)

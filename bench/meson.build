@@ -11,7 +11,7 @@ executable('bench_decoding', 'decoding.cpp', dependencies: fusile_dep, build_by_
 executable('bench_shapes', 'shapes.cpp', dependencies: fusile_dep, build_by_default: false)
 
 executable(
-  'bench_operators', 'operators.cpp',
+  'bench_calls', 'calls.cpp',
   dependencies: [fusile_dep, dependency('fmt')], build_by_default: false,
 )
 
