@@ -15,27 +15,6 @@ MutableTensorView dense_view(std::byte* data, const Port& port) {
   return {data, port.dtype, port.extents, dense_strides(port.extents)};
 }
 
-/// Its steps are in bytes.
-struct CopyAxis {
-  std::int64_t extent;
-  Bytes from;
-  Bytes to;
-};
-
-template <Bytes Size>
-void copy_along(const std::byte* from, std::byte* to, const CopyAxis* axis, const CopyAxis* last) {
-  const CopyAxis along = *axis;
-  if (axis != last) {
-    for (std::int64_t i = 0; i < along.extent; ++i)
-      copy_along<Size>(from + (i * along.from), to + (i * along.to), axis + 1, last);
-  } else if (along.from == Size && along.to == Size) {
-    std::memmove(to, from, along.extent * Size);
-  } else {
-    for (std::int64_t i = 0; i < along.extent; ++i)
-      std::memmove(to + (i * along.to), from + (i * along.from), Size);
-  }
-}
-
 /// Element sizes are powers of two.
 bool is_aligned(const void* data, DType dtype) {
   return (reinterpret_cast<std::uintptr_t>(data) &
@@ -276,30 +255,6 @@ void run_untiled(const Task& task, const RunMemory& memory) {
     outputs.push_back(OutputTile::all_of(views[buffer]));
   blaming([&] { return printable(task.name); },
           [&] { step->op->evaluate({inputs, outputs, step->attributes}); });
-}
-
-void copy_tile(const TensorView& from, const MutableTensorView& to) {
-  if (from.dtype != to.dtype || from.extents != to.extents || to.size() <= 1) return copy(from, to);
-  // Writes should be consecutive, unless that makes for very short rows.
-  Layout layout = layout_of(to.extents, to.strides);
-  if (to.extents[layout.back()] < 8) layout = layout_of(from.extents, from.strides);
-  const Bytes size = size_of(to.dtype);
-  SmallVector<CopyAxis, 7> axes{{1, 0, 0}};
-  for (const std::size_t axis : layout) {
-    const CopyAxis inner{to.extents[axis], from.strides[axis] * size, to.strides[axis] * size};
-    CopyAxis& outer = axes.back();
-    if (inner.extent == 1) continue;
-    if (outer.from == inner.from * inner.extent && outer.to == inner.to * inner.extent) {
-      outer = {outer.extent * inner.extent, inner.from, inner.to};
-    } else {
-      axes.push_back(inner);
-    }
-  }
-  const auto loop = size == 1   ? copy_along<1>
-                    : size == 2 ? copy_along<2>
-                    : size == 4 ? copy_along<4>
-                                : copy_along<8>;
-  loop(from.data, to.data, axes.data(), &axes.back());
 }
 
 }  // namespace fusile::detail

@@ -13,16 +13,24 @@ namespace {
 
 using Signal = std::vector<std::complex<double>>;
 
-/// Transforms signals of one length in O(n log n). A length that is no power of two becomes a
-/// convolution with a chirp, by Bluestein's method.
+/// Without the care that `std::complex` takes over infinities, which costs a branch.
+[[gnu::always_inline]] inline std::complex<double> rotated(std::complex<double> a,
+                                                           std::complex<double> b) {
+  return {(a.real() * b.real()) - (a.imag() * b.imag()),
+          (a.real() * b.imag()) + (a.imag() * b.real())};
+}
+
+/// Transforms signals of one length in O(n log n), one small factor at a time. A length with a
+/// large prime factor becomes a convolution with a chirp, by Bluestein's method.
 class FourierPlan {
  public:
   explicit FourierPlan(std::size_t length)
-      : size_(std::has_single_bit(length) ? length : std::bit_ceil(2 * length)) {
+      : size_(is_smooth(length) ? length : std::bit_ceil(2 * length)), next_(size_) {
     const auto turn = [](std::size_t part, std::size_t whole) {
       return std::polar(1.0, -2 * std::numbers::pi * double(part) / double(whole));
     };
-    for (std::size_t k = 0; k < size_ / 2; ++k) roots_.push_back(turn(k, size_));
+    for (std::size_t k = 0; k < size_; ++k)
+      roots_.push_back(2 * k <= size_ ? turn(k, size_) : std::conj(roots_[size_ - k]));
     if (size_ == length) return;
     filter_.resize(size_);
     for (std::size_t k = 0; k < length; ++k) {
@@ -32,7 +40,7 @@ class FourierPlan {
     butterflies(filter_);
   }
 
-  void transform(Signal& x) const {
+  void transform(Signal& x) {
     if (chirp_.empty()) return butterflies(x);
     for (std::size_t k = 0; k < x.size(); ++k) x[k] *= chirp_[k];
     x.resize(size_);
@@ -44,21 +52,53 @@ class FourierPlan {
   }
 
  private:
-  /// Stockham's order, which needs no reversal of bits.
-  void butterflies(Signal& x) const {
-    Signal next(size_);
-    for (std::size_t span = 1; span < size_; span *= 2) {
-      for (std::size_t start = 0; start < size_ / 2; start += span) {
-        for (std::size_t k = start; k < start + span; ++k) {
-          next[start + k] = x[k] + x[k + (size_ / 2)];
-          next[start + k + span] = (x[k] - x[k + (size_ / 2)]) * roots_[start];
+  static constexpr std::array<std::size_t, 6> radices{2, 3, 5, 7, 11, 13};
+
+  static bool is_smooth(std::size_t length) {
+    for (const std::size_t radix : radices) {
+      while (length % radix == 0) length /= radix;
+    }
+    return length == 1;
+  }
+
+  /// Stockham's order, which needs no reversal of digits.
+  void butterflies(Signal& x) {
+    std::size_t span = 1;
+    for (const std::size_t radix : radices) {
+      for (; size_ / span % radix == 0; span *= radix) {
+        take_factor(x.data(), next_.data(), radix, span);
+        x.swap(next_);
+      }
+    }
+  }
+
+  void take_factor(const std::complex<double>* x, std::complex<double>* next, std::size_t radix,
+                   std::size_t span) const {
+    const std::size_t part = size_ / radix;
+    const std::complex<double>* roots = roots_.data();
+    for (std::size_t start = 0; start < part; start += span) {
+      for (std::size_t k = start; k < start + span; ++k) {
+        std::complex<double>* out = next + (start * (radix - 1)) + k;
+        if (radix == 2) {
+          out[0] = x[k] + x[k + part];
+          out[span] = rotated(x[k] - x[k + part], roots[start]);
+          continue;
+        }
+        for (std::size_t digit = 0; digit < radix; ++digit) {
+          std::complex<double> sum = x[k];
+          for (std::size_t term = part, angle = 0; term < size_; term += part) {
+            angle += digit * part;
+            if (angle >= size_) angle -= size_;
+            sum += rotated(x[k + term], roots[angle]);
+          }
+          out[digit * span] = rotated(sum, roots[digit * start]);
         }
       }
-      x.swap(next);
     }
   }
 
   std::size_t size_;
+  Signal next_;
   Signal roots_;
   Signal chirp_;
   Signal filter_;
@@ -137,29 +177,27 @@ void DFT::evaluate(const Call& call) {
   // The inverse is the transform between two conjugations.
   const double sign = call.attributes.integer("inverse") != 0 ? -1 : 1;
   const double factor = sign < 0 ? 1 / static_cast<double>(length) : 1;
-  const FourierPlan plan(length);
+  FourierPlan plan(length);
   const kit::Axes order = kit::axes_last(x.rank(), {axis, x.rank() - 1});
-  const TensorView signals = kit::permuted(x, order);
-  const MutableTensorView spectra = kit::permuted(y, order);
   const std::int64_t parts = x.extents.back();
   const std::int64_t taken = std::min(x.extents[axis], real ? (length / 2) + 1 : length);
-  const Extents rows(signals.extents.begin(), signals.extents.end() - 2);
-  Extents row(rows.size(), 0);
-  do {
-    const kit::Reals given = read<double>(kit::slice_at(signals, row));
-    Signal signal(length);
+  const kit::Reals signals = read<double>(kit::permuted(x, order));
+  kit::Reals spectra(y.size());
+  Signal signal;
+  const double* given = signals.data();
+  for (auto made = spectra.begin(); made != spectra.end(); given += x.extents[axis] * parts) {
+    signal.assign(length, 0);
     for (std::int64_t k = 0; k < taken; ++k) {
       signal[k] = {given[k * parts], parts == 2 ? sign * given[(k * 2) + 1] : 0};
       if (real && k > 0) signal[length - k] = std::conj(signal[k]);
     }
     plan.transform(signal);
-    kit::Reals made;
-    for (std::int64_t k = 0; k < y.extents[axis]; ++k) {
-      made.push_back(signal[k].real() * factor);
-      if (!real) made.push_back(signal[k].imag() * factor * sign);
+    for (const std::complex<double>& value : std::span(signal).first(y.extents[axis])) {
+      *made++ = value.real() * factor;
+      if (!real) *made++ = value.imag() * factor * sign;
     }
-    write(kit::slice_at(spectra, row), made);
-  } while (next_index(row, rows));
+  }
+  write(kit::permuted(y, order), spectra);
 }
 
 }  // namespace fusile::op

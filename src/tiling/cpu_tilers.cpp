@@ -2,11 +2,17 @@
 
 #include <algorithm>
 
+#include "cache_tilers.hpp"
 #include "fusile/legalize/layout.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 
 namespace fusile::detail {
 namespace {
+
+/// Whether the routine works along the channels, and so needs many in a tile.
+bool has_channels(const OpInfo& op) {
+  return (op.properties.spatial && op.key.name != "Resize") || op.key.name == "GridSample";
+}
 
 /// Sees a kernel as rows (pixels, tokens, samples) by columns (filters, features) by depth.
 class CpuProductTiling {
@@ -16,7 +22,7 @@ class CpuProductTiling {
         axes_(request.problem.axes),
         cache_(request.target.ub_size),
         attends_(request.op.op_class == OpClass::attention),
-        columns_(request.op.properties.spatial ? 1 : rank - 1),
+        columns_(has_channels(request.op) ? 1 : rank - 1),
         granules_(axes_.size(), 1) {
     for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
       tiling_.loops.push_back({axes_[axis].extent, axes_[axis].extent, axes_[axis].extent});
@@ -25,7 +31,7 @@ class CpuProductTiling {
     tiling_.order = rows_;
     tiling_.order.push_back(columns_);
     for (std::size_t axis = rank; axis < axes_.size(); ++axis) tiling_.order.push_back(axis);
-    granules_[columns_] = request.target.rates.vector_bytes > 32 ? 64 : 16;
+    granules_[columns_] = channel_granule(request.target);
     granules_[rows_.back()] = request.target.matrix_block.m;
     if (axes_.size() > rank && axes_[rank].divisible) depth_ = rank;
     if (depth_) granules_[*depth_] = request.target.matrix_block.k;
@@ -57,7 +63,8 @@ class CpuProductTiling {
       shrink(axis, [&] { return small(cache_ * (winograd_ ? 4 : 2)); });
     // Operands and results stream through the cache, but what steps hand to each other must fit.
     for (const std::size_t axis : tiling_.order)
-      shrink(axis, [&] { return temporary_bytes() <= cache_; });
+      shrink(axis,
+             [&] { return temporary_bytes(request_.problem, tiling_, request_.target) <= cache_; });
     return std::move(tiling_);
   }
 
@@ -96,19 +103,15 @@ class CpuProductTiling {
     });
   }
 
-  /// A step's result that has a room of its own. Attention's scores are none: it makes few at a
-  /// time.
-  [[nodiscard]] static bool is_temporary(const TilingProblem::Operand& operand) {
-    return operand.role == TilingProblem::Role::computed && operand.compute_cycles > 0 &&
-           !operand.reuses_room;
-  }
-
   /// The largest tile among the operands that move with the rows, doubled if it is a temporary,
   /// since then it has a source or a reader as large.
   [[nodiscard]] Bytes held_bytes() const {
     Bytes most = 0;
     for (const auto& operand : request_.problem.operands) {
-      if (!moves_with_rows(operand)) continue;
+      const auto shrinks = [&](std::size_t axis) {
+        return tile(axis) > 1 && ((followed_axes(operand) >> axis) & 1U) != 0;
+      };
+      if (std::ranges::none_of(rows_, shrinks)) continue;
       if (operand.role != TilingProblem::Role::computed)
         most = std::max(most, size_of_tile(operand));
       // Winograd's transforms take as much room again as its results.
@@ -124,13 +127,6 @@ class CpuProductTiling {
       if (!moves_with_rows(operand)) most = std::max(most, size_of_tile(operand));
     }
     return most;
-  }
-
-  [[nodiscard]] Bytes temporary_bytes() const {
-    Bytes sum = 0;
-    for (const auto& operand : request_.problem.operands)
-      sum += is_temporary(operand) ? size_of_tile(operand) : 0;
-    return sum;
   }
 
   [[nodiscard]] std::int64_t part_of(std::size_t axis, std::int64_t whole,
@@ -199,6 +195,15 @@ class CpuProductTiling {
 };
 
 }  // namespace
+
+std::optional<Tiling> tile_cpu_windows(const TilingProblem& problem, const OpInfo& op,
+                                       const Target& target) {
+  const std::size_t rank = result_rank(problem);
+  if (!has_channels(op) || op.op_class == OpClass::contraction || rank < 3 ||
+      rank < problem.axes.size())
+    return std::nullopt;
+  return CpuProductTiling({problem, target, op, {}, {}, {}}, rank, true).choose();
+}
 
 std::optional<TilingResult> tile_cpu_product(const TilingRequest& request, bool high_precision) {
   const std::size_t rank = result_rank(request.problem);

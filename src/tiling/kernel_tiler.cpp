@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "../support/memo_key.hpp"
+#include "cache_tilers.hpp"
 #include "fusile/legalize/legalize.hpp"
 #include "fusile/tiling/tilers.hpp"
 
@@ -12,6 +13,8 @@ namespace fusile {
 namespace {
 
 std::optional<Tiling> tile_by_class(TilingProblem problem, const OpInfo* op, const Target& target) {
+  if (auto tiling = target.cached ? detail::tile_in_cache(problem, op, target) : std::nullopt)
+    return tiling;
   if (op != nullptr && problem.summable && op->properties.additive)
     return tile_sum(problem, target);
   problem.summable = false;

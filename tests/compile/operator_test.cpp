@@ -228,7 +228,8 @@ TEST_CASE("mistakes in a call are thrown at once") {
                          as_output(y)),
                  "aligned"));
   const auto sorted = [&] {
-    return executed(compiler, "TopK", {x, integer_list({2})}, {}, Engine::device, 2);
+    const Tensor doubles(DType::float64, {4});
+    return executed(compiler, "TopK", {doubles, integer_list({2})}, {}, Engine::device, 2);
   };
   CHECK(mentions(failure(unsupported, sorted), "cpu has no kernel for this TopK"));
 }

@@ -26,6 +26,11 @@ struct RegionPool : Builtin {
   /// The regions decide it, so shapes give no bound.
   static double work(const Signature& /*node*/, Results /*results*/) { return HUGE_VAL; }
 
+  static void require_image(std::int64_t image, std::int64_t batch) {
+    if (image < 0 || image >= batch)
+      refuse(ErrorKind::bad_argument, {"there is no image ", image, " in the batch"});
+  }
+
   /// `Op::pool` appends the bins of one region, given one channel of its image.
   static void evaluate(const Call& call) {
     const InputTile& x = call.input(0);
@@ -36,9 +41,7 @@ struct RegionPool : Builtin {
     const std::int64_t plane = count_between(x.extents, 2);
     Reals y;
     for (std::int64_t region = 0; region < std::ssize(images); ++region) {
-      if (images[region] < 0 || images[region] >= x.whole[0]) {
-        refuse(ErrorKind::bad_argument, {"there is no image ", images[region], " in the batch"});
-      }
+      require_image(images[region], x.whole[0]);
       const auto corners =
           std::span(regions).first((region + 1) * call.input(1).extents[1]).template last<4>();
       for (std::int64_t c = 0; c < x.extents[1]; ++c) {
@@ -102,8 +105,47 @@ struct RoiAlign : kit::RegionPool<RoiAlign> {
     }
   }
 
+  /// How a region is cut into bins along one axis of an image.
+  class Bins {
+   public:
+    Bins(const Attributes& given, std::int64_t extent, std::int64_t count, double from, double to)
+        : last_(extent - 1) {
+      constexpr double most_samples = 1 << 20;
+      const bool half_pixel = given.text("coordinate_transformation_mode") == "half_pixel";
+      const double scale = given.real("spatial_scale");
+      const double length = half_pixel ? (to - from) * scale : std::max((to - from) * scale, 1.0);
+      const auto ratio = static_cast<double>(given.integer("sampling_ratio"));
+      start_ = (from * scale) - (half_pixel ? 0.5 : 0);
+      size_ = length / static_cast<double>(count);
+      samples_ = ratio > 0 ? ratio : std::max<double>(std::ceil(static_cast<float>(size_)), 0);
+      if (!(samples_ <= most_samples))
+        kit::refuse(ErrorKind::bad_argument, {"a region is ", length, " long"});
+    }
+
+    [[nodiscard]] double samples() const { return samples_; }
+
+    /// Visits two taps for each of the bin's samples that lies in the image.
+    void for_each_tap(std::int64_t bin, const auto& visit) const {
+      for (int i = 0; i < samples_ && last_ >= 0; ++i) {
+        const double at =
+            start_ + (static_cast<double>(bin) * size_) + ((i + 0.5) * size_ / samples_);
+        if (!kit::lies_within(at, -1, last_ + 1)) continue;
+        const double inside = std::clamp(at, 0.0, static_cast<double>(last_));
+        const auto low = static_cast<std::int64_t>(inside);
+        const double fraction = inside - static_cast<double>(low);
+        visit(kit::Resampling::Tap{low, 1 - fraction});
+        visit(kit::Resampling::Tap{std::min(low + 1, last_), fraction});
+      }
+    }
+
+   private:
+    std::int64_t last_;
+    double start_ = 0;
+    double size_ = 0;
+    double samples_ = 0;
+  };
+
  private:
-  /// One bin along one axis: two taps for each of its samples that lies in the image.
   struct Bin {
     double samples;
     std::vector<kit::Resampling::Tap> taps;
@@ -114,31 +156,11 @@ struct RoiAlign : kit::RegionPool<RoiAlign> {
   };
 
   static std::vector<Bin> bins_along(const Call& call, std::size_t axis, double from, double to) {
-    constexpr double most_samples = 1 << 20;
-    const Attributes& given = call.attributes;
-    const std::int64_t last = call.input(0).extents[axis] - 1;
-    const bool half_pixel = given.text("coordinate_transformation_mode") == "half_pixel";
-    const double scale = given.real("spatial_scale");
-    const double length = half_pixel ? (to - from) * scale : std::max((to - from) * scale, 1.0);
-    const double size = length / static_cast<double>(call.output().extents[axis]);
-    const auto ratio = static_cast<double>(given.integer("sampling_ratio"));
-    const double samples =
-        ratio > 0 ? ratio : std::max<double>(std::ceil(static_cast<float>(size)), 0);
-    if (!(samples <= most_samples))
-      kit::refuse(ErrorKind::bad_argument, {"a region is ", length, " long"});
-    std::vector bins(call.output().extents[axis], Bin{samples, {}});
-    double start = (from * scale) - (half_pixel ? 0.5 : 0);
-    for (Bin& bin : bins) {
-      for (int i = 0; i < samples && last >= 0; ++i) {
-        const double at = start + ((i + 0.5) * size / samples);
-        if (!kit::lies_within(at, -1, last + 1)) continue;
-        const double inside = std::clamp(at, 0.0, static_cast<double>(last));
-        const auto low = static_cast<std::int64_t>(inside);
-        const double fraction = inside - std::floor(inside);
-        bin.taps.insert(bin.taps.end(), {{low, 1 - fraction}, {std::min(low + 1, last), fraction}});
-      }
-      start += size;
-    }
+    const std::int64_t count = call.output().extents[axis];
+    const Bins cut(call.attributes, call.input(0).extents[axis], count, from, to);
+    std::vector bins(count, Bin{cut.samples(), {}});
+    for (std::int64_t bin = 0; bin < count; ++bin)
+      cut.for_each_tap(bin, [&](auto tap) { bins[bin].taps.push_back(tap); });
     return bins;
   }
 };
@@ -253,8 +275,8 @@ struct GridSample : kit::Builtin {
     write(kit::permuted(call.output(), channels_last), y);
   }
 
- private:
-  using Taps = std::vector<kit::Resampling::Tap>;
+  /// It has room for those of an image.
+  using Taps = SmallVector<kit::Resampling::Tap, 16>;
 
   class Sampler {
    public:

@@ -7,11 +7,14 @@ namespace fusile::detail::kit {
 
 /// The flat positions of the elements that are not zero.
 inline Integers nonzero_positions(const TensorView& view) {
-  Integers positions;
   const Reals values = read<double>(view);
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-    if (values[i] != 0) positions.push_back(i);
+  Integers positions(values.size());
+  std::size_t count = 0;
+  for (std::int64_t at = 0; const double value : values) {
+    positions[count] = at++;
+    count += static_cast<std::size_t>(value != 0);
   }
+  positions.resize(count);
   return positions;
 }
 
@@ -56,12 +59,21 @@ struct NonZero : kit::Builtin {
   static void evaluate(const Call& call) {
     const InputTile& x = call.input(0);
     const kit::Integers positions = kit::nonzero_positions(x);
-    kit::Integers coordinates;
+    kit::Integers coordinates(positions.size());
     for (std::size_t axis = 0; axis < x.rank(); ++axis) {
       const std::int64_t stride = kit::count_between(x.extents, axis + 1);
-      for (const std::int64_t at : positions) coordinates.push_back(at / stride % x.extents[axis]);
+      const std::int64_t extent = x.extents[axis];
+      std::int64_t* next = coordinates.data();
+      // The positions ascend, so most have the coordinate of the one before.
+      for (std::int64_t coordinate = 0, end = 0; const std::int64_t at : positions) {
+        if (at >= end) {
+          coordinate = at / stride % extent;
+          end = at - (at % stride) + stride;
+        }
+        *next++ = coordinate;
+      }
+      write(kit::sliced(call.output(), 0, static_cast<std::int64_t>(axis), 1), coordinates);
     }
-    write(call.output(), coordinates);
   }
 };
 

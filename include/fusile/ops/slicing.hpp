@@ -184,25 +184,31 @@ struct Pad : kit::Builtin {
     } else {
       kit::fill(call.output(), 0);
     }
-    kit::copy_picked(x, call.output(), [&](std::size_t axis, std::int64_t at) -> std::int64_t {
-      const std::int64_t first = std::max<std::int64_t>(-all[axis], 0);
-      const std::int64_t count =
-          x.whole[axis] - first + std::min<std::int64_t>(all[axis + x.rank()], 0);
-      const std::int64_t from = source(mode, at - all[axis] - first, count);
-      return from < 0 ? -1 : first + from;
+    kit::copy_picked(x, call.output(), [&](std::size_t axis, std::int64_t at) {
+      return picked(mode, at, x.whole[axis], all[axis], all[axis + x.rank()]);
     });
   }
 
- private:
   enum class Mode : std::uint8_t { constant, reflect, edge, wrap };
 
   static Mode mode_of(const Attributes& given) {
     return static_cast<Mode>(kit::choice(given, "mode", {"constant", "reflect", "edge", "wrap"}));
   }
 
+  /// Which position of a padded axis stands at `at` in the result; -1 for the constant.
+  static std::int64_t picked(Mode mode, std::int64_t at, std::int64_t extent, std::int64_t before,
+                             std::int64_t after) {
+    const std::int64_t first = std::max<std::int64_t>(-before, 0);
+    const std::int64_t count = extent - first + std::min<std::int64_t>(after, 0);
+    const std::int64_t from = source(mode, at - before - first, count);
+    return from < 0 ? -1 : first + from;
+  }
+
+ private:
   /// Which of `count` elements stands at position `at`; negative for the constant.
   static std::int64_t source(Mode mode, std::int64_t at, std::int64_t count) {
-    if (mode == Mode::constant) return at < count ? at : -1;
+    if (at >= 0 && at < count) return at;
+    if (mode == Mode::constant) return -1;
     if (mode == Mode::edge || count == 1) return std::clamp<std::int64_t>(at, 0, count - 1);
     const std::int64_t period = mode == Mode::wrap ? count : 2 * (count - 1);
     const std::int64_t phase = ((at % period) + period) % period;

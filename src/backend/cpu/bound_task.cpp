@@ -71,6 +71,7 @@ void BoundTask::bind_buffers() {
       made.is_view = true;
     }
     take_room(made);
+    take_room(bindings_[step.outputs.back()]);
   }
 }
 
@@ -92,10 +93,10 @@ void BoundTask::bind_step(std::size_t at, const WeightsByTensor& weights,
   Access access;
   for (const int axis : fusile::detail::result_axes(*step, 0, program_.buffers))
     access.push_back(axis < 0 ? AxisAccess::whole() : AxisAccess::same(axis));
-  const BoundStep& bound =
-      steps_[at] = {routine_for(*step->op, {operands, step->attributes}, access),
-                    {step->inputs.begin(), step->inputs.end()},
-                    step->outputs.front()};
+  BoundStep& bound = steps_[at] = {routine_for(*step->op, {operands, step->attributes}, access),
+                                   {step->inputs.begin(), step->inputs.end()},
+                                   step->outputs.front()};
+  if (step->outputs.size() > 1) bound.second = step->outputs[1];
   if (bound.routine == nullptr)
     throw Error(ErrorKind::unsupported,
                 fusile::detail::join_text("the CPU has no kernel for ", step->op->key.name),
@@ -133,9 +134,10 @@ void BoundTask::fold_epilogue(std::size_t at) {
   const Routine::Needs needs = bound.routine->needs();
   const auto writers = std::span(steps_).subspan(at);
   const auto is_ready = [&](std::size_t buffer) {
-    return buffer == no_buffer ||
-           std::ranges::find(writers, bindings_[buffer].part_of.value_or(buffer),
-                             &BoundStep::output) == writers.end();
+    return buffer == no_buffer || std::ranges::none_of(writers, [&](const BoundStep& writer) {
+             const std::size_t room = bindings_[buffer].part_of.value_or(buffer);
+             return writer.output == room || writer.second == room;
+           });
   };
   // The result is written earlier than planned, which only a room that it has by then can bear.
   const auto can_write = [&](std::size_t buffer) {
@@ -340,6 +342,8 @@ void BoundTask::run_step(std::size_t at, const RunMemory& memory, Worker& worker
                 bound.packed.data(),
                 bound.residual != no_buffer ? &residual : nullptr};
   call.packed_end = bound.packed.data() + bound.packed.size();
+  std::optional<OutputTile> second;
+  if (bound.second != no_buffer) call.second = &second.emplace(tile(bound.second, memory, worker));
   // No tiler has had its say about a step among several anchors.
   call.high_precision = (task_.kernel->tiling_key & high_precision_key) != 0 ||
                         !std::get<Step>(program_.body[at]).alignment.empty();

@@ -51,6 +51,7 @@ class BoundTask {
     std::unique_ptr<Routine> routine;  ///< Null if there is nothing to do.
     SmallVector<std::size_t, 4> inputs;
     std::size_t output = no_buffer;
+    std::size_t second = no_buffer;  ///< A second result.
     std::span<const float> packed;
     std::size_t residual = no_buffer;
     Limit low{-infinity};

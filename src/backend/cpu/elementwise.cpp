@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "merged_axes.hpp"
+#include "whole_tiles.hpp"
 
 namespace fusile::cpu::detail {
 namespace {
@@ -22,7 +23,7 @@ bool squares(const Signature& node) {
 
 std::optional<Recipe> recipe_for(const Operation& operation) {
   using enum MapKind;
-  static constexpr std::array<std::pair<std::string_view, Recipe>, 20> plain{{
+  static constexpr std::array<std::pair<std::string_view, Recipe>, 38> plain{{
       {"Add", {add, 2}},
       {"Sum", {add, 2}},
       {"Sub", {sub, 2}},
@@ -41,6 +42,24 @@ std::optional<Recipe> recipe_for(const Operation& operation) {
       {"Tanh", {tanh}},
       {"Sigmoid", {sigmoid}},
       {"HardSwish", {hard_swish}},
+      {"Floor", {floor}},
+      {"Ceil", {ceil}},
+      {"Round", {round}},
+      {"Sign", {sign}},
+      {"Softsign", {softsign}},
+      {"Softplus", {softplus}},
+      {"Log", {log}},
+      {"Asin", {asin}},
+      {"Acos", {acos}},
+      {"Atan", {atan}},
+      {"Sinh", {sinh}},
+      {"Cosh", {cosh}},
+      {"Asinh", {asinh}},
+      {"Acosh", {acosh}},
+      {"Atanh", {atanh}},
+      {"Sin", {sin}},
+      {"Cos", {cos}},
+      {"Tan", {tan}},
       {"Relu", {clamp, 1, {0, 0, infinity}}},
       {"Clip", {clamp, 0, {0, -largest_float, largest_float}}},
   }};
@@ -52,7 +71,13 @@ std::optional<Recipe> recipe_for(const Operation& operation) {
   const auto number = [&](std::string_view name) {
     return static_cast<float>(operation.attributes.real(name));
   };
-  if (operation.name == "Pow" && squares(operation.node)) return Recipe{square, 2};
+  if (operation.name == "Pow") return Recipe{squares(operation.node) ? square : pow, 2};
+  if (operation.name == "ThresholdedRelu") return Recipe{threshold, 1, {0, number("alpha")}};
+  if (operation.name == "Shrink") return Recipe{shrink, 1, {0, number("bias"), number("lambd")}};
+  if (operation.name == "Elu") return Recipe{elu, 1, {0, number("alpha"), 1}};
+  if (operation.name == "Selu") return Recipe{selu, 1, {0, number("alpha"), number("gamma")}};
+  if (operation.name == "Celu" && number("alpha") > 0)
+    return Recipe{elu, 1, {0, number("alpha"), 1 / number("alpha")}};
   if (operation.name == "LeakyRelu") return Recipe{prelu, 1, {0, number("alpha")}};
   if (operation.name == "Swish") return Recipe{swish, 1, {0, 0, number("alpha")}};
   if (operation.name == "SwiGLU") return Recipe{swiglu, 2, {0, 0, number("alpha")}};
@@ -77,62 +102,106 @@ class Elementwise final : public Routine {
   }
 
   void run(const StepCall& call, Worker& worker) const override {
-    const OutputTile& y = call.output;
-    if (y.size() == 0) return;
-    const Layout layout = layout_of(y.extents, y.strides);
-    const auto inner_step = [&](const Extents& strides) {
-      return y.size() == 1 ? 1 : strides[layout.back()];
-    };
-    // Whatever is not contiguous along the result's rows goes through a copy that is.
-    const auto staged = [&](std::size_t slot) {
-      return float_view(room(worker.staging[slot], y.size()), y.extents,
-                        strides_of(y.extents, layout));
-    };
-    const MutableTensorView out = inner_step(y.strides) == 1 ? MutableTensorView(y) : staged(3);
-    std::array<const float*, 3> starts{};
-    std::array<Extents, 4> strides{out.strides};
-    for (std::size_t index = 0; index < starts.size(); ++index) {
-      starts[index] = &recipe_.numbers[index];
-      strides[index + 1].assign(y.rank(), 0);
-      if (!call.has(index)) continue;
-      TensorView operand = call.inputs[index].broadcast_to(y.extents);
-      if (inner_step(operand.strides) != 0 && inner_step(operand.strides) != 1) {
-        fusile::detail::copy_tile(operand, staged(index));
-        operand = staged(index);
-      }
-      starts[index] = floats(operand);
-      strides[index + 1] = operand.strides;
+    std::array<TensorView, 3> numbers;
+    std::array<const TensorView*, 3> operands{};
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+      numbers[index].data = reinterpret_cast<const std::byte*>(&recipe_.numbers[index]);
+      operands[index] = call.has(index) ? &call.inputs[index] : &numbers[index];
     }
-    const Merged merged(y.extents, layout, strides);
-    const std::size_t rows = merged.extents.size() - 2;
-    const auto& [to, a, b, c] = merged.strides;
-    for_each_offset<4>(merged.extents, rows, {&to, &a, &b, &c}, [&](const auto& offsets) {
-      Map map{recipe_.kind,
-              {},
-              floats(out) + offsets[0],
-              merged.strides[0][rows],
-              merged.extents[rows],
-              merged.extents.back(),
-              call.low,
-              call.high};
-      for (std::size_t index = 0; index < starts.size(); ++index) {
-        const Extents& steps = merged.strides[index + 1];
-        map.operands[index] = {starts[index] + offsets[index + 1], steps[rows], steps.back() == 0};
-      }
-      worker.kernels->map(map);
-    });
-    if (out.data != y.data) fusile::detail::copy_tile(out, y);
+    map_tile(recipe_.kind, operands, call.output, worker, call.low, call.high);
   }
 
  private:
   Recipe recipe_;
 };
 
+/// Any number of operands, taken in one after another.
+class Variadic final : public Routine {
+ public:
+  Variadic(MapKind kind, std::size_t divisor)
+      : kind_(kind), divisor_(static_cast<float>(divisor)) {}
+
+  [[nodiscard]] Needs needs() const override { return {.works_in_place = true}; }
+
+  void run(const StepCall& call, Worker& worker) const override {
+    const OutputTile& y = call.output;
+    // The result may lie where a later operand does.
+    const MutableTensorView partial =
+        staged(worker, spare_staging, y.extents, layout_of(y.extents, y.strides));
+    TensorView so_far = call.inputs.front();
+    for (const InputTile& next : call.inputs.subspan(1)) {
+      const bool ends = &next == &call.inputs.back() && divisor_ == 1;
+      map_tile(kind_, {&so_far, &next}, ends ? y : partial, worker);
+      if (ends) return;
+      so_far = partial;
+    }
+    const TensorView divisor = number_view(divisor_);
+    map_tile(MapKind::div, {&so_far, &divisor}, y, worker);
+  }
+
+ private:
+  MapKind kind_;
+  float divisor_;
+};
+
 }  // namespace
+
+void map_tile(MapKind kind, const std::array<const TensorView*, 3>& operands,
+              const MutableTensorView& y, Worker& worker, float low, float high) {
+  const Index size = y.size();
+  if (size == 0) return;
+  const Layout layout = layout_of(y.extents, y.strides);
+  const auto inner_step = [&](const Extents& strides) {
+    return size == 1 ? 1 : strides[layout.back()];
+  };
+  // Whatever is not contiguous along the result's rows goes through a copy that is.
+  const MutableTensorView out =
+      inner_step(y.strides) == 1 ? y : staged(worker, 3, y.extents, layout);
+  static constexpr float unread = 0;
+  std::array<const float*, 3> starts{};
+  std::array<Extents, 4> strides{out.strides};
+  for (std::size_t index = 0; index < starts.size(); ++index) {
+    starts[index] = operands[index] != nullptr ? floats(*operands[index]) : &unread;
+    strides[index + 1].assign(y.rank(), 0);
+    if (operands[index] == nullptr || operands[index]->rank() == 0) continue;
+    TensorView operand = operands[index]->broadcast_to(y.extents);
+    if (inner_step(operand.strides) != 0 && inner_step(operand.strides) != 1) {
+      const MutableTensorView copy = staged(worker, index, y.extents, layout);
+      fusile::detail::copy_tile(operand, copy);
+      operand = copy;
+    }
+    starts[index] = floats(operand);
+    strides[index + 1] = operand.strides;
+  }
+  const Merged merged(y.extents, layout, strides);
+  const std::size_t rows = merged.extents.size() - 2;
+  const auto& [to, a, b, c] = merged.strides;
+  for_each_offset<4>(merged.extents, rows, {&to, &a, &b, &c}, [&](const auto& offsets) {
+    Map map{kind,
+            {},
+            floats(out) + offsets[0],
+            merged.strides[0][rows],
+            merged.extents[rows],
+            merged.extents.back(),
+            low,
+            high};
+    for (std::size_t index = 0; index < starts.size(); ++index) {
+      const Extents& steps = merged.strides[index + 1];
+      map.operands[index] = {starts[index] + offsets[index + 1], steps[rows], steps.back() == 0};
+    }
+    worker.kernels->map(map);
+  });
+  if (out.data != y.data) fusile::detail::copy_tile(out, y);
+}
 
 std::unique_ptr<Routine> elementwise_routine(const Operation& operation) {
   const std::optional<Recipe> recipe = recipe_for(operation);
-  return recipe ? std::make_unique<Elementwise>(*recipe) : nullptr;
+  if (recipe) return std::make_unique<Elementwise>(*recipe);
+  const std::string_view name = operation.name;
+  if (name == "Sum" || name == "Mean")
+    return std::make_unique<Variadic>(MapKind::add, name == "Mean" ? operation.operands.size() : 1);
+  if (name != "Min" && name != "Max") return nullptr;
+  return std::make_unique<Variadic>(name == "Min" ? MapKind::min : MapKind::max, 1);
 }
 
 }  // namespace fusile::cpu::detail

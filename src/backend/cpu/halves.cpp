@@ -96,7 +96,8 @@ class Widening final : public Routine {
                         .high_precision = call.high_precision || dotted,
                         .resumes = dotted && call.inputs[1].origin[pairs_->w_axis] > 0,
                         .continues = dotted && !pairs_->ends_depth(call.inputs[1]),
-                        .packed_end = call.packed_end},
+                        .packed_end = call.packed_end,
+                        .second = call.second},
                        worker);
     if (rounds) convert_tile(y, call.output, kernels);
   }

@@ -28,15 +28,10 @@ std::optional<Bytes> cache_size(int level) {
   return std::nullopt;
 }
 
-/// Operands that the routine does not read, since the index map has what they say.
-bool is_axis_list(const OpInfo& op, std::size_t index) {
-  return op.op_class == OpClass::reduction && index == 1;
-}
-
-/// A user's operator, whose own arithmetic is its kernel.
-class UsersRoutine final : public detail::Routine {
+/// An operator whose own arithmetic is its kernel: a user's, or the Fourier transform.
+class OwnArithmetic final : public detail::Routine {
  public:
-  UsersRoutine(const OpInfo& op, Attributes attributes)
+  OwnArithmetic(const OpInfo& op, Attributes attributes)
       : op_(op), attributes_(std::move(attributes)) {}
 
   void run(const detail::StepCall& call, detail::Worker& /*worker*/) const override {
@@ -68,30 +63,32 @@ std::vector<std::string_view> instruction_sets() {
 }
 
 bool supports(const OpInfo& op, const Signature& node) {
-  return node.result_count == 1 && node.has(0) && detail::routine_for(op, node) != nullptr;
+  return (node.result_count == 1 || op.key.name == "TopK") && node.has(0) &&
+         detail::routine_for(op, node) != nullptr;
 }
 
 std::unique_ptr<detail::Routine> detail::routine_for(const OpInfo& op, const Signature& node,
                                                      const Access& first_access) {
-  if (!op.key.in_builtin_domain()) {
+  if (!op.key.in_builtin_domain() || op.key.name == "DFT") {
     const bool in_one_go = op.index_map != nullptr && op.reducer.update == nullptr;
-    return in_one_go ? std::make_unique<UsersRoutine>(op, node.attributes) : nullptr;
+    return in_one_go ? std::make_unique<OwnArithmetic>(op, node.attributes) : nullptr;
   }
   SmallVector<std::optional<Extents>, 4> operands(node.operands.size());
   bool all_floats = true;
   for (std::size_t index = 0; index < operands.size(); ++index) {
     if (!node.has(index)) continue;
-    all_floats = all_floats && (node.dtype(index) == DType::float32 || is_axis_list(op, index));
+    all_floats = all_floats && node.dtype(index) == DType::float32;
     operands[index] = to_extents(node.shape(index));
   }
   const Operation operation{
       op.key.name, node.attributes, node, {operands.data(), operands.size()}, first_access};
-  for (const auto make :
-       {window_routine, convolution_routine, matmul_routine, elementwise_routine, row_routine}) {
+  for (const auto make : {window_routine, convolution_routine, matmul_routine,
+                          vector_product_routine, elementwise_routine, row_routine}) {
     if (auto routine = all_floats ? make(operation) : nullptr) return routine;
   }
-  for (const auto make : {attention_routine, gather_routine, integer_routine, packed_routine,
-                          cast_routine, typed_routine}) {
+  for (const auto make :
+       {attention_routine, gather_routine, integer_routine, packed_routine, cast_routine,
+        typed_routine, reduction_routine, ranking_routine, picking_routine, sampling_routine}) {
     if (auto routine = make(operation)) return routine;
   }
   return widening_routine(op, operation);

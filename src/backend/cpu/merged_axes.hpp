@@ -25,6 +25,21 @@ struct Merged {
         strides[which].back() = given[which][axis];
     }
   }
+
+  /// Of two or three tensors, in the memory order of the first.
+  Merged(const Extents& whole, const Extents& first, const Extents& second,
+         const Extents* third = nullptr)
+      : Merged(whole, layout_of(whole, first),
+               std::array{first, second, third != nullptr ? *third : first, first}) {}
+
+  /// How far one of the tensors moves along a row.
+  [[nodiscard]] Index step(std::size_t which) const { return strides[which].back(); }
+
+  /// Calls `visit(offsets)` with where each row starts in each of the tensors.
+  void for_each_row(const auto& visit) const {
+    const auto& [to, a, b, c] = strides;
+    for_each_offset<4>(extents, extents.size() - 1, {&to, &a, &b, &c}, visit);
+  }
 };
 
 }  // namespace fusile::cpu::detail

@@ -22,6 +22,7 @@ cpu_lib = static_library(
   'convolution.cpp', 'elementwise.cpp', 'matmul.cpp', 'attention.cpp', 'panels.cpp', 'rows.cpp', 'window.cpp',
   'winograd.cpp', 'gather.cpp', 'packed.cpp', 'integer.cpp', 'typed.cpp', 'bound_task.cpp', 'executor.cpp', 'machine.cpp',
   'thread_pool.cpp', 'cores.cpp', 'prepared_weights.cpp', 'conversion.cpp', 'halves.cpp',
+  'picking.cpp', 'ranking.cpp', 'reduction.cpp', 'sampling.cpp', 'vector_product.cpp',
   objects: microkernels_lib.extract_all_objects(recursive: false),
   dependencies: [
     fusile_matcher_dep,
@@ -29,7 +30,7 @@ cpu_lib = static_library(
   ],
   # Checking each index into a shape would cost small tiles more than their arithmetic.
   cpp_args: '-DBOOST_DISABLE_ASSERTS',
-  override_options: ['optimization=2', 'unity=on', 'unity_size=7'], pic: true,
+  override_options: ['optimization=2', 'unity=on', 'unity_size=9'], pic: true,
 )
 
 cpu_dep = declare_dependency(

@@ -18,7 +18,8 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "microkernels.cpp"
 #include <hwy/foreach_target.h>
-// This must follow foreach_target.h.
+// These must follow foreach_target.h.
+#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -38,7 +39,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "simd/one_row.inc"
 //
 #include "simd/depthwise.inc"
+#include "simd/fold.inc"
 #include "simd/integer.inc"
+#include "simd/library_functions.inc"
 #include "simd/map.inc"
 #include "simd/packed.inc"
 #include "simd/rows.inc"
@@ -58,8 +61,8 @@ const Microkernels& table() {
                                     window,
                                     blend,
                                     map,
-                                    sum,
-                                    accumulate,
+                                    fold,
+                                    find_extreme,
                                     softmax,
                                     weigh_scores,
                                     normalize,

@@ -90,6 +90,8 @@ struct WinogradOutput {
   Index step = 0;               ///< Between the sums of the patch's points.
   float* const* out = nullptr;  ///< The pixels, row by row; null for those not wanted.
   const float* const* residual = nullptr;
+  bool fetches =
+      false;         ///< Whether the next block's pixels follow in those, and are to be fetched.
   Index column = 0;  ///< As in a `Product`.
   Index columns = 0;
   Epilogue epilogue;
@@ -124,6 +126,7 @@ struct DepthwiseRow {
   const float* weights = nullptr;
   Index tap_step = 0;
   float* out = nullptr;
+  const float* next_out = nullptr;  ///< The next row's, to be fetched, if there is one.
   Index out_step = 0;
   Index pixels = 0;
   Index channels = 0;
@@ -166,9 +169,32 @@ enum class MapKind : std::uint8_t {
   reciprocal,
   hard_sigmoid,
   hard_swish,
+  floor,
+  ceil,
+  round,
+  sign,
+  threshold,
+  shrink,
+  softsign,
+  tanh,
+  elu,
+  selu,
+  softplus,
+  log,
+  asin,
+  acos,
+  atan,
+  sinh,
+  cosh,
+  asinh,
+  acosh,
+  atanh,
+  sin,
+  cos,
+  tan,
+  pow,
   exp,
   erf,
-  tanh,
   sigmoid,
   swish,
   swiglu,
@@ -195,6 +221,38 @@ struct Map {
   Index columns = 0;
   float low = -infinity;
   float high = infinity;
+};
+
+enum class FoldKind : std::uint8_t { sum, magnitudes, squares, product, max, min };
+
+/// Takes one more part into a total. NaN stays.
+inline double folded(FoldKind kind, double total, double part) {
+  if (kind == FoldKind::max) return part > total || std::isnan(part) ? part : total;
+  if (kind == FoldKind::min) return part < total || std::isnan(part) ? part : total;
+  return kind == FoldKind::product ? total * part : total + part;
+}
+
+/// What one element adds to a total.
+inline double term_of(FoldKind kind, double x) {
+  return kind == FoldKind::magnitudes ? std::abs(x) : kind == FoldKind::squares ? x * x : x;
+}
+
+inline double empty_total(FoldKind kind) {
+  if (kind == FoldKind::max || kind == FoldKind::min)
+    return kind == FoldKind::max ? -infinity : infinity;
+  return kind == FoldKind::product ? 1 : 0;
+}
+
+/// Contiguous rows that are taken into running totals: doubles, since floats would drift.
+struct RowFold {
+  FoldKind kind = FoldKind::sum;
+  const float* first = nullptr;
+  Index rows = 1;
+  Index row_step = 0;
+  Index columns = 0;
+  double* totals = nullptr;
+  Index total_step = 0;    ///< From row to row.
+  bool by_column = false;  ///< Whether each column has a total, or each row one.
 };
 
 /// How integers are held in bytes. Flipping its top bit turns a signed byte into an unsigned one
@@ -287,9 +345,9 @@ struct Microkernels {
   /// The weighted sum of one or more rows.
   void (*blend)(std::span<const float* const> rows, const float* weights, float* out, Index count);
   void (*map)(const Map&);
-  float (*sum)(const float* row, Index count);
-  /// Adds up `rows`, which lie `step` apart, into `totals`.
-  void (*accumulate)(const float* first, Index rows, Index step, double* totals, Index count);
+  void (*fold)(const RowFold&);
+  /// Where the first NaN is, or else the first of the largest or smallest numbers.
+  Index (*find_extreme)(const float* row, Index count, bool largest);
   void (*softmax)(const float* row, bool logarithm, float* out, Index count);
   /// Turns the row into e^(scale * row + mask - most), or zeros once the total is NaN. Gives the
   /// factor by which the earlier keys' weights shrink.

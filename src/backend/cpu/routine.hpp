@@ -42,10 +42,11 @@ struct Worker {
   std::vector<Index> weight_taps;
   std::vector<float> zeros;
   Scratch<float> panels;
-  // These two last from one part of a split reduction to the next, while other steps run.
+  // These three last from one part of a split reduction to the next, while other steps run.
   std::vector<double> totals;
+  std::vector<Index> integer_totals;
   Scratch<float> partial_sums;
-  std::array<Scratch<float>, 4> staging;
+  std::array<Scratch<float>, 6> staging;
   std::array<Scratch<float>, 2> transformed;  ///< By Winograd's method.
   /// For the routines that convert another's tiles. The sums last as `partial_sums` do.
   Scratch<float> converted_rows;
@@ -60,8 +61,8 @@ struct Worker {
     };
     reserve(&Worker::copies, &Worker::rows, &Worker::outputs, &Worker::residuals, &Worker::taps,
             &Worker::weight_taps, &Worker::zeros, &Worker::panels, &Worker::totals,
-            &Worker::partial_sums, &Worker::converted_rows, &Worker::converted_weights,
-            &Worker::converted_rest, &Worker::converted_sums);
+            &Worker::integer_totals, &Worker::partial_sums, &Worker::converted_rows,
+            &Worker::converted_weights, &Worker::converted_rest, &Worker::converted_sums);
     for (const auto box : {&Worker::block, &Worker::position}) {
       (this->*box).origin.reserve((other.*box).origin.capacity());
       (this->*box).extents.reserve((other.*box).extents.capacity());
@@ -136,6 +137,7 @@ struct StepCall {
 
   /// Where the memory that `packed` lies in is known to end, which may be many weights later.
   const float* packed_end = nullptr;
+  const OutputTile* second = nullptr;  ///< The step's second result, if it has one.
 
   [[nodiscard]] bool has(std::size_t index) const {
     return index < inputs.size() && inputs[index].dtype != DType::none;
@@ -195,7 +197,7 @@ struct Operation {
 std::unique_ptr<Routine> convolution_routine(const Operation& operation);
 std::unique_ptr<Routine> window_routine(const Operation& operation);
 std::unique_ptr<Routine> matmul_routine(const Operation& operation);
-
+std::unique_ptr<Routine> vector_product_routine(const Operation& operation);
 std::unique_ptr<Routine> elementwise_routine(const Operation& operation);
 std::unique_ptr<Routine> row_routine(const Operation& operation);
 // Those above are asked only about float32 tensors, and these about any.
@@ -203,6 +205,10 @@ std::unique_ptr<Routine> attention_routine(const Operation& operation);
 std::unique_ptr<Routine> gather_routine(const Operation& operation);
 std::unique_ptr<Routine> integer_routine(const Operation& operation);
 std::unique_ptr<Routine> packed_routine(const Operation& operation);
+std::unique_ptr<Routine> picking_routine(const Operation& operation);
+std::unique_ptr<Routine> ranking_routine(const Operation& operation);
+std::unique_ptr<Routine> reduction_routine(const Operation& operation);
+std::unique_ptr<Routine> sampling_routine(const Operation& operation);
 std::unique_ptr<Routine> typed_routine(const Operation& operation);
 std::unique_ptr<Routine> cast_routine(const Operation& operation);
 /// A product of floats that packs a matrix of 16-bit weights without widening them.

@@ -1,7 +1,8 @@
-// Operators that work along rows: softmax, normalisation, rotary embedding, sums and means.
+// Operators that work along rows: softmax, normalisation, and rotary embedding.
 #include <algorithm>
 
-#include "routine.hpp"
+#include "fusile/ops/detail/views.hpp"
+#include "whole_tiles.hpp"
 
 namespace fusile::cpu::detail {
 namespace {
@@ -77,64 +78,73 @@ class Rotary final : public Routine {
   }
 };
 
-/// Sums over the axes that the index map marks as reduced.
-class Sum final : public Routine {
+class LpNormalization final : public Routine {
  public:
-  Sum(Access access, bool mean) : access_(std::move(access)), mean_(mean) {}
+  LpNormalization(std::size_t axis, bool squares) : axis_(axis), squares_(squares) {}
 
   void run(const StepCall& call, Worker& worker) const override {
     const InputTile& x = call.inputs[0];
-    const OutputTile& y = call.output;
-    bool first = true;
-    bool last = true;
-    double terms = 1;
-    // The input's axes in memory order, and the step that each makes among the totals.
-    Extents extents;
-    Extents strides;
-    Extents total_strides;
-    const Extents dense = strides_of(y.extents, layout_of(y.extents, y.strides));
-    for (const std::size_t axis : layout_of(x.extents, x.strides)) {
-      const AxisAccess& along = access_[axis];
-      extents.push_back(x.extents[axis]);
-      strides.push_back(x.strides[axis]);
-      total_strides.push_back(along.kind == AxisAccess::Kind::window ? dense[along.axis] : 0);
-      if (along.kind == AxisAccess::Kind::window) continue;
-      first = first && x.origin[axis] == 0;
-      last = last && x.origin[axis] + x.extents[axis] == x.whole[axis];
-      terms *= static_cast<double>(x.whole[axis]);
-    }
-    // Doubles, because a column of floats that is added one row at a time drifts.
-    double* totals = room(worker.totals, y.size());
-    if (first) std::fill_n(totals, y.size(), 0.0);
-    // Whole rows that go to the same totals are added together.
-    const std::size_t inner = extents.size() - 1;
-    const bool adds_rows = strides.back() == 1 && total_strides.back() == 1;
-    const bool in_bands = adds_rows && inner > 0 && total_strides[inner - 1] == 0;
-    for_each_offset<2>(extents, in_bands ? inner - 1 : inner, {&strides, &total_strides},
-                       [&](const auto& offsets) {
-                         const float* row = floats(x) + offsets[0];
-                         double* total = totals + offsets[1];
-                         if (strides.back() == 1 && total_strides.back() == 0) {
-                           *total += worker.kernels->sum(row, extents.back());
-                         } else if (adds_rows) {
-                           worker.kernels->accumulate(row, in_bands ? extents[inner - 1] : 1,
-                                                      in_bands ? strides[inner - 1] : 0, total,
-                                                      extents.back());
-                         } else {
-                           for (Index i = 0; i < extents.back(); ++i)
-                             total[i * total_strides.back()] += row[i * strides.back()];
-                         }
-                       });
-    if (!last) return;
-    const double share = mean_ ? 1 / terms : 1;
-    for_each_offset<2>(y.extents, y.rank(), {&y.strides, &dense}, [&](const auto& offsets) {
-      floats(y)[offsets[0]] = static_cast<float>(totals[offsets[1]] * share);
+    Extents extents = x.extents;
+    extents[axis_] = 1;
+    MutableTensorView norms =
+        staged(worker, spare_staging, extents, layout_of(x.extents, x.strides));
+    norms.strides[axis_] = 0;
+    const std::span totals(room(worker.totals, norms.size()), norms.size());
+    std::ranges::fill(totals, 0.0);
+    fold_tile(squares_ ? FoldKind::squares : FoldKind::magnitudes, x, totals.data(), norms.strides,
+              *worker.kernels);
+    std::ranges::transform(totals, floats(norms), [&](double total) {
+      return static_cast<float>(total == 0 ? 1 : squares_ ? std::sqrt(total) : total);
     });
+    const TensorView divisors = norms;
+    map_tile(MapKind::div, {&x, &divisors}, call.output, worker);
   }
 
  private:
-  Access access_;
-  bool mean_;
+  std::size_t axis_;
+  bool squares_;
+};
+
+class LocalResponse final : public Routine {
+ public:
+  explicit LocalResponse(const Attributes& given)
+      : size_(given.integer("size")),
+        weight_(static_cast<float>(given.real("alpha") / static_cast<double>(size_))),
+        bias_(static_cast<float>(given.real("bias"))),
+        exponent_(static_cast<float>(given.real("beta"))) {}
+
+  void run(const StepCall& call, Worker& worker) const override {
+    using fusile::detail::kit::sliced;
+    const InputTile& x = call.inputs[0];
+    const OutputTile& y = call.output;
+    const MutableTensorView sums =
+        staged(worker, spare_staging, y.extents, layout_of(y.extents, y.strides));
+    std::fill_n(floats(sums), sums.size(), 0.0F);
+    const Index first = y.origin[1] - x.origin[1];
+    const Index last_shift = std::min(first + (size_ / 2), x.extents[1] - 1);
+    for (Index shift = std::max(first - ((size_ - 1) / 2), 1 - y.extents[1]); shift <= last_shift;
+         ++shift) {
+      const Index start = std::max<Index>(0, -shift);
+      const Index count = std::min(y.extents[1], x.extents[1] - shift) - start;
+      const TensorView terms = sliced(x, 1, start + shift, count);
+      const MutableTensorView reached = sliced(sums, 1, start, count);
+      const TensorView so_far = reached;
+      map_tile(MapKind::mul_add, {&terms, &terms, &so_far}, reached, worker);
+    }
+    const std::array<TensorView, 5> views{sums, number_view(weight_), number_view(bias_),
+                                          number_view(exponent_),
+                                          sliced(x, 1, first, y.extents[1])};
+    const auto& [divisors, weight, bias, exponent, own] = views;
+    map_tile(MapKind::mul_add, {&divisors, &weight, &bias}, sums, worker);
+    map_tile(MapKind::pow, {&divisors, &exponent}, sums, worker);
+    map_tile(MapKind::div, {&own, &divisors}, y, worker);
+  }
+
+ private:
+  Index size_;
+  float weight_;
+  float bias_;
+  float exponent_;
 };
 
 /// Whether an operand is one row as long as those of the first operand, or is absent.
@@ -152,8 +162,11 @@ std::unique_ptr<Routine> row_routine(const Operation& operation) {
   if (!operation.has(0) || operation.extents(0).empty()) return nullptr;
   if (name == "Softmax" || name == "LogSoftmax")
     return std::make_unique<Softmax>(operation.attributes.integer("axis"), name == "LogSoftmax");
-  if (name == "ReduceSum" || name == "ReduceMean" || name == "GlobalAveragePool")
-    return std::make_unique<Sum>(operation.first_access, name != "ReduceSum");
+  if (name == "LpNormalization") {
+    return std::make_unique<LpNormalization>(operation.attributes.integer("axis"),
+                                             operation.attributes.integer("p") == 2);
+  }
+  if (name == "LRN") return std::make_unique<LocalResponse>(operation.attributes);
   if (name == "Rotary") {
     const auto spans_row = [&](std::size_t table) {
       return !operation.extents(table).empty() &&

@@ -2,6 +2,7 @@
 // quantising and dequantising.
 #include <functional>
 
+#include "fusile/ops/arithmetic.hpp"
 #include "fusile/ops/dtype_codes.hpp"
 #include "merged_axes.hpp"
 
@@ -90,15 +91,38 @@ class TypedElementwise final : public Routine {
   std::optional<std::size_t> parameter_axis_;
 };
 
+/// `function` of the first one or two operands. A contiguous row goes in pieces of a fixed length,
+/// which the compiler turns into vectors.
+template <class T, class Result>
+void apply_to_row(const TypedRow row, const auto& function) {
+  constexpr Index piece = 16;
+  Index i = 0;
+  if (row.steps[0] == 1 && row.steps[1] == 1 && (row.steps[2] == 0 || row.steps[2] == 1)) {
+    // Copies, which the compiler knows that no result overwrites.
+    std::array<Stored<T>, piece> a;
+    std::array<Stored<T>, piece> b;
+    b.fill(row.at<Stored<T>>(2, 0));
+    for (const Index count = row.count; i + piece <= count; i += piece) {
+      std::memcpy(a.data(), row.starts[1] + (i * sizeof(T)), sizeof a);
+      if (row.steps[2] == 1) std::memcpy(b.data(), row.starts[2] + (i * sizeof(T)), sizeof b);
+      Stored<Result>* out = reinterpret_cast<Stored<Result>*>(row.starts[0]) + i;
+#pragma GCC unroll 4
+      for (Index lane = 0; lane < piece; ++lane)
+        out[lane] = static_cast<Result>(function(static_cast<T>(a[lane]), static_cast<T>(b[lane])));
+    }
+  }
+  for (; i < row.count; ++i)
+    row.at<Result>(0, i) = static_cast<Result>(function(row.get<T>(1, i), row.get<T>(2, i)));
+}
+
 template <class From, class To>
 void cast_row(TypedRow row) {
-  for (Index i = 0; i < row.count; ++i) row.at<To>(0, i) = convert<To>(row.get<From>(1, i));
+  apply_to_row<From, To>(row, [](From x, From /*absent*/) { return convert<To>(x); });
 }
 
 template <class T, class Result, class Function>
 void combine_row(TypedRow row) {
-  for (Index i = 0; i < row.count; ++i)
-    row.at<Result>(0, i) = static_cast<Result>(Function()(row.get<T>(1, i), row.get<T>(2, i)));
+  apply_to_row<T, Result>(row, Function());
 }
 
 /// In doubles, as the reference has it.
@@ -165,6 +189,38 @@ RowLoop integer_loop(DType dtype) {
   return dtype == DType::int64 ? combine_row<std::uint64_t, std::uint64_t, Function> : nullptr;
 }
 
+/// In 64 bits, as the reference has it.
+RowLoop signed_loop(DType dtype, auto function) {
+  using Function = decltype(function);
+  if (dtype == DType::int32) return combine_row<std::int32_t, std::int32_t, Function>;
+  return dtype == DType::int64 ? combine_row<std::int64_t, std::int64_t, Function> : nullptr;
+}
+
+template <class T>
+void clip_row(TypedRow row) {
+  for (Index i = 0; i < row.count; ++i) {
+    T x = row.at<T>(1, i);
+    if (row.dtypes[2] != DType::none) x = std::max(x, row.at<T>(2, i));
+    row.at<T>(0, i) = row.dtypes[3] != DType::none ? std::min(x, row.at<T>(3, i)) : x;
+  }
+}
+
+/// The rest of what models do to indices and counts.
+RowLoop index_loop(const Operation& operation, DType dtype) {
+  const std::string_view name = operation.name;
+  if (name == "Clip" && dtype == DType::int32) return clip_row<std::int32_t>;
+  if (name == "Clip" && dtype == DType::int64) return clip_row<std::int64_t>;
+  if (name == "Neg") return signed_loop(dtype, [](Index a, Index) { return op::Neg::apply(a); });
+  if (name == "Abs") return signed_loop(dtype, [](Index a, Index) { return op::Abs::apply(a); });
+  if (operation.operands.size() != 2) return nullptr;
+  if (name == "Min") return signed_loop(dtype, [](Index a, Index b) { return std::min(a, b); });
+  if (name == "Max") return signed_loop(dtype, [](Index a, Index b) { return std::max(a, b); });
+  if (name == "Div")
+    return signed_loop(dtype, [](Index a, Index b) { return op::Div::apply(a, b); });
+  if (name != "Mod" || operation.attributes.integer("fmod") != 0) return nullptr;
+  return signed_loop(dtype, [](Index a, Index b) { return op::Mod::apply(a, b, 0); });
+}
+
 RowLoop typed_loop(const Operation& operation) {
   const std::string_view name = operation.name;
   const DType dtype = operation.node.dtype(0);
@@ -189,7 +245,14 @@ RowLoop typed_loop(const Operation& operation) {
   if (name == "And") return combine_row<bool, bool, std::bit_and<>>;
   if (name == "Or") return combine_row<bool, bool, std::bit_or<>>;
   if (name == "Xor") return combine_row<bool, bool, std::bit_xor<>>;
-  return name == "Not" ? not_row : nullptr;
+  if (name == "IsNaN" && dtype == DType::float32)
+    return combine_row<float, bool, decltype([](float x, float) { return std::isnan(x); })>;
+  if (name == "IsInf" && dtype == DType::float32 &&
+      operation.attributes.integer("detect_negative") != 0 &&
+      operation.attributes.integer("detect_positive") != 0)
+    return combine_row<float, bool,
+                       decltype([](float x, float) { return std::abs(x) == infinity; })>;
+  return name == "Not" ? not_row : index_loop(operation, dtype);
 }
 
 std::unique_ptr<Routine> conversion_routine(const Operation& operation, bool quantizes) {

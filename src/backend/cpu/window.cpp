@@ -1,4 +1,4 @@
-// Depthwise convolution and pooling.
+// Depthwise convolution, also transposed, and pooling.
 #include "sliding.hpp"
 
 namespace fusile::cpu::detail {
@@ -18,6 +18,7 @@ class WindowFolder final : public Routine {
   WindowFolder(const Operation& operation, WindowFold fold)
       : window_(operation.attributes),
         fold_(fold),
+        transposed_(operation.name == "ConvTranspose"),
         channels_(operation.extents(0)[1]),
         counts_padding_(fold == WindowFold::sum &&
                         operation.attributes.integer("count_include_pad") != 0) {}
@@ -52,6 +53,7 @@ class WindowFolder final : public Routine {
       run.weights = worker.panels.data();
       tap_step = run.channels;
     }
+    if (transposed_) return spread(call, run, tap_step, worker);
     const Volume in(call.inputs[0]);
     if (const auto row_kernel = depthwise_kernel(run, in, *worker.kernels)) {
       DepthwiseRow row{.weights = run.weights, .tap_step = tap_step, .epilogue = run.epilogue};
@@ -111,6 +113,56 @@ class WindowFolder final : public Routine {
     }
   }
 
+  /// A transposed convolution: each result sums the taps that land on it from some input.
+  void spread(const StepCall& call, WindowRun run, Index tap_step, Worker& worker) const {
+    const Volume in(call.inputs[0]);
+    const Volume out(call.output);
+    Index* taps = room(worker.taps, window_.tap_count());
+    Index* weight_taps = room(worker.weight_taps, window_.tap_count());
+    run.in_step = in.strides[2];
+    run.out_step = out.strides[2] * window_.strides[2];
+    // Away from the borders, results that lie a stride apart take the same taps.
+    const Index inner_start = window_.source(2, 0, window_.kernel[2] - 1);
+    const Index inner_end =
+        std::min(window_.source(2, in.whole[2], 0), out.origin[2] + out.extents[2]);
+    const Extents lines{call.output.extents[0], out.extents[0], out.extents[1],
+                        std::min(window_.strides[2], out.extents[2])};
+    Extents line(lines.size(), 0);
+    do {
+      run.in = floats(call.inputs[0]) + (line[0] * call.inputs[0].strides[0]);
+      for (Triple at{out.origin[0] + line[1], out.origin[1] + line[2], out.origin[2] + line[3]};
+           at[2] < out.origin[2] + out.extents[2]; at[2] += run.pixels * window_.strides[2]) {
+        std::size_t count = 0;
+        for_each_source(0, at, in, [&](Index d, Index plane) {
+          for_each_source(1, at, in, [&](Index h, Index row) {
+            for_each_source(2, at, in, [&](Index w, Index pixel) {
+              taps[count] = plane + row + pixel;
+              weight_taps[count++] = window_.tap_index(d, h, w) * tap_step;
+            });
+          });
+        });
+        run.taps = {taps, count};
+        run.weight_taps = {weight_taps, count};
+        const bool is_inner = at[2] >= inner_start && at[2] < inner_end;
+        run.pixels = is_inner ? fusile::detail::ceil_div(inner_end - at[2], window_.strides[2]) : 1;
+        run.out = floats(call.output) + (line[0] * call.output.strides[0]) + out.offset(0, at[0]) +
+                  out.offset(1, at[1]) + out.offset(2, at[2]);
+        fold_taps(run, worker);
+      }
+    } while (next_index(line, lines));
+  }
+
+  /// Calls `visit(tap, offset)` for each input along one axis that a transposed window takes to
+  /// `at`.
+  void for_each_source(std::size_t axis, const Triple& at, const Volume& in,
+                       const auto& visit) const {
+    for (Index tap = 0; tap < window_.kernel[axis]; ++tap) {
+      const Index spaced = at[axis] - window_.source(axis, 0, tap);
+      if (spaced % window_.strides[axis] == 0 && in.holds(axis, spaced / window_.strides[axis]))
+        visit(tap, in.offset(axis, spaced / window_.strides[axis]));
+    }
+  }
+
   using RowKernel = void (*)(const DepthwiseRow&);
 
   [[nodiscard]] RowKernel depthwise_kernel(const WindowRun& run, const Volume& in,
@@ -150,6 +202,7 @@ class WindowFolder final : public Routine {
         if (taps.count() > 0) row.lines += (window_.source(1, h, taps.first) - in.origin[1]) * span;
         row.weights = weights + (taps.first * window_.kernel[2] * row.tap_step);
         row.out = floats(call.output) + (sample * call.output.strides[0]) + out.offset(1, h);
+        row.next_out = h + 1 < out.origin[1] + out.extents[1] ? row.out + out.strides[1] : nullptr;
         kernel(row);
       }
     }
@@ -197,7 +250,12 @@ class WindowFolder final : public Routine {
     run.pixels = at[2].length;
     run.scale =
         1 / static_cast<float>(std::max<Index>(1, at[0].counted * at[1].counted * at[2].counted));
-    if (fold_ == WindowFold::max || count <= short_window) return worker.kernels->window(run);
+    fold_taps(run, worker);
+  }
+
+  static void fold_taps(const WindowRun& run, Worker& worker) {
+    if (run.fold == WindowFold::max || run.taps.size() <= short_window)
+      return worker.kernels->window(run);
     sum_in_parts(run, worker);
   }
 
@@ -221,7 +279,10 @@ class WindowFolder final : public Routine {
         part.taps = run.taps.subspan(tap, count);
         part.weight_taps = run.weight_taps.subspan(tap, count);
         worker.kernels->window(part);
-        worker.kernels->accumulate(part.out, 1, 0, totals, part.pixels * run.channels);
+        worker.kernels->fold({.first = part.out,
+                              .columns = part.pixels * run.channels,
+                              .totals = totals,
+                              .by_column = true});
       }
       const double* total = totals;
       for (Index pixel = first; pixel < first + part.pixels; ++pixel) {
@@ -236,6 +297,7 @@ class WindowFolder final : public Routine {
 
   Sliding window_;
   WindowFold fold_;
+  bool transposed_;
   Index channels_;
   bool counts_padding_;
 };
@@ -243,7 +305,9 @@ class WindowFolder final : public Routine {
 }  // namespace
 
 std::unique_ptr<Routine> window_routine(const Operation& operation) {
-  const bool depthwise = operation.name == "Conv" && operation.extents(1)[1] == 1 &&
+  const bool depthwise = (operation.name == "Conv" || operation.name == "ConvTranspose") &&
+                         operation.extents(1)[1] == 1 &&
+                         operation.attributes.integer("group") == operation.extents(0)[1] &&
                          operation.extents(1)[0] == operation.extents(0)[1] &&
                          operation.extents(0)[1] > 1;
   if (!depthwise && operation.name != "MaxPool" && operation.name != "AveragePool") return nullptr;

@@ -67,7 +67,7 @@ class WinogradTile {
         for (Index part = 0; part < parts_; ++part)
           multiply_part(panel, lane, columns, part, blocks);
         for (Index block = 0; block < blocks; ++block)
-          give_out(block, panel + lane, column, columns);
+          give_out(block, block + 1 < blocks, panel + lane, column, columns);
       }
     }
   }
@@ -138,7 +138,7 @@ class WinogradTile {
     }
   }
 
-  void give_out(Index block, const float* panel, Index column, Index columns) const {
+  void give_out(Index block, bool has_next, const float* panel, Index column, Index columns) const {
     WinogradOutput work{.step = sum_step_, .out = outputs_ + (block * block_pixels)};
     if (call_.residual != nullptr) work.residual = residuals_ + (block * block_pixels);
     work.epilogue = epilogue_;
@@ -148,6 +148,7 @@ class WinogradTile {
       work.sums = sums_ + (block * width_) + done;
       work.filters = panel + done;
       work.column = column + done;
+      work.fetches = has_next && done % 16 == 0;
       work.columns = std::min(kernels_.lanes, columns - done);
       method_.output(work);
     }

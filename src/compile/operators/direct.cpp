@@ -66,7 +66,10 @@ class OneTileLauncher final : public WholeTensorLauncher {
 
  private:
   void evaluate(std::span<const InputTile> inputs, std::span<const OutputTile> outputs) override {
-    routine_->run({inputs, outputs.front()}, worker_);
+    routine_->run({.inputs = inputs,
+                   .output = outputs.front(),
+                   .second = outputs.size() > 1 ? &outputs[1] : nullptr},
+                  worker_);
   }
 
   std::unique_ptr<cpu::detail::Routine> routine_;

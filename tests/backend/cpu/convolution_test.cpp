@@ -124,5 +124,22 @@ TEST_CASE("NaN and infinities reach just the windows that hold them") {
   }
 }
 
+TEST_CASE("transposed depthwise convolutions") {
+  Dice dice(21);
+  for (int trial = 0; trial < 8; ++trial) {
+    ExampleBuilder b;
+    const std::size_t rank = 1 + (trial % 2);
+    const std::int64_t channels = dice.roll(2, 30);
+    const ValueId x = b.data(joined({2, channels}, dice.rolls(rank, 3, 14)));
+    const ValueId filters = b.weights(joined({channels, 1}, dice.rolls(rank, 1, 4)));
+    const ValueId y = b.op("ConvTranspose", {x, filters, b.weights({channels})},
+                           {{"group", channels},
+                            {"strides", dice.rolls(rank, 1, 3)},
+                            {"dilations", dice.rolls(rank, 1, 2)},
+                            {"pads", dice.rolls(2 * rank, 0, 1)}});
+    check_kernels(b.finish(detail::join_text("trial ", trial), {with_epilogue(b, dice, y)}));
+  }
+}
+
 }  // namespace
 }  // namespace fusile::test

@@ -23,8 +23,14 @@ TEST_CASE("a rotary embedding of rows of two") {
 
 TEST_CASE("functions of one operand are right for each element") {
   for (const std::string_view name :
-       {"Neg", "Abs", "Sqrt", "Reciprocal", "Exp", "Erf", "Tanh", "Sigmoid", "HardSigmoid",
-        "HardSwish", "Relu", "LeakyRelu", "Swish", "Gelu"}) {
+       {"Neg",    "Abs",       "Sqrt",    "Reciprocal",  "Exp",
+        "Erf",    "Tanh",      "Sigmoid", "HardSigmoid", "HardSwish",
+        "Relu",   "LeakyRelu", "Swish",   "Gelu",        "Floor",
+        "Ceil",   "Round",     "Sign",    "Softsign",    "Softplus",
+        "Mish",   "Elu",       "Selu",    "Celu",        "ThresholdedRelu",
+        "Shrink", "Log",       "Sin",     "Cos",         "Tan",
+        "Asin",   "Acos",      "Atan",    "Sinh",        "Cosh",
+        "Asinh",  "Acosh",     "Atanh"}) {
     ExampleBuilder b;
     check_kernels(b.finish(std::string(name), {b.op(name, {b.data(awkward_values())})}),
                   reference::Tolerance::per_element(2e-5, 4e-7));
@@ -54,6 +60,37 @@ TEST_CASE("functions of two operands broadcast, in any layout") {
   }
 }
 
+TEST_CASE("powers of any base, with whole and other exponents") {
+  ExampleBuilder b;
+  const std::vector exponents{0.0,  1.0,  3.0, -3.0, 4.0,  0.5,
+                              -1.5, 37.0, 1e9, inf,  -inf, not_a_number};
+  const ValueId powers = b.data(Tensor(DType::float32, {std::ssize(exponents), 1}, exponents));
+  check_kernels(b.finish("powers", {b.op("Pow", {b.data(awkward_values()), powers})}),
+                reference::Tolerance::per_element(1e-6, 1e-44));
+}
+
+TEST_CASE("sums, means and extremes of any number of operands") {
+  for (const std::string_view name : {"Sum", "Mean", "Min", "Max"}) {
+    ExampleBuilder b;
+    const ValueId x = b.data(Dice(1).spoiled({5, 37}));
+    const ValueId last = b.op("Neg", {b.data({5, 37})});
+    check_kernels(b.finish(std::string(name), {b.op(name, {b.data({37}), x, b.data({5, 1}), last}),
+                                               b.op(name, {x, x}), b.op(name, {x})}));
+  }
+}
+
+TEST_CASE("normalisations without parameters") {
+  ExampleBuilder b;
+  const ValueId x = b.data({2, 19, 5, 21});
+  const ValueId sparse = b.op("Relu", {b.data({40, 2})});
+  check_kernels(b.finish(
+      "norms",
+      {b.op("LpNormalization", {x}, {{"axis", 1}}), b.op("LpNormalization", {x}, {{"p", 1}}),
+       b.op("LpNormalization", {sparse}), b.op("LRN", {x}, {{"size", 5}, {"alpha", 0.7}}),
+       b.op("LRN", {b.conv(x, 40, 1)}, {{"size", 4}, {"alpha", 2.0}}),
+       b.op("LRN", {x}, {{"size", 50}, {"alpha", 2.0}})}));
+}
+
 TEST_CASE("chains of elementwise steps") {
   ExampleBuilder b;
   const ValueId x = b.batch_norm(b.data({2, 21, 5, 7}));
@@ -79,18 +116,6 @@ TEST_CASE("softmax, normalisation and rotation along rows of any length") {
   }
 }
 
-TEST_CASE("sums and means over any axes") {
-  for (const Shape& axes : {Shape{0}, Shape{1}, Shape{3}, Shape{2, 3}, Shape{0, 2, 3}}) {
-    ExampleBuilder b;
-    const ValueId x = b.data({3, 37, 9, 21}, 0, 1);
-    const ValueId channels_last = b.conv(x, 19, 1);
-    check_kernels(
-        b.finish(detail::join_text("over ", axes.size(), " axes from ", axes[0].value()),
-                 {b.reduce("ReduceSum", x, axes), b.reduce("ReduceMean", channels_last, axes),
-                  b.op("GlobalAveragePool", {channels_last})}));
-  }
-}
-
 TEST_CASE("casts, comparisons, logic and selection") {
   for (const DType dtype : {DType::float32, DType::int32, DType::int64}) {
     ExampleBuilder b;
@@ -113,6 +138,24 @@ TEST_CASE("casts, comparisons, logic and selection") {
   }
 }
 
+TEST_CASE("arithmetic on indices, and tests of floats") {
+  for (const DType dtype : {DType::int32, DType::int64}) {
+    ExampleBuilder b;
+    const ValueId x = b.data({3, 41}, -9, 9, dtype);
+    std::vector outputs{b.op("Neg", {x}),
+                        b.op("Abs", {x}),
+                        b.op("Clip", {x, b.scalar(-2, dtype)}),
+                        b.op("Clip", {x, ValueId::none, b.scalar(3, dtype)}),
+                        b.op("IsNaN", {b.data(awkward_values())}),
+                        b.op("IsInf", {b.data(awkward_values())})};
+    for (const std::string_view name : {"Div", "Mod", "Min", "Max", "Add", "Less"}) {
+      for (const Extents& other : {Extents{3, 41}, Extents{3, 1}})
+        outputs.push_back(b.op(name, {x, b.data(other, -3, 3, dtype)}));
+    }
+    check_kernels(b.finish(detail::join_text(dtype), outputs), reference::Tolerance::exact());
+  }
+}
+
 TEST_CASE("any byte but 0 is true") {
   ExampleBuilder b;
   Tensor odd(DType::boolean, {4});
@@ -125,52 +168,12 @@ TEST_CASE("any byte but 0 is true") {
                 reference::Tolerance::exact());
 }
 
-TEST_CASE("gathers") {
-  ExampleBuilder b;
-  const ValueId x = b.transpose(b.data({6, 40, 7}), {0, 2, 1});
-  const ValueId flags = b.data({6, 9}, 0, 1, DType::boolean);
-  const ValueId pairs = b.data({3, 50, 2}, -6, 6, DType::int64);
-  check_kernels(
-      b.finish(
-          "gathers",
-          {b.op("Gather", {b.weights({50, 33}), b.data({2, 70}, -50, 50, DType::int64)}),
-           b.op("Gather", {x, b.data({4, 3}, -7, 7, DType::int32)}, {{"axis", 1}}),
-           b.op("Gather", {x, b.data({}, 0, 40, DType::int64)}, {{"axis", -1}}),
-           b.op("GatherElements", {x, b.data({5, 30, 40}, -7, 7, DType::int64)}, {{"axis", 1}}),
-           b.op("OneHot", {b.data({9, 30}, -45, 45, DType::int64), b.integers({37}), b.data({2})},
-                {{"axis", 1}}),
-           b.op("GatherND", {x, pairs}), b.op("GatherND", {flags, pairs})}),
-      reference::Tolerance::exact());
-}
-
-TEST_CASE("an index out of range is an error") {
-  ExampleBuilder b;
-  const Example example =
-      b.finish("beyond", {b.op("Gather", {b.weights({5, 3}), b.data({4}, 5, 6, DType::int64)})});
-  CHECK_THROWS_WITH_AS(cpu::Executor(compile("cpu", example.graph)).run(example.inputs),
-                       doctest::Contains("index 5 is out of range"), Error);
-}
-
 TEST_CASE("very wide windows") {
   ExampleBuilder b;
   const ValueId x = b.data({1, 20, 90});
   const Attributes window{{"kernel_shape", Extents{41}}, {"pads", {20, 20}}};
   check_kernels(b.finish("wide", {b.op("AveragePool", {x}, window),
                                   b.op("Conv", {x, b.weights({9, 20, 41})}, window)}));
-}
-
-TEST_CASE("resizing") {
-  for (const char* mode : {"nearest", "linear", "cubic"}) {
-    ExampleBuilder b;
-    const auto resize = [&](const Extents& from, const Shape& to, const char* grid) {
-      return b.op("Resize", {b.data(from), ValueId::none, ValueId::none, b.integers(to)},
-                  {{"mode", mode}, {"coordinate_transformation_mode", grid}});
-    };
-    check_kernels(b.finish(mode, {resize({2, 19, 5, 7}, {2, 19, 10, 14}, "half_pixel"),
-                                  resize({1, 3, 9, 11}, {1, 3, 4, 17}, "align_corners"),
-                                  resize({1, 9, 13}, {1, 9, 30}, "asymmetric"),
-                                  resize({1, 2, 3, 4, 5}, {1, 2, 5, 4, 3}, "half_pixel")}));
-  }
 }
 
 }  // namespace

@@ -26,6 +26,14 @@ void depthwise_row(const DepthwiseRow& given) {
             __builtin_prefetch(ahead[x] + channel);
         }
       }
+      if (next % 16 == 0 && (first + depthwise_pixels < work.pixels || work.next_out != nullptr)) {
+        const bool ends_row = first + depthwise_pixels >= work.pixels;
+        const float* ahead =
+            ends_row ? work.next_out : work.out + ((first + depthwise_pixels) * work.out_step);
+#pragma GCC unroll 8
+        for (int pixel = 0; pixel < depthwise_pixels; ++pixel)
+          fetch_to_write(ahead + (pixel * work.out_step) + channel);
+      }
       const float* weights = work.weights + channel;
       for (Index row = 0; row < work.line_count; ++row, line += work.line_step) {
         std::array<Vector, Width> taps;

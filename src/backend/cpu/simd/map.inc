@@ -21,6 +21,22 @@ HWY_INLINE Vector apply(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] Ve
     return HWY_NAMESPACE::clamp(hn::MulAdd(a, b, c), splat(0), splat(1));
   if constexpr (Kind == hard_swish)
     return hn::Mul(a, apply<hard_sigmoid>(a, splat(1.0F / 6), splat(0.5F)));
+  if constexpr (Kind == floor) return hn::Floor(a);
+  if constexpr (Kind == ceil) return hn::Ceil(a);
+  if constexpr (Kind == round) return hn::Round(a);
+  if constexpr (Kind == sign)
+    return hn::IfThenElse(hn::Gt(hn::Abs(a), splat(0)), hn::CopySign(splat(1), a), a);
+  if constexpr (Kind == threshold) return hn::IfThenElseZero(hn::Gt(a, b), a);
+  if constexpr (Kind == shrink) {
+    return hn::IfThenElse(hn::Lt(a, hn::Neg(c)), hn::Add(a, b),
+                          hn::IfThenElseZero(hn::Gt(a, c), hn::Sub(a, b)));
+  }
+  if constexpr (Kind == softsign) return hn::Div(a, hn::Add(splat(1), hn::Abs(a)));
+  if constexpr (Kind == tanh) return hyperbolic_tangent(a);
+  if constexpr (Kind == elu) return hn::MulAdd(b, decay(hn::Mul(a, c)), at_least(a, splat(0)));
+  if constexpr (Kind == selu) return hn::Mul(c, apply<elu>(a, b, splat(1)));
+  if constexpr (Kind == softplus) return soft_plus(a);
+  if constexpr (Kind >= log) return from_library<Kind>(a, b);
 }
 
 template <MapKind Kind>
@@ -36,11 +52,6 @@ HWY_INLINE Bundle apply_to_bundle(const Bundle& x, [[maybe_unused]] float alpha)
   if constexpr (Kind == erf) {
     return odd_from_tail(x, half_erfc(x, 1), 2 * std::numbers::inv_sqrtpi_v<float>,
                          {-1.0F / 42, 1.0F / 10, -1.0F / 3, 1});
-  }
-  if constexpr (Kind == tanh) {
-    FUSILE_EACH(i) y[i] = hn::Mul(hn::Abs(x[i]), splat(-2));
-    return odd_from_tail(x, apply_to_bundle<sigmoid>(y, 1), 1,
-                         {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1});
   }
   if constexpr (Kind == gelu) {
     y = normal_tail(x);

@@ -14,6 +14,18 @@ HWY_INLINE Vector splat(float value) { return hn::Set(tag, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(tag, from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, tag, to); }
 
+/// A line that another core has read would otherwise be asked for twice: to read, and to own.
+HWY_INLINE void fetch_to_write(const float* place) {
+#if HWY_ARCH_X86_64
+  // Compilers give this instruction only under a flag, but any x86-64 with SSE4 takes it.
+  if constexpr (is_x86_vector) {
+    asm volatile("prefetchw %a0" : : "p"(place));
+    return;
+  }
+#endif
+  __builtin_prefetch(place, 1);
+}
+
 /// In pieces of fixed sizes, since `memcpy` takes longer to choose how than to do it.
 HWY_INLINE void copy_few(const float* from, Index count, float* to) {
 #pragma GCC unroll 4
@@ -68,6 +80,20 @@ HWY_INLINE Vector larger(Vector a, Vector b) {
 }
 HWY_INLINE Vector smaller(Vector a, Vector b) {
   return hn::IfThenElse(hn::Or(hn::Lt(b, a), hn::IsNaN(b)), b, a);
+}
+
+/// A fitted ratio of polynomials, within 4e-7 of its size.
+HWY_INLINE Vector hyperbolic_tangent(Vector x) {
+  x = clamp(x, splat(-10), splat(10));
+  const Vector square = hn::Mul(x, x);
+  Vector above = hn::MulAdd(splat(1.34196405e-8F), square, splat(2.0661133e-5F));
+  Vector below = hn::MulAdd(splat(7.80465541e-7F), square, splat(3.29102564e-4F));
+  above = hn::MulAdd(hn::MulAdd(above, square, splat(0.00349898823F)), square, splat(0.133839741F));
+  below = hn::MulAdd(hn::MulAdd(below, square, splat(0.0258901771F)), square, splat(0.467172951F));
+  // The ratio passes 1 soon after 9.
+  return clamp(
+      hn::Div(hn::Mul(x, hn::MulAdd(above, square, splat(1))), hn::MulAdd(below, square, splat(1))),
+      splat(-1), splat(1));
 }
 
 /// The long functions below are chains of dependent steps. They take each step for several vectors

@@ -131,14 +131,15 @@ struct Lookahead {
 /// What the epilogue touches is seldom in cache, and there is time to fetch it meanwhile.
 template <int Rows>
 HWY_INLINE void fetch_results(const Product& work, Index first_row, Index column) {
-  const auto fetch = [&](const float* const* rows) FUSILE_INLINED {
+  const auto fetch = [&](const float* const* rows, bool to_write) FUSILE_INLINED {
     // Volatile, or the compiler would keep these addresses for the epilogue, by spilling them.
     const float* const volatile* starts = rows + first_row;
 #pragma GCC unroll 6
-    for (int row = 0; row < Rows; ++row) __builtin_prefetch(starts[row] + column);
+    for (int row = 0; row < Rows; ++row)
+      to_write ? fetch_to_write(starts[row] + column) : __builtin_prefetch(starts[row] + column);
   };
-  fetch(work.out);
-  if (work.residual != nullptr) fetch(work.residual);
+  fetch(work.out, true);
+  if (work.residual != nullptr) fetch(work.residual, false);
 }
 
 /// `count` blocks of rows, one after another.

@@ -18,35 +18,6 @@ float sum(const float* row, Index count) {
   return total(hn::Add(sums, others)) + rest;
 }
 
-void accumulate(const float* first, Index rows, Index step, double* totals, Index count) {
-  // So few rows can be added in floats without drifting.
-  constexpr Index band = 16;
-  const hn::ScalableTag<double> wide;
-  constexpr auto wide_lanes = static_cast<Index>(hn::MaxLanes(wide));
-  for (; rows > 0; rows -= band, first += band * step) {
-    const Index height = std::min(rows, band);
-    Index at = 0;
-    for (; at + lanes <= count; at += lanes) {
-      Vector even = splat(0);
-      Vector odd = height % 2 == 1 ? load(first + ((height - 1) * step) + at) : splat(0);
-      for (Index row = 0; row + 1 < height; row += 2) {
-        even = hn::Add(even, load(first + (row * step) + at));
-        odd = hn::Add(odd, load(first + ((row + 1) * step) + at));
-      }
-      std::array<float, lanes> spilled;
-      store(hn::Add(even, odd), spilled.data());
-      for (Index lane = 0; lane < lanes; lane += wide_lanes) {
-        const auto sum = hn::LoadU(hn::Rebind<float, decltype(wide)>(), &spilled[lane]);
-        double* to = totals + at + lane;
-        hn::StoreU(hn::Add(hn::LoadU(wide, to), hn::PromoteTo(wide, sum)), wide, to);
-      }
-    }
-    for (Index row = 0; row < height && at < count; ++row) {
-      for (Index rest = at; rest < count; ++rest) totals[rest] += first[(row * step) + rest];
-    }
-  }
-}
-
 /// Turns `count` scores, whole bundles, into e^(score - most).
 HWY_NOINLINE void exponentiate(float* scores, Index count, Vector most) {
   for (const float* end = scores + count; scores != end; scores += bundle_lanes) {
@@ -115,7 +86,10 @@ float weigh_scores(const Scores& work) {
 }
 
 void blend(std::span<const float* const> rows, const float* weights, float* out, Index count) {
-  for (Index at = 0; at < count; at += lanes) {
+  // The last vector overlaps the one before it, unless that has overwritten its input.
+  const Index last = count >= lanes && out != rows[0] ? count - lanes : count;
+  for (Index next = 0; next < count; next += lanes) {
+    const Index at = std::min(next, last);
     Vector sum = hn::Mul(load_some(rows[0] + at, count - at), splat(weights[0]));
     for (std::size_t row = 1; row < rows.size(); ++row)
       sum = hn::MulAdd(load_some(rows[row] + at, count - at), splat(weights[row]), sum);

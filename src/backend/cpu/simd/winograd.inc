@@ -145,7 +145,18 @@ class RoundingRisk {
   bool has_scale_;
 };
 
+/// A block's results lie in lines far apart, which hardware cannot guess.
+HWY_INLINE void fetch_next_block(const WinogradOutput& work) {
+#pragma GCC unroll 16
+  for (std::size_t pixel = 16; pixel < 32; ++pixel) {
+    if (work.out[pixel] == nullptr) continue;
+    fetch_to_write(work.out[pixel] + work.column);
+    if (work.residual != nullptr) __builtin_prefetch(work.residual[pixel] + work.column);
+  }
+}
+
 void winograd_output(const WinogradOutput& work) {
+  if (work.fetches) fetch_next_block(work);
   std::array<std::array<Vector, 4>, 6> rows;
   // As integers, magnitudes keep their order, and NaN is the largest.
   auto largest = hn::Zero(integer_tag);

@@ -1,0 +1,150 @@
+// Copies between layouts, a cache line at a time on both sides.
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+#include "fusile/backend/run_memory.hpp"
+
+namespace fusile::detail {
+namespace {
+
+/// Its steps are in bytes.
+struct CopyAxis {
+  std::int64_t extent;
+  Bytes from;
+  Bytes to;
+};
+
+/// Copies along the axes `outer[0]` and `outer[1]`.
+using PlaneCopy = void (*)(const std::byte* from, std::byte* to, const CopyAxis* outer);
+
+template <Bytes Size>
+void copy_lines(const std::byte* from, std::byte* to, const CopyAxis* outer) {
+  const CopyAxis lines = outer[0];
+  const CopyAxis along = outer[1];
+  for (std::int64_t line = 0; line < lines.extent; ++line) {
+    const std::byte* source = from + (line * lines.from);
+    std::byte* target = to + (line * lines.to);
+    if (along.from == Size && along.to == Size) {
+      std::memmove(target, source, along.extent * Size);
+      continue;
+    }
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < along.extent; ++i)
+      std::memmove(target + (i * along.to), source + (i * along.from), Size);
+  }
+}
+
+/// Four lines of four words become four columns. Every instruction set has such vectors.
+[[gnu::always_inline]] inline void turn(const std::byte* from, Bytes from_step, std::byte* to,
+                                        Bytes to_step) {
+  using Words [[gnu::vector_size(16)]] = std::uint32_t;
+  const auto line = [&](int index) {
+    Words words;
+    std::memcpy(&words, from + (index * from_step), sizeof words);
+    return words;
+  };
+  const auto interleave = [&](Words even, Words odd, int column) {
+    const Words first = __builtin_shufflevector(even, odd, 0, 4, 1, 5);
+    const Words second = __builtin_shufflevector(even, odd, 2, 6, 3, 7);
+    std::memcpy(to + (column * to_step), &first, sizeof first);
+    std::memcpy(to + ((column + 1) * to_step), &second, sizeof second);
+  };
+  const Words a = line(0);
+  const Words b = line(1);
+  const Words c = line(2);
+  const Words d = line(3);
+  interleave(__builtin_shufflevector(a, c, 0, 4, 1, 5), __builtin_shufflevector(b, d, 0, 4, 1, 5),
+             0);
+  interleave(__builtin_shufflevector(a, c, 2, 6, 3, 7), __builtin_shufflevector(b, d, 2, 6, 3, 7),
+             2);
+}
+
+/// Lines that lie far apart evict each other, so the side that has them is taken four whole lines
+/// at a time. @pre `height` and `width` are multiples of 4
+void turn_block(const std::byte* from, Bytes from_step, std::byte* to, Bytes to_step,
+                std::int64_t height, std::int64_t width) {
+  CopyAxis inner{height, 4, to_step};
+  CopyAxis outer{width, from_step, 4};
+  if (std::abs(from_step) < std::abs(to_step)) std::swap(inner, outer);
+  for (std::int64_t i = 0; i < outer.extent; i += 4) {
+    const std::byte* source = from + (i * outer.from);
+    std::byte* target = to + (i * outer.to);
+    for (std::int64_t j = 0; j < inner.extent; j += 4)
+      turn(source + (j * inner.from), from_step, target + (j * inner.to), to_step);
+  }
+}
+
+/// The source is contiguous along the outer axis, and the target along the inner.
+/// @pre both extents are at least 4
+void transpose_words(const std::byte* from, std::byte* to, const CopyAxis* outer) {
+  constexpr std::int64_t side = 64;
+  const CopyAxis lines = outer[0];
+  const CopyAxis along = outer[1];
+  // Whole vectors: at an odd end they overlap those before.
+  const auto part = [&](std::int64_t& start, std::int64_t extent) {
+    const std::int64_t count = std::min(+side, std::max<std::int64_t>((extent - start) & -4, 4));
+    start = std::min(start, extent - count);
+    return count;
+  };
+  // Where both sides' lines would share a few sets of the cache, they go through a square.
+  const bool is_crowded = along.from % 512 == 0 && lines.to % 512 == 0;
+  alignas(64) std::array<std::byte, side * side * 4> square;
+  for (std::int64_t line = 0, height = 0; line < lines.extent; line += height) {
+    height = part(line, lines.extent);
+    for (std::int64_t at = 0, width = 0; at < along.extent; at += width) {
+      width = part(at, along.extent);
+      std::byte* target = to + (line * lines.to) + (at * 4);
+      turn_block(from + (line * 4) + (at * along.from), along.from,
+                 is_crowded ? square.data() : target, is_crowded ? side * 4 : lines.to, height,
+                 width);
+      if (!is_crowded) continue;
+      const std::array<CopyAxis, 2> rows{{{height, side * 4, lines.to}, {width, 4, 4}}};
+      copy_lines<4>(square.data(), target, rows.data());
+    }
+  }
+}
+
+void copy_planes(const std::byte* from, std::byte* to, std::span<const CopyAxis> axes,
+                 PlaneCopy copy_plane) {
+  if (axes.size() == 2) return copy_plane(from, to, axes.data());
+  for (std::int64_t i = 0; i < axes[0].extent; ++i)
+    copy_planes(from + (i * axes[0].from), to + (i * axes[0].to), axes.subspan(1), copy_plane);
+}
+
+}  // namespace
+
+void copy_tile(const TensorView& from, const MutableTensorView& to) {
+  if (from.dtype != to.dtype || from.extents != to.extents || to.size() <= 1) return copy(from, to);
+  const Bytes size = size_of(to.dtype);
+  SmallVector<CopyAxis, 7> axes{{1, 0, 0}};
+  for (const std::size_t axis : layout_of(to.extents, to.strides)) {
+    const CopyAxis inner{to.extents[axis], from.strides[axis] * size, to.strides[axis] * size};
+    CopyAxis& outer = axes.back();
+    if (inner.extent == 1) continue;
+    if (axes.size() > 1 && outer.from == inner.from * inner.extent &&
+        outer.to == inner.to * inner.extent) {
+      outer = {outer.extent * inner.extent, inner.from, inner.to};
+    } else {
+      axes.push_back(inner);
+    }
+  }
+  PlaneCopy copy_plane = size == 1   ? copy_lines<1>
+                         : size == 2 ? copy_lines<2>
+                         : size == 4 ? copy_lines<4>
+                                     : copy_lines<8>;
+  const auto last = axes.end() - 1;
+  if (const auto read = std::ranges::find(axes, size, &CopyAxis::from); read < last) {
+    std::rotate(read, read + 1, last);
+    if (size == 4 && last->to == size && std::min(last->extent, last[-1].extent) >= 4) {
+      copy_plane = transpose_words;
+    } else if (last->extent < 8) {
+      // Writes should be consecutive, unless that makes for very short lines.
+      std::swap(*last, last[-1]);
+    }
+  }
+  copy_planes(from.data, to.data, {axes.data(), axes.size()}, copy_plane);
+}
+
+}  // namespace fusile::detail
