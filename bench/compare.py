@@ -1,8 +1,14 @@
 """Times fusile beside ONNX Runtime and OpenVINO on cases in ONNX's test layout.
 
 Prints Markdown tables, and exits with 1 if one of fusile's outputs is wrong. With --write, it puts
-them in docs/performance.md, which explains the method, and draws the chart beside it.
+all but the last in docs/performance.md, and draws the chart beside it.
 Needs Linux, numpy, onnx and onnxruntime; uses openvino if it is installed.
+
+The runtimes take turns of 50 ms or one run, in rotating order, for at least three rounds. Between
+its turns a process is suspended, so that its idle threads cannot spin on another's core. OpenVINO
+has static shapes and the latency hint. The time to be ready is that of creating a session in a
+fresh process, with the files in the page cache, and without Python's start and imports. Memory is
+the peak resident size of the whole process. bench_machine measures the roofline's two rates.
 """
 
 import argparse
@@ -104,7 +110,7 @@ def main() -> int:
     parts.append(start_table(rows, options.threads[-1]))
     print("\n\n".join(parts))
     if page:
-        write_page(page, parts, rows, options)
+        write_page(page, parts[:-1], rows, options)
     return int(not all(each[FUSILE].right for row in rows for each in row.by_threads.values()))
 
 
