@@ -65,23 +65,6 @@ std::vector<std::unique_ptr<BoundTask>> bind_tasks(const Program& program,
   return tasks;
 }
 
-/// A task of a bounded plan, at the lengths of the next runs.
-struct ShortenedTask {
-  Task task;
-  std::unique_ptr<BoundTask> bound;
-
-  /// Whether it reads the weights as they were prepared for the `whole` task.
-  [[nodiscard]] bool reads_like(const BoundTask& whole) const {
-    for (std::size_t index = 0; index < task.arguments.size(); ++index) {
-      if (task.arguments[index].address.region == MemoryRegion::weight &&
-          (whole.packer_of(index) != nullptr || bound->packer_of(index) != nullptr ||
-           (whole.only_copies(index) && !bound->only_copies(index))))
-        return false;
-    }
-    return true;
-  }
-};
-
 /// Where each view starts, once it is known to be all of its port, dense and row-major.
 template <class View, class Pointer>
 void list_starts(std::string_view role, std::span<const View> views, std::span<const Port> ports,
@@ -111,6 +94,23 @@ void list_starts(std::string_view role, std::span<const View> views, std::span<c
 }  // namespace
 
 namespace detail {
+
+/// A task of a bounded plan, at the lengths of the next runs.
+struct ShortenedTask {
+  Task task;
+  std::unique_ptr<BoundTask> bound;
+
+  /// Whether it reads the weights as they were prepared for the `whole` task.
+  [[nodiscard]] bool reads_like(const BoundTask& whole) const {
+    for (std::size_t index = 0; index < task.arguments.size(); ++index) {
+      if (task.arguments[index].address.region == MemoryRegion::weight &&
+          (whole.packer_of(index) != nullptr || bound->packer_of(index) != nullptr ||
+           (whole.only_copies(index) && !bound->only_copies(index))))
+        return false;
+    }
+    return true;
+  }
+};
 
 /// What clones share.
 struct Prepared {
@@ -155,7 +155,8 @@ struct Executor::State {
   void run_tasks(const Turn& turn) {
     progress.run(*pool, [&](std::size_t index, std::size_t block, std::size_t thread) {
       const Turn::Deputy deputy(turn);
-      const ShortenedTask* cut = shortened_tasks.empty() ? nullptr : shortened_tasks[index].get();
+      const detail::ShortenedTask* cut =
+          shortened_tasks.empty() ? nullptr : shortened_tasks[index].get();
       const Task& task = cut != nullptr ? cut->task : prepared->program.tasks()[index];
       const BoundTask* bound = (cut != nullptr ? cut->bound : prepared->tasks[index]).get();
       if (bound == nullptr) return fusile::detail::run_untiled(task, memory);
@@ -174,13 +175,13 @@ struct Executor::State {
 
   bool set_extents(RunTimeExtents lengths) {
     const detail::WeightsByTensor weights = weights_by_tensor(prepared->program);
-    std::vector<std::unique_ptr<ShortenedTask>> all;
+    std::vector<std::unique_ptr<detail::ShortenedTask>> all;
     for (const Task& task : prepared->program.tasks()) {
       const BoundTask* whole = prepared->tasks[all.size()].get();
-      std::unique_ptr<ShortenedTask>& cut = all.emplace_back();
+      std::unique_ptr<detail::ShortenedTask>& cut = all.emplace_back();
       std::optional<Task> shorter = shortened(task, lengths);
       if (!shorter) continue;
-      cut = std::make_unique<ShortenedTask>(ShortenedTask{std::move(*shorter)});
+      cut = std::make_unique<detail::ShortenedTask>(detail::ShortenedTask{std::move(*shorter)});
       if (whole == nullptr) continue;
       cut->bound = std::make_unique<BoundTask>(cut->task, weights, prepared->kernels);
       if (!cut->reads_like(*whole)) return false;
@@ -196,7 +197,7 @@ struct Executor::State {
   fusile::detail::RunMemory memory;
   detail::Progress progress;
   std::vector<detail::Worker> workers;
-  std::vector<std::unique_ptr<ShortenedTask>> shortened_tasks;  ///< By task, or empty.
+  std::vector<std::unique_ptr<detail::ShortenedTask>> shortened_tasks;  ///< By task, or empty.
   bool warm = false;
   SmallVector<const void*, 4> input_starts;
   SmallVector<void*, 4> output_starts;
