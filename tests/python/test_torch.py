@@ -1,4 +1,5 @@
 import gc
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -47,12 +48,30 @@ def test_follows_the_weights(sessions: list[Any]) -> None:
         lambda: None,
         lambda: None,
         lambda: model[1].running_mean[2].add_(1),
-        lambda: model[0].weight.data.mul_(2),
+        lambda: model[0].weight.data[1, 1, 1, 1].add_(1),
     ]
     for change in changes:
         change()
         torch.testing.assert_close(compiled(x), model(x))
     assert len(sessions) == 3
+
+
+def test_lets_go_of_a_model(sessions: list[Any]) -> None:
+    model, x = network(), torch.randn(1, 3, 6, 6)
+    with torch.inference_mode():
+        torch.testing.assert_close(torch.compile(model, backend="fusile")(x), model(x))
+    session = weakref.ref(sessions.pop())
+    del model
+    for _ in range(2):
+        gc.collect()
+    assert session() is None
+
+
+def test_a_model_that_counts_its_calls_stays_with_pytorch() -> None:
+    norm = torch.nn.BatchNorm1d(3)
+    with pytest.warns(fusile.FusileWarning, match="writes into its inputs or buffers"):
+        torch.compile(norm, backend="fusile")(torch.randn(4, 3))
+    assert norm.num_batches_tracked == 1
 
 
 def test_takes_numbers_and_narrow_floats(sessions: list[Any]) -> None:

@@ -34,11 +34,11 @@ def define_module(name: str, library: str | Path) -> None:
         def __init__(self, model: Any, **settings: Any) -> None:
             super().__init__(model, **own(settings))
 
-    def torch_backend(graph: Any, examples: Any, options: dict[str, Any] | None = None) -> Any:
+    def torch_backend(graph: Any, examples: Any, options: Any = None, mode: Any = None) -> Any:
         """For `torch.compile(model, backend=...)`."""
         from ._torch import backend
 
-        return backend(graph, examples, own(options or {}))
+        return backend(graph, examples, own(options or {}), mode)
 
     vars(module).update(
         Error=Error,

@@ -5,6 +5,7 @@ import logging
 import tempfile
 import threading
 import warnings
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -100,7 +101,7 @@ class Compiled:
     """A session for one set of weights, and of the arguments that are plain numbers."""
 
     def __init__(self, graph: "Graph", arguments: Sequence[Any], *, dynamic: bool) -> None:
-        self.watch = Watch([arguments[index] for index in graph.weights])
+        self.watch = Watch([arguments[index] for index in graph.weights], trusting=graph.frozen)
         fed = graph.tensors
         shapes = [
             dict.fromkeys(graph.open_axes(index), torch.export.Dim.AUTO) or None for index in fed
@@ -160,7 +161,7 @@ class Graph:
         self, module: torch.fx.GraphModule, arguments: Sequence[Any], options: Mapping[str, Any]
     ) -> None:
         self.module, self.settings = module, dict(options)
-        freezes = self.settings.pop("freeze", True)
+        self.frozen = bool(self.settings.pop("frozen", False))
         self.settings.setdefault("threads", torch.get_num_threads())
         make_job(None, self.settings)  # A wrong option is an error, and no cause to fall back.
         self.inputs = examples_of(module.graph.find_nodes(op="placeholder"))
@@ -171,9 +172,7 @@ class Graph:
             for at, it in enumerate(arguments)
             if isinstance(it, torch.Tensor) and at not in self.wrapped
         ]
-        self.weights = [
-            at for at in tensors if freezes and can_watch(arguments[at]) and not self.open_axes(at)
-        ]
+        self.weights = [at for at in tensors if can_watch(arguments[at]) and not self.open_axes(at)]
         self.tensors = [at for at in tensors if at not in self.weights]
         # Dynamo passes each symbolic extent as an argument of its own.
         places = {
@@ -213,12 +212,18 @@ class Graph:
             known = self.compiled.get(key)
             if known is not None and known.watch.finds_unchanged(weights):
                 return known
-            self.compiled = {at: it for at, it in self.compiled.items() if it.watch.is_alive()}
             self.compilations[key[: len(weights)]] += 1
             if self.compilations[key[: len(weights)]] > torch._dynamo.config.recompile_limit:
                 raise Unsupported("its weights, numbers or shapes keep changing")
             made = self.compiled[key] = Compiled(self, arguments, dynamic=self.dynamic)
+            if weights:
+                weakref.finalize(weights[0], self.forget, key, len(weights))
             return made
+
+    def forget(self, key: tuple[Any, ...], weight_count: int) -> None:
+        """Dynamo keeps a graph for longer than its model lives."""
+        self.compiled.pop(key, None)
+        self.compilations.pop(key[:weight_count], None)
 
     def __call__(self, *arguments: Any) -> Any:
         plain = list(arguments)
@@ -242,8 +247,12 @@ def backend(
     module: torch.fx.GraphModule,
     example_inputs: Sequence[Any],
     options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
 ) -> Callable[..., Any]:
-    """The `options` are `Session`'s keywords, and `freeze`, which compiles the weights in."""
+    """The `options` are `Session`'s keywords, and `frozen`, a promise that no weight will change.
+
+    `mode` chooses among Inductor's settings, and means nothing here.
+    """
     graph = Graph(module, example_inputs, options or {})
     if reason := why_refused(graph.inputs, graph.outputs):
         graph.refuse(reason)
