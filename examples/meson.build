@@ -29,6 +29,7 @@ if get_option('compiler')
   examples += {'pointer_ir_plan': {'source': 'pointer_ir/plan.cpp', 'needs': fusile_dep}}
   subdir('c_backend')
   examples += {'decoding': {'source': 'decoding/main.cpp', 'needs': fusile_dep}}
+  examples += {'gpu': {'source': 'gpu.cpp', 'needs': fusile_dep}}
   examples += {'own_pass': {'source': 'own_pass.cpp', 'needs': fusile_dep}}
   examples += {'new_chip': {'source': 'new_chip.cpp', 'needs': fusile_dep}}
   examples += {'three_levels': {'source': 'three_levels.cpp', 'needs': fusile_dep}}

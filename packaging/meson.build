@@ -14,14 +14,15 @@ if get_option('compiler')
   runtime_archive = static_library(
     'fusile_runtime',
     link_whole: [
-      runtime_lib, session_lib, simulator_lib, cpu_lib, backend_lib, emit_lib, program_lib, files_lib, ops_lib,
+      runtime_lib, session_lib, simulator_lib, cuda_lib, cpu_lib, backend_lib, emit_lib, program_lib, files_lib, ops_lib,
     ],
     install: true,
   )
   compiler_archive = static_library(
     'fusile_compiler',
     link_whole: [
-      driver_lib, operators_lib, cache_lib, report_lib, compile_lib, json_lib, tasks_lib, placement_lib,
+      driver_lib, operators_lib, cache_lib, report_lib, named_targets_lib, compile_lib,
+      json_lib, tasks_lib, placement_lib,
       stride_lib, fusion_lib, tiling_lib, legalize_lib, rules_lib, onnx_lib, tflite_lib, memory_lib,
     ] + (has_provider ? [provider_lib] : []),
     install: true,
@@ -29,7 +30,7 @@ if get_option('compiler')
   pkgconfig.generate(
     name: 'fusile-runtime', description: 'Opens and runs programs that fusile has compiled',
     requires: ['fusile-matcher', 'libhwy'],
-    libraries: ['-L${archives}', '-lfusile_runtime', '-pthread'], extra_cflags: '-pthread',
+    libraries: ['-L${archives}', '-lfusile_runtime', '-ldl', '-pthread'], extra_cflags: '-pthread',
     variables: 'archives=${libdir}', uninstalled_variables: 'archives=${prefix}/packaging',
   )
   pkgconfig.generate(

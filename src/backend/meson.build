@@ -10,3 +10,4 @@ backend_dep = declare_dependency(link_with: backend_lib, dependencies: [program_
 
 subdir('cpu')
 subdir('simulator')
+subdir('cuda')

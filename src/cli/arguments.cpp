@@ -205,10 +205,17 @@ class Verb {
                   [](Arguments& a, const Word& w) { a.carried.push_back(w.text); });
   }
 
-  Verb& executing() {
+  Verb& generating() {
     return compiling().option("--isa", "NAME",
-                              "On cpu, use this instruction set rather than the best",
+                              "On cpu or cuda, use this instruction set rather than the best",
                               [](Arguments& a, const Word& w) { a.isa = w.text; });
+  }
+
+  Verb& executing() {
+    return generating()
+        .flag("--emulate", &Arguments::emulate, "On cuda, run the kernels' source on the host")
+        .option("--schedule", "late|early", "With --emulate, when copies land; by default late",
+                [](Arguments& a, const Word& w) { a.schedule = w.text; });
   }
 
  private:
@@ -285,7 +292,10 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
       .option("-o,--output", "PROGRAM", "Write the program, for `run` and `bench`",
               [](Arguments& a, const Word& w) { a.output = w.text; })
       .flag("--listing", &Arguments::listing, "Print each task and its tile program too")
-      .compiling();
+      .option("--emit-source", "DIR", "On cuda, write each kernel's source there",
+              [](Arguments& a, const Word& w) { a.source_folder = w.text; })
+      .flag("--kernels", &Arguments::kernels, "On cuda, compile the kernels too, into any cache")
+      .generating();
   verb("explain", "Say where a pattern applied or missed, or why the plan is as it is")
       .model()
       .option("PATTERN", "", "One that `fusile patterns` lists; without one, the whole plan",

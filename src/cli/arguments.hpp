@@ -32,6 +32,8 @@ struct Arguments : driver::Request {
   std::optional<int> runs;
   bool paced = false;
   bool listing = false;
+  std::string source_folder;
+  bool kernels = false;
   std::string pattern;
   std::optional<std::string> node;
   std::string dot;

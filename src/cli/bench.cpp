@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <functional>
 #include <map>
 
 #include "engine.hpp"
+#include "fusile/backend/cuda/executor.hpp"
+#include "fusile/backend/cuda/kernels.hpp"
 #include "verbs.hpp"
 
 namespace fusile::cli {
@@ -20,16 +23,16 @@ struct Timings {
 };
 
 /// Without a number of `runs`: for two seconds, but from 5 to 1,000 times.
-Timings time_runs(Engine& engine, std::span<const NamedTensor> inputs, std::optional<int> runs) {
+Timings time_runs(const Engine& engine, const std::function<void()>& once,
+                  std::optional<int> runs) {
   const Stopwatch warming;
-  for (int run = 0; run == 0 || (run < 5 && warming.milliseconds() < 500); ++run)
-    engine.run(inputs);
+  for (int run = 0; run == 0 || (run < 5 && warming.milliseconds() < 500); ++run) once();
   Timings timings;
   const Stopwatch total;
   for (int run = 0; runs ? run < *runs : run < 5 || (run < 1000 && total.milliseconds() < 2000);
        ++run) {
     const Stopwatch stopwatch;
-    engine.run(inputs);
+    once();
     timings.runs.push_back(stopwatch.milliseconds());
     if (engine.runner() == nullptr) continue;
     const std::span<const double> seconds = engine.runner()->task_seconds();
@@ -95,7 +98,13 @@ Exit bench_verb(const Arguments& arguments) {
     return Exit::done;
   }
   show_progress("timing");
-  const Timings timings = time_runs(engine, inputs, arguments.runs);
+  Timings timings = time_runs(
+      engine, [&engine = engine, &inputs = inputs] { engine.run(inputs); }, arguments.runs);
+  const double with_copies = timings.median();
+  const auto* gpu =
+      engine.session() != nullptr ? engine.session()->runner<cuda::Executor>() : nullptr;
+  if (gpu != nullptr)
+    timings.runs = time_runs(engine, [&] { gpu->run_again(); }, arguments.runs).runs;
   std::string_view isa = engine.runner() != nullptr ? engine.runner()->instruction_set() : "";
   if (isa.empty()) isa = "scalar";
   Json::Object report{{"median_ms", timings.median()},
@@ -104,6 +113,10 @@ Exit bench_verb(const Arguments& arguments) {
                       {"cache", to_string(engine.cache())},
                       {"isa", isa},
                       {"runs", timings.runs.size()}};
+  if (gpu != nullptr) {
+    report.insert(report.end(), {{"with_copies_ms", with_copies},
+                                 {"multiply_adds", cuda::multiply_adds(*engine.program())}});
+  }
   Table table;
   if (arguments.profile) {
     Json::Array profile;
@@ -131,6 +144,7 @@ Exit bench_verb(const Arguments& arguments) {
   print("median ", time_text(timings.median()), ", best ", time_text(timings.runs.front()), " of ",
         counted(timings.runs.size(), "run"), " (", isa, "); ready in ",
         time_text(engine.ready_ms()));
+  if (gpu != nullptr) print("with the copies to and from the card, ", time_text(with_copies));
   return Exit::done;
 }
 

@@ -1,6 +1,8 @@
 #include <sstream>
 
+#include "../support/file.hpp"
 #include "figures.hpp"
+#include "fusile/backend/cuda/kernels.hpp"
 #include "fusile/graph/dump.hpp"
 #include "fusile/runtime/program_file.hpp"
 #include "fusile/support/bytes.hpp"
@@ -47,6 +49,23 @@ void print_summary(const Engine& engine) {
   print_table(rows, " >>");
 }
 
+std::vector<cuda::KernelText> kernels_of(const Program* program) {
+  if (program == nullptr || program->target().runner != &cuda::runner)
+    detail::fail(ErrorKind::bad_argument, "only the cuda target generates source");
+  return cuda::generate_kernels(*program);
+}
+
+void write_source(const std::filesystem::path& folder, std::span<const cuda::KernelText> kernels) {
+  std::error_code error;
+  create_directories(folder, error);
+  if (error) detail::fail_file(folder, "cannot be made a folder: ", error.message());
+  for (const auto& [name, text] : kernels) {
+    detail::OutputFile file(folder / (name + ".cu"));
+    file.write(text);
+    file.commit();
+  }
+}
+
 }  // namespace
 
 Exit compile_verb(const Arguments& arguments) {
@@ -54,6 +73,15 @@ Exit compile_verb(const Arguments& arguments) {
   if (!arguments.output.empty() && !settings.plans())
     detail::fail(ErrorKind::bad_argument, "the reference target has no program to write");
   const Engine engine = open_job(arguments, settings, false).engine;
+  if (!arguments.source_folder.empty())
+    write_source(arguments.source_folder, kernels_of(engine.program()));
+  if (arguments.kernels) {
+    const std::vector<cuda::KernelText> kernels = kernels_of(engine.program());
+    const std::optional<cuda::Card> card = cuda::first_card();
+    std::ignore = cuda::compile_kernels(
+        kernels, card ? card->architecture() : cuda::architecture_of(engine.program()->target()),
+        settings.executor.cache_dir);
+  }
   if (!arguments.output.empty()) save_program(arguments.output, *engine.program());
   std::string listing;
   if (arguments.listing) {

@@ -4,6 +4,7 @@
 
 #include "../support/file.hpp"
 #include "console.hpp"
+#include "fusile/backend/cpu/machine.hpp"
 #include "fusile/backend/reference/run.hpp"
 #include "fusile/runtime/program_file.hpp"
 
@@ -88,6 +89,8 @@ void Engine::take(const CachedProgram& compiled, const Settings& settings, bool 
   RunOptions executor = settings.executor_for(program.target());
   executor.weights = compiled.weights;
   own_backend_ = executor.kernels;
+  if (executor.emulation != Emulation::none && program.target().runner == &cpu::runner)
+    detail::fail(ErrorKind::bad_argument, "--emulate is for the cuda target");
   if (runs || runner_for(program.target()).prepares_weights) {
     backend_.emplace<Session>(program, executor);
   } else {

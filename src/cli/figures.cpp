@@ -5,6 +5,7 @@
 
 #include "../driver/figures.hpp"
 #include "console.hpp"
+#include "fusile/backend/cpu/machine.hpp"
 
 namespace fusile::cli {
 namespace {
@@ -27,7 +28,7 @@ Json::Object figures_of(const Engine& engine) {
 }
 
 void print_fallbacks(const Engine& engine) {
-  if (engine.program() == nullptr || engine.program()->target().cached) return;
+  if (engine.program() == nullptr || engine.program()->target().runner == &cpu::runner) return;
   // The first task of each kind and reason, and how many share them.
   std::vector<std::pair<const Task*, std::size_t>> causes;
   const std::vector<Task> fallbacks = driver::fallbacks_of(*engine.program());

@@ -3,6 +3,7 @@
 
 #include "../compile/chip_json.hpp"
 #include "fusile/backend/cpu/machine.hpp"
+#include "fusile/backend/cuda/machine.hpp"
 #include "fusile/compile/compile.hpp"
 #include "fusile/pattern/print.hpp"
 #include "fusile/rules/rewrite.hpp"
@@ -62,7 +63,7 @@ Exit targets_verb(const Arguments& arguments) {
   Json::Array entries;
   Table table{{"target", "cores", "UB", "L2", "runs on"}};
   for (const Target& target : settings.chips) {
-    const bool simulated = target.name != "cpu";
+    const bool simulated = target.runner == nullptr;
     Json::Object traits = detail::traits_of(target, settings.chips);
     traits.emplace(traits.begin() + 1, "simulated", simulated);
     entries.emplace_back(std::move(traits));
@@ -70,8 +71,9 @@ Exit targets_verb(const Arguments& arguments) {
                      target.streaming ? "none" : size_text(target.ub_size),
                      target.l2_size == 0 ? "none" : size_text(target.l2_size),
                      settings.backends.contains(target.name) ? "a plug-in"
-                     : simulated
-                         ? "the simulator"
+                     : simulated                             ? "the simulator"
+                     : target.runner == &cuda::runner
+                         ? "an NVIDIA GPU"
                          : join_text("this machine, with ", cpu::instruction_sets().front())});
   }
   entries.emplace_back(Json::Object{{"name", reference_target}, {"simulated", false}});

@@ -7,23 +7,14 @@
 #include "fusile/hardware/ethos.hpp"
 #include "fusile/hardware/gemmini.hpp"
 #include "fusile/hardware/nvdla.hpp"
+#include "shipped.hpp"
 
 namespace fusile {
 namespace {
 
-struct ShippedTarget {
-  std::string_view name;
-  Target (*describe)(const CompileOptions&);
-  Compilation (*prepare)(const pattern::PatternList<Graph>&, const CompileOptions&);
-};
-
-template <Hardware... Chips>
-constexpr std::array<ShippedTarget, sizeof...(Chips)> ship{
-    {{Chips::name, target_for<Chips>, compilation_for<Chips>}...}};
-
 constexpr auto shipped =
-    ship<hardware::Cpu, hardware::Ascend310, hardware::Ascend310P, hardware::Ascend910,
-         hardware::Ascend910B, hardware::Gemmini, hardware::EthosU65, hardware::Nvdla>;
+    detail::ship<hardware::Cpu, hardware::Ascend310, hardware::Ascend310P, hardware::Ascend910,
+                 hardware::Ascend910B, hardware::Gemmini, hardware::EthosU65, hardware::Nvdla>;
 
 }  // namespace
 
@@ -38,28 +29,10 @@ pattern::PatternList<Graph> builtin_training_patterns() {
 std::vector<Target> builtin_targets() {
   std::vector<Target> targets;
   targets.reserve(shipped.size());
-  for (const ShippedTarget& target : shipped) targets.push_back(target.describe({}));
+  for (const auto& target : shipped) targets.push_back(target.describe({}));
   return targets;
 }
 
-Compilation detail::builtin_compilation(std::string_view target, const CompileOptions& options) {
-  return builtin_compilation(target, default_patterns(options), options);
-}
-
-Compilation detail::builtin_compilation(std::string_view target,
-                                        const pattern::PatternList<Graph>& patterns,
-                                        const CompileOptions& options) {
-  std::vector<std::string_view> names;
-  for (const ShippedTarget& known : shipped) {
-    if (known.name == target) return known.prepare(patterns, options);
-    names.push_back(known.name);
-  }
-  detail::fail(ErrorKind::bad_argument, "there is no target ", detail::printable(target),
-               "; the targets are ", names);
-}
-
-Program compile(std::string_view target, const Graph& graph, const CompileOptions& options) {
-  return detail::plan(graph, detail::builtin_compilation(target, options));
-}
+std::span<const detail::ShippedTarget> detail::shipped_targets() { return shipped; }
 
 }  // namespace fusile

@@ -17,10 +17,19 @@ compile_lib = static_library(
   override_options: ['optimization=1', 'unity=on', 'unity_size=9'], pic: true,
 )
 
-compile_dep = declare_dependency(
+# All but the GPU, and targets by name.
+planner_dep = declare_dependency(
   link_with: [compile_lib, json_lib],
   dependencies: [placement_dep, tasks_dep, session_dep, files_dep],
 )
+
+named_targets_lib = static_library(
+  'fusile_named_targets', 'named_targets.cpp', '../tiling/cuda_tiler.cpp',
+  dependencies: fusile_matcher_dep,
+  override_options: ['optimization=g', 'unity=on', 'unity_size=4'], pic: true,
+)
+
+compile_dep = declare_dependency(link_with: named_targets_lib, dependencies: [planner_dep, cuda_dep])
 
 subdir('cache')
 subdir('operators')

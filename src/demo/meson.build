@@ -8,6 +8,6 @@ resnet_dep = declare_dependency(
 
 demo_exe = executable(
   'demo', 'main.cpp',
-  dependencies: [resnet_dep, compile_dep, onnx_dep, dependency('fmt')],
+  dependencies: [resnet_dep, planner_dep, onnx_dep, dependency('fmt')],
   override_options: ['optimization=1'], build_by_default: not meson.is_subproject(),
 )

@@ -106,7 +106,7 @@ void check_program_request(const Request& request, const Settings& settings, con
                  *request.target);
   }
   if (!request.isa.empty() && runner_for(program.target()).instruction_sets().empty())
-    detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
+    detail::fail(ErrorKind::bad_argument, "with a program, --isa is only for the cpu target");
   const bool takes_shapes = !std::ranges::all_of(program.inputs(), &Port::is_sized);
   if (!request.options.empty() || !request.traits.empty() || settings.is_generic() ||
       (!takes_shapes && gives_sizes))

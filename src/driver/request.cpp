@@ -18,6 +18,9 @@ void set(Request& request, std::string_view name, std::string_view value) {
     request.threads = *count == 0 ? std::nullopt : std::optional(static_cast<int>(*count));
   } else if (name == "isa") {
     request.isa = value;
+  } else if (name == "emulate") {
+    request.emulate = true;
+    request.schedule = value;
   } else if (name == "plugin") {
     request.plugins.emplace_back(value);
   } else if (name == "range") {

@@ -19,6 +19,8 @@ struct Request {
   /// Names and values for `set_trait`.
   std::vector<std::pair<std::string, std::string>> traits;
   std::string isa;
+  bool emulate = false;
+  std::string schedule;  ///< Of the emulator: `late`, `early`, or empty for the first.
   std::optional<int> threads;
   std::vector<std::string> plugins;
   /// Names and values for `set_option`, in their order.
@@ -28,8 +30,8 @@ struct Request {
   bool profile = false;
 };
 
-/// Takes `target`, `threads`, `isa`, `trait.NAME` and the library's options, and `plugin`, `range`
-/// and `carry`, which add to those before.
+/// Takes `target`, `threads`, `isa`, `emulate`, `trait.NAME` and the library's options, and
+/// `plugin`, `range` and `carry`, which add to those before.
 void set(Request& request, std::string_view name, std::string_view value);
 
 }  // namespace fusile::driver

@@ -4,6 +4,7 @@
 
 #include "../compile/chip_json.hpp"
 #include "fusile/compile/detail/spelling.hpp"
+#include "fusile/hardware/cuda.hpp"
 #include "fusile/runtime/program_file.hpp"
 
 namespace fusile::driver {
@@ -27,8 +28,24 @@ CompileOptions options_of(const Request& request, WarningHandler on_warning) {
   return options;
 }
 
+Emulation emulation_of(const Request& request) {
+  if (!request.emulate && !request.schedule.empty())
+    detail::fail(ErrorKind::bad_argument, "--schedule goes with --emulate");
+  if (!request.emulate) return Emulation::none;
+  if (request.schedule.empty() || request.schedule == "late") return Emulation::late;
+  if (request.schedule == "early") return Emulation::early;
+  detail::fail(ErrorKind::bad_argument, "the emulator's schedules are late and early, not ",
+               detail::printable(request.schedule));
+}
+
 Target chosen_target(const Settings& settings, const Request& request) {
   Target target = find_target(settings.plans() ? settings.target : "cpu", settings.chips);
+  if (settings.target == hardware::Cuda::name) hardware::Cuda::detect(target);
+  if (!request.isa.empty() && target.runner == &cuda::runner) {
+    cuda::set_architecture(target, request.isa);
+  } else if (!request.isa.empty() && settings.target != "cpu") {
+    detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu and cuda targets");
+  }
   for (const auto& [name, value] : request.traits) set_trait(target, name, value);
   if (target.l2_size == 0 && settings.options.l2_size.value_or(0) != 0) {
     detail::fail(ErrorKind::bad_argument, target.name,
@@ -55,6 +72,7 @@ void check_reference_flags(const Settings& settings, const Request& request) {
 
 std::vector<Target> chips_with(const Extensions& extensions) {
   std::vector<Target> chips = builtin_targets();
+  chips.push_back(target_of<hardware::Cuda>);
   for (const Target& chip : extensions.chips) {
     std::erase_if(chips, [&](const Target& known) { return known.name == chip.name; });
     chips.push_back(chip);
@@ -108,7 +126,9 @@ Settings::Settings(const Request& request, WarningHandler on_warning, Extensions
       options(options_of(request, std::move(on_warning))),
       executor{.threads = request.threads.value_or(0),
                .instruction_set = request.isa,
-               .profile = request.profile} {
+               .profile = request.profile,
+               .emulation = emulation_of(request),
+               .cache_dir = options.cache_mode != CacheMode::off ? options.cache_dir : ""} {
   for (const std::string& range : request.ranges) ranges.push_back(parse_dim_range(range));
   for (const std::string& pair : request.carried) {
     const std::size_t equals = pair.find('=');
@@ -126,8 +146,6 @@ Settings::Settings(const Request& request, WarningHandler on_warning, Extensions
   // The cache hashes a plug-in's code, so its tilers need no tag of the user's.
   if (!options.tilers.empty() && options.cache_tag.empty()) options.cache_tag = "plug-ins";
 
-  if (!request.isa.empty() && target != "cpu")
-    detail::fail(ErrorKind::bad_argument, "--isa is only for the cpu target");
   if (!plans()) check_reference_flags(*this, request);
   if (target == "cpu" && !options.cores) options.cores = request.threads;
   // Patterns are the same on every target, and a misspelt one is an error on `reference` too.

@@ -22,5 +22,5 @@ runtime_lib = static_library(
 )
 
 # Opens and runs programs. It has nothing of the compiler, the patterns or ONNX.
-runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: [files_dep, session_dep])
+runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: [files_dep, session_dep, cuda_dep])
 meson.override_dependency('fusile-runtime', runtime_dep)

@@ -8,6 +8,7 @@
 #include "check.hpp"
 #include "container.hpp"
 #include "fusile/backend/cpu/machine.hpp"
+#include "fusile/backend/cuda/machine.hpp"
 #include "migrations.hpp"
 #include "schema.hpp"
 
@@ -24,6 +25,7 @@ enum DescriptionField : std::uint8_t {
   prepared_field = 5,
   key_field = 6,
   warnings_field = 7,
+  gpu_field = 8,
 };
 
 /// The tensors whose plain elements a cache's entry can do without.
@@ -73,6 +75,7 @@ void write_program(const std::filesystem::path& path, const CacheEntry& entry,
   }
   if (!entry.key.empty()) field(key_field, entry.key);
   field(warnings_field, entry.warnings);
+  if (entry.program.target().runner == &cuda::runner) field(gpu_field, true);
   file.commit(field.bytes());
 }
 
@@ -109,13 +112,15 @@ CacheEntry read_program(const Container& file, const OpSet& ops,
   std::string key;
   std::vector<std::string> warnings;
   field(host_cpu_field, for_host_cpu);
+  bool for_gpu = false;
+  field(gpu_field, for_gpu);
   const auto viewed = std::make_shared<decltype(loading.viewed)>();
   loading.complete = [&](ProgramParts& read) {
     read.owner = viewed;
     migrate(read);
-    if (!for_host_cpu) return;
-    read.target.supports = &cpu::supports;
-    read.target.runner = &cpu::runner;
+    if (!for_host_cpu && !for_gpu) return;
+    read.target.supports = for_gpu ? &cuda::supports : &cpu::supports;
+    read.target.runner = for_gpu ? &cuda::runner : &cpu::runner;
   };
   field(program_field, parts);
   field(prepared_field, packed);

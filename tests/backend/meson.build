@@ -1,2 +1,3 @@
 subdir('cpu')
+subdir('cuda')
 subdir('simulator')

@@ -41,13 +41,33 @@ TEST_CASE_FIXTURE(WithModel, "run writes the same outputs on every target") {
   CHECK(targets.size() >= 2);
   for (const Json& target : targets) {
     const std::string name = target.at("name");
-    const Json report =
-        json_of({"run", path, "--input", "x=" + x, "--outputs", folder / name, "--target", name});
+    std::vector<std::string> words{"run",       path,          "--input",  "x=" + x,
+                                   "--outputs", folder / name, "--target", name};
+    if (name == "cuda") words.emplace_back("--emulate");
+    const Json report = json_of(words);
     CHECK(folder.read(name + "/output_0.pb") == floats("y", {2, 2}, {14, 0, 100, 20}));
     CHECK(report.at("nodes") == 3);
     CHECK(report.at("outputs").at(0).at("shape") == Json{2, 2});
-    CHECK(report.contains("counted_dram_bytes") == (name != "cpu" && name != "reference"));
+    CHECK(report.contains("counted_dram_bytes") == target.at("simulated"));
   }
+}
+
+TEST_CASE_FIXTURE(WithModel, "the cuda target writes its source, and times emulated runs") {
+  const std::vector<std::string> job{path, "--dim", "batch=2", "--target", "cuda"};
+  const auto with = [&](const std::string& verb, std::vector<std::string> words) {
+    words.insert(words.begin(), job.begin(), job.end());
+    words.insert(words.begin(), verb);
+    return words;
+  };
+  json_of(with("compile", {"--emit-source", folder / "source", "--isa", "sm_80"}));
+  const std::filesystem::directory_iterator files(folder / "source");
+  CHECK(has(folder.read("source/" + files->path().filename().string()), "KERNEL("));
+  const Json timed = json_of(with("bench", {"--emulate", "--isa", "sm_80", "--runs", "1"}));
+  CHECK(timed.at("isa") == "sm_80, emulated");
+  CHECK(timed.at("with_copies_ms") > 0);
+  check_refusal(with("compile", {"--isa", "sm_1"}), 2, "sm_80 and sm_90a");
+  check_refusal(with("run", {"--emulate", "--schedule", "soon"}), 2, "late and early");
+  check_refusal({"run", path, "--dim", "batch=2", "--emulate"}, 2, "for the cuda target");
 }
 
 TEST_CASE("an operator that the target decomposes keeps its static shape") {

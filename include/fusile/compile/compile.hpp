@@ -57,10 +57,11 @@ template <Hardware Chip>
                               const pattern::PatternList<Graph>& patterns,
                               const CompileOptions& options = {});
 
-/// The shipped targets: `cpu`, as detected, and then the simulated chips.
+/// The shipped targets: `cpu`, as detected, and then the simulated chips. `cuda` is left out,
+/// since finding a card takes long.
 [[nodiscard]] std::vector<Target> builtin_targets();
 
-/// For one of those, by name, with the built-in patterns.
+/// For one of those or `cuda`, by name, with the built-in patterns.
 [[nodiscard]] Program compile(std::string_view target, const Graph& graph,
                               const CompileOptions& options = {});
 

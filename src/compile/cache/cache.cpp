@@ -22,7 +22,9 @@ constexpr std::string_view entry_extension = ".fusile";
 
 bool is_entry_name(const fs::path& path) {
   const std::string stem = path.stem();
-  return path.extension() == entry_extension && stem.size() == CacheKey::length &&
+  // A GPU's runner keeps its kernels here too.
+  return (path.extension() == entry_extension || path.extension() == ".cubin") &&
+         stem.size() == CacheKey::length &&
          stem.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "fusile/backend/cuda/machine.hpp"
+#include "fusile/backend/runner.hpp"
+
+namespace fusile::cuda {
+
+/// Runs a program that was compiled for `hardware::Cuda` on the first GPU, or emulates one.
+///
+/// Making one generates and compiles the kernels, and uploads the weights. Threads that run it at
+/// once take turns.
+class Executor {
+ public:
+  explicit Executor(const Program& program, const RunOptions& options = {},
+                    std::span<const Formula> own = {});
+  Executor(Executor&&) noexcept;
+  Executor& operator=(Executor&&) noexcept;
+  ~Executor();
+
+  /// The outputs, in order. A variable that `inputs` leaves out keeps its value from the last run.
+  std::vector<NamedTensor> run(NamedTensors inputs);
+  /// On dense row-major buffers of the host's, in the order of the ports.
+  void run_into(std::span<const void* const> inputs, std::span<void* const> outputs);
+  /// Runs again on the inputs of the last `run`, which are still on the card, and leaves the
+  /// outputs there.
+  void run_again() const;
+
+  /// Queues a run on buffers of the card's primary context, each aligned to 16 bytes, and returns
+  /// at once unless there are host tasks. `stream` is a `cudaStream_t`. It is quickest with the
+  /// same buffers each time. Runs share their memory, so `wait` before using another stream.
+  void launch(std::span<const void* const> inputs, std::span<void* const> outputs, void* stream);
+  /// Waits for the stream, and throws if a queued run has failed.
+  void wait(void* stream);
+
+  [[nodiscard]] std::string_view instruction_set() const;
+  /// How long each task took in the last run; empty without `profile`.
+  [[nodiscard]] std::span<const double> task_seconds() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fusile::cuda

@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <cctype>
+#include <unordered_map>
+
+#include "code.hpp"
+#include "fusile/backend/run_memory.hpp"
+#include "fusile/program/views.hpp"
+#include "kernel_files.hpp"
+#include "product_plan.hpp"
+#include "writers.hpp"
+
+namespace fusile::cuda {
+namespace detail {
+namespace {
+
+KernelSource write_kernel(const Dataflow& flow) {
+  if (std::optional<KernelSource> source = write_product(flow)) return std::move(*source);
+  if (std::optional<KernelSource> source = write_attention(flow)) return std::move(*source);
+  return write_blocks(flow);
+}
+
+KernelSource write_snapshot(const Task& task, const Parameter& snapshot) {
+  constexpr int threads = 256;
+  const Argument& argument = task.arguments[snapshot.argument];
+  const ByteSpan span = argument.span();
+  Code code;
+  code.line("constexpr int THREADS = $0, BLOCKS = 1;", {threads});
+  code.line("struct Arguments { Memory at[2]; };");
+  code.line("KERNEL(const Arguments a) {");
+  code.line("wait_for_earlier_kernels();");
+  code.line("const i64 at = i64(block_id()) * THREADS + thread_id();");
+  code.line("if (at < $0) to_write<u8>(a.at[1], at + $1) = to_read<u8>(a.at[0], at + $1);",
+            {span.size, span.start.offset - argument.address.offset});
+  code.line("}");
+  return {code.text(),
+          {static_cast<int>(ceil_div(span.size, threads)), threads},
+          {{.argument = snapshot.argument}, snapshot}};
+}
+
+/// A signature may come from a file, and the name may become a file's.
+std::string kernel_name(const Task& task, std::size_t number) {
+  const std::string& signature = task.kernel->signature;
+  std::string name = signature.substr(0, std::min<std::size_t>(signature.rfind('_'), 64));
+  std::erase_if(name,
+                [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '_'; });
+  return join_text(name, '_', number);
+}
+
+}  // namespace
+
+ProgramSource generate(const Program& program, std::span<const Formula> own) {
+  if (!program.target().cached) {
+    fail(ErrorKind::bad_argument, "a GPU cannot run a program that was compiled for ",
+         fusile::detail::printable(program.target().name));
+  }
+  ProgramSource made;
+  std::unordered_map<std::string, std::size_t> numbers;
+  for (const Task& task : program.tasks()) {
+    auto& launches = made.tasks.emplace_back();
+    const auto add = [&](KernelSource source) {
+      const auto [known, is_new] = numbers.try_emplace(std::move(source.text), numbers.size());
+      if (is_new) made.kernels.push_back({kernel_name(task, known->second), known->first});
+      launches.emplace_back(known->second, std::move(source));
+    };
+    if (!runs_on_cores(task.kernel->kind) || task.block_count() == 0) continue;
+    KernelSource source =
+        fusile::detail::blaming([&] { return fusile::detail::printable(task.name); },
+                                [&] { return write_kernel(Dataflow(program, task, own)); });
+    for (const Parameter& parameter : source.parameters) {
+      if (parameter.kind == Parameter::Kind::snapshot) add(write_snapshot(task, parameter));
+    }
+    add(std::move(source));
+  }
+  return made;
+}
+
+std::string headers(bool emulated) {
+  return join_text(types_file, emulated ? emulator_file : gpu_file, elements_file);
+}
+
+Tensor packed(const Packing& packing, DType dtype, const std::byte* start) {
+  Tensor bytes(DType::uint8, {packing.size});
+  std::byte* const made = bytes.mutable_view().data;
+  fusile::detail::copy_tile({start, dtype, packing.extents, packing.from},
+                            {made, dtype, packing.extents, packing.to});
+  const Bytes row = packing.permuted_row;
+  for (Bytes group = 0; row != 0 && group < packing.size; group += 32 * row) {
+    // Rows 8j + 2t + e and 8t + 2j + e change places.
+    for (Bytes j = 0; j < 4; ++j) {
+      for (Bytes t = 0; t < j; ++t) {
+        std::byte* const pair = made + group + (((8 * j) + (2 * t)) * row);
+        std::swap_ranges(pair, pair + (2 * row), made + group + (((8 * t) + (2 * j)) * row));
+      }
+    }
+  }
+  return bytes;
+}
+
+}  // namespace detail
+
+std::vector<KernelText> generate_kernels(const Program& program, std::span<const Formula> own) {
+  std::vector<KernelText> kernels = detail::generate(program, own).kernels;
+  for (KernelText& kernel : kernels) kernel.text.insert(0, detail::headers(false));
+  return kernels;
+}
+
+std::int64_t multiply_adds(const Program& program) {
+  std::int64_t count = 0;
+  for (const Task& task : program.tasks()) {
+    const std::vector<Buffer>& buffers = task.kernel->program.buffers;
+    for (const Step& step : steps(*task.kernel)) {
+      if (!step.makes_results() || !step.op->multiplies_matrices() || task.slice != 0) continue;
+      const Buffer& left = buffers[step.inputs.front()];
+      const Extents& right = buffers[step.inputs[step.op->second_factor()]].whole;
+      const Extents& made = buffers[step.outputs.front()].whole;
+      if (step.op->properties.scores_keys) {
+        count += (element_count(left.whole) + element_count(made)) * right[2];
+      } else if (runs_on_cores(task.kernel->kind)) {
+        const detail::ProductShape shape(*step.op, step.attributes, left.dtype, left.whole, right,
+                                         made);
+        count += element_count(made) * element_count(shape.taps) * shape.depth;
+      }
+    }
+  }
+  return count;
+}
+
+}  // namespace fusile::cuda

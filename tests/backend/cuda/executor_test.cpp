@@ -1,0 +1,94 @@
+#include "fusile/runtime/program_file.hpp"
+#include "gpu_check.hpp"
+#include "support/scratch.hpp"
+
+namespace fusile::test {
+namespace {
+
+TEST_CASE("a saved program runs, with the host's tasks between the GPU's, and checks its indices") {
+  ExampleBuilder b;
+  const ValueId indices = b.data(Tensor(DType::int64, {3}, std::vector<std::int64_t>{4, -5, 0}));
+  const ValueId rows = b.named("*/ } lookup", b.op("Gather", {b.weights({5, 8}), indices}));
+  const ValueId sums = b.op("CumSum", {rows, b.scalar(1, DType::int64)});
+  const Example example =
+      b.finish("host", {b.op("Exp", {b.op("Concat", {rows, sums}, {{"axis", 1}})})});
+  const ScratchFolder folder;
+  save_program(folder / "gpu.fusile", gpu_program(example.graph));
+  const Program program = load_program(folder / "gpu.fusile");
+  CHECK(program.summary().host_kernels == 1);
+  CHECK(kernels_with(program, "lookup") == 0);
+
+  cuda::Executor executor(program, {.emulation = Emulation::late});
+  CHECK(program.target().runner == &cuda::runner);
+  CHECK(mismatch(example, executor.run(example.inputs)) == "");
+
+  std::vector<NamedTensor> wrong = example.inputs;
+  wrong[0].tensor = Tensor(DType::int64, {3}, std::vector<std::int64_t>{0, 5, 0});
+  CHECK_THROWS_WITH_AS(executor.run(wrong),
+                       "node */ } lookup: index 5 is out of range for an extent of 5", Error);
+
+  // The emulator's device memory is the host's.
+  std::vector<NamedTensor> results{{program.outputs()[0].name, Tensor(DType::float32, {3, 16})}};
+  const std::array<const void*, 1> inputs{example.inputs[0].tensor.bytes().data()};
+  std::array<void*, 1> outputs{results[0].tensor.mutable_view().data};
+  executor.launch(inputs, outputs, nullptr);
+  executor.wait(nullptr);
+  CHECK(mismatch(example, results) == "");
+  outputs[0] = static_cast<char*>(outputs[0]) + 4;
+  CHECK_THROWS_WITH_AS(executor.launch(inputs, outputs, nullptr),
+                       doctest::Contains("must be aligned to 16 bytes"), Error);
+}
+
+TEST_CASE("compiled kernels are cached, and a damaged one is compiled again") {
+  ExampleBuilder b;
+  const std::vector<cuda::KernelText> kernels =
+      cuda::generate_kernels(gpu_program(b.finish("", {b.op("Relu", {b.data({8})})}).graph));
+  const ScratchFolder folder;
+  const auto compiled = [&](std::string_view architecture) {
+    return cuda::compile_kernels(kernels, architecture, folder.path()).at(0);
+  };
+  const cuda::CompiledKernel first = compiled("sm_90a");
+  CHECK(first.log.find("registers") != std::string::npos);
+  CHECK(compiled("sm_90a").log.empty());
+  CHECK(compiled("sm_90a").cubin == first.cubin);
+  const std::filesystem::path file = folder.files().at(0);
+  replace_file(file, contents_of(file).substr(0, 200));
+  CHECK(compiled("sm_90a").cubin == first.cubin);
+  CHECK(compiled("sm_80").cubin != first.cubin);
+}
+
+TEST_CASE("a kernel that does not compile is one line") {
+  const std::array kernels{cuda::KernelText{"broken", "\n__global__ void kernel() { nothing(); }"}};
+  CHECK_THROWS_WITH_AS(std::ignore = cuda::compile_kernels(kernels, "sm_80"),
+                       "NVRTC cannot compile broken for sm_80: broken.cu(2): error: identifier "
+                       "\"nothing\" is undefined",
+                       Error);
+}
+
+struct Misbehaving {
+  static constexpr std::string_view domain = "test";
+  static constexpr std::string_view name = "Misbehaving";
+  static constexpr OpClass op_class = OpClass::elementwise;
+  static constexpr std::array operands{operand("x")};
+  static constexpr std::string_view cuda = "$0 + load<float, 1>(a.at[0], 8)[0]";
+
+  static TensorTypes infer(const Signature& node) { return {node.type(0)}; }
+  static std::optional<IndexMap> index_map(const Signature& node,
+                                           std::span<const TensorType> /*results*/) {
+    return IndexMap{{broadcast_access(node.shape(0), node.shape(0).size())}};
+  }
+  static void evaluate(const Call& call) { copy(call.input(0), call.output()); }
+};
+
+TEST_CASE("the emulator stops a kernel that leaves its tensor") {
+  ExampleBuilder b;
+  const Example example = b.finish("", {b.add<Misbehaving>({b.data({8})})});
+  Session session(compile<hardware::CudaWith<Misbehaving>>(example.graph),
+                  {.emulation = Emulation::late});
+  CHECK_THROWS_WITH_AS(session.run(example.inputs),
+                       "the emulator found an access outside its tensor in kernel Misbehaving_0",
+                       Error);
+}
+
+}  // namespace
+}  // namespace fusile::test

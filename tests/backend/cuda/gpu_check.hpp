@@ -1,0 +1,55 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "fusile/backend/cuda/kernels.hpp"
+#include "fusile/backend/reference/compare.hpp"
+#include "fusile/backend/reference/run.hpp"
+#include "fusile/compile/compile.hpp"
+#include "fusile/hardware/cuda.hpp"
+#include "fusile/runtime/session.hpp"
+#include "support/example.hpp"
+
+namespace fusile::test {
+
+/// Whether FUSILE_TEST_GPU asks for a real card in place of the emulator.
+inline bool uses_card() { return std::getenv("FUSILE_TEST_GPU") != nullptr; }
+
+/// The same on any machine, whatever card it has.
+inline Program gpu_program(const Graph& graph, std::string_view architecture = "sm_90a",
+                           const CompileOptions& options = {},
+                           const pattern::PatternList<Graph>& patterns = builtin_patterns()) {
+  Target target = target_of<hardware::Cuda>;
+  cuda::set_architecture(target, architecture);
+  return compile(target, graph, patterns, options);
+}
+
+inline std::size_t kernels_with(const Program& program, std::string_view words) {
+  std::size_t count = 0;
+  for (const cuda::KernelText& kernel : cuda::generate_kernels(program))
+    count += kernel.text.find(words) != std::string::npos ? 1 : 0;
+  return count;
+}
+
+/// NVRTC must take every kernel, and each schedule must give what the reference does.
+inline void check_on_gpu(const Example& example, const Program& program, double share = 1e-4,
+                         std::vector<Emulation> schedules = {Emulation::late, Emulation::early}) {
+  INFO(example.name);
+  CHECK(program.summary().host_kernels == 0);
+  if (program.flow() == nullptr) {
+    const std::vector<cuda::KernelText> kernels = cuda::generate_kernels(program);
+    CHECK(cuda::compile_kernels(kernels, cuda::architecture_of(program.target())).size() ==
+          kernels.size());
+  }
+  if (uses_card()) schedules = {Emulation::none};
+  for (const Emulation schedule : schedules) {
+    Session session(program, {.emulation = schedule});
+    CHECK(mismatch(example, session.run(example.inputs), share) == "");
+  }
+}
+
+}  // namespace fusile::test
