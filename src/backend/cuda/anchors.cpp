@@ -1,7 +1,6 @@
 // The operators that are not elementwise.
 #include <array>
 #include <range/v3/algorithm/all_of.hpp>
-#include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/find_if.hpp>
 
 #include "fusile/ops/resize.hpp"
@@ -211,19 +210,22 @@ Value rotated(Elements& elements, const Operation& operation, const Index& index
        width / 2, elements.at(operation.input(0), partner), elements.operand(operation, 2, index)});
 }
 
-/// An online softmax, a key at a time.
+/// An online softmax, a key at a time, in each of a team's threads.
 Value attended(Elements& elements, const Operation& attention, const Index& index) {
   const Extents& keys = extents_of(elements, attention.input(1));
   const std::string_view type = result_type(elements, attention);
   const Index row(index.begin(), index.end() - 1);
-  const bool rows_vary = ranges::any_of(row, &Value::varies);
+  const bool rows_vary = elements.varies(row);
   const Value most = elements.variable(type, spell("lowest<$0>()", {type}), rows_vary);
   const Value total = elements.variable(type, 0, rows_vary);
   const Value sees = elements.variable("int", 0, rows_vary);
   const Value sum = elements.variable(type, 0, true);
   const Elements::Team team = std::exchange(elements.team, {});
   const Value key = elements.fresh("key");
-  elements.scope(spell("ROLLED for (int $0 = 0; $0 < $1; ++$0) {", {key, keys[2]}), [&] {
+  const Value count = elements.define("int", elements.length(keys[2]));
+  const Value head = spell("ROLLED for (int $0 = $1; $0 < $2; $0 += $3) {",
+                           {key, team.size > 1 ? "member" : "0", count, team.size});
+  elements.scope(head, [&] {
     const Value product = elements.fold(
         {.extents = {keys[3]}, .type = type, .may_run = true}, row, [&](const Index& along) {
           const auto factor = [&](std::size_t operand) {
@@ -244,13 +246,30 @@ Value attended(Elements& elements, const Operation& attention, const Index& inde
                                {sum, kept, weight, elements.operand(attention, 2, index, {key})}));
   });
   elements.team = team;
+  if (team.size > 1) {
+    const Value own = elements.define(type, most);
+    elements.combine_team(most, type, "fmax($0, $1)");
+    for (const Value& part : {total, sum}) {
+      elements.assign(part, spell("$0 * share($1, $2)", {part, own, most}));
+      elements.combine_team(part, type, "$0 + $1");
+    }
+    elements.combine_team(sees, "int", "$0 | $1");
+  }
   return spell("weighed($0, $1, $2 || !$3)",
                {sum, total, attention.attributes().integer("zero_nan_rows") != 0, sees});
 }
 
 // ---- Gathers and padding ----
 
-Value checked_position(Elements& elements, const Value& position, std::int64_t extent) {
+/// Along `axis` of a gather's data. Beyond a length, the indices for `result` mean nothing.
+Value checked_position(Elements& elements, const Operation& gather, const Index& result,
+                       Value position, std::size_t axis) {
+  for (std::size_t next = 0; const std::int64_t extent : extents_of(elements, gather.output())) {
+    const Value& at = result[next++];
+    if (const Value length = elements.length(extent); !length.is(extent))
+      position = spell("($0 < $1 ? $2 : 0)", {at, length, position});
+  }
+  const Value extent = elements.length(extents_of(elements, gather.input(0))[axis]);
   const Value faults = elements.memory({Parameter::Kind::fault});
   return elements.define("int", spell("checked($0, $1, $2)", {position, extent, faults}));
 }
@@ -261,8 +280,7 @@ Value gathered(Elements& elements, const Operation& operation, const Index& inde
   Index place = by_element ? index : elements.operand_index(operation, 0, index);
   const Value position =
       by_element ? elements.at(operation.input(1), index) : elements.operand(operation, 1, index);
-  place[axis] =
-      checked_position(elements, position, extents_of(elements, operation.input(0))[axis]);
+  place[axis] = checked_position(elements, operation, index, position, axis);
   return elements.at(operation.input(0), place);
 }
 
@@ -272,8 +290,8 @@ Value gathered_slice(Elements& elements, const Operation& operation, const Index
   Index tuple = elements.operand_index(operation, 1, index);
   for (std::int64_t part = 0; part < extents_of(elements, operation.input(1)).back(); ++part) {
     tuple.back() = part;
-    place[batch + part] = checked_position(elements, elements.at(operation.input(1), tuple),
-                                           extents_of(elements, operation.input(0))[batch + part]);
+    place[batch + part] = checked_position(elements, operation, index,
+                                           elements.at(operation.input(1), tuple), batch + part);
   }
   return elements.at(operation.input(0), place);
 }

@@ -6,9 +6,11 @@
 
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <utility>
 
 #include "../../support/file.hpp"
+#include "../../support/recently_used.hpp"
 #include "code.hpp"
 #include "device.hpp"
 #include "driver.hpp"
@@ -69,6 +71,18 @@ std::string cached_cubin(const std::filesystem::path& path) {
   }
 }
 
+/// The regions of a flow, such as a decoder's layers, have many kernels in common.
+CompiledKernel compile_once(const detail::Nvrtc& nvrtc, const KernelText& kernel,
+                            std::string_view architecture, const std::string& key) {
+  static std::mutex mutex;
+  static fusile::detail::RecentlyUsed<CompiledKernel> recent(256);
+  if (const std::scoped_lock lock(mutex); const CompiledKernel* known = recent.find(key))
+    return *known;
+  CompiledKernel made = compile_one(nvrtc, kernel, architecture);
+  const std::scoped_lock lock(mutex);
+  return recent.add(key, std::move(made));
+}
+
 /// False if it cannot, which costs only time.
 bool keep_cubin(const std::filesystem::path& path, std::string_view cubin) {
   try {
@@ -103,7 +117,7 @@ std::vector<CompiledKernel> compile_kernels(std::span<const KernelText> kernels,
   const detail::Nvrtc nvrtc = detail::open_nvrtc();
   detail::in_parallel(missing.size(), [&](std::size_t next) {
     const std::size_t index = missing[next];
-    compiled[index] = compile_one(nvrtc, kernels[index], architecture);
+    compiled[index] = compile_once(nvrtc, kernels[index], architecture, path_of(index).filename());
     if (!cache_dir.empty()) keep_cubin(path_of(index), compiled[index].cubin);
   });
   return compiled;

@@ -35,8 +35,9 @@ const Weight& weight_of(const Program& program, const Argument& argument) {
   return *ranges::find(program.weights(), argument.tensor, &Weight::tensor);
 }
 
-Dataflow::Dataflow(const Program& program, const Task& task, std::span<const Formula> own)
-    : program_(program), task_(task), own_(own) {
+Dataflow::Dataflow(const Program& program, const Task& task, std::span<const Formula> own,
+                   Extents rooms)
+    : program_(program), task_(task), own_(own), rooms_(std::move(rooms)) {
   const TileProgram& tiles = task.kernel->program;
   for (const Buffer& held : tiles.buffers) {
     if (element_count(held.whole) > INT32_MAX / 2)

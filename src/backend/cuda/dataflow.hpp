@@ -32,11 +32,13 @@ struct Operation {
 /// A task's tile program, as where each buffer's elements come from and go to.
 class Dataflow {
  public:
-  Dataflow(const Program& program, const Task& task, std::span<const Formula> own);
+  Dataflow(const Program& program, const Task& task, std::span<const Formula> own, Extents rooms);
 
   [[nodiscard]] const Task& task() const { return task_; }
   [[nodiscard]] const Target& target() const { return program_.target(); }
   [[nodiscard]] std::span<const Formula> own_formulas() const { return own_; }
+  /// The extents that stop at a length which only a run tells.
+  [[nodiscard]] const Extents& rooms() const { return rooms_; }
   [[nodiscard]] const Buffer& buffer(std::size_t index) const {
     return task_.kernel->program.buffers[index];
   }
@@ -71,6 +73,7 @@ class Dataflow {
   const Program& program_;
   const Task& task_;
   std::span<const Formula> own_;
+  Extents rooms_;
   std::vector<Source> sources_;
   std::vector<Operation> operations_;
   std::vector<Store> stores_;

@@ -339,10 +339,9 @@ void Elements::loop(Extents extents, bool runs, const std::function<void(const I
 
 Value Elements::fold(const Fold& how, const Index& outer,
                      const std::function<Value(const Index&)>& term) {
-  const bool varies = ranges::any_of(outer, &Value::varies) || guard_.varies();
-  const bool runs = how.may_run && !varies && lanes > 1 && !how.extents.empty() &&
+  const bool runs = how.may_run && !varies(outer) && lanes > 1 && !how.extents.empty() &&
                     how.extents.back() % lanes == 0;
-  Value total = variable(how.type, how.first, varies || runs);
+  Value total = variable(how.type, how.first, varies(outer) || runs);
   const auto combined = [&](const Value& a, const Value& b) {
     return spell(how.combine, {a, spell("$0($1)", {how.type, b})});
   };
@@ -352,12 +351,29 @@ Value Elements::fold(const Fold& how, const Index& outer,
     code.line("UNROLLED(e, $0) $1 = $2;", {lanes, all, combined(all, total)});
     total = all;
   }
-  if (team.size > 1) {
-    code.line("combine_team<$0, $1>($2, $3, []($4 x, $4 y) -> $4 { return $5; });",
-              {team.size, team.stride, total.text.substr(0, total.text.find('[')), team.room,
-               how.type, spell(how.combine, {"x", "y"})});
-  }
+  combine_team(total, how.type, how.combine);
   return total;
+}
+
+void Elements::combine_team(const Value& variable, std::string_view type,
+                            std::string_view combine) {
+  if (team.size == 1) return;
+  code.line("combine_team<$0, $1>($2, $3, []($4 x, $4 y) -> $4 { return $5; });",
+            {team.size, team.stride, variable.text.substr(0, variable.text.find('[')), team.room,
+             type, spell(combine, {"x", "y"})});
+}
+
+bool Elements::varies(const Index& index) const {
+  return ranges::any_of(index, [&](const Value& position) {
+    return position.varies() || ((position.traits & Value::unsafe) != 0 && guard_.varies());
+  });
+}
+
+Value Elements::length(std::int64_t extent) {
+  const Extents& rooms = flow.rooms();
+  const std::size_t room = ranges::find(rooms, extent) - rooms.begin();
+  if (room == rooms.size()) return extent;
+  return spell("int(load<i64, 1>($0, $1)[0])", {memory({Parameter::Kind::lengths}), room});
 }
 
 /// A plan may put a result in the place of an operand whose tile it has loaded. Here nothing is

@@ -90,6 +90,12 @@ class Elements {
   /// `outer` is all else that the terms depend on.
   [[nodiscard]] Value fold(const Fold& how, const Index& outer,
                            const std::function<Value(const Index&)>& term);
+  /// Gives each of a team's threads what `combine` makes of all their values of a variable.
+  void combine_team(const Value& variable, std::string_view type, std::string_view combine);
+  /// Whether what is read at `index` may differ from lane to lane.
+  [[nodiscard]] bool varies(const Index& index) const;
+  /// Where an axis of `extent` stops in this run.
+  [[nodiscard]] Value length(std::int64_t extent);
   /// `position / divisor`, which all lanes may share.
   [[nodiscard]] Value divided(const Value& position, std::int64_t divisor) const;
 

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <deque>
 #include <optional>
+#include <range/v3/algorithm/find.hpp>
+#include <range/v3/algorithm/find_first_of.hpp>
 #include <range/v3/algorithm/find_if.hpp>
 #include <utility>
 
@@ -20,15 +22,32 @@ using fusile::detail::RunMemory;
 
 class Executor::State {
  public:
-  State(const Program& program, const RunOptions& options, std::span<const Formula> own)
+  State(const Program& program, const RunOptions& options, std::span<const Formula> own,
+        Extents rooms = {})
       : program_(program),
-        profiles_(options.profile),
+        options_(options),
+        formulas_(own.begin(), own.end()),
+        rooms_(std::move(rooms)),
+        lengths_(rooms_),
         repeats_(options.emulation == Emulation::none ? 8 : 1),
         device_(options.emulation == Emulation::none
                     ? detail::open_gpu(program.target(), options)
                     : detail::open_emulator(program.target(), options.emulation)),
-        resident_(*device_, program, detail::generate(program, own)),
+        resident_(*device_, program, detail::generate(program, own, rooms_), rooms_.size()),
         memory_(program) {}
+
+  /// Null if its kernels cannot take the lengths of those rooms.
+  [[nodiscard]] std::unique_ptr<State> with_rooms(const Extents& rooms) const {
+    if (!detail::takes_lengths(program_, formulas_, rooms)) return nullptr;
+    return std::make_unique<State>(program_, options_, formulas_, rooms);
+  }
+
+  [[nodiscard]] const Extents& rooms() const { return rooms_; }
+
+  void set_lengths(Extents lengths) {
+    lengths_ = std::move(lengths);
+    resident_.set_lengths(lengths_, device_->own_stream());
+  }
 
   /// Runs between `begin` and `finish` of the host's memory.
   decltype(auto) run(const auto& begin, const auto& finish) {
@@ -36,13 +55,17 @@ class Executor::State {
     const Device::Stream stream = device_->own_stream();
     begin(memory_);
     if (!own_) own_ = record(with_own_ports());
-    for (const Port& port : program_.inputs())
-      device_->upload(own_->bases.resolve(port.address), on_host(memory_, port), stream);
+    for_each_piece(program_.inputs(), own_->bases,
+                   [&](std::span<std::byte> host, std::uint64_t card) {
+                     device_->upload(card, host, stream);
+                   });
     replay(*own_, stream);
-    for (const Port& port : program_.outputs())
-      device_->download(on_host(memory_, port), own_->bases.resolve(port.address), stream);
+    for_each_piece(program_.outputs(), own_->bases,
+                   [&](std::span<std::byte> host, std::uint64_t card) {
+                     device_->download(host, card, stream);
+                   });
     resident_.check(stream);
-    if (profiles_) time_tasks(own_->bases);
+    if (options_.profile) time_tasks(own_->bases);
     return finish(memory_);
   }
 
@@ -94,8 +117,22 @@ class Executor::State {
     std::vector<Tensor> ports;
   };
 
-  static std::span<std::byte> on_host(const RunMemory& memory, const Port& port) {
-    return {memory.resolve(port.address, port.tensor), static_cast<std::size_t>(port.size())};
+  /// Each port's bytes, without those beyond a length if that leaves only a few pieces.
+  void for_each_piece(std::span<const Port> ports, const BaseAddresses& bases,
+                      const auto& visit) const {
+    constexpr std::int64_t few = 64;
+    for (const Port& port : ports) {
+      const auto room = ranges::find_first_of(port.extents, rooms_);
+      const std::int64_t rows = element_count(Extents(port.extents.begin(), room));
+      const bool cuts = room != port.extents.end() && rows <= few && port.size() != 0;
+      const Bytes pitch = cuts ? port.size() / rows : port.size();
+      const Bytes size =
+          cuts ? pitch / *room * lengths_[ranges::find(rooms_, *room) - rooms_.begin()] : pitch;
+      for (Bytes at = 0; at < port.size(); at += pitch) {
+        visit(std::span(memory_.resolve(port.address, port.tensor) + at, size),
+              bases.resolve(port.address) + at);
+      }
+    }
   }
 
   static std::vector<std::uint64_t> addresses_of(std::span<const Port> ports, const auto& buffers) {
@@ -212,7 +249,10 @@ class Executor::State {
   }
 
   Program program_;
-  bool profiles_;
+  RunOptions options_;
+  std::vector<Formula> formulas_;
+  Extents rooms_;
+  Extents lengths_;
   int repeats_;
   fusile::detail::Turns turns_;
   std::unique_ptr<Device> device_;
@@ -239,6 +279,24 @@ std::vector<NamedTensor> Executor::run(NamedTensors inputs) {
 void Executor::run_into(std::span<const void* const> inputs, std::span<void* const> outputs) {
   state_->run([&](RunMemory& memory) { memory.begin(inputs, outputs); },
               [&](RunMemory& memory) { memory.finish(outputs); });
+}
+
+bool Executor::set_extents(RunTimeExtents extents) {
+  Extents rooms;
+  Extents lengths;
+  for (const auto& [room, length] : extents) {
+    if (length < 1 || length > room)
+      detail::fail(ErrorKind::bad_argument, "a length must be from 1 to ", room, ", not ", length);
+    rooms.push_back(room);
+    lengths.push_back(length);
+  }
+  if (rooms != state_->rooms()) {
+    std::unique_ptr<State> bounded = state_->with_rooms(rooms);
+    if (bounded == nullptr) return false;
+    state_ = std::move(bounded);
+  }
+  state_->set_lengths(std::move(lengths));
+  return true;
 }
 
 void Executor::run_again() const { state_->run_again(); }

@@ -1,5 +1,8 @@
 #include <algorithm>
 #include <cctype>
+#include <range/v3/algorithm/all_of.hpp>
+#include <range/v3/algorithm/contains.hpp>
+#include <range/v3/algorithm/find_first_of.hpp>
 #include <unordered_map>
 
 #include "code.hpp"
@@ -48,7 +51,32 @@ std::string kernel_name(const Task& task, std::size_t number) {
 
 }  // namespace
 
-ProgramSource generate(const Program& program, std::span<const Formula> own) {
+bool takes_lengths(const Program& program, std::span<const Formula> own, const Extents& rooms) {
+  const auto keeps_rooms_apart = [&](const Operation& operation) {
+    for (std::size_t operand = 0; const Access& access : operation.map.inputs) {
+      const Shape& shape = operation.types[operand++].shape;
+      for (std::size_t axis = 0; axis < access.size(); ++axis) {
+        const AxisAccess& along = access[axis];
+        const bool stops = along == AxisAccess::same(along.axis)
+                               ? !ranges::contains(operation.map.undivided_axes, along.axis)
+                           : along.kind == AxisAccess::Kind::reduced
+                               ? operation.op().properties.scores_keys
+                               : along == AxisAccess::indexed();
+        if (!stops && ranges::contains(rooms, shape[axis].value())) return false;
+      }
+    }
+    return true;
+  };
+  return ranges::all_of(program.tasks(), [&](const Task& task) {
+    if (runs_on_cores(task.kernel->kind))
+      return ranges::all_of(Dataflow(program, task, own, rooms).operations(), keeps_rooms_apart);
+    return ranges::all_of(task.arguments, [&](const Argument& argument) {
+      return ranges::find_first_of(argument.box.extents, rooms) == argument.box.extents.end();
+    });
+  });
+}
+
+ProgramSource generate(const Program& program, std::span<const Formula> own, const Extents& rooms) {
   if (!program.target().cached) {
     fail(ErrorKind::bad_argument, "a GPU cannot run a program that was compiled for ",
          fusile::detail::printable(program.target().name));
@@ -65,7 +93,7 @@ ProgramSource generate(const Program& program, std::span<const Formula> own) {
     if (!runs_on_cores(task.kernel->kind) || task.block_count() == 0) continue;
     KernelSource source =
         fusile::detail::blaming([&] { return fusile::detail::printable(task.name); },
-                                [&] { return write_kernel(Dataflow(program, task, own)); });
+                                [&] { return write_kernel(Dataflow(program, task, own, rooms)); });
     for (const Parameter& parameter : source.parameters) {
       if (parameter.kind == Parameter::Kind::snapshot) add(write_snapshot(task, parameter));
     }

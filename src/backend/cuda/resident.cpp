@@ -8,7 +8,7 @@
 
 namespace fusile::cuda::detail {
 
-Resident::Resident(Device& device, const Program& program, ProgramSource source)
+Resident::Resident(Device& device, const Program& program, ProgramSource source, std::size_t rooms)
     : device_(device), program_(program), source_(std::move(source)) {
   for (const Weight& weight : program_.weights()) weights_[weight.tensor].first = &weight;
   for (std::size_t task = 0; task < source_.tasks.size(); ++task) {
@@ -21,6 +21,8 @@ Resident::Resident(Device& device, const Program& program, ProgramSource source)
   bases_.variable = device.allocate(program.variable_size());
   bases_.weight = device.allocate(weight_size_);
   faults_ = device.allocate(std::ssize(checked_tasks_) * Bytes{sizeof(Fault)});
+  lengths_.high = static_cast<Bytes>(rooms * sizeof(std::int64_t));
+  lengths_.start = device.allocate(lengths_.high);
   device.build(source_);
   upload_weights();
   clear_faults(device.own_stream());
@@ -28,6 +30,7 @@ Resident::Resident(Device& device, const Program& program, ProgramSource source)
 
 void Resident::place(std::size_t task, const Parameter& parameter) {
   if (parameter.kind == Parameter::Kind::fault) return checked_tasks_.push_back(task);
+  if (parameter.kind == Parameter::Kind::lengths) return;
   const Argument& argument = program_.tasks()[task].arguments[parameter.argument];
   if (parameter.kind == Parameter::Kind::snapshot) {
     // It is aligned as the argument is.
@@ -71,6 +74,7 @@ void Resident::upload_weights() {
 
 DeviceMemory Resident::memory_of(std::size_t task, const Parameter& parameter,
                                  const BaseAddresses& bases) const {
+  if (parameter.kind == Parameter::Kind::lengths) return lengths_;
   if (parameter.kind == Parameter::Kind::fault) {
     const std::size_t place = ranges::find(checked_tasks_, task) - checked_tasks_.begin();
     return {faults_ + (place * sizeof(Fault)), 0, sizeof(Fault)};
@@ -97,6 +101,10 @@ std::vector<Launch> Resident::launches(std::size_t task, const BaseAddresses& ba
       launch.memories.push_back(memory_of(task, parameter, bases));
   }
   return all;
+}
+
+void Resident::set_lengths(const Extents& lengths, Device::Stream stream) {
+  device_.upload(lengths_.start, std::as_bytes(std::span(lengths.data(), lengths.size())), stream);
 }
 
 void Resident::clear_faults(Device::Stream stream) {

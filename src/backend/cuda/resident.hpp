@@ -19,7 +19,7 @@ struct Fault {
 /// A program on a device: its kernels, its weights in the forms that those read, and its arena.
 class Resident {
  public:
-  Resident(Device& device, const Program& program, ProgramSource source);
+  Resident(Device& device, const Program& program, ProgramSource source, std::size_t rooms);
 
   /// With no inputs or outputs.
   [[nodiscard]] const BaseAddresses& bases() const { return bases_; }
@@ -27,6 +27,7 @@ class Resident {
   [[nodiscard]] std::vector<Launch> launches(std::size_t task, const BaseAddresses& bases) const;
   /// Waits for the stream, and throws for the first task that met an index out of range.
   void check(Device::Stream stream);
+  void set_lengths(const Extents& lengths, Device::Stream stream);
   void clear_faults(Device::Stream stream);
 
  private:
@@ -53,6 +54,7 @@ class Resident {
   std::map<std::pair<std::size_t, std::size_t>, std::uint64_t> snapshots_;
   std::vector<std::size_t> checked_tasks_;  ///< Each has a `Fault`, from `faults_` on.
   std::uint64_t faults_ = 0;
+  DeviceMemory lengths_;
 };
 
 }  // namespace fusile::cuda::detail

@@ -30,6 +30,7 @@ struct Parameter {
     packed,
     snapshot,  ///< A copy of an argument that the kernel overwrites while it still reads it.
     fault,
+    lengths,  ///< What each room stops at, in this run.
   };
 
   Kind kind = Kind::argument;
@@ -86,7 +87,12 @@ struct ProgramSource {
   std::vector<std::vector<std::pair<std::size_t, KernelSource>>> tasks;
 };
 
-[[nodiscard]] ProgramSource generate(const Program& program, std::span<const Formula> own);
+[[nodiscard]] ProgramSource generate(const Program& program, std::span<const Formula> own,
+                                     const Extents& rooms = {});
+/// Whether the kernels of a bounded plan can take the lengths of those rooms as they run. They
+/// work on whole rooms, and only keep what lies beyond a length from reaching what lies within.
+[[nodiscard]] bool takes_lengths(const Program& program, std::span<const Formula> own,
+                                 const Extents& rooms);
 /// What a kernel's text follows, on a GPU or in the emulator.
 [[nodiscard]] std::string headers(bool emulated);
 /// The bytes of `packing`, from the element of a weight at which its argument starts.

@@ -15,8 +15,11 @@ class AttentionWriter {
     const std::int64_t depth = extents(0)[3];
     elements_.constants.line("using Factor = $0;", {stored_type(attention_.types[0].dtype)});
     elements_.constants.line(
-        "constexpr int S = $0, T = $1, D = $2, E = $3, ZEROES_NAN = $4;",
-        {made_[2], keys_, depth, made_[3], attention_.attributes().integer("zero_nan_rows") != 0});
+        "constexpr int S = $0, D = $1, E = $2, ZEROES_NAN = $3;",
+        {made_[2], depth, made_[3], attention_.attributes().integer("zero_nan_rows") != 0});
+    elements_.write_before(spell("DEVICE int key_count(const Arguments& a) { return $0; }\n",
+                                 {elements_.length(keys_)})
+                               .text);
     elements_.lanes = 8;
     write_filler("query", 0, rows_);
     write_filler("key", 1, 64);
@@ -45,9 +48,10 @@ class AttentionWriter {
   }
 
   /// Adds to `real` that the position is below `count`, unless that is whole tiles.
-  static Value limited(const Value& position, std::int64_t count, std::int64_t tile, Value& real) {
-    if (count % tile == 0) return position;
-    real = both(real, spell("$0 < $1", {position, count}));
+  Value limited(const Value& position, std::int64_t count, std::int64_t tile, Value& real) {
+    const Value length = elements_.length(count);
+    if (length.is(count) && count % tile == 0) return position;
+    real = both(real, spell("$0 < $1", {position, length}));
     return with_traits(position, Value::unsafe);
   }
 
@@ -72,9 +76,9 @@ class AttentionWriter {
     elements_.scope(head, [&] {
       // Beyond the last query or key, the masks of the last are read.
       const Value row = made_[2] % rows_ == 0 ? "row" : "min(row, S - 1)";
-      const Value key = keys_ % 64 == 0  ? run_from("key")
-                        : keys_ % 2 == 0 ? run_from("min(key, T - 2)")
-                                         : Value("min(key + e, T - 1)", Value::by_lane);
+      const Value key = keys_ % 2 != 0 || !elements_.length(keys_).is(keys_)
+                            ? Value("min(key + e, key_count(a) - 1)", Value::by_lane)
+                            : run_from(keys_ % 64 == 0 ? "key" : "min(key, key_count(a) - 2)");
       const Value score = attention_score(elements_, attention_, result_index(row, 0), key,
                                           {"product[e]", Value::by_lane}, "sees");
       elements_.code.line("Lanes<float, 2> made;");

@@ -204,6 +204,8 @@ class BlockWriter {
         sweep.team = length <= 256 ? std::min<std::int64_t>(power_above(length), 32) : 256;
         return;
       }
+    } else if (anchor.op().properties.scores_keys) {
+      length = flow_.buffer(anchor.input(1)).whole[2];
     } else if (kind == OpClass::reduction || kind == OpClass::contraction) {
       length = element_count(anchor.reduced_extents());
       sweep.team_is_adjacent = reduces_neighbours(anchor);

@@ -39,6 +39,37 @@ TEST_CASE("a saved program runs, with the host's tasks between the GPU's, and ch
                        doctest::Contains("must be aligned to 16 bytes"), Error);
 }
 
+/// Attention over `keys` of which the mask and the values are looked up.
+Example looked_up_attention(DType dtype, std::int64_t keys) {
+  ExampleBuilder b;
+  const ValueId table = b.weights({7, 16}, -1, 1, dtype);
+  const ValueId values = b.op("Gather", {table, b.data({1, 1, keys}, -7, 6, DType::int64)});
+  const ValueId y = b.op("ScaledAttention", {b.data({1, 2, 1, 16}, -2, 2, dtype),
+                                             b.data({1, 1, keys, 16}, -2, 2, dtype), values,
+                                             b.data({keys}, -2, 2, dtype)});
+  return b.finish("lengths", {y});
+}
+
+TEST_CASE("one set of kernels serves each length of a bounded plan") {
+  constexpr std::int64_t room = 134;
+  for (const DType dtype : {DType::float32, DType::float16}) {
+    const Example whole = looked_up_attention(dtype, room);
+    // The emulator's card is all NaN and -1 beyond what is sent to it.
+    cuda::Executor executor(gpu_program(whole.graph),
+                            {.emulation = uses_card() ? Emulation::none : Emulation::late});
+    for (const std::int64_t length : {1, 65, 131}) {
+      Example cut = looked_up_attention(dtype, length);
+      for (std::size_t next = 0; NamedTensor & input : cut.inputs) {
+        const Extents& extents = input.tensor.extents();
+        input.tensor =
+            Tensor(whole.inputs[next++].tensor.view().part({Extents(extents.size(), 0), extents}));
+      }
+      REQUIRE(executor.set_extents(std::array{RunTimeExtent{room, length}}));
+      CHECK(mismatch(cut, executor.run(whole.inputs), 3e-3) == "");
+    }
+  }
+}
+
 TEST_CASE("compiled kernels are cached, and a damaged one is compiled again") {
   ExampleBuilder b;
   const std::vector<cuda::KernelText> kernels =

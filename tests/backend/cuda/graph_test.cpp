@@ -77,7 +77,8 @@ TEST_CASE("a variable that is updated in place does not spoil what is still to b
   ExampleBuilder b;
   Random random(1);
   const Tensor first = random_tensor(random, DType::float32, {3, 256});
-  const ValueId turned = b.op("Rotary", {b.input("state", {3, 256}), b.weights({256}), b.weights({256})});
+  const ValueId turned =
+      b.op("Rotary", {b.input("state", {3, 256}), b.weights({256}), b.weights({256})});
   b.output("new_state", b.op("Tanh", {turned}));
   const Example example{"in place", b.GraphBuilder::finish(), {{"state", first}}};
   const Program program = gpu_program(example.graph, "sm_90a", {.training = true});

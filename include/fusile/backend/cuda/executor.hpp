@@ -26,6 +26,8 @@ class Executor {
   std::vector<NamedTensor> run(NamedTensors inputs);
   /// On dense row-major buffers of the host's, in the order of the ports.
   void run_into(std::span<const void* const> inputs, std::span<void* const> outputs);
+  /// For a bounded plan. False if it has a sum or a norm along one of the rooms.
+  bool set_extents(RunTimeExtents extents);
   /// Runs again on the inputs of the last `run`, which are still on the card, and leaves the
   /// outputs there.
   void run_again() const;

@@ -1,6 +1,6 @@
 // Attention with mma.sync and an online softmax. A warp takes 16 of a head's S queries, and goes
 // through its T keys 64 at a time. Queries and keys are D wide, and values E.
-constexpr int QUERIES = THREADS / 2, PASS = THREADS / 8, PARTS = (S + QUERIES - 1) / QUERIES, STEPS = (T + 63) / 64;
+constexpr int QUERIES = THREADS / 2, PASS = THREADS / 8, PARTS = (S + QUERIES - 1) / QUERIES;
 constexpr int DEEP = (D + 63) / 64, BROAD = (E + 63) / 64, STAGE = (DEEP + BROAD) * 8192, HELD = DEEP * QUERIES * 128;
 
 KERNEL(const Arguments a) {
@@ -16,6 +16,7 @@ KERNEL(const Arguments a) {
     commit_copies();
   };
   wait_for_earlier_kernels();
+  const int T = key_count(a), STEPS = (T + 63) / 64;
   UNROLLED(i, QUERIES / PASS) UNROLLED(c, DEEP)
     fill_query(a, c * QUERIES * 128 + at(i * PASS + t / 8, t), head, top + i * PASS + t / 8, c * 64 + t % 8 * 8);
   load_step(0);
