@@ -94,14 +94,14 @@ Value pooled(Elements& elements, const Operation& operation, const Index& index)
   const std::string_view type = result_type(elements, operation);
   const bool averages = operation.op().key.name == "AveragePool";
   const Value nothing = averages ? Value(0) : spell("lowest<$0>()", {type});
-  const Value total = elements.fold(
-      {kernel, type, nothing, averages ? "$0 + $1" : "larger($0, $1)"}, index,
-      [&](const Index& along) {
-        Taps taps = window_taps(operation, made, index, along);
-        taps.positions.insert(taps.positions.begin(), {index[0], index[1]});
-        return elements.padded(taps.inside, nothing, type,
-                               [&] { return elements.at(operation.input(0), taps.positions); });
-      });
+  Value total = elements.fold({kernel, type, nothing, averages ? "$0 + $1" : "larger($0, $1)"},
+                              index, [&](const Index& along) {
+                                Taps taps = window_taps(operation, made, index, along);
+                                taps.positions.insert(taps.positions.begin(), {index[0], index[1]});
+                                return elements.padded(taps.inside, nothing, type, [&] {
+                                  return elements.at(operation.input(0), taps.positions);
+                                });
+                              });
   if (!averages) return total;
   const Index spatial(index.begin() + 2, index.end());
   const Value count = elements.fold({kernel, "int"}, spatial, [&](const Index& along) {

@@ -55,7 +55,8 @@ Value offset_text(const Index& index, const Argument& view, const Extents& strid
 Packing packing_along(const Argument& view, std::size_t axis) {
   Packing packing{view.box.extents, view.strides};
   Layout layout = layout_of(view.box.extents, view.strides);
-  std::stable_partition(layout.begin(), layout.end(), [&](std::size_t one) { return one != axis; });
+  layout.erase(ranges::find(layout, axis));
+  layout.push_back(axis);
   for (std::size_t other = 0; other < layout.size(); ++other) {
     if (view.strides[other] == 0) packing.extents[other] = 1;
   }

@@ -130,7 +130,7 @@ Product::Factor Product::factor(Side side, const Index& result, const Index& tap
 
 Value Product::value(Side side, const Factor& factor, const Index& result) const {
   return elements_.padded(factor.inside, 0, sum_type(), [&] {
-    const Value element = elements_.at(factor.buffer, factor.index);
+    Value element = elements_.at(factor.buffer, factor.index);
     const std::size_t zero = at_.zero_points[static_cast<std::size_t>(side)];
     if (!operation_.has(zero)) return element;
     return spell("(int($0) - int($1))", {element, elements_.operand(operation_, zero, result)});

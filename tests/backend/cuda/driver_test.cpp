@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "gpu_check.hpp"
-#include "mock_driver.hpp"
+#include "mock/driver.hpp"
 #include "support/scratch.hpp"
 
 namespace fusile::test {

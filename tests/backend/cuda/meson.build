@@ -1,5 +1,7 @@
-mock_driver = shared_library('cuda', 'mock_driver.cpp', soversion: 1, override_options: test_options,
-                             build_by_default: false)
+mock_driver = shared_module(
+  'mock_driver', 'mock/driver.cpp',
+  link_args: '-Wl,-soname,libcuda.so.1', override_options: test_options, build_by_default: false,
+)
 
 toolkit_args = []
 nvcc = find_program('nvcc', required: false)
@@ -11,7 +13,6 @@ test('cuda', executable(
   'test_cuda', 'product_test.cpp', 'graph_test.cpp', 'executor_test.cpp', 'driver_test.cpp',
   'headers_test.cpp',
   cpp_args: ['-DFUSILE_MOCK_DRIVER="@0@"'.format(mock_driver.full_path()), toolkit_args],
-  dependencies: [test_dep, test_support_dep, compile_dep, runtime_dep, protozero_dep],
-  link_depends: mock_driver,
+  dependencies: [test_dep, test_support_dep, examples_dep, compile_dep, runtime_dep, protozero_dep],
   override_options: test_options + ['unity=on', 'unity_size=8'], build_by_default: false,
 ), depends: mock_driver, timeout: 240)

@@ -1,4 +1,4 @@
-#include "mock_driver.hpp"
+#include "driver.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 #include <mutex>
 #include <span>
 
-#include "../../../src/backend/cuda/driver.hpp"
+#include "../../../../src/backend/cuda/driver.hpp"
 
 namespace {
 
