@@ -1,7 +1,7 @@
 flow_lib = static_library(
   'fusile_flow',
-  'flow/bounded.cpp', 'flow/cuts.cpp', 'flow/decoding.cpp', 'flow/flat_gathers.cpp', 'flow/open_regions.cpp',
-  'flow/plan_flow.cpp', 'flow/regions.cpp',
+  'flow/baked_rooms.cpp', 'flow/bounded.cpp', 'flow/cuts.cpp', 'flow/decoding.cpp',
+  'flow/flat_gathers.cpp', 'flow/open_regions.cpp', 'flow/plan_flow.cpp', 'flow/regions.cpp',
   'flow/side_by_side.cpp', 'flow/with_planner.cpp',
   dependencies: fusile_matcher_dep,
   override_options: ['optimization=g', 'unity=on', 'unity_size=16'], pic: true,

@@ -199,11 +199,16 @@ TEST_CASE("a plan for a bound is right at each size, or is not made") {
          const ValueId odd = b.op("Mul", {counting(b, count), b.scalar(-7, DType::int64)});
          return b.op("Gather", {b.reshape(x, {-1, 1}), odd});
        }},
+      {"scaled by its width", false,
+       [](B& b, ValueId x, ValueId) {
+         const ValueId heads = b.reshape(b.transpose(x, {1, 0}), {1, 1, 8, -1});
+         return b.op("Attention", {heads, heads, heads});
+       }},
       {"ones", false,
        [](B& b, ValueId, ValueId count) {
          return b.reduce("ReduceSum", b.op("Expand", {b.scalar(1), count}), {0});
        }},
-      {"mean", false, [](B& b, ValueId x, ValueId) { return b.reduce("ReduceMean", x, {0}); }},
+      {"mean", true, [](B& b, ValueId x, ValueId) { return b.reduce("ReduceMean", x, {0}); }},
       {"flat", false,
        [](B& b, ValueId x, ValueId) {
          return b.op("Neg", {b.reshape(b.transpose(x, {1, 0}), {-1})});

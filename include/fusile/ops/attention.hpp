@@ -146,6 +146,8 @@ struct Attention : kit::Builtin {
     const DType dtype = b.result_type().dtype;
     const DType wide = accumulator_dtype(dtype);
     const ValueId q = kit::unpack_heads(b, 0, "q_num_heads");
+    // The default scale follows from the size of a head, which may not be bound yet.
+    if (!b.attributes().contains("scale")) (void)b.type(q).shape[3].value();
     const ValueId keys = with_past(b, 1);
     const ValueId values = with_past(b, 2);
     const auto for_each_query_head = [&](ValueId x) {

@@ -18,7 +18,6 @@
 #include "fusile/ops/gather.hpp"
 #include "fusile/ops/generator.hpp"
 #include "fusile/ops/movement.hpp"
-#include "fusile/ops/reduction.hpp"
 #include "fusile/ops/shape.hpp"
 #include "fusile/ops/slicing.hpp"
 #include "fusile/ops/softmax.hpp"
@@ -48,11 +47,12 @@ std::vector<ValueId> values_in(const Graph& graph) {
 /// Gives each length that the graph's extents have at `sizes` a room of its own.
 class Rooms {
  public:
-  Rooms(const Graph& graph, const DimValues& sizes, const DimValues& tops, std::int64_t capacity)
+  /// No room is akin to an extent of the graph, or to one that is `fixed`.
+  Rooms(const Graph& graph, const DimValues& sizes, const DimValues& tops, std::int64_t capacity,
+        std::vector<std::int64_t> fixed = {})
       : sizes_(sizes) {
     // By length, the longest first, since that is a cache's: the least bound that it is given.
     std::map<std::int64_t, std::int64_t, std::greater<>> bounds;
-    std::vector<std::int64_t> fixed;
     for (const ValueId value : values_in(graph)) {
       for (const Dim& dim : graph.type(value).shape) {
         if (dim.is_static()) {
@@ -105,17 +105,16 @@ class Rooms {
   std::vector<Flow::BoundedPlan::Extent> extents_;
 };
 
-/// Whether a node's operator may fold a varying axis away, or index it. Whatever may become of it
-/// must read the axis's length from its tiles, and not from a constant as a mean would.
+/// Whether a node's operator may fold a varying axis away, or index it.
 bool takes_any_length(const Graph& graph, NodeId node) {
   const OpInfo& op = graph.op(node);
   const bool of_floats = is_float(graph.type(graph.operand(node, 0)).dtype);
   switch (op.op_class) {
     case OpClass::attention: return op.properties.scores_keys;
     case OpClass::contraction: return of_floats && !op.properties.spatial;
-    case OpClass::gather: return op.decompose == nullptr;
     case OpClass::normalization: return graph.is<op::Softmax>(node);
-    case OpClass::reduction: return !graph.is<op::ReduceMean>(node);
+    case OpClass::gather:
+    case OpClass::reduction: return true;
     default: return false;
   }
 }
@@ -335,6 +334,11 @@ std::optional<BoundedGraph> bounded_graph(const Graph& graph, const DimValues& s
   }
   const Graph source = without_flat_gathers(fold_constants(bind_inputs(graph, {.dims = fixed})));
   BoundedGraph bounded = GraphBounder(source, Rooms(source, sizes, tops, capacity)).bound();
+  std::vector<std::int64_t> taken;
+  for (const Flow::BoundedPlan::Extent& extent : bounded.plan.extents)
+    taken.push_back(extent.planned);
+  bounded.with_other_rooms =
+      GraphBounder(source, Rooms(source, sizes, tops, capacity, std::move(taken))).bound().graph;
   for (const auto& [symbol, size] : fixed)
     bounded.plan.extents.push_back({Dim::symbol(symbol), size});
   return bounded;

@@ -11,6 +11,7 @@ namespace fusile::detail {
 struct BoundedGraph {
   Graph graph;
   Flow::BoundedPlan plan;  ///< Without its program.
+  Graph with_other_rooms;
 };
 
 /// Only the `varying` symbols may differ from `sizes` later. Extents that are equal at `sizes`

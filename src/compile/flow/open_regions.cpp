@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <range/v3/algorithm/all_of.hpp>
-#include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/find.hpp>
 #include <range/v3/numeric/accumulate.hpp>
 #include <utility>
 
+#include "baked_rooms.hpp"
 #include "bounded.hpp"
-#include "fusile/program/views.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 
 namespace fusile {
@@ -46,29 +44,20 @@ Program with_short_rows(const Program& program, RunTimeExtents almost_all) {
   return Program(std::move(parts));
 }
 
-/// As a window over all of an axis would.
-bool states_room(const Task& task, std::int64_t room) {
-  return ranges::any_of(instructions<Step>(task.kernel->program), [&](const Step& step) {
-    return std::any_of(step.attributes.begin(), step.attributes.end(), [&](const auto& named) {
-      const auto& [name, value] = named;
-      return value.kind() == AttributeKind::integers &&
-             ranges::any_of(step.attributes.integers(name),
-                            [&](std::int64_t number) { return is_akin(number, room); });
-    });
-  });
-}
-
 std::optional<Flow::BoundedPlan> bounded_plan(std::optional<BoundedGraph> bounded,
                                               const Compilation& compilation) try {
   if (!bounded) return std::nullopt;
-  const Program program = plan(bounded->graph, for_rooms(compilation));
+  const Compilation how = for_rooms(compilation);
+  const auto legal = [&](const Graph& graph) {
+    return stage::legalize(stage::rewrite(graph, how), how).graph;
+  };
+  if (has_baked_room(legal(bounded->graph), legal(bounded->with_other_rooms))) return std::nullopt;
+  const Program program = plan(bounded->graph, how);
   if (program.flow() != nullptr) return std::nullopt;
   std::vector<RunTimeExtent> almost_all;
   for (const Flow::BoundedPlan::Extent& extent : bounded->plan.extents) {
     if (!extent.varies) continue;
-    const auto states_it = [&](const Task& task) { return states_room(task, extent.planned); };
-    if (!keeps_axis_apart(program, extent.planned) || ranges::any_of(program.tasks(), states_it))
-      return std::nullopt;
+    if (!keeps_axis_apart(program, extent.planned)) return std::nullopt;
     almost_all.push_back({extent.planned, extent.planned - 1});
   }
   bounded->plan.program = with_short_rows(program, almost_all);
