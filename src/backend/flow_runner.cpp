@@ -1,5 +1,6 @@
 #include "flow_runner.hpp"
 
+#include <algorithm>
 #include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/find.hpp>
 #include <utility>
@@ -143,7 +144,7 @@ FlowValues FlowRunner::run(const Flow::Statement& statement, FlowValues operands
       operands.erase(operands.begin());
       return regions_[taken].run(std::move(operands), log);
     }
-    case Kind::loop: return run_loop(statement, operands, log);
+    case Kind::loop: return run_loop(statement, std::move(operands), log);
     case Kind::append_padded: return {append_padded(statement, operands)};
     case Kind::append:
       return {operands.front().appended(operands.back(), statement.axis, statement.capacity)};
@@ -152,19 +153,28 @@ FlowValues FlowRunner::run(const Flow::Statement& statement, FlowValues operands
   return regions_[statement.regions.front()].run(std::move(operands), log);
 }
 
-FlowValues FlowRunner::run_loop(const Flow::Statement& loop, const FlowValues& operands,
-                                RunLog& log) {
+FlowValues FlowRunner::run_loop(const Flow::Statement& loop, FlowValues operands, RunLog& log) {
   const std::size_t region = loop.regions.front();
   const auto [inputs, outputs] = port_types(flow_.regions[region]);
-  const LoopBody steps{
-      .counter = inputs[0],
-      .condition = inputs[1],
-      .carried = loop.carried,
-      .stacked = {outputs.begin() + 1 + static_cast<std::ptrdiff_t>(loop.carried), outputs.end()},
-      .run = [&](const std::vector<Tensor>& values) {
-        return dense_tensors(regions_[region].run(flow_values(values), log));
-      }};
-  return flow_values(repeat(steps, dense_tensors(operands)));
+  const auto carried = static_cast<std::ptrdiff_t>(loop.carried);
+  // The state stays here, where it keeps its room, and `repeat` sees only the rest.
+  const auto step = [&](const std::vector<Tensor>& controls) {
+    operands[0] = FlowValue(controls[0]);
+    operands[1] = FlowValue(controls[1]);
+    FlowValues made = regions_[region].run(operands, log);
+    std::move(made.begin() + 1, made.begin() + 1 + carried, operands.begin() + 2);
+    made.erase(made.begin() + 1, made.begin() + 1 + carried);
+    return dense_tensors(made);
+  };
+  const std::vector<Tensor> stacked =
+      repeat({.counter = inputs[0],
+              .condition = inputs[1],
+              .stacked = {outputs.begin() + 1 + carried, outputs.end()},
+              .run = step},
+             {operands[0].dense(), operands[1].dense()});
+  FlowValues results(operands.begin() + 2, operands.begin() + 2 + carried);
+  for (const Tensor& stack : stacked) results.emplace_back(stack);
+  return results;
 }
 
 FlowValue FlowRunner::append_padded(const Flow::Statement& append, const FlowValues& operands) {

@@ -32,8 +32,7 @@ class FlowRunner final : public AnyRunner {
   /// Gives all values by number, of which outputs and variables' next ones are still there.
   [[nodiscard]] FlowValues run_statements(FlowValues values, RunLog& log);
   [[nodiscard]] FlowValues run(const Flow::Statement& statement, FlowValues operands, RunLog& log);
-  [[nodiscard]] FlowValues run_loop(const Flow::Statement& loop, const FlowValues& operands,
-                                    RunLog& log);
+  [[nodiscard]] FlowValues run_loop(const Flow::Statement& loop, FlowValues operands, RunLog& log);
   [[nodiscard]] FlowValue append_padded(const Flow::Statement& append, const FlowValues& operands);
 
   const Flow& flow_;

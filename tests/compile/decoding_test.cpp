@@ -153,6 +153,29 @@ TEST_CASE("and in a branch") {
   CHECK(plans == 0);
 }
 
+TEST_CASE("and for the state of a loop") {
+  ExampleBuilder body;
+  (void)body.input("step", {}, DType::int64);
+  body.output("go_on", body.input("condition", {}, DType::boolean));
+  const ValueId state = body.input("state", {Dim::symbol("length"), 8});
+  const ValueId row = body.op("Tanh", {body.matmul(body.input("row", {1, 8}), 8)});
+  const ValueId longer = body.op("Concat", {state, row}, {{"axis", 0}});
+  body.output("longer", longer);
+  body.output("next", body.reduce("ReduceMean", longer, {0}));
+  ExampleBuilder b;
+  const auto results = b.add(
+      *builtin_ops().find("", "Loop"),
+      {b.data(Tensor(DType::int64, {}, std::vector{100})), ValueId::none, b.data({2, 8}),
+       b.data({1, 8})},
+      {{"body", std::make_shared<const Graph>(body.GraphBuilder::finish())}, {"carried", 2}}, 2);
+  const Example example = b.finish("growing", results);
+  int plans = 0;
+  Session session(counting_plans(compile("cpu", example.graph), plans));
+  CHECK(mismatch(example, session.run(example.inputs)) == "");
+  // The room doubles once.
+  CHECK(plans == 2);
+}
+
 TEST_CASE("a step moves what its length asks for, as its figures say, with no host kernel") {
   const Program program =
       compile_generic("ascend910b", decoding::language_model(), carrying(500)).program();

@@ -204,6 +204,8 @@ TEST_CASE("a plan for a bound is right at each size, or is not made") {
          const ValueId heads = b.reshape(b.transpose(x, {1, 0}), {1, 1, 8, -1});
          return b.op("Attention", {heads, heads, heads});
        }},
+      {"picked", true,
+       [](B& b, ValueId x, ValueId) { return b.op("Gather", {x, b.scalar(-1, DType::int64)}); }},
       {"ones", false,
        [](B& b, ValueId, ValueId count) {
          return b.reduce("ReduceSum", b.op("Expand", {b.scalar(1), count}), {0});

@@ -157,8 +157,11 @@ class GraphBounder {
     return graph_.inputs()[source_.inputs().size() + number];
   }
 
-  ValueId in_type(ValueId sizes, const TensorType& type) {
-    return kit::cast_to(b_, b_.add<op::Reshape>({sizes, b_.integers(type.shape)}), type.dtype);
+  ValueId arguments(const Dims& numbers, const TensorType& type) {
+    std::vector<ValueId> parts;
+    for (const Dim& number : numbers) parts.push_back(argument(number));
+    const ValueId all = parts.size() == 1 ? parts[0] : b_.add<op::Concat>(parts, {{"axis", 0}});
+    return kit::cast_to(b_, b_.add<op::Reshape>({all, b_.integers(type.shape)}), type.dtype);
   }
 
   /// Sizes that are read as numbers are the real ones.
@@ -166,24 +169,17 @@ class GraphBounder {
     if (value == ValueId::none) return value;
     ValueId& copied = copies_[index_of(value)];
     if (copied != ValueId::none) return copied;
-    if (source_.is_constant(value)) return copied = graph_.add_constant(*source_.constant(value));
-    std::vector<ValueId> sizes;
-    for (const Dim& dim : *source_.dims(value)) sizes.push_back(argument(dim));
-    return copied = in_type(sizes.size() == 1 ? sizes[0] : b_.add<op::Concat>(sizes, {{"axis", 0}}),
-                            source_.type(value));
+    return copied = source_.is_constant(value)
+                        ? graph_.add_constant(*source_.constant(value))
+                        : arguments(*source_.dims(value), source_.type(value));
   }
 
   /// Those that state a shape are rooms.
   ValueId stated_shape(ValueId value) {
-    Shape shape;
-    for (const Dim& dim : *source_.dims(value)) shape.emplace_back(rooms_.planned(dim));
-    return in_constant_type(shape, source_.type(value));
-  }
-
-  ValueId in_constant_type(const Shape& numbers, const TensorType& type) {
-    const Extents values = to_extents(numbers);
-    return b_.constant(
-        Tensor(type.dtype, to_extents(type.shape), std::vector(values.begin(), values.end())));
+    std::vector<std::int64_t> shape;
+    for (const Dim& dim : *source_.dims(value)) shape.push_back(rooms_.planned(dim));
+    const TensorType& type = source_.type(value);
+    return b_.constant(Tensor(type.dtype, to_extents(type.shape), shape));
   }
 
   /// Its start is an argument even if it is a number, so that nothing is folded from all the room.
@@ -224,6 +220,13 @@ class GraphBounder {
       return {range(signature, source_.type(source_.result(node)))};
     if (source_.is<op::Slice>(node) && (reads_sizes || cuts_varying_axis(signature)))
       return {slice(signature, given[0])};
+    // A known position, such as the first token's, would become a slice of all the room.
+    if (source_.is<op::Gather>(node) && !signature.shape(0)[axis_of(source_, node)].is_static()) {
+      if (const auto position = signature.dims(1); position && position->size() == 1) {
+        return {b_.add<op::Gather>({data(given[0]), arguments(*position, signature.type(1))},
+                                   signature.attributes)};
+      }
+    }
     std::vector<ValueId> operands;
     for (const ValueId operand : given) {
       const bool states_shape =

@@ -29,6 +29,13 @@ constexpr std::int64_t first_cache_rows = 2048;
 constexpr std::int64_t first_data_bound = 64;
 constexpr std::int64_t highest_top = std::int64_t{1} << 20;
 
+/// The inputs of a body that are carried by the flow around it, and the rows to make room for if
+/// they have no top.
+struct Caches {
+  std::vector<std::string> names;
+  std::int64_t first_rows = first_cache_rows;
+};
+
 /// A carried output, and the input that it becomes, by their positions.
 struct CarriedPort {
   std::size_t output = 0;
@@ -52,18 +59,18 @@ Port port_of(std::string_view name, const TensorType& type, const Address& addre
 
 class FlowPlanner {
  public:
-  /// `caches` name the inputs of a branch that are carried by the flow around it.
   FlowPlanner(const Draft& draft, const Compilation& compilation, const ShapeRanges& shapes,
-              std::span<const std::string> caches = {})
+              const Caches& caches = {})
       : source_(draft.graph),
         compilation_(for_parts(compilation)),
+        first_rows_(caches.first_rows),
         parts_{.target = compilation.target, .fixed_inputs = draft.fixed_inputs} {
     parts_.summary.nodes = draft.source_nodes;
     parts_.summary.patterns = draft.counts;
     flow_.ranges = tops_ = shapes.dims;
     for (const auto& [output, input] : shapes.carry) carry(output, input);
     hidden_ = carried_.size();
-    for (const std::string& name : caches) caches_.push_back(find_input(source_, name));
+    for (const std::string& name : caches.names) caches_.push_back(find_input(source_, name));
     for (const CarriedPort& port : carried_) caches_.push_back(source_.inputs()[port.input]);
     if (compilation.options.training) carry_new_values();
     for (const OptionInfo& option : option_table()) {
@@ -185,8 +192,8 @@ class FlowPlanner {
 
   /// A mask is as long as the cache with its next row.
   [[nodiscard]] std::int64_t first_top(const DimRange& range) const {
-    if (growth_.lengths.contains(range.name)) return first_cache_rows - 1;
-    std::int64_t top = first_cache_rows;
+    if (growth_.lengths.contains(range.name)) return first_rows_ - 1;
+    std::int64_t top = first_rows_;
     for (const DimRange& other : flow_.ranges) {
       if (growth_.lengths.contains(other.name) && other.most <= highest_top) top = other.most + 1;
     }
@@ -268,17 +275,21 @@ class FlowPlanner {
     const auto operands =
         std::span(part.operands)
             .last(part.kind == Flow::Statement::Kind::loop ? 0 : body.inputs().size());
-    std::vector<std::string> caches;
+    Caches caches{{}, first_rows_};
     std::vector<DimRange> known;
     // A body's inputs are never variables, whatever their names.
     for (const ValueId input : body.inputs())
       body.rename(input, join_text(body.name(input), '#', index_of(input)));
+    for (const ValueId state : body.inputs().subspan(part.carried != 0 ? 2 : 0, part.carried)) {
+      caches.names.emplace_back(body.name(state));
+      caches.first_rows = first_data_bound;
+    }
     for (std::size_t index = 0; const ValueId operand : operands) {
       const ValueId input = body.inputs()[index++];
       if (outer.is_input(operand) && ranges::any_of(caches_, [&](ValueId cache) {
             return source_.name(cache) == outer.name(operand);
           }))
-        caches.emplace_back(body.name(input));
+        caches.names.emplace_back(body.name(input));
       for (std::size_t axis = 0; const Dim& dim : body.type(input).shape) {
         const auto range = ranges::find(
             flow_.ranges, outer.type(operand).shape[axis++].symbol_name(), &DimRange::name);
@@ -314,6 +325,7 @@ class FlowPlanner {
 
   Graph source_;
   Compilation compilation_;
+  std::int64_t first_rows_;
   ProgramParts parts_;
   Flow flow_;
   std::vector<CarriedPort> carried_;
