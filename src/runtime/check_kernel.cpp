@@ -111,10 +111,9 @@ class KernelChecker {
            " has too few trims");
     for (std::size_t axis = 0; const auto& [first, end, seen] : buffer.trims) {
       const AxisAccess& along = buffer.access[axis];
-      insist(
-          in_range(first, 0, std::min(end, buffer.whole[axis++])) &&
-              (seen == 0 || (rules_.nests && along.stride > 0 && in_range(seen, 0, along.extent))),
-          "buffer ", index, " has an impossible trim");
+      insist(in_range(first, 0, std::min(end, buffer.whole[axis++])) &&
+                 (seen == 0 || (along.stride > 0 && in_range(seen, 0, along.extent))),
+             "buffer ", index, " has an impossible trim");
     }
     const bool on_core = buffer.memory != Memory::global;
     insist(tiled_ || !on_core, "a kernel off the cores has a buffer on them");

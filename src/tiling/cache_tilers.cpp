@@ -1,9 +1,9 @@
 #include "cache_tilers.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
-#include "fusile/tiling/cost.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 
 namespace fusile::detail {
@@ -16,106 +16,50 @@ Tiling untiled(const TilingProblem& problem) {
   return tiling;
 }
 
-/// Anchors that each keep to their own channels, as a widening convolution and a depthwise one do.
-/// A cut between rows makes a halo twice, and one between channels reads the input twice, so all
-/// pairs of cuts are priced.
-class ChannelChainTiling {
- public:
-  ChannelChainTiling(const TilingProblem& problem, const Target& target)
-      : problem_(problem), target_(target), tiling_(untiled(problem)) {}
-
-  Tiling choose() {
-    for (const std::int64_t by_samples : divisors(target_.cores)) {
-      for (const std::int64_t by_rows : divisors(target_.cores / by_samples)) {
-        share(samples, by_samples);
-        share(rows, by_rows);
-        share(channels, target_.cores / by_samples / by_rows);
-        for_each_tile(samples, [&] {
-          for_each_tile(rows, [&] { for_each_tile(channels, [&] { consider(); }); });
-        });
-      }
-    }
-    return std::move(best_);
-  }
-
- private:
-  static constexpr std::size_t samples = 0;
-  static constexpr std::size_t channels = 1;
-  static constexpr std::size_t rows = 2;
-
-  static std::vector<std::int64_t> divisors(std::int64_t number) {
-    std::vector<std::int64_t> found;
-    for (std::int64_t divisor = 1; divisor <= number; ++divisor) {
-      if (number % divisor == 0) found.push_back(divisor);
-    }
-    return found;
-  }
-
-  [[nodiscard]] std::int64_t part_of(std::size_t axis, std::int64_t whole,
-                                     std::int64_t parts) const {
-    if (!problem_.axes[axis].divisible) return whole;
-    return std::min(
-        whole, round_up(ceil_div(whole, parts), axis == channels ? channel_granule(target_) : 1));
-  }
-
-  void share(std::size_t axis, std::int64_t parts) {
-    tiling_.loops[axis].block = part_of(axis, tiling_.loops[axis].extent, parts);
-  }
-
-  /// From the whole block down to the first tile that fits, or to the smallest.
-  void for_each_tile(std::size_t axis, const auto& visit) {
-    TileLoop& loop = tiling_.loops[axis];
-    const std::int64_t least = part_of(axis, loop.block, loop.block);
-    loop.tile = 0;
-    for (std::int64_t parts = 1; loop.tile != least; parts += 1 + (parts / 4)) {
-      const std::int64_t tile = part_of(axis, loop.block, parts);
-      if (tile == std::exchange(loop.tile, tile)) continue;
-      tried_ = 0;
-      visit();
-      // A smaller tile along this axis gains nothing once all that lies inside it fits whole.
-      if (tried_ == 1 && fits_) return;
-    }
-  }
-
-  void consider() {
-    ++tried_;
-    const Bytes held = temporary_bytes(problem_, tiling_, target_);
-    const Bytes room = target_.ub_size * 2 / 5;
-    fits_ = held <= room;
-    double cycles = default_cycles(problem_, tiling_, target_);
-    for (const auto& operand : problem_.operands) {
-      if (operand.compute_cycles == 0 || operand.role == TilingProblem::Role::partial) continue;
-      const double elements = work_on(operand, problem_, tiling_).elements;
-      // Each tile lists its pixels anew.
-      cycles += 3 * elements / static_cast<double>(tiling_.loops[channels].tile);
-      // What follows takes whole pixels, and would fetch some of each from another core.
-      if (operand.role == TilingProblem::Role::stored && tiling_.loops[channels].blocks() > 1)
-        cycles += elements;
-    }
-    const std::pair price(std::max(held, room), cycles);
-    if (!best_.loops.empty() && price >= least_) return;
-    least_ = price;
-    best_ = tiling_;
-  }
-
-  const TilingProblem& problem_;
-  const Target& target_;
-  Tiling tiling_;
-  Tiling best_;
-  std::pair<Bytes, double> least_;
-  int tried_ = 0;
-  bool fits_ = false;
-};
-
-/// Whether it has products, and each step's channels are the kernel's.
-bool is_channel_chain(const TilingProblem& problem) {
-  const auto follows_channels = [](const TilingProblem::Operand& operand) {
-    return operand.compute_cycles == 0 || (followed_axes(operand) & 2U) != 0;
+/// Whether it has products, and makes images of whole pixels, with rows enough for all cores.
+bool is_image_chain(const TilingProblem& problem, const Target& target) {
+  const auto multiplies = [](const auto& operand) { return operand.matrix_cycles > 0; };
+  const auto stores_pixels = [](const auto& operand) {
+    return operand.role == TilingProblem::Role::stored && operand.axes.size() == 4 &&
+           operand.axes.back().access == AxisAccess::same(1);
   };
-  return result_rank(problem) > 2 && std::ranges::all_of(problem.operands, follows_channels) &&
-         std::ranges::any_of(problem.operands,
-                             [](const auto& operand) { return operand.matrix_cycles > 0; }) &&
-         problem.order[result_rank(problem) - 1] == 1;
+  return result_rank(problem) == 4 && problem.rolled_axis.value_or(2) == 2 &&
+         problem.axes[2].divisible && problem.axes[2].extent >= target.cores &&
+         std::ranges::any_of(problem.operands, multiplies) &&
+         std::ranges::any_of(problem.operands, stores_pixels);
+}
+
+/// Each core goes down its own samples and rows. Whole rows of whole pixels keep every stream
+/// consecutive, which is worth more than what narrower tiles would save.
+Tiling tile_image_chain(const TilingProblem& problem, const Target& target) {
+  Tiling tiling = untiled(problem);
+  TileLoop& samples = tiling.loops[0];
+  TileLoop& rows = tiling.loops[2];
+  std::int64_t cores = target.cores;
+  if (problem.axes[0].divisible) {
+    const std::int64_t by_samples = std::gcd(samples.extent, cores);
+    samples.block /= by_samples;
+    samples.tile = 1;
+    cores /= by_samples;
+  }
+  rows.block = rows.tile = ceil_div(rows.extent, cores);
+  // A product works in the room of its epilogue's result, if that rolls, and leaves its own unused.
+  const auto touched_bytes = [&] {
+    Bytes steady = 0;
+    Bytes rolling = 0;
+    for (const auto& operand : problem.operands) {
+      if (!is_temporary(operand)) continue;
+      const Bytes size = room_for(problem, operand, tiling, target).size;
+      const bool rolls =
+          std::ranges::any_of(operand.axes, [](const auto& axis) { return axis.seen > 0; });
+      if (rolls) rolling = std::max(rolling, size);
+      if (!rolls) steady += size;
+    }
+    return steady + rolling;
+  };
+  while (rows.tile > 1 && touched_bytes() > target.ub_size)
+    rows.tile = std::min(rows.tile - 1, ceil_div(rows.block, ceil_div(rows.block, rows.tile - 1)));
+  return tiling;
 }
 
 /// Kernels that mostly move elements. They are cut from the outside in, so that rows stay long.
@@ -124,10 +68,11 @@ class MovementTiling {
   MovementTiling(const TilingProblem& problem, const Target& target)
       : problem_(problem), target_(target), tiling_(untiled(problem)) {}
 
-  Tiling choose() {
+  /// Tiles pay only where there are `passes` over them.
+  Tiling choose(bool passes) {
     share();
     for (const std::size_t axis : problem_.order) {
-      if (rereads(axis)) continue;
+      if (!passes || rereads(axis)) continue;
       shrink(axis, [&] { return largest_tile(Role::stored) <= target_.ub_size / 2; });
     }
     for (const std::size_t axis : problem_.order)
@@ -186,15 +131,17 @@ class MovementTiling {
 std::optional<Tiling> tile_in_cache(const TilingProblem& problem, const OpInfo* op,
                                     const Target& target) {
   if (op == nullptr) {
-    if (!is_channel_chain(problem)) return std::nullopt;
-    return ChannelChainTiling(problem, target).choose();
+    if (!is_image_chain(problem, target)) return std::nullopt;
+    return tile_image_chain(problem, target);
   }
   if (!op->key.in_builtin_domain()) return std::nullopt;
   if (auto tiling = tile_cpu_windows(problem, *op, target)) return tiling;
   const bool moves = op->op_class == OpClass::movement || op->op_class == OpClass::gather ||
                      op->op_class == OpClass::pooling;
   if (!moves || result_rank(problem) < problem.axes.size()) return std::nullopt;
-  return MovementTiling(problem, target).choose();
+  const auto steps = std::ranges::count_if(
+      problem.operands, [](const auto& made) { return made.compute_cycles > 0; });
+  return MovementTiling(problem, target).choose(steps > 1 || op->op_class != OpClass::movement);
 }
 
 }  // namespace fusile::detail

@@ -29,9 +29,4 @@ inline Bytes temporary_bytes(const TilingProblem& problem, const Tiling& tiling,
   return sum;
 }
 
-/// Whole panels of weights, and whole cache lines.
-inline std::int64_t channel_granule(const Target& target) {
-  return target.rates.vector_bytes > 32 ? 64 : 16;
-}
-
 }  // namespace fusile::detail

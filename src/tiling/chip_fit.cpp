@@ -9,6 +9,7 @@
 #include "fusile/program/detail/routes.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 #include "fusile/tiling/policy.hpp"
+#include "rolled_layout.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -23,7 +24,7 @@ class ChipFitter {
     for (const Member& step : body_.steps) lay_followers_like(step);
     if (!lay_in_atoms(body_, target_)) return false;
     for (const Member& step : body_.steps) {
-      if (!can_take_parts(step) || (step.fresh && !lay_rolled(step))) return false;
+      if (!can_take_parts(step) || (step.fresh && !lay_rolled(body_, step))) return false;
     }
     for (Member& step : body_.steps) {
       if (step.op->op_class != OpClass::contraction) continue;
@@ -128,22 +129,6 @@ class ChipFitter {
         return keeps_axes(step, part) && part.seen.reach(block.axis) == held.reach(block.axis);
       });
     });
-  }
-
-  /// With the rolled axis outermost, what is kept and what is added are each one dense stretch.
-  bool lay_rolled(const Member& step) {
-    Buffer& buffer = body_.buffers[step.outputs.front()];
-    std::size_t rolled = 0;
-    while (buffer.reach(rolled) == step.fresh->reach(rolled)) ++rolled;
-    if (buffer.layout.empty()) {
-      buffer.layout = row_major(buffer.whole.size());
-      std::ranges::sort(buffer.layout, {}, [&](std::size_t axis) {
-        return std::tuple(axis != rolled, axis == 1, axis);
-      });
-    }
-    const auto outer = ranges::find_if(
-        buffer.layout, [&](std::size_t axis) { return axis == rolled || buffer.whole[axis] > 1; });
-    return *outer == rolled && block_size(buffer.blocks, rolled) == 1;
   }
 
   bool place_factor(Step& product, std::size_t operand) {

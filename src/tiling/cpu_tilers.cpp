@@ -31,7 +31,7 @@ class CpuProductTiling {
     tiling_.order = rows_;
     tiling_.order.push_back(columns_);
     for (std::size_t axis = rank; axis < axes_.size(); ++axis) tiling_.order.push_back(axis);
-    granules_[columns_] = channel_granule(request.target);
+    granules_[columns_] = request.target.rates.vector_bytes > 32 ? 64 : 16;
     granules_[rows_.back()] = request.target.matrix_block.m;
     if (axes_.size() > rank && axes_[rank].divisible) depth_ = rank;
     if (depth_) granules_[*depth_] = request.target.matrix_block.k;
@@ -149,8 +149,13 @@ class CpuProductTiling {
   [[nodiscard]] double block_cost() const {
     const std::int64_t column_setup = !depth_ ? 0 : winograd_ ? 64 : 12;
     const std::int64_t row_setup = attends_ ? axes_[columns_].extent : winograd_ ? 8 : 4;
-    return static_cast<double>(row_count() + column_setup) *
-           static_cast<double>(tile(columns_) + row_setup);
+    const double cost = static_cast<double>(row_count() + column_setup) *
+                        static_cast<double>(tile(columns_) + row_setup);
+    if (!depth_ || tile(columns_) == axes_[columns_].extent) return cost;
+    // Cores that share a row pass parts of it between their caches: inputs now, and results later.
+    const double crossing = winograd_ ? 5 : 10;
+    return cost * (1 + (crossing / static_cast<double>(axes_[*depth_].extent)) +
+                   (crossing / static_cast<double>(tile(columns_))));
   }
 
   /// Deals out the prime factors of the number of cores.

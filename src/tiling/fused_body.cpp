@@ -175,7 +175,7 @@ class BodyBuilder {
       identity_.push_back(
           {axis.divisible ? AxisAccess::same(identity_.size()) : AxisAccess::whole()});
     }
-    rolls_ = rolling && body_.compound && policy_.nests;
+    rolls_ = rolling && body_.compound;
     return extents_.size() <= most_axes || refuse("it has too many axes");
   }
 

@@ -8,6 +8,7 @@
 #include "fusile/program/views.hpp"
 #include "fusile/tiling/kernel_body.hpp"
 #include "fusile/tiling/policy.hpp"
+#include "rolled_layout.hpp"
 
 namespace fusile::detail {
 namespace {
@@ -78,6 +79,7 @@ void share_rooms(KernelBody& body, bool in_place) {
 
 bool cache::fit(KernelBody& body, const Target& /*target*/) {
   for (const KernelBody::Member& step : body.steps) {
+    if (step.fresh && !lay_rolled(body, step)) return false;
     // Packed weights are read from the start of a panel.
     const Buffer& result = body.buffers[step.outputs.front()];
     if (step.op->op_class != OpClass::contraction || result.whole.size() < 2) continue;

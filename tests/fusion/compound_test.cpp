@@ -218,8 +218,9 @@ TEST_CASE("any chain is right as one kernel, on any chip and on the CPU") {
     CHECK_NOTHROW(save_program(folder / "cpu.fusile", on_cpu));
     CHECK(mismatch(example, Session(on_cpu).run(example.inputs)) == "");
     if (to_string(on_cpu).find("is part of") != std::string::npos) seen.insert("parts on the CPU");
+    if (to_string(on_cpu).find("roll b") != std::string::npos) seen.insert("rolls on the CPU");
   }
-  CHECK(seen.size() == 5);
+  CHECK(seen.size() == 6);
 }
 
 TEST_CASE("views give a graph's nodes, producers and uses") {

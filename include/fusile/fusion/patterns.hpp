@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numeric>
+
 #include "fusile/fusion/axis.hpp"
 #include "fusile/legalize/layout.hpp"
 #include "fusile/legalize/legalize.hpp"
@@ -135,6 +137,32 @@ struct ConvChain : Joining<"conv_chain", -6, AnyConvolution,
 struct NormProduct
     : Joining<"norm_product", -6, pattern::Normalization, Link, pattern::Contraction> {};
 
+/// On cores with caches, a depthwise convolution of floats whose input would crowd one, though a
+/// few rows of it do not, and that has many rows for each core.
+struct TallDepthwise {
+  static bool test(const Graph& graph, NodeId node) {
+    const Target& chip = chip_of(graph);
+    if (detail::core_policy(chip).bounded || !Depthwise::test(graph, node)) return false;
+    const TensorType& input = graph.type(graph.operand(node, 0));
+    if (input.dtype != DType::float32 || input.rank() != 4) return false;
+    const Extents extents = to_extents(input.shape);
+    const Bytes row = extents[1] * extents[3] * size_of(input.dtype);
+    constexpr std::int64_t many_rows = 14;
+    return row <= chip.ub_size / 8 && row * extents[2] > chip.ub_size &&
+           extents[2] * std::gcd(extents[0], chip.cores) >= many_rows * chip.cores;
+  }
+};
+
+/// The widest tensors of a mobile network roll through a core's own cache, a few rows at a time.
+struct DepthFirst : pattern::Scope<"depth_first"> {
+  static constexpr int priority = -5;
+  using Epilogue = pattern::Repeat<pattern::Elementwise, 0, 5>;
+  using Narrowing = pattern::Chain<Epilogue, Pointwise>;
+  using match = pattern::OneOf<
+      pattern::Chain<Pointwise, Epilogue, TallDepthwise, pattern::Repeat<Narrowing, 0, 1>>,
+      pattern::Chain<TallDepthwise, Narrowing>>;
+};
+
 /// A run of kernels goes a slice at a time along any axis, so that its tensors stay in L2.
 struct MultiBatchStride : pattern::Stride<"multi_batch_stride"> {
   static constexpr int priority = -4;
@@ -146,6 +174,6 @@ struct MultiBatchStride : pattern::Stride<"multi_batch_stride"> {
 struct Patterns : pattern::PatternSet<ConvElemwise, MatMulElemwise, ReduceElemwise, Elemwise,
                                       ElemwiseContraction, ElemwiseReduce, InvertedResidual,
                                       Bottleneck, SqueezeExcite, GatedMlp, Mlp, ConvPool, ConvChain,
-                                      NormProduct, MultiBatchStride> {};
+                                      NormProduct, DepthFirst, MultiBatchStride> {};
 
 }  // namespace fusile::fusion

@@ -1,6 +1,7 @@
 #include "bound_task.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "conversion.hpp"
 #include "fusile/backend/cpu/machine.hpp"
@@ -19,9 +20,10 @@ BoundTask::BoundTask(const Task& task, const WeightsByTensor& weights, const Mic
   for (std::size_t at = 0; at < steps_.size(); ++at) {
     if (steps_[at].routine == nullptr) continue;
     fold_epilogue(at);
+    work_in_fresh_part(at);
     stage_tiles(at);
   }
-  find_single_map();
+  find_fixed_maps();
 }
 
 void BoundTask::bind_buffers() {
@@ -54,6 +56,10 @@ void BoundTask::bind_buffers() {
     bindings_[alias.to].part_of = alias.from;
     // Its tile must be there whole, so it counts as more than one reader.
     bindings_[alias.from].readers += 2;
+  }
+  for (const Roll& roll : instructions<Roll>(program_)) {
+    bindings_[roll.fresh].part_of = roll.buffer;
+    take_room(bindings_[roll.buffer]);
   }
   for (const Step& step : instructions<Step>(program_)) {
     if (step.phase == Step::Phase::init || step.phase == Step::Phase::finish) continue;
@@ -123,8 +129,8 @@ const Weight* BoundTask::weight_in(std::size_t buffer, const WeightsByTensor& we
 }
 
 bool BoundTask::share_room(std::size_t a, std::size_t b) const {
-  const Binding& first = bindings_[bindings_[a].part_of.value_or(a)];
-  const Binding& second = bindings_[bindings_[b].part_of.value_or(b)];
+  const Binding& first = bindings_[room_of(a)];
+  const Binding& second = bindings_[room_of(b)];
   return first.is_view == second.is_view &&
          (first.is_view ? first.argument == second.argument : first.offset == second.offset);
 }
@@ -135,15 +141,16 @@ void BoundTask::fold_epilogue(std::size_t at) {
   const auto writers = std::span(steps_).subspan(at);
   const auto is_ready = [&](std::size_t buffer) {
     return buffer == no_buffer || std::ranges::none_of(writers, [&](const BoundStep& writer) {
-             const std::size_t room = bindings_[buffer].part_of.value_or(buffer);
-             return writer.output == room || writer.second == room;
+             return writer.routine != nullptr &&
+                    (room_of(writer.output) == room_of(buffer) || writer.second == room_of(buffer));
            });
   };
   // The result is written earlier than planned, which only a room that it has by then can bear.
   const auto can_write = [&](std::size_t buffer) {
     if (share_room(buffer, bound.output)) return true;
     for (std::size_t other = 0; other < program_.buffers.size(); ++other) {
-      if (other != buffer && bindings_[other].readers > 0 && share_room(other, buffer))
+      if (room_of(other) != room_of(buffer) && bindings_[other].readers > 0 &&
+          share_room(other, buffer))
         return false;
     }
     return true;
@@ -176,9 +183,26 @@ void BoundTask::fold_epilogue(std::size_t at) {
   }
 }
 
+void BoundTask::work_in_fresh_part(std::size_t at) {
+  BoundStep& bound = steps_[at];
+  const auto is_rolled = [&](const BoundStep& step) { return step.fresh == bound.output; };
+  if (bindings_[bound.output].part_of) {
+    if (std::ranges::none_of(steps_, is_rolled)) bound.fresh = bound.output;
+    return;
+  }
+  if (at + 2 >= steps_.size() || !std::holds_alternative<Roll>(program_.body[at + 1])) return;
+  BoundStep& next = steps_[at + 2];
+  if (next.routine == nullptr || !next.routine->needs().works_in_place ||
+      !bindings_[next.output].part_of || next.inputs.front() != bound.output ||
+      bindings_[bound.output].readers != 1 ||
+      !fusile::detail::are_alike(*bindings_[bound.output].planned, *bindings_[next.output].planned))
+    return;
+  bound.fresh = bound.output = next.inputs.front() = next.output;
+}
+
 bool BoundTask::is_contiguous(std::size_t buffer, std::optional<int> axis) const {
   if (!axis) return true;
-  const Binding& binding = bindings_[bindings_[buffer].part_of.value_or(buffer)];
+  const Binding& binding = bindings_[room_of(buffer)];
   const Extents& whole = binding.planned->whole;
   const std::size_t wanted = *axis < 0 ? whole.size() + *axis : *axis;
   return whole[wanted] == 1 || (binding.is_view ? task_.arguments[*binding.argument].strides
@@ -186,7 +210,7 @@ bool BoundTask::is_contiguous(std::size_t buffer, std::optional<int> axis) const
 }
 
 std::size_t BoundTask::add_staged(std::size_t buffer, std::optional<int> axis) {
-  const Binding& room = bindings_[bindings_[buffer].part_of.value_or(buffer)];
+  const Binding& room = bindings_[room_of(buffer)];
   Binding staged{
       .planned = bindings_[buffer].planned, .offset = rooms_size_, .layout = room.layout};
   if (staged.layout.empty()) staged.layout = row_major(staged.planned->whole.size());
@@ -238,49 +262,85 @@ void BoundTask::stage_tiles(std::size_t at) {
   bound.output = stagings_.back().from;
 }
 
-void BoundTask::find_single_map() {
-  // Loads, the step, and one store.
-  const std::size_t count = program_.body.size();
-  if (count != task_.arguments.size() + 1 || count < 3 || task_.block_count() != 1 ||
-      rooms_size_ != 0)
-    return;
-  BoundStep& step = steps_[count - 2];
-  const std::optional<Map> map = step.routine != nullptr ? step.routine->as_map() : std::nullopt;
-  if (!map || !bindings_[step.output].is_view) return;
-  SingleMap single{*map, {}, &task_.arguments[*bindings_[step.output].argument]};
-  const Argument& result = *single.result;
-  single.map.columns = element_count(result.box.extents);
-  if (result.span().start.offset != result.address.offset ||
-      result.span().size != single.map.columns * size_of(result.dtype))
-    return;
-  const std::vector<std::size_t>& inputs = std::get<Step>(program_.body[count - 2]).inputs;
-  for (std::size_t index = 0; index < inputs.size(); ++index) {
-    if (inputs[index] == no_buffer) continue;
-    if (!bindings_[inputs[index]].is_view) return;
-    const Argument& operand = task_.arguments[*bindings_[inputs[index]].argument];
-    const bool repeats = element_count(operand.box.extents) == 1;
-    if (!repeats && (operand.box != result.box || operand.strides != result.strides)) return;
-    single.operands.at(index) = &operand;
-    single.map.operands[index].repeats = repeats;
+std::optional<BoundTask::FixedMap> BoundTask::fixed_map(const BoundStep& step) const {
+  const std::optional<Map> map = step.routine->as_map();
+  if (!map || step.low.buffer != no_buffer || step.high.buffer != no_buffer) return std::nullopt;
+  const Box all = program_.block(task_.origin, 0);
+  const Extents extents = bindings_[step.output].planned->box(all).extents;
+  FixedMap fixed{*map};
+  fixed.map.columns = element_count(extents);
+  fixed.map.low = step.low.number;
+  fixed.map.high = step.high.number;
+  std::optional<Extents> dense;
+  const auto place = [&](std::size_t buffer, Place& found) {
+    const Binding& binding = bindings_[buffer];
+    const Box box = binding.planned->box(all);
+    if (binding.is_view) found.argument = &task_.arguments[*binding.argument];
+    found.offset = binding.is_view ? found.argument->offset_of(box.origin) : binding.offset;
+    if (binding.part_of || element_count(box.extents) == 1) return !binding.part_of;
+    if (box.extents != extents) return false;
+    const Extents strides =
+        binding.is_view ? found.argument->strides : strides_of(extents, binding.layout);
+    if (!dense) dense = strides_of(extents, layout_of(extents, strides));
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      if (extents[axis] != 1 && strides[axis] != (*dense)[axis]) return false;
+    }
+    return true;
+  };
+  if (fixed.map.columns == 0 || !place(step.output, fixed.result)) return std::nullopt;
+  for (std::size_t index = 0; index < step.inputs.size(); ++index) {
+    const std::size_t input = step.inputs[index];
+    if (input == no_buffer) continue;
+    if (!place(input, fixed.operands.at(index))) return std::nullopt;
+    fixed.map.operands[index] = {nullptr, 0,
+                                 element_count(bindings_[input].planned->box(all).extents) == 1};
   }
-  single.routine = std::move(step.routine);
-  single_map_ = std::move(single);
+  return fixed;
+}
+
+void BoundTask::find_fixed_maps() {
+  const auto is_in_place = [&](const auto& moved) {
+    return bindings_[moved.buffer].is_view && bindings_[moved.buffer].argument == moved.argument;
+  };
+  const auto is_whole = [](const TileLoop& loop) { return loop.tile == loop.extent; };
+  if (!stagings_.empty() || !std::ranges::all_of(program_.loops, is_whole)) return;
+  std::vector<FixedMap> maps;
+  for (std::size_t at = 0; at < steps_.size(); ++at) {
+    const auto* load = std::get_if<Load>(&program_.body[at]);
+    const auto* store = std::get_if<Store>(&program_.body[at]);
+    if ((load != nullptr && !is_in_place(*load)) || (store != nullptr && !is_in_place(*store)))
+      return;
+    if (steps_[at].routine == nullptr) continue;
+    std::optional<FixedMap> map = fixed_map(steps_[at]);
+    if (!map) return;
+    maps.push_back(std::move(*map));
+  }
+  if (maps.empty()) return;
+  for (auto map = maps.begin(); BoundStep & step : steps_) {
+    if (step.routine != nullptr) (map++)->routine = std::move(step.routine);
+  }
+  fixed_maps_ = std::move(maps);
   // Nothing reads these again, and a program may hold a million such tasks.
   bindings_ = std::vector<Binding>();
   steps_ = std::vector<BoundStep>();
 }
 
-void BoundTask::run_single_map(const RunMemory& memory, const Microkernels& kernels) const {
-  const auto start = [&](const Argument* argument) {
-    return reinterpret_cast<float*>(memory.resolve(argument->address, argument->tensor));
+void BoundTask::run_fixed_maps(const RunMemory& memory, Worker& worker) const {
+  const auto start = [&](const Place& place) {
+    const Argument* argument = place.argument;
+    std::byte* base = argument != nullptr ? memory.resolve(argument->address, argument->tensor)
+                                          : worker.copies.data();
+    return reinterpret_cast<float*>(base + place.offset);
   };
-  Map map = single_map_->map;
-  map.out = start(single_map_->result);
-  for (std::size_t index = 0; index < map.operands.size(); ++index) {
-    if (const Argument* operand = single_map_->operands[index])
-      map.operands[index].data = start(operand);
+  for (const FixedMap& fixed : fixed_maps_) {
+    Map map = fixed.map;
+    map.out = start(fixed.result);
+    for (std::size_t index = 0; index < map.operands.size(); ++index) {
+      if (map.operands[index].data == nullptr)
+        map.operands[index].data = start(fixed.operands[index]);
+    }
+    worker.kernels->map(map);
   }
-  kernels.map(map);
 }
 
 const Routine* BoundTask::packer_of(std::size_t argument) const {
@@ -293,69 +353,123 @@ void BoundTask::use_packed(std::size_t argument, std::span<const float> readable
 }
 
 bool BoundTask::only_copies(std::size_t argument) const {
-  if (single_map_) return false;
+  if (!fixed_maps_.empty()) return false;
   return std::all_of(bindings_.begin(), bindings_.end(), [&](const Binding& binding) {
     return binding.only_copied || binding.argument != argument;
   });
 }
 
-OutputTile BoundTask::tile(std::size_t buffer, const RunMemory& memory, Worker& worker) const {
-  if (buffer == no_buffer) return {};
-  const Binding& binding = bindings_[buffer];
-  const Buffer& planned = *binding.planned;
-  Box box = planned.box(worker.position);
-  if (binding.part_of) {
-    OutputTile part = tile(*binding.part_of, memory, worker);
-    for (std::size_t axis = 0; axis < box.origin.size(); ++axis)
-      part.data +=
-          (box.origin[axis] - part.origin[axis]) * part.strides[axis] * size_of(part.dtype);
-    part.origin = std::move(box.origin);
-    part.extents = std::move(box.extents);
-    return part;
+template <class Tile>
+void BoundTask::describe(std::size_t buffer, const RunMemory& memory, Worker& worker,
+                         Tile& tile) const {
+  if (buffer == no_buffer) {
+    if (tile.dtype != DType::none) tile = {};
+    return;
   }
-  if (binding.packer)
-    return {{nullptr, planned.dtype, box.extents, {}}, std::move(box.origin), planned.whole};
-  if (binding.is_view)
-    return {memory.view(task_.arguments[*binding.argument], box), std::move(box.origin),
-            planned.whole};
-  return {{worker.copies.data() + binding.offset, planned.dtype, box.extents,
-           strides_of(box.extents, binding.layout)},
-          std::move(box.origin),
-          planned.whole};
+  const Binding& binding = bindings_[buffer];
+  const Binding& holder = bindings_[room_of(buffer)];
+  const Buffer& planned = *binding.planned;
+  const std::size_t rank = planned.whole.size();
+  if (tile.rank() != rank) {
+    for (Extents* list : {&tile.extents, &tile.strides, &tile.origin, &tile.whole})
+      list->resize(rank);
+  }
+  const auto span = [&](const Buffer& of, std::size_t axis) {
+    const Reach along = of.reach(axis);
+    if (!along.moves()) return along.span<Index>(of.whole[axis], 0, 0, 0);
+    const Index origin = worker.position.origin[along.access.axis];
+    return along.span<Index>(of.whole[axis], origin, worker.position.extents[along.access.axis],
+                             origin != worker.block.origin[along.access.axis] ? 1 : 0);
+  };
+  const Argument* argument = holder.is_view ? &task_.arguments[*holder.argument] : nullptr;
+  Index count = 1;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    std::tie(tile.origin[axis], tile.extents[axis]) = span(planned, axis);
+    tile.whole[axis] = planned.whole[axis];
+    tile.strides[axis] = argument != nullptr ? argument->strides[axis] : 0;
+    count *= tile.extents[axis];
+  }
+  tile.dtype = planned.dtype;
+  tile.data = nullptr;
+  if (binding.packer) return;
+  if (argument != nullptr) {
+    if (count > 0)
+      tile.data =
+          memory.resolve(argument->address, argument->tensor) + argument->offset_of(tile.origin);
+    return;
+  }
+  Index offset = 0;
+  Index stride = 1;
+  for (auto axis = holder.layout.rbegin(); axis != holder.layout.rend(); ++axis) {
+    const auto [origin, extent] = binding.part_of
+                                      ? span(*holder.planned, *axis)
+                                      : std::pair(tile.origin[*axis], tile.extents[*axis]);
+    offset += (tile.origin[*axis] - origin) * stride;
+    tile.strides[*axis] = std::exchange(stride, stride * extent);
+  }
+  tile.data = worker.copies.data() + holder.offset + (offset * size_of(planned.dtype));
+}
+
+OutputTile BoundTask::tile(std::size_t buffer, const RunMemory& memory, Worker& worker) const {
+  OutputTile found;
+  describe(buffer, memory, worker, found);
+  return found;
 }
 
 void BoundTask::run_step(std::size_t at, const RunMemory& memory, Worker& worker) const {
   const BoundStep& bound = steps_[at];
-  const auto input = [&](std::size_t buffer) {
-    OutputTile found = tile(buffer, memory, worker);
-    return InputTile{{found.data, found.dtype, std::move(found.extents), std::move(found.strides)},
-                     std::move(found.origin),
-                     std::move(found.whole)};
-  };
-  const OutputTile output = tile(bound.output, memory, worker);
+  auto& [output, second] = worker.results;
+  describe(bound.output, memory, worker, output);
   if (output.size() == 0) return;
-  SmallVector<InputTile, 9> inputs;
-  for (const std::size_t buffer : bound.inputs) inputs.push_back(input(buffer));
-  const InputTile residual = input(bound.residual);
-  StepCall call{{inputs.data(), inputs.size()},
-                output,
-                bound.packed.data(),
-                bound.residual != no_buffer ? &residual : nullptr};
+  const std::size_t count = bound.inputs.size();
+  // Then the residual, and a bound of the clamp.
+  InputTile* inputs = room(worker.operands, static_cast<Index>(count) + 2);
+  for (std::size_t index = 0; index < count; ++index)
+    describe(bound.inputs[index], memory, worker, inputs[index]);
+  StepCall call{{inputs, count}, output, bound.packed.data()};
+  if (bound.residual != no_buffer) {
+    describe(bound.residual, memory, worker, inputs[count]);
+    call.residual = &inputs[count];
+  }
+  if (bound.second != no_buffer) {
+    describe(bound.second, memory, worker, second);
+    call.second = &second;
+  }
   call.packed_end = bound.packed.data() + bound.packed.size();
-  std::optional<OutputTile> second;
-  if (bound.second != no_buffer) call.second = &second.emplace(tile(bound.second, memory, worker));
   // No tiler has had its say about a step among several anchors.
   call.high_precision = (task_.kernel->tiling_key & high_precision_key) != 0 ||
                         !std::get<Step>(program_.body[at]).alignment.empty();
   const auto number = [&](const Limit& limit) {
     if (limit.buffer == no_buffer) return limit.number;
-    const InputTile given = input(limit.buffer);
+    InputTile& given = inputs[count + 1];
+    describe(limit.buffer, memory, worker, given);
     float wide = 0;
     return *(is_half(given.dtype) ? floats(widened(given, &wide, *worker.kernels)) : floats(given));
   };
   call.low = number(bound.low);
   call.high = number(bound.high);
   bound.routine->run(call, worker);
+}
+
+void BoundTask::roll(std::size_t fresh, Worker& worker) const {
+  const Binding& binding = bindings_[room_of(fresh)];
+  const Buffer& buffer = *binding.planned;
+  const Buffer& added = *bindings_[fresh].planned;
+  std::size_t axis = 0;
+  while (buffer.reach(axis) == added.reach(axis)) ++axis;
+  const std::size_t loop = buffer.access[axis].axis;
+  const Index step = program_.loops[loop].tile;
+  const Index last_origin = worker.position.origin[loop] - step;
+  if (binding.is_view || last_origin < worker.block.origin[loop]) return;
+  const Index later = last_origin > worker.block.origin[loop] ? 1 : 0;
+  const auto [before, count] =
+      buffer.reach(axis).span(buffer.whole[axis], last_origin, step, later);
+  const Box held = buffer.box(worker.position, worker.block);
+  const Index kept = std::min(before + count - held.origin[axis], held.extents[axis]);
+  if (kept <= 0) return;
+  const Bytes size = element_count(held.extents) / held.extents[axis] * size_of(buffer.dtype);
+  std::byte* start = worker.copies.data() + binding.offset;
+  std::memmove(start, start + ((held.origin[axis] - before) * size), kept * size);
 }
 
 void BoundTask::run_instruction(std::size_t at, const RunMemory& memory, Worker& worker) const {
@@ -373,6 +487,7 @@ void BoundTask::run_instruction(std::size_t at, const RunMemory& memory, Worker&
         memory.view(task_.arguments[moved.argument], {held.origin, held.extents});
     fusile::detail::copy_tile(inward ? outside : held, inward ? held : outside);
   };
+  if (steps_[at].fresh != no_buffer) roll(steps_[at].fresh, worker);
   stage(true);
   if (const auto* load = std::get_if<Load>(&program_.body[at])) transfer(*load, true);
   if (const auto* store = std::get_if<Store>(&program_.body[at])) transfer(*store, false);
@@ -381,8 +496,8 @@ void BoundTask::run_instruction(std::size_t at, const RunMemory& memory, Worker&
 }
 
 void BoundTask::run_block(std::int64_t block, const RunMemory& memory, Worker& worker) const {
-  if (single_map_) return run_single_map(memory, *worker.kernels);
   room(worker.copies, rooms_size_);
+  if (!fixed_maps_.empty()) return run_fixed_maps(memory, worker);
   program_.find_block(task_.origin, block, worker.block);
   fusile::detail::walk_in(program_, worker.block, worker.position,
                           [&](std::size_t at) { run_instruction(at, memory, worker); });

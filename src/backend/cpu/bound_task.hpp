@@ -52,6 +52,7 @@ class BoundTask {
     SmallVector<std::size_t, 4> inputs;
     std::size_t output = no_buffer;
     std::size_t second = no_buffer;  ///< A second result.
+    std::size_t fresh = no_buffer;  ///< Its result, if that is the new part of a buffer that rolls.
     std::span<const float> packed;
     std::size_t residual = no_buffer;
     Limit low{-infinity};
@@ -66,12 +67,18 @@ class BoundTask {
     std::size_t to = 0;
   };
 
-  /// A task that is one pass of a `Map` over whole arguments. A tiny one would spend longer on
-  /// describing its tiles than on anything else.
-  struct SingleMap {
-    Map map;
-    std::array<const Argument*, 3> operands{};
-    const Argument* result = nullptr;
+  /// In an argument, or else in the worker's rooms.
+  struct Place {
+    const Argument* argument = nullptr;
+    Bytes offset = 0;
+  };
+
+  /// A step that is one row of a `Map`, in a task of one tile that has only such steps. A tiny one
+  /// would spend longer on describing its tiles than on anything else.
+  struct FixedMap {
+    Map map;  ///< The operands without data have places.
+    std::array<Place, 3> operands{};
+    Place result;
     std::unique_ptr<Routine> routine;  ///< It holds the numbers that the map points to.
   };
 
@@ -79,19 +86,31 @@ class BoundTask {
   void bind_step(std::size_t at, const WeightsByTensor& weights, const Microkernels& kernels);
   /// The weight that a buffer takes its tiles from, if it is all of one, as it is stored.
   [[nodiscard]] const Weight* weight_in(std::size_t buffer, const WeightsByTensor& weights) const;
+  [[nodiscard]] std::size_t room_of(std::size_t buffer) const {
+    return bindings_[buffer].part_of.value_or(buffer);
+  }
   [[nodiscard]] bool share_room(std::size_t a, std::size_t b) const;
   /// Hands the step's routine the residual and the clamp that follow it, if it takes them.
   void fold_epilogue(std::size_t at);
+  /// Notes a step that makes the new part of a buffer that rolls. So does one whose epilogue would.
+  void work_in_fresh_part(std::size_t at);
   void stage_tiles(std::size_t at);
   /// Adds a binding like that of `buffer` in a new room, with `axis` contiguous.
   std::size_t add_staged(std::size_t buffer, std::optional<int> axis);
   [[nodiscard]] bool is_contiguous(std::size_t buffer, std::optional<int> axis) const;
-  void find_single_map();
+  [[nodiscard]] std::optional<FixedMap> fixed_map(const BoundStep& step) const;
+  void find_fixed_maps();
 
+  /// In a tile that is kept from step to step, since making one would take as long again.
+  template <class Tile>
+  void describe(std::size_t buffer, const fusile::detail::RunMemory& memory, Worker& worker,
+                Tile& tile) const;
   [[nodiscard]] OutputTile tile(std::size_t buffer, const fusile::detail::RunMemory& memory,
                                 Worker& worker) const;
   void run_step(std::size_t at, const fusile::detail::RunMemory& memory, Worker& worker) const;
-  void run_single_map(const fusile::detail::RunMemory& memory, const Microkernels& kernels) const;
+  void run_fixed_maps(const fusile::detail::RunMemory& memory, Worker& worker) const;
+  /// Not where the `Roll` stands, since a step may have taken in the epilogue that follows that.
+  void roll(std::size_t fresh, Worker& worker) const;
   void run_instruction(std::size_t at, const fusile::detail::RunMemory& memory,
                        Worker& worker) const;
 
@@ -101,7 +120,7 @@ class BoundTask {
   std::vector<BoundStep> steps_;   ///< By instruction.
   std::vector<Staging> stagings_;
   Bytes rooms_size_ = 0;
-  std::optional<SingleMap> single_map_;
+  std::vector<FixedMap> fixed_maps_;
 };
 
 }  // namespace fusile::cpu::detail

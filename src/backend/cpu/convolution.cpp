@@ -204,8 +204,7 @@ class Convolution final : public Routine {
       }
       auto* next = room(pointers, element_count(extents));
       for_each_offset<1>(extents, spatial_rank, {&strides}, [&](const auto& offsets) {
-        for (Index x = 0, step = strides.back(); x < combs[2].count; ++x)
-          *next++ = start + offsets[0] + (x * step);
+        next = list_pixels(next, start + offsets[0], strides.back(), combs[2].count);
       });
     };
     if (element_count(extents) == 0) return 0;
@@ -237,11 +236,11 @@ class Convolution final : public Routine {
             const bool inside = in.holds(0, d) && in.holds(1, h);
             const Index line = (sample * source.sample_step) + in.offset(0, d) + in.offset(1, h);
             const Index start = line + in.offset(2, first[2]);
-            Index x = 0;
-            for (; inside && x < begin; ++x) next[x] = zeros;
-            for (; inside && x < end; ++x) next[x] = source.data + (start + (x * step));
-            for (; x < count; ++x) next[x] = zeros;
-            next += count;
+            const Index reached = inside ? end - begin : 0;
+            next = list_pixels(next, zeros, 0, begin);
+            if (reached > 0)
+              next = list_pixels(next, source.data + (start + (begin * step)), step, reached);
+            next = list_pixels(next, zeros, 0, count - begin - reached);
           }
         }
       }

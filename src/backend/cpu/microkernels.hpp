@@ -119,18 +119,17 @@ inline constexpr int depthwise_pixels = 7;
 /// A row of a depthwise convolution's output, of at least a vector of channels.
 struct DepthwiseRow {
   /// Where each input pixel starts, padding included, as far as whole groups of `depthwise_pixels`
-  /// reach, and one group more.
+  /// reach.
   const float* const* lines = nullptr;
   Index line_step = 0;
   Index line_count = 0;
   const float* weights = nullptr;
   Index tap_step = 0;
   float* out = nullptr;
-  const float* next_out = nullptr;  ///< The next row's, to be fetched, if there is one.
   Index out_step = 0;
   Index pixels = 0;
-  Index channels = 0;
-  bool fetches = false;  ///< Whether to prefetch each next group's input.
+  Index first_channel = 0;
+  Index channels = 0;  ///< Where they end.
   Epilogue epilogue;
 };
 

@@ -20,7 +20,10 @@ struct PickedAxis {
   std::size_t run_start = 0;
   std::size_t run_end = 0;
 
-  void find_run() {
+  bool has_gaps = false;
+
+  void survey() {
+    has_gaps = std::ranges::find(offsets, unpicked) != offsets.end();
     for (; step == 1 && run_end < offsets.size(); run_start = run_end) {
       do ++run_end;
       while (run_end < offsets.size() && offsets[run_end] == offsets[run_end - 1] + 1);
@@ -34,11 +37,11 @@ template <Bytes Size>
 void pick(const std::byte* from, std::byte* to, std::span<const PickedAxis> axes,
           const std::byte* constant) {
   const PickedAxis axis = axes.front();
-  const auto source = [&](std::size_t at, const std::byte* otherwise) {
+  const auto source = [=](std::size_t at, const std::byte* otherwise) {
     return from == nullptr || axis.offsets[at] == unpicked ? otherwise
                                                            : from + (axis.offsets[at] * Size);
   };
-  const auto target = [&](std::size_t at) {
+  const auto target = [=](std::size_t at) {
     return to + (static_cast<Index>(at) * axis.step * Size);
   };
   if (axes.size() > 1) {
@@ -52,7 +55,11 @@ void pick(const std::byte* from, std::byte* to, std::span<const PickedAxis> axes
     }
     return;
   }
-  const auto one_by_one = [&](std::size_t at, std::size_t end) {
+  const auto one_by_one = [=](std::size_t at, std::size_t end) {
+    if (from != nullptr && !axis.has_gaps && axis.step == 1) {
+#pragma GCC unroll 4
+      for (; at < end; ++at) std::memcpy(to + (at * Size), from + (axis.offsets[at] * Size), Size);
+    }
     for (; at < end; ++at) std::memcpy(target(at), source(at, constant), Size);
   };
   if (from == nullptr || axis.run_start == axis.run_end) return one_by_one(0, axis.offsets.size());
@@ -77,7 +84,7 @@ class Picker : public Routine {
       for (Index at = y.origin[axis]; at < y.origin[axis] + y.extents[axis]; ++at)
         *offsets++ = offset_of(x, axis, at);
     }
-    axes.back().find_run();
+    axes.back().survey();
     const std::byte* constant = constant_of(call);
     for_element_size(y.dtype, [](auto bytes) { return pick<bytes()>; })(
         x.size() > 0 ? x.data : nullptr, y.data, {axes.data(), axes.size()},

@@ -34,6 +34,8 @@ struct Worker {
   const Microkernels* kernels = nullptr;
   Box block;
   Box position;  ///< Of the loops.
+  std::vector<InputTile> operands;
+  std::array<OutputTile, 2> results;
   Scratch<std::byte> copies;
   std::vector<const float*> rows;
   std::vector<float*> outputs;
@@ -59,8 +61,8 @@ struct Worker {
     const auto reserve = [&](auto... members) {
       ((this->*members).reserve((other.*members).capacity()), ...);
     };
-    reserve(&Worker::copies, &Worker::rows, &Worker::outputs, &Worker::residuals, &Worker::taps,
-            &Worker::weight_taps, &Worker::zeros, &Worker::panels, &Worker::totals,
+    reserve(&Worker::operands, &Worker::copies, &Worker::rows, &Worker::outputs, &Worker::residuals,
+            &Worker::taps, &Worker::weight_taps, &Worker::zeros, &Worker::panels, &Worker::totals,
             &Worker::integer_totals, &Worker::partial_sums, &Worker::converted_rows,
             &Worker::converted_weights, &Worker::converted_rest, &Worker::converted_sums);
     for (const auto box : {&Worker::block, &Worker::position}) {

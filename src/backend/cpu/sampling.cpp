@@ -88,14 +88,22 @@ class Resampler final : public Routine {
         }
         return;
       }
-      for (Index line = 0; line < lines; ++line) {
-        const float* row = source + (line * merged.step(1));
-        float* made = out + (line * merged.step(0));
+      // Four lines share the taps. Past the last line, they repeat it.
+      for (Index line = 0; line < lines; line += 4) {
+        std::array<Index, 4> which{line, line + 1, line + 2, line + 3};
+        for (Index& one : which) one = std::min(one, lines - 1);
+        const auto input = [&](std::size_t i) { return source + (which[i] * merged.step(1)); };
+        const auto output = [&](std::size_t i) { return out + (which[i] * merged.step(0)); };
+        const std::array in{input(0), input(1), input(2), input(3)};
+        const std::array made{output(0), output(1), output(2), output(3)};
         for (Index at = 0, tap = 0; at < count; ++at) {
-          float sum = 0;
-          for (const Index end = starts[at + 1] - starts[0]; tap < end; ++tap)
-            sum += row[offsets[tap]] * weights[tap];
-          made[at * step] = sum;
+          std::array<float, 4> sums{};
+          for (const Index end = starts[at + 1] - starts[0]; tap < end; ++tap) {
+#pragma GCC unroll 4
+            for (std::size_t i = 0; i < 4; ++i) sums[i] += in[i][offsets[tap]] * weights[tap];
+          }
+#pragma GCC unroll 4
+          for (std::size_t i = 0; i < 4; ++i) made[i][at * step] = sums[i];
         }
       }
     });

@@ -67,6 +67,14 @@ struct Volume {
   }
 };
 
+/// Lists `count` pixels that lie `step` apart, or with a step of 0 the same one. Gives the end.
+template <class Pixel>
+Pixel** list_pixels(Pixel** list, std::type_identity_t<Pixel>* first, Index step, Index count) {
+#pragma GCC unroll 4
+  for (Index x = 0; x < count; ++x) list[x] = first + (x * step);
+  return list + count;
+}
+
 /// The offsets of a filter's taps, in row-major order.
 inline void list_filter_taps(const TensorView& weights, std::vector<Index>& taps) {
   taps.clear();

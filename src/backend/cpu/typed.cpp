@@ -95,7 +95,7 @@ class TypedElementwise final : public Routine {
 /// which the compiler turns into vectors.
 template <class T, class Result>
 void apply_to_row(const TypedRow row, const auto& function) {
-  constexpr Index piece = 16;
+  constexpr Index piece = sizeof(Result) == 1 || sizeof(T) == 1 ? 16 : 4;
   Index i = 0;
   if (row.steps[0] == 1 && row.steps[1] == 1 && (row.steps[2] == 0 || row.steps[2] == 1)) {
     // Copies, which the compiler knows that no result overwrites.

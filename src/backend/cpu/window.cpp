@@ -179,31 +179,43 @@ class WindowFolder final : public Routine {
     const Volume out(call.output);
     row.out_step = out.strides[2];
     row.pixels = out.extents[2];
-    row.channels = call.output.extents[1];
-    row.fetches = row.pixels > 2 * Index{depthwise_pixels};
+    const Index channels = call.output.extents[1];
+    // Wide windows read each pixel often, so their lines should stay in the nearest cache.
+    const Index band =
+        window_.kernel[1] > 3 ? std::max<Index>(32, worker.kernels->lanes) : channels;
     const float* weights = row.weights;
-    const float* zeros = room(worker.zeros, row.channels);
+    const float* zeros = room(worker.zeros, channels);
     const Index left = window_.source(2, out.origin[2], 0);
-    const Index span = (fusile::detail::round_up(row.pixels + depthwise_pixels, depthwise_pixels) *
-                        window_.strides[2]) +
-                       window_.kernel[2];
+    const Index span =
+        (fusile::detail::round_up(row.pixels, depthwise_pixels) * window_.strides[2]) +
+        window_.kernel[2];
+    const Index before = std::clamp<Index>(in.origin[2] - left, 0, span);
+    const Index inside =
+        std::clamp<Index>(in.origin[2] + in.extents[2] - left, before, span) - before;
     row.line_step = span * window_.dilations[1];
     const float** lines = room(worker.rows, span * in.extents[1]);
     for (Index sample = 0; sample < call.output.extents[0]; ++sample) {
       const float* image = floats(call.inputs[0]) + (sample * call.inputs[0].strides[0]);
-      for (Index h = 0, next = 0; h < in.extents[1]; ++h) {
-        for (Index w = left; w < left + span; ++w)
-          lines[next++] = in.holds(2, w) ? image + (h * in.strides[1]) + in.offset(2, w) : zeros;
+      const float** next = lines;
+      for (Index h = 0; h < in.extents[1]; ++h) {
+        next = list_pixels(next, zeros, 0, before);
+        if (inside > 0)
+          next = list_pixels(next, image + (h * in.strides[1]) + in.offset(2, left + before),
+                             in.strides[2], inside);
+        next = list_pixels(next, zeros, 0, span - before - inside);
       }
-      for (Index h = out.origin[1]; h < out.origin[1] + out.extents[1]; ++h) {
-        const TapRange taps = taps_within(1, h, 0, in.whole[1]);
-        row.line_count = taps.count();
-        row.lines = lines;
-        if (taps.count() > 0) row.lines += (window_.source(1, h, taps.first) - in.origin[1]) * span;
-        row.weights = weights + (taps.first * window_.kernel[2] * row.tap_step);
-        row.out = floats(call.output) + (sample * call.output.strides[0]) + out.offset(1, h);
-        row.next_out = h + 1 < out.origin[1] + out.extents[1] ? row.out + out.strides[1] : nullptr;
-        kernel(row);
+      for (row.first_channel = 0; row.first_channel < channels; row.first_channel += band) {
+        row.channels = std::min(channels, row.first_channel + band);
+        for (Index h = out.origin[1]; h < out.origin[1] + out.extents[1]; ++h) {
+          const TapRange taps = taps_within(1, h, 0, in.whole[1]);
+          row.line_count = taps.count();
+          row.lines = lines;
+          if (taps.count() > 0)
+            row.lines += (window_.source(1, h, taps.first) - in.origin[1]) * span;
+          row.weights = weights + (taps.first * window_.kernel[2] * row.tap_step);
+          row.out = floats(call.output) + (sample * call.output.strides[0]) + out.offset(1, h);
+          kernel(row);
+        }
       }
     }
   }

@@ -37,7 +37,7 @@ class WinogradTile {
         width_(kernels_.panel_width),
         batch_(
             std::min(count_blocks(call.output, Side),
-                     fusile::detail::round_up(even_part(count_blocks(call.output, Side), 60), 6))),
+                     fusile::detail::round_up(even_part(count_blocks(call.output, Side), 96), 6))),
         parts_(ceil_div(depth_, 64)),
         part_(ceil_div(depth_, parts_)),
         input_step_(point_step(batch_ * part_)),

@@ -141,5 +141,33 @@ TEST_CASE("transposed depthwise convolutions") {
   }
 }
 
+TEST_CASE("a mobile network's block rolls through the cache as one kernel") {
+  Dice dice(22);
+  for (int trial = 0; trial < 8; ++trial) {
+    ExampleBuilder b;
+    const std::int64_t channels = dice.roll(33, 50);
+    const std::int64_t side = trial % 2 == 0 ? 3 : 5;
+    const std::int64_t stride = trial % 4 < 2 ? 1 : 2;
+    const ValueId x = b.data({dice.roll(1, 2), 8, dice.roll(43, 50), dice.roll(7, 10)});
+    const ValueId wide = b.op(trial < 4 ? "Relu" : "Swish", {b.conv(x, channels, 1, {}, true)});
+    const ValueId y = b.op(
+        "Conv", {wide, b.weights({channels, 1, side, side})},
+        {{"group", channels}, {"strides", Extents(2, stride)}, {"pads", Extents(4, side / 2)}});
+    ValueId narrow = b.conv(b.op("Relu", {y}), 8, 1);
+    if (stride == 1) narrow = b.op("Add", {narrow, x});
+    const Example example = b.finish(detail::join_text("trial ", trial),
+                                     {b.op("GlobalMaxPool", {narrow}), b.conv(narrow, 3, 3)});
+    const Program program =
+        compile("cpu", example.graph, {.cores = 1 + (trial % 3), .ub_size = 16_KiB});
+    CHECK(program.summary().kernels == 3);
+    CHECK(to_string(program).find("roll b") != std::string::npos);
+    for (const std::string_view name : cpu::instruction_sets()) {
+      cpu::Executor executor(program, {.instruction_set = std::string(name)});
+      CHECK(mismatch(example, executor.run(example.inputs)) == "");
+      CHECK(allocations_of_warm_run(executor, example) == 0);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace fusile::test

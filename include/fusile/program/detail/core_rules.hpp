@@ -13,8 +13,8 @@ struct CoreRules {
   /// Whether tiles are copies. If not, one that is loaded or stored is a view of its argument, as
   /// is any that shares a stored tile's room, and partial sums lie in the result.
   bool copies_tiles;
-  /// Whether a kernel with several anchors may split reductions, roll buffers and hold views, and
-  /// whether running statistics can be kept.
+  /// Whether a kernel with several anchors may split reductions and hold views, and whether
+  /// running statistics can be kept.
   bool nests;
 };
 

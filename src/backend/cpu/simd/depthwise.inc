@@ -8,7 +8,7 @@ void depthwise_row(const DepthwiseRow& given) {
   constexpr int span = ((depthwise_pixels - 1) * Stride) + Width;
   for (Index first = 0; first < work.pixels; first += depthwise_pixels) {
     // The last vector overlaps the one before it, rather than being partial.
-    for (Index next = 0; next < work.channels; next += lanes) {
+    for (Index next = work.first_channel; next < work.channels; next += lanes) {
       const Index channel = std::min(next, work.channels - lanes);
       const float* biases = work.epilogue.bias;
       const Vector bias = biases != nullptr ? load(biases + channel) : splat(0);
@@ -16,24 +16,6 @@ void depthwise_row(const DepthwiseRow& given) {
 #pragma GCC unroll 8
       for (Vector& sum : sums) sum = bias;
       const float* const* line = work.lines + (first * Stride);
-      // The last lines are new to the cache, and are read in an order that hardware cannot guess.
-      if (work.fetches && next % 16 == 0) {
-        for (Index row = std::max<Index>(0, work.line_count - Stride); row < work.line_count;
-             ++row) {
-          const float* const* ahead = line + (row * work.line_step) + span;
-#pragma GCC unroll 16
-          for (int x = 0; x < depthwise_pixels * Stride; ++x)
-            __builtin_prefetch(ahead[x] + channel);
-        }
-      }
-      if (next % 16 == 0 && (first + depthwise_pixels < work.pixels || work.next_out != nullptr)) {
-        const bool ends_row = first + depthwise_pixels >= work.pixels;
-        const float* ahead =
-            ends_row ? work.next_out : work.out + ((first + depthwise_pixels) * work.out_step);
-#pragma GCC unroll 8
-        for (int pixel = 0; pixel < depthwise_pixels; ++pixel)
-          fetch_to_write(ahead + (pixel * work.out_step) + channel);
-      }
       const float* weights = work.weights + channel;
       for (Index row = 0; row < work.line_count; ++row, line += work.line_step) {
         std::array<Vector, Width> taps;

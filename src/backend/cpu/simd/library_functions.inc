@@ -1,14 +1,7 @@
 // Highway's mathematical functions. Each serves a range, and the C library takes any lane beyond.
 
-/// `a` to the power `b`, unless that is out of a float's range or `a` is 0.
-template <class Lanes, class V = hn::Vec<Lanes>>
-HWY_INLINE V power_of_magnitude(Lanes wide, V a, V b) {
-  const V exponent = hn::Mul(b, hn::Log(wide, hn::Abs(a)));
-  return hn::Exp(wide, hn::Max(hn::Min(exponent, hn::Set(wide, 88)), hn::Set(wide, -88)));
-}
-
 template <MapKind Kind, class Lanes, class V = hn::Vec<Lanes>>
-HWY_INLINE V within_range(Lanes d, V a, [[maybe_unused]] V b) {
+HWY_INLINE V within_range(Lanes d, V a) {
   using enum MapKind;
   if constexpr (Kind == log) return hn::Log(d, a);
   if constexpr (Kind == asin) return hn::Asin(d, a);
@@ -25,24 +18,43 @@ HWY_INLINE V within_range(Lanes d, V a, [[maybe_unused]] V b) {
   if constexpr (Kind == sin) return hn::Sin(d, a);
   if constexpr (Kind == cos) return hn::Cos(d, a);
   if constexpr (Kind == tan) return hn::Div(hn::Sin(d, a), hn::Cos(d, a));
-  if constexpr (Kind == pow) return power_of_magnitude(d, a, b);
 }
 
-/// Angles and exponents magnify rounding, so their functions work in doubles.
-template <MapKind Kind>
-HWY_INLINE Vector in_doubles(Vector a, Vector b) {
-  constexpr hn::ScalableTag<double> wide;
-  constexpr hn::Rebind<float, hn::ScalableTag<double>> narrow;
-  const auto of_part = [&](auto x, auto y) HWY_ATTR {
-    return hn::DemoteTo(narrow,
-                        within_range<Kind>(wide, hn::PromoteTo(wide, x), hn::PromoteTo(wide, y)));
-  };
+// Angles and exponents magnify rounding, so their functions work in doubles.
+inline constexpr hn::ScalableTag<double> wide_tag;
+inline constexpr hn::Rebind<float, hn::ScalableTag<double>> demoted_tag;
+
+/// A vector's lanes as doubles, in two halves. Scalar code has the one number twice.
+using Doubles = std::array<hn::Vec<hn::ScalableTag<double>>, 2>;
+
+HWY_INLINE Doubles promoted(Vector x) {
 #if HWY_TARGET == HWY_SCALAR
-  return of_part(a, b);
+  return {hn::PromoteTo(wide_tag, x), hn::PromoteTo(wide_tag, x)};
 #else
-  return hn::Combine(tag, of_part(hn::UpperHalf(narrow, a), hn::UpperHalf(narrow, b)),
-                     of_part(hn::LowerHalf(a), hn::LowerHalf(b)));
+  return {hn::PromoteTo(wide_tag, hn::LowerHalf(x)),
+          hn::PromoteTo(wide_tag, hn::UpperHalf(demoted_tag, x))};
 #endif
+}
+
+HWY_INLINE Vector demoted(const Doubles& x) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::DemoteTo(demoted_tag, x[0]);
+#else
+  return hn::Combine(tag, hn::DemoteTo(demoted_tag, x[1]), hn::DemoteTo(demoted_tag, x[0]));
+#endif
+}
+
+/// |a| to the power `b`, or, near and beyond the ends of the floats, e^88 or e^-88.
+HWY_INLINE Vector power_of_magnitude(Vector a, Vector b) {
+  const Doubles bases = promoted(hn::Abs(a));
+  const Doubles powers = promoted(b);
+  const Doubles exact{hn::Mul(powers[0], hn::Log(wide_tag, bases[0])),
+                      hn::Mul(powers[1], hn::Log(wide_tag, bases[1]))};
+  const Vector exponent = demoted(exact);
+  const Doubles rounded = promoted(exponent);
+  const Vector rest = demoted({hn::Sub(exact[0], rounded[0]), hn::Sub(exact[1], rounded[1])});
+  const Vector y = hn::Exp(tag, clamp(exponent, splat(-88), splat(88)));
+  return hn::MulAdd(y, clamp(rest, splat(-1e-5F), splat(1e-5F)), y);
 }
 
 struct LibraryFunction {
@@ -97,7 +109,7 @@ HWY_INLINE Vector from_library(Vector a, Vector b) {
   Vector y;
   if constexpr (Kind == MapKind::pow) {
     serves = hn::And(lies_within(hn::Abs(a), 1e-38F, largest_float), lies_within(b, -1e6F, 1e6F));
-    y = in_doubles<Kind>(hn::IfThenElse(serves, a, splat(1)), hn::IfThenElseZero(serves, b));
+    y = power_of_magnitude(hn::IfThenElse(serves, a, splat(1)), hn::IfThenElseZero(serves, b));
     const auto vanishes = hn::And(hn::Eq(a, splat(0)), hn::Gt(b, splat(0)));
     serves = hn::Or(hn::And(serves, lies_within(y, 1e-37F, 1e38F)), vanishes);
     const Vector half = hn::Mul(b, splat(0.5F));
@@ -110,9 +122,11 @@ HWY_INLINE Vector from_library(Vector a, Vector b) {
     serves = lies_within(a, function.low, function.high);
     const Vector x = hn::IfThenElse(serves, a, splat(function.low));
     if constexpr (Kind >= MapKind::sin) {
-      y = in_doubles<Kind>(x, b);
+      const Doubles angles = promoted(x);
+      y = demoted(
+          {within_range<Kind>(wide_tag, angles[0]), within_range<Kind>(wide_tag, angles[1])});
     } else {
-      y = within_range<Kind>(tag, x, b);
+      y = within_range<Kind>(tag, x);
     }
   }
   if (HWY_LIKELY(hn::AllTrue(tag, serves))) return y;

@@ -74,34 +74,46 @@ struct Cursor {
   Index row_step;
 };
 
-/// The vectors that a loop takes at a time.
-constexpr Index vectors_at_once(MapKind kind) { return kind < first_long_map ? 1 : bundle_size; }
-
+/// `rows` of `count` numbers, which are whole vectors.
 template <MapKind Kind>
-void map_vectors(const Map& work, const std::array<Cursor, 3>& cursors, float* first, Index rows,
+void map_vectors(const Map& work, const std::array<Cursor, 3>& given, float* first, Index rows,
                  Index count) {
-  [[maybe_unused]] const Vector low = splat(work.low);
-  [[maybe_unused]] const Vector high = splat(work.high);
-  for (Index row = 0; row < rows; ++row) {
-    const float* a = cursors[0].data + (row * cursors[0].row_step);
-    const float* b = cursors[1].data + (row * cursors[1].row_step);
-    const float* c = cursors[2].data + (row * cursors[2].row_step);
-    const std::array steps{cursors[0].step, cursors[1].step, cursors[2].step};
-    float* out = first + (row * work.out_row_step);
-    const float* end = out + count;
-    if constexpr (Kind < first_long_map) {
-      for (; out != end; out += lanes, a += steps[0], b += steps[1], c += steps[2])
+  const std::array<Cursor, 3> cursors = given;
+  const Index out_row_step = work.out_row_step;
+  if constexpr (Kind < first_long_map) {
+    const Vector low = splat(work.low);
+    const Vector high = splat(work.high);
+    for (Index row = 0; row < rows; ++row) {
+      const float* a = cursors[0].data + (row * cursors[0].row_step);
+      const float* b = cursors[1].data + (row * cursors[1].row_step);
+      const float* c = cursors[2].data + (row * cursors[2].row_step);
+      float* out = first + (row * out_row_step);
+      for (const float* end = out + count; out != end;
+           out += lanes, a += cursors[0].step, b += cursors[1].step, c += cursors[2].step)
         store(clamp(apply<Kind>(load(a), load(b), load(c)), low, high), out);
-    } else {
-      for (const float alpha = *c; out != end; out += bundle_lanes) {
-        Bundle x;
-        FUSILE_EACH(i) x[i] = load(std::exchange(a, a + steps[0]));
-        x = apply_to_bundle<Kind>(x, alpha);
-        if constexpr (Kind == MapKind::swiglu) {
-          FUSILE_EACH(i) x[i] = hn::Mul(x[i], load(std::exchange(b, b + steps[1])));
-        }
-        FUSILE_EACH(i) store(x[i], out + (i * lanes));
+    }
+  } else {
+    const float alpha = *cursors[2].data;
+    const Index vectors = count / lanes;
+    Index row = 0;
+    Index at = 0;
+    for (Index left = rows * vectors; left > 0;) {
+      Bundle x;
+      [[maybe_unused]] Bundle factors;
+      std::array<float*, bundle_size> out;
+      // A bundle runs on into the next row, and the last one may take its last vector again.
+      FUSILE_EACH(i) {
+        x[i] = load(cursors[0].data + (row * cursors[0].row_step) + (at * cursors[0].step));
+        if constexpr (Kind == MapKind::swiglu)
+          factors[i] = load(cursors[1].data + (row * cursors[1].row_step) + (at * cursors[1].step));
+        out[i] = first + (row * out_row_step) + (at * lanes);
+        if (HWY_LIKELY(--left > 0) && HWY_UNLIKELY(++at == vectors)) at = 0, ++row;
       }
+      x = apply_to_bundle<Kind>(x, alpha);
+      if constexpr (Kind == MapKind::swiglu) {
+        FUSILE_EACH(i) x[i] = hn::Mul(x[i], factors[i]);
+      }
+      FUSILE_EACH(i) store(x[i], out[i]);
     }
   }
 }
@@ -115,10 +127,9 @@ void map(const Map& work) {
   static constexpr auto loops =
       map_loops(std::make_index_sequence<static_cast<std::size_t>(MapKind::gelu_tanh) + 1>());
   const auto loop = loops[static_cast<std::size_t>(work.kind)];
-  const Index group = vectors_at_once(work.kind) * lanes;
-  const Index whole = work.columns / group * group;
+  const Index whole = work.columns / lanes * lanes;
   const std::size_t rest = (work.columns - whole) * sizeof(float);
-  std::array<std::array<float, bundle_lanes>, 4> staged{};
+  std::array<std::array<float, lanes>, 4> staged{};
   std::array<Cursor, 3> cursors{};
   // All rows go in one call, unless something must be staged for each.
   bool by_row = rest != 0;
@@ -141,7 +152,7 @@ void map(const Map& work) {
       std::memcpy(staged[index].data(), cursors[index].data + whole, rest);
       cursors[index].data = staged[index].data();
     }
-    loop(work, cursors, staged.back().data(), 1, group);
+    loop(work, cursors, staged.back().data(), 1, lanes);
     std::memcpy(out + whole, staged.back().data(), rest);
   }
 }
