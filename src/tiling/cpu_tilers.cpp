@@ -167,7 +167,12 @@ class CpuProductTiling {
     };
     // Less work than this takes no longer than waking another core does.
     constexpr std::int64_t least_work = 1 << 15;
-    const std::int64_t depth = depth_ ? axes_[*depth_].extent : 16;
+    // Even one query has many keys, and a step of the depth may be a whole block of weights.
+    const std::int64_t depth =
+        depth_     ? std::max(axes_[*depth_].extent,
+                              weight_bytes() / element_size / std::max<std::int64_t>(tile(columns_), 1))
+        : attends_ ? 256
+                   : 16;
     for (std::int64_t cores = request_.target.cores, factor = 2; cores > 1;) {
       if (row_count() * tile(columns_) < least_work / depth) return;
       while (cores % factor != 0) ++factor;

@@ -1,8 +1,8 @@
 // Convolutions, products and pools of bytes, by way of the routines for floats.
 //
-// Four bytes make a word where the machine has dot products and the weights' zero point is in the
-// middle of their range. Otherwise each byte, less its zero point, takes half a word, or in a
-// depthwise convolution a float. All three are exact.
+// Four bytes make a word if the weights' zero point is in the middle of their range, and the
+// machine has dot products or the weights are small. Otherwise each byte, less its zero point,
+// takes half a word, or in a depthwise convolution a float. All three are exact.
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -99,32 +99,43 @@ class IntegerProduct final : public Routine {
     return {.result_axis = static_cast<int>(exact_.y_axis), .packed_operand = at_.w};
   }
 
-  /// Quads are followed by each filter's sum.
+  /// Quads are followed by each filter's sum. Where only the weights themselves can tell if they
+  /// are small, there is room for either form, and a last word that is 1 for quads.
   [[nodiscard]] Index packed_size(const Microkernels& kernels) const override {
-    const Index size = weight_zeros_ ? packed_form(kernels).inner->packed_size(kernels) : 0;
-    return size + (size != 0 && dots(kernels) ? filters_ : 0);
+    const Index exact = weight_zeros_ ? exact_.inner->packed_size(kernels) : 0;
+    if (exact == 0 || (!dots(kernels) && !tries_small(kernels))) return exact;
+    const Index quads = quads_->inner->packed_size(kernels) + filters_;
+    return dots(kernels) ? quads : std::max(exact, quads) + 1;
   }
 
   [[nodiscard]] std::string packing(const Microkernels& kernels) const override {
-    const std::string words = packed_form(kernels).inner->packing(kernels);
-    if (dots(kernels)) return words + ",quads";
+    if (dots(kernels)) return quads_->inner->packing(kernels) + ",quads";
     const std::span<const std::byte> zeros = weight_zeros_->bytes();
-    return fusile::detail::join_text(words, exact_.per_word() == 1 ? ",floats" : ",pairs",
+    return fusile::detail::join_text(exact_.inner->packing(kernels),
+                                     exact_.per_word() == 1 ? ",floats"
+                                     : tries_small(kernels) ? ",pairs_or_quads"
+                                                            : ",pairs",
                                      ",zeros=", XXH64(zeros.data(), zeros.size(), 0));
   }
 
   void pack(const TensorView& weights, float* to, const Microkernels& kernels) const override {
-    const WordProduct& form = packed_form(kernels);
+    const bool in_quads = dots(kernels) || (tries_small(kernels) && are_small(weights));
+    if (tries_small(kernels)) {
+      std::fill_n(to, packed_size(kernels), 0.0F);
+      to[packed_size(kernels) - 1] = in_quads ? 1 : 0;
+    }
+    const WordProduct& form = in_quads ? *quads_ : exact_;
     Scratch<float> store;
     const InputTile words =
         weights_in(form, InputTile::all_of(weights), weight_zeros_->view(), store, kernels);
     form.inner->pack(words, to, kernels);
-    if (!dots(kernels)) return;
+    if (!in_quads) return;
     const Index each = words.size() * 4 / filters_;
+    float* const sums = to + form.inner->packed_size(kernels);
     for (Index filter = 0; filter < filters_; ++filter) {
       const auto* bytes = reinterpret_cast<const std::int8_t*>(words.data) + (filter * each);
       const auto sum = static_cast<std::uint32_t>(std::accumulate(bytes, bytes + each, Index{0}));
-      std::memcpy(to + form.inner->packed_size(kernels) + filter, &sum, sizeof sum);
+      std::memcpy(sums + filter, &sum, sizeof sum);
     }
   }
 
@@ -132,8 +143,11 @@ class IntegerProduct final : public Routine {
     const Microkernels& kernels = *worker.kernels;
     const OutputTile& y = call.output;
     const InputTile& w = call.inputs[at_.w];
-    const WordProduct& form = call.packed != nullptr ? packed_form(kernels) : exact_;
-    const bool in_quads = form.per_word() == 4;
+    const bool in_quads =
+        call.packed != nullptr &&
+        (dots(kernels) || (tries_small(kernels) && call.packed[packed_size(kernels) - 1] == 1));
+    const WordProduct& form = in_quads ? *quads_ : exact_;
+    const Factors quads = dots(kernels) ? Factors::byte_quads : Factors::small_quads;
     ByteCode code =
         byte_code(call.inputs[0].dtype, Parameter<std::uint8_t>(operand(call, at_.x_zero))[0]);
     if (in_quads && kernels.dots.signed_rows)
@@ -152,7 +166,7 @@ class IntegerProduct final : public Routine {
     form.inner->run({.inputs = inputs,
                      .output = sums,
                      .packed = call.packed,
-                     .factors = in_quads               ? Factors::byte_quads
+                     .factors = in_quads               ? quads
                                 : form.per_word() == 2 ? Factors::short_pairs
                                                        : Factors::floats,
                      .high_precision = in_quads,
@@ -160,7 +174,7 @@ class IntegerProduct final : public Routine {
                      .continues = !form.ends_depth(w),
                      .packed_end = call.packed_end},
                     worker);
-    if (form.per_word() == 1) {
+    if (form.per_word() == 1 && !requantizes_) {
       for_each_line<float, float>(
           sums, sums, [&](const float*, Index step, float* line, Index, Index count) {
             if (step == 1) return kernels.int32.from_floats(line, line, count);
@@ -199,8 +213,20 @@ class IntegerProduct final : public Routine {
   [[nodiscard]] bool dots(const Microkernels& kernels) const {
     return kernels.dots.bytes && quads_;
   }
-  [[nodiscard]] const WordProduct& packed_form(const Microkernels& kernels) const {
-    return dots(kernels) ? *quads_ : exact_;
+  /// Winograd's method on pairs is faster than small quads.
+  [[nodiscard]] bool tries_small(const Microkernels& kernels) const {
+    return kernels.takes_small_quads && !kernels.dots.bytes && quads_ &&
+           !(window_ && window_->kernel == Triple{1, 3, 3} && window_->strides == Triple{1, 1, 1});
+  }
+
+  /// @pre They are centred, and dense.
+  static bool are_small(const TensorView& weights) {
+    const std::uint8_t flip = weights.dtype == DType::int8 ? 0 : top_bit;
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(weights.data);
+    return std::all_of(bytes, bytes + weights.size(), [&](std::uint8_t byte) {
+      return static_cast<std::uint8_t>((byte ^ flip) + largest_small_weight) <=
+             2 * largest_small_weight;
+    });
   }
 
   /// Quads keep their zero point, so they bring padding of it with them.
@@ -267,22 +293,43 @@ class IntegerProduct final : public Routine {
     const Index columns = y.extents[exact_.y_axis];
     double* scales = room(worker.totals, 2 * columns);
     double* biases = scales + columns;
+    float* float_scales = room(worker.converted_rest, 2 * columns);
+    float* scaled_biases = float_scales + columns;
     const double x_scale = Parameter<float>(call.inputs[1])[0];
     const double y_scale = Parameter<float>(call.inputs[6])[0];
     const Parameter<float> w_scale(call.inputs[4]);
     const Parameter<std::int32_t> bias(operand(call, 8));
+    double largest_bias = 0;
     for (Index column = 0; column < columns; ++column) {
       scales[column] = x_scale * w_scale[column] / y_scale;
       biases[column] = bias[column];
+      float_scales[column] = static_cast<float>(scales[column]);
+      scaled_biases[column] = static_cast<float>(biases[column] * scales[column]);
+      largest_bias = std::max(largest_bias, std::abs(biases[column] * scales[column]));
     }
-    const ByteCode code = byte_code(y.dtype, Parameter<std::uint8_t>(call.inputs[7])[0]);
     Extents lines = y.extents;
     lines[exact_.y_axis] = 1;
-    for_each_offset<2>(lines, y.rank(), {&sums.strides, &y.strides}, [&](const auto& offsets) {
-      worker.kernels->requantize(reinterpret_cast<const std::int32_t*>(sums.data) + offsets[0],
-                                 biases, scales, code,
-                                 reinterpret_cast<std::uint8_t*>(y.data) + offsets[1], columns);
-    });
+    const Extents none(y.rank(), 0);
+    const Merged merged(lines, layout_of(y.extents, y.strides),
+                        {y.strides, sums.strides, none, none});
+    Requantization work{.integers = exact_.per_word() > 1,
+                        .sum_step = merged.strides[1].back(),
+                        .out_step = merged.strides[0].back(),
+                        .rows = merged.extents.back(),
+                        .columns = columns,
+                        .biases = biases,
+                        .scales = scales,
+                        .float_scales = float_scales,
+                        .scaled_biases = scaled_biases,
+                        // Five roundings, of numbers that do not saturate.
+                        .doubt = static_cast<float>(0x1p-24 * 5 * (256 + largest_bias)),
+                        .code = byte_code(y.dtype, Parameter<std::uint8_t>(call.inputs[7])[0])};
+    for_each_offset<2>(merged.extents, merged.extents.size() - 1,
+                       {&merged.strides[1], merged.strides.data()}, [&](const auto& offsets) {
+                         work.sums = floats(sums) + offsets[0];
+                         work.out = reinterpret_cast<std::uint8_t*>(y.data) + offsets[1];
+                         worker.kernels->requantize(work);
+                       });
   }
 
   Operands at_;

@@ -82,6 +82,7 @@ const Microkernels& table() {
                                     float16_conversion,
                                     bfloat16_conversion,
                                     int32_conversion,
+                                    is_compiled(Factors::small_quads),
                                     {}};
   return kernels;
 }

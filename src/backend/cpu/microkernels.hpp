@@ -32,15 +32,20 @@ enum class Factors : std::uint8_t {
   floats,
   short_pairs,   ///< Two 16-bit integers along the depth.
   byte_quads,    ///< Four bytes, as `Dots::bytes` says.
+  small_quads,   ///< The same, if no weight is further from 0 than `largest_small_weight`.
   bfloat_pairs,  ///< Two bfloat16, which are summed as floats.
   // Rows of floats, and weights of 16 bits. Only `row_product` takes these.
   float16_columns,
   bfloat16_columns,
 };
 
+/// Two products of it and an unsigned byte fit 16 bits.
+inline constexpr int largest_small_weight = 64;
+
 /// Then the sums and the bias are 32-bit integers, which wrap, and there is no other epilogue.
 constexpr bool sums_integers(Factors factors) {
-  return factors == Factors::short_pairs || factors == Factors::byte_quads;
+  return factors == Factors::short_pairs || factors == Factors::byte_quads ||
+         factors == Factors::small_quads;
 }
 
 /// The dot-product instructions that may be used.
@@ -270,6 +275,24 @@ struct ByteCode {
   }
 };
 
+/// Encodes rows of `(sums + biases) * scales`, just as doubles would. Floats do the work, except
+/// where their result is within `doubt` of a tie.
+struct Requantization {
+  const float* sums = nullptr;
+  bool integers = true;  ///< What those words hold.
+  Index sum_step = 0;
+  std::uint8_t* out = nullptr;
+  Index out_step = 0;
+  Index rows = 0;
+  Index columns = 0;
+  const double* biases = nullptr;
+  const double* scales = nullptr;
+  const float* float_scales = nullptr;
+  const float* scaled_biases = nullptr;
+  float doubt = 0;
+  ByteCode code;
+};
+
 struct RowNorm {
   const float* scale = nullptr;
   const float* bias = nullptr;
@@ -302,11 +325,11 @@ struct NibbleColumns {
   Index column_step = 0;
   Index count = 0;
   Index words = 0;        ///< Of each column; at least a vector.
-  Index block_words = 0;  ///< A power of two.
+  Index block_words = 0;  ///< A power of two, above 1.
   BlockNumbers scales;
   BlockNumbers zeros;
-  std::int32_t flip = 0;  ///< The bits to invert in each word.
-  bool rounds_rows = false;
+  std::int32_t flip = 0;              ///< The bits to invert in each word.
+  Factors factors = Factors::floats;  ///< With quads, the rows are rounded to signed bytes.
 };
 
 /// The same for one panel, with each of the three packed as a panel is.
@@ -319,8 +342,11 @@ struct NibblePanel {
   std::int32_t flip = 0;
 };
 
-/// The words that a block of a row takes once it is rounded: its pairs, its scale and its sum.
-constexpr Index rounded_block_size(Index block_size) { return (block_size / 2) + 2; }
+/// So many products of a nibble and a byte can be summed in two 16-bit halves.
+inline constexpr Index longest_rounded_block = 32;
+
+/// The words that a block of a row takes once it is rounded: its bytes, its scale and its sum.
+constexpr Index rounded_block_size(Index block_size) { return (block_size / 4) + 2; }
 
 /// Of `count` numbers of another type to floats, and back. Floats that become integers must fit.
 struct Conversion {
@@ -359,9 +385,7 @@ struct Microkernels {
   void (*widen)(const std::uint8_t* from, ByteCode code, std::int16_t* to, Index count);
   void (*dequantize)(const std::uint8_t* from, ByteCode code, float scale, float* to, Index count);
   void (*quantize)(const float* from, float scale, ByteCode code, std::uint8_t* to, Index count);
-  /// Encodes (sums + biases) * scales.
-  void (*requantize)(const std::int32_t* sums, const double* biases, const double* scales,
-                     ByteCode code, std::uint8_t* to, Index count);
+  void (*requantize)(const Requantization&);
   /// One row and one tap, by whole panels, or whole vectors of floats. `panel` is not read.
   void (*row_product)(const Product&, const Matrix&);
   /// Of `row` with each of `count` others. The depth is whole vectors.
@@ -371,13 +395,14 @@ struct Microkernels {
   bool (*arrange_for_nibbles)(const float* row, const NibbleColumns&, float* to);
   void (*nibble_product)(const NibbleColumns&, const float* arranged_row, float* out);
   void (*expand_nibbles)(const NibblePanel&, float* panel);
-  /// To 16 bits. Blocks are whole vectors. False as above.
+  /// To signed bytes. Blocks are whole vectors. False as above.
   bool (*round_blocks)(const float* row, Index blocks, Index block_size, float* to);
   /// Such rows times the panel, for which it takes `room`.
   void (*rounded_product)(const Product&, const NibblePanel&, float* room);
   Conversion float16;
   Conversion bfloat16;
   Conversion int32;
+  bool takes_small_quads;
   Dots dots;
 };
 

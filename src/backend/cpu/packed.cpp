@@ -17,7 +17,8 @@ class PackedProduct final : public Routine {
         zero_point_(static_cast<float>(zero_point)),
         in_nibbles_(is_compact_integer(element) && bits_of(element) == 4 && block_size % 8 == 0),
         flips_(in_nibbles_ && element == DType::int4),
-        may_round_(may_round && in_nibbles_ && block_size <= 256) {}
+        may_round_(may_round && in_nibbles_ &&
+                   std::has_single_bit(static_cast<std::uint64_t>(block_size))) {}
 
   [[nodiscard]] Needs needs() const override { return {{-1, -1}, -1}; }
 
@@ -26,14 +27,21 @@ class PackedProduct final : public Routine {
     const OutputTile& y = call.output;
     const Index depth = call.inputs[1].extents[1] * a.extents.back();
     const Index columns = y.extents.back();
-    float* const rows = room(worker.staging[0], a.size());
-    fusile::detail::copy_tile(a, float_view(rows, a.extents, dense_strides(a.extents)));
+    // A row's blocks must follow one another.
+    TensorView rows = a;
+    if (a.extents[a.rank() - 2] > 1 && a.strides[a.rank() - 2] != a.extents.back()) {
+      const MutableTensorView dense =
+          float_view(room(worker.staging[0], a.size()), a.extents, dense_strides(a.extents));
+      fusile::detail::copy_tile(a, dense);
+      rows = dense;
+    }
     worker.rows.clear();
     worker.outputs.clear();
-    for_each_offset<1>(y.extents, y.rank() - 1, {&y.strides}, [&](const auto& offsets) {
-      worker.rows.push_back(rows + (std::ssize(worker.rows) * depth));
-      worker.outputs.push_back(floats(y) + offsets[0]);
-    });
+    for_each_offset<2>(y.extents, y.rank() - 1, {&rows.strides, &y.strides},
+                       [&](const auto& offsets) {
+                         worker.rows.push_back(floats(rows) + offsets[0]);
+                         worker.outputs.push_back(floats(y) + offsets[1]);
+                       });
     Product product{worker.rows.data(), 0, 0, std::ssize(worker.rows), one_tap, depth};
     product.out = worker.outputs.data();
     product.resume = call.inputs[1].origin[1] > 0;
@@ -42,14 +50,17 @@ class PackedProduct final : public Routine {
     const Index width = kernels.panel_width;
     const NibbleColumns all = columns_of(call, 0, columns, 0, worker);
     const InputTile& w = call.inputs[1];
-    const bool rounded = all.rounds_rows && round_rows(w.extents[1], a.extents.back(), worker);
+    const bool rounded =
+        all.factors != Factors::floats &&
+        round_rows(depth, std::min(a.extents.back(), longest_rounded_block), worker);
+    if (rounded) product.factors = all.factors;
     for (; product.column < columns; product.column += width) {
       const PanelShape shape{std::min(width, columns - product.column), 1, depth};
       float* const panel = room(worker.panels, shape.size(kernels));
       const NibbleColumns some = part_of(all, product.column, shape.columns);
       // The next panel's codes, with as many more as a panel of floats would reach.
       const bool fetches = (columns - product.column - width) * all.column_step >=
-                           8 * shape.size(kernels) / (rounded ? 8 : 1);
+                           8 * shape.size(kernels) / (rounded ? 16 : 1);
       product.next_panel =
           fetches ? reinterpret_cast<const float*>(some.bytes + (width * all.column_step))
                   : nullptr;
@@ -86,6 +97,12 @@ class PackedProduct final : public Routine {
     return {to, extents[1]};
   }
 
+  [[nodiscard]] Factors factors_for(const StepCall& call, const Microkernels& kernels) const {
+    if (!may_round_ || call.high_precision) return Factors::floats;
+    if (kernels.dots.bytes) return Factors::byte_quads;
+    return kernels.takes_small_quads ? Factors::small_quads : Factors::floats;
+  }
+
   /// The codes need not be nibbles.
   [[nodiscard]] NibbleColumns columns_of(const StepCall& call, Index first, Index count,
                                          Index slack, Worker& worker) const {
@@ -107,7 +124,7 @@ class PackedProduct final : public Routine {
             as_floats(call.inputs[2], first, extents, slack, 0, worker.staging[2], kernels),
             zeros,
             static_cast<std::int32_t>(flips_ ? 0x88888888U : 0),
-            may_round_ && !call.high_precision};
+            factors_for(call, kernels)};
   }
 
   static NibbleColumns part_of(NibbleColumns columns, Index first, Index count) {
@@ -125,7 +142,7 @@ class PackedProduct final : public Routine {
     const InputTile& w = call.inputs[1];
     const Index words = product.depth / nibbles_in_word;
     const Index block_words = call.inputs[0].extents.back() / nibbles_in_word;
-    if (!in_nibbles_ || product.row_count > few_rows || words < kernels.lanes ||
+    if (!in_nibbles_ || product.row_count > few_rows || words < kernels.lanes || block_words == 1 ||
         !std::has_single_bit(static_cast<std::uint64_t>(block_words)) ||
         (w.extents[1] > 1 && w.strides[1] != w.extents[2]))
       return false;
@@ -154,7 +171,8 @@ class PackedProduct final : public Routine {
   }
 
   /// Points the worker's rows to rounded copies, if it can.
-  static bool round_rows(Index blocks, Index block_size, Worker& worker) {
+  static bool round_rows(Index depth, Index block_size, Worker& worker) {
+    const Index blocks = depth / block_size;
     if (block_size % worker.kernels->lanes != 0) return false;
     const Index step = blocks * rounded_block_size(block_size);
     float* const rounded = room(worker.transformed[0], std::ssize(worker.rows) * step);
@@ -174,22 +192,24 @@ class PackedProduct final : public Routine {
     const Index width = kernels.panel_width;
     const Index blocks = w.extents[1];
     float* const aligned = room(worker.staging[1], 2 * width * (columns.words + blocks));
-    const Extents extents{columns.count, blocks, w.extents[2]};
-    fusile::detail::copy_tile(
-        {reinterpret_cast<const std::byte*>(columns.bytes), w.dtype, extents, w.strides},
-        {reinterpret_cast<std::byte*>(aligned), w.dtype, extents, dense_strides(extents)});
+    BlockNumbers words{reinterpret_cast<const float*>(columns.bytes), columns.column_step / 4};
+    if ((reinterpret_cast<std::uintptr_t>(columns.bytes) | columns.column_step) % 4 != 0 ||
+        w.strides[1] != w.extents[2]) {
+      const Extents extents{columns.count, blocks, w.extents[2]};
+      fusile::detail::copy_tile(
+          {reinterpret_cast<const std::byte*>(columns.bytes), w.dtype, extents, w.strides},
+          {reinterpret_cast<std::byte*>(aligned), w.dtype, extents, dense_strides(extents)});
+      words = {aligned, columns.words};
+    }
     float* next = aligned + (width * columns.words);
     const auto packed = [&](const BlockNumbers& numbers, Index depth) {
       pack_panels(numbers.data, numbers.column_step, one_tap, 1, {columns.count, 1, depth}, next,
                   kernels);
       return std::exchange(next, next + (width * depth));
     };
-    return {packed({aligned, columns.words}, columns.words),
-            packed(columns.scales, blocks),
-            packed(columns.zeros, blocks),
-            blocks,
-            columns.block_words,
-            columns.flip};
+    return {packed(words, columns.words),  packed(columns.scales, blocks),
+            packed(columns.zeros, blocks), blocks,
+            columns.block_words,           columns.flip};
   }
 
   void expand_by_table(const NibbleColumns& columns, const InputTile& w, float* panel,
@@ -216,7 +236,7 @@ class PackedProduct final : public Routine {
   float zero_point_;
   bool in_nibbles_;
   bool flips_;
-  bool may_round_;  ///< The rows, to 16 bits. The sums of a longer block might not fit.
+  bool may_round_;  ///< The rows, to bytes.
 };
 
 }  // namespace
@@ -226,7 +246,7 @@ std::unique_ptr<Routine> packed_routine(const Operation& operation) {
   return std::make_unique<PackedProduct>(
       dtype_from_onnx_code(operation.attributes.integer("element")),
       operation.attributes.integer("zero_point"), operation.extents(0).back(),
-      operation.attributes.contains("row_bits") && operation.attributes.integer("row_bits") <= 16);
+      operation.attributes.contains("row_bits") && operation.attributes.integer("row_bits") <= 8);
 }
 
 }  // namespace fusile::cpu::detail

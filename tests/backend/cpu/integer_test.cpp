@@ -1,3 +1,4 @@
+#include "fusile/ops/builtin.hpp"
 #include "kernel_check.hpp"
 
 namespace fusile::test {
@@ -82,6 +83,42 @@ TEST_CASE("bytes with centred weights, which dot products take, are exact") {
   }
 }
 
+TEST_CASE("the largest bytes never saturate a sum, whether the weights are small or not") {
+  for (const double weight : {64, -64, 65, -65, 127, -128}) {
+    ExampleBuilder b;
+    const auto product = [&](std::int64_t rows, const Tensor& weights, ValueId zero) {
+      return b.op("MatMulInteger", {b.data({rows, 43}, 255, 255.5, DType::uint8),
+                                    b.constant(weights), ValueId::none, zero});
+    };
+    const auto filled = [](DType dtype, double value) {
+      return Tensor(dtype, {43, 70}, std::vector(43UL * 70, value));
+    };
+    const ValueId small = b.weights({20, 9, 3, 3}, -64, 65, DType::int8);
+    check_kernels(
+        b.finish(detail::join_text("weights of ", weight),
+                 {product(7, filled(DType::int8, weight), ValueId::none),
+                  product(1, filled(DType::uint8, weight + 128), b.scalar(128, DType::uint8)),
+                  b.op("ConvInteger", {b.data({1, 9, 8, 8}, -128, 128, DType::int8), small},
+                       {{"strides", {2, 2}}, {"pads", Extents(4, 1)}})}),
+        reference::Tolerance::exact());
+  }
+}
+
+TEST_CASE("requantising rounds ties and near ties as doubles do") {
+  for (const double scale : {2.0, 6.0, 10.0, 2.0000002, 1e-38, 0.0}) {
+    ExampleBuilder b;
+    const ValueId x = b.data({40, 2}, 0, 20, DType::uint8);
+    const ValueId zero = b.scalar(0, DType::int8);
+    check_kernels(
+        b.finish(detail::join_text("a scale of ", scale),
+                 {b.op("QLinearGemm",
+                       {x, b.scalar(1), b.scalar(3, DType::uint8),
+                        b.weights({2, 37}, -9, 9, DType::int8), b.scalar(1), zero, b.scalar(scale),
+                        b.scalar(5, DType::int8), b.weights({37}, -99, 99, DType::int32)})}),
+        reference::Tolerance::exact());
+  }
+}
+
 TEST_CASE("depthwise convolutions of bytes are exact") {
   for (std::uint64_t seed = 0; seed < 8; ++seed) {
     Dice dice(seed);
@@ -103,6 +140,18 @@ TEST_CASE("depthwise convolutions of bytes are exact") {
                                  {x, b.scalar(0.02), zeros[0], w, b.weights({channels}, 0.01, 0.02),
                                   zeros[1], b.scalar(0.1), inputs.make({})},
                                  window)}),
+                  reference::Tolerance::exact());
+  }
+}
+
+TEST_CASE("dynamic quantisation stays on the cores, and is exact") {
+  for (const auto& [low, high] : {std::pair{-3.0, 5.0}, {1.0, 2.0}, {-2.0, -1.0}, {0.0, 0.0}}) {
+    ExampleBuilder b;
+    const auto made = b.add(*builtin_ops().find("", "DynamicQuantizeLinear"),
+                            std::vector{b.data({2, 9, 70}, low, high)}, {}, 3);
+    const ValueId sums =
+        b.op("MatMulInteger", {made[0], b.weights({70, 20}, -128, 128, DType::int8), made[2]});
+    check_kernels(b.finish("dynamic", {b.op("Cast", {sums}, {{"to", 1}}), made[1], made[2]}),
                   reference::Tolerance::exact());
   }
 }

@@ -128,7 +128,33 @@ TEST_CASE("rows by 4-bit weights, exactly or rounded") {
          bytes(joined(blocks, {block / 2}), 256), b.weights(scales),
          dice.coin() ? bytes(scales, 8) : ValueId::none},
         given);
-    check_kernels(b.finish(detail::join_text("nibbles, seed ", seed), {y}), {rounds ? 1e-4 : 1e-5});
+    check_kernels(b.finish(detail::join_text("nibbles, seed ", seed), {y}), {rounds ? 2e-2 : 1e-5});
+  }
+}
+
+TEST_CASE("rows that bytes hold are rounded without loss, and high precision rounds none") {
+  for (const std::int64_t rows : {1, 6}) {
+    ExampleBuilder b;
+    Random random(rows);
+    // Each four have the largest number, so any scale is 1.
+    std::vector<int> levels =
+        random_tensor(random, DType::int8, {rows * 384}, -127, 128).values<int>();
+    for (std::size_t at = 0; at < levels.size(); at += at < 128 ? 1 : 4) levels[at] = 127;
+    const auto product = [](ExampleBuilder& in, ValueId x, const Tensor& codes) {
+      return in.add<op::PackedMatMul>(
+          {x, in.constant(codes), in.weights({21, 3})},
+          {{"element", onnx_code(DType::uint4)}, {"zero_point", 8}, {"row_bits", 8}});
+    };
+    const ValueId x = b.data(Tensor(DType::float32, {rows, 3, 128}, levels));
+    const Tensor codes = random_tensor(random, DType::uint8, {21, 3, 64}, 0, 256);
+    const Tensor largest(DType::uint8, {21, 3, 64}, std::vector(21UL * 3 * 64, 255));
+    check_kernels(b.finish("whole bytes", {product(b, x, codes), product(b, x, largest)}));
+    ExampleBuilder other;
+    const Example example =
+        other.finish("precise", {product(other, other.data({rows, 3, 128}), codes)});
+    const Program program =
+        compile("cpu", example.graph, {.implementation = Implementation::high_precision});
+    CHECK(mismatch(example, cpu::Executor(program).run(example.inputs), 1e-5) == "");
   }
 }
 

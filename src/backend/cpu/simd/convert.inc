@@ -30,10 +30,12 @@ HWY_INLINE Words sign_of_half(Vector x) {
 }
 
 HWY_INLINE void store_bfloat16(Vector x, std::uint16_t* to) {
-  const Words size = hn::Min(as_integers(hn::Abs(x)), word_of(0x7f800001));
-  const Words bits =
-      hn::IfThenElse(hn::Gt(size, word_of(0x7f800000)), word_of(0x7fc0), round_off<16>(size));
-  store_half_bits(hn::Or(bits, sign_of_half(x)), to);
+  const auto bits = hn::BitCast(word_tag, x);
+  const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(word_tag, 1));
+  const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, hn::Set(word_tag, 0x7fff)), odd));
+  store_half_bits(hn::IfThenElse(hn::RebindMask(integer_tag, hn::IsNaN(x)), word_of(0x7fc0),
+                                 hn::BitCast(integer_tag, rounded)),
+                  to);
 }
 
 /// Between the biases of the exponents of float16 and float32.

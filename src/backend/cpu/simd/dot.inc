@@ -29,6 +29,15 @@ HWY_INLINE Words field(auto number_tag, Vector words) {
   return hn::BitCast(integer_tag, hn::ShiftRight<32 - Bits>(hn::BitCast(number_tag, on_top)));
 }
 
+/// Has `sum` made just here. GCC would make all of a step's products before any of its sums, and
+/// run out of registers.
+HWY_INLINE Vector settled(Vector sum) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
+  asm volatile("" : "+x"(sum.raw));
+#endif
+  return sum;
+}
+
 /// Integers wrap around.
 template <Factors Kind>
 HWY_INLINE Vector add_sums(Vector a, Vector b) {
@@ -49,12 +58,7 @@ HWY_INLINE Vector dot_short_pairs(Vector a, Vector b, Vector sum) {
                                     hn::Zero(integer_tag), second);
   const Words products = hn::RearrangeToOddPlusEven(first, second);
 #endif
-  sum = add_sums<Factors::short_pairs>(sum, hn::BitCast(tag, products));
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
-  // Or GCC would make all of a step's products before any sum, and run out of registers.
-  asm volatile("" : "+x"(sum.raw));
-#endif
-  return sum;
+  return add_sums<Factors::short_pairs>(sum, hn::BitCast(tag, products));
 }
 
 HWY_INLINE Vector dot_byte_quads(Vector a, Vector b, Vector sum) {
@@ -70,6 +74,33 @@ HWY_INLINE Vector dot_byte_quads(Vector a, Vector b, Vector sum) {
                       hn::Mul(field<8, 3>(word_tag, a), field<8, 3>(integer_tag, b))));
   return add_sums<Factors::byte_quads>(sum, hn::BitCast(tag, products));
 #endif
+}
+
+// Without dot products, x86 multiplies unsigned by signed bytes into 16-bit sums of two. Those
+// saturate, so it is only for factors that are known to be small.
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4
+using Shorts = hn::Vec<hn::Repartition<std::int16_t, Tag>>;
+
+HWY_INLINE Shorts byte_pair_sums(Vector a, Vector b) {
+#if HWY_TARGET == HWY_AVX3
+  return {_mm512_maddubs_epi16(as_integers(a).raw, as_integers(b).raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return {_mm256_maddubs_epi16(as_integers(a).raw, as_integers(b).raw)};
+#else
+  return {_mm_maddubs_epi16(as_integers(a).raw, as_integers(b).raw)};
+#endif
+}
+
+HWY_INLINE Vector add_byte_pairs(Vector a, Vector b, Vector pairs) {
+  return hn::BitCast(tag, hn::Add(hn::BitCast(hn::DFromV<Shorts>(), pairs), byte_pair_sums(a, b)));
+}
+#else
+HWY_INLINE Vector add_byte_pairs(Vector /*a*/, Vector /*b*/, Vector /*pairs*/) { __builtin_trap(); }
+#endif
+
+/// `sum` and both halves of `pairs`, in each lane.
+HWY_INLINE Vector add_halves(Vector pairs, Vector sum) {
+  return dot_short_pairs(pairs, hn::BitCast(tag, hn::Set(integer_tag, 0x10001)), sum);
 }
 
 template <int At>
@@ -93,6 +124,8 @@ template <Factors Kind>
 HWY_INLINE Vector multiply_add(Vector row, Vector columns, Vector sum) {
   if constexpr (Kind == Factors::short_pairs) return dot_short_pairs(row, columns, sum);
   if constexpr (Kind == Factors::byte_quads) return dot_byte_quads(row, columns, sum);
+  if constexpr (Kind == Factors::small_quads)
+    return settled(add_halves(add_byte_pairs(row, columns, splat(0)), sum));
   if constexpr (Kind == Factors::bfloat_pairs) return dot_bfloat_pairs(row, columns, sum);
   return hn::MulAdd(row, columns, sum);
 }
@@ -100,6 +133,7 @@ HWY_INLINE Vector multiply_add(Vector row, Vector columns, Vector sum) {
 /// Whether this target can take those factors on some machine.
 constexpr bool is_compiled(Factors kind) {
   return kind == Factors::byte_quads     ? may_dot_bytes
+         : kind == Factors::small_quads  ? is_x86_vector
          : kind == Factors::bfloat_pairs ? may_dot_bfloats
                                          : true;
 }

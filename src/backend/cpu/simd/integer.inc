@@ -7,23 +7,20 @@ HWY_INLINE auto load_bytes(auto wide_tag, const std::uint8_t* from, const ByteCo
   return hn::Sub(hn::PromoteTo(wide_tag, bytes), hn::Set(wide_tag, static_cast<Wide>(code.zero)));
 }
 
-/// Rounds, adds the zero point and saturates, as `ByteCode::encode` does.
-template <class RealTag>
-HWY_INLINE void store_bytes(RealTag real_tag, hn::Vec<RealTag> x, ByteCode code, std::uint8_t* to) {
-  using Real = hn::TFromD<RealTag>;
-  const hn::Rebind<std::uint8_t, RealTag> byte_tag;
-  const hn::Rebind<std::int32_t, RealTag> level_tag;
-  const auto shifted = hn::Add(hn::Round(x), hn::Set(real_tag, static_cast<Real>(code.zero)));
-  const auto level =
-      hn::IfThenElse(hn::IsNaN(x), hn::Set(real_tag, code.flip),
-                     hn::Min(hn::Max(shifted, hn::Zero(real_tag)), hn::Set(real_tag, UINT8_MAX)));
-  hn::Vec<decltype(level_tag)> words;
-  if constexpr (std::is_same_v<Real, double>) {
-    words = hn::DemoteTo(level_tag, level);
-  } else {
-    words = hn::ConvertTo(level_tag, level);
-  }
-  hn::StoreU(hn::Xor(hn::DemoteTo(byte_tag, words), hn::Set(byte_tag, code.flip)), byte_tag, to);
+/// Adds the zero point to whole numbers, and saturates.
+HWY_INLINE void store_levels(Vector levels, ByteCode code, std::uint8_t* to) {
+  const hn::Rebind<std::uint8_t, Tag> byte_tag;
+  const float zero = code.zero;
+  const Vector within = hn::Min(hn::Max(levels, splat(-zero)), splat(UINT8_MAX - zero));
+  // Beside 2^23 a whole number lies in the lowest bits, and adding 128 flips the top one of those.
+  const Vector bits = hn::Add(within, splat(0x1p23F + zero + static_cast<float>(code.flip)));
+  hn::StoreU(hn::TruncateTo(byte_tag, hn::BitCast(word_tag, bits)), byte_tag, to);
+}
+
+/// As `ByteCode::encode` does.
+HWY_INLINE void store_bytes(Vector x, ByteCode code, std::uint8_t* to) {
+  const Vector zero_byte = splat(static_cast<float>(code.decode(0)));
+  store_levels(hn::IfThenElse(hn::IsNaN(x), zero_byte, hn::Round(x)), code, to);
 }
 
 void widen(const std::uint8_t* from, ByteCode code, std::int16_t* to, Index count) {
@@ -47,20 +44,37 @@ void dequantize(const std::uint8_t* from, ByteCode code, float scale, float* to,
 void quantize(const float* from, float scale, ByteCode code, std::uint8_t* to, Index count) {
   Index at = 0;
   for (; at + lanes <= count; at += lanes)
-    store_bytes(tag, hn::Div(load(from + at), splat(scale)), code, to + at);
+    store_bytes(hn::Div(load(from + at), splat(scale)), code, to + at);
   for (; at < count; ++at) to[at] = code.encode(from[at] / scale);
 }
 
-void requantize(const std::int32_t* sums, const double* biases, const double* scales, ByteCode code,
-                std::uint8_t* to, Index count) {
-  const hn::ScalableTag<double> wide;
-  const hn::Rebind<std::int32_t, decltype(wide)> level_tag;
-  constexpr auto step = static_cast<Index>(hn::MaxLanes(wide));
-  Index at = 0;
-  for (; at + step <= count; at += step) {
-    const auto sum =
-        hn::Add(hn::PromoteTo(wide, hn::LoadU(level_tag, sums + at)), hn::LoadU(wide, biases + at));
-    store_bytes(wide, hn::Mul(sum, hn::LoadU(wide, scales + at)), code, to + at);
+HWY_NOINLINE void requantize_exactly(const Requantization& work, Index row, Index first,
+                                     Index count) {
+  for (Index at = first; at < first + count; ++at) {
+    const float* word = work.sums + (row * work.sum_step) + at;
+    std::int32_t integer = 0;
+    std::memcpy(&integer, word, sizeof integer);
+    const double sum = work.integers ? static_cast<double>(integer) : double{*word};
+    work.out[(row * work.out_step) + at] =
+        work.code.encode((sum + work.biases[at]) * work.scales[at]);
   }
-  for (; at < count; ++at) to[at] = code.encode((sums[at] + biases[at]) * scales[at]);
+}
+
+void requantize(const Requantization& given) {
+  const Requantization work = given;
+  const Vector certain = splat(0.5F - work.doubt);
+  for (Index row = 0; row < work.rows; ++row) {
+    if (work.columns < lanes) requantize_exactly(given, row, 0, work.columns);
+    const float* sums = work.sums + (row * work.sum_step);
+    for (Index next = 0; next < work.columns && work.columns >= lanes; next += lanes) {
+      const Index at = std::min(next, work.columns - lanes);
+      const Vector sum =
+          work.integers ? hn::ConvertTo(tag, as_integers(load(sums + at))) : load(sums + at);
+      const Vector x = hn::MulAdd(sum, load(work.float_scales + at), load(work.scaled_biases + at));
+      const Vector level = hn::Round(x);
+      store_levels(level, work.code, work.out + (row * work.out_step) + at);
+      if (HWY_UNLIKELY(!hn::AllTrue(tag, hn::Lt(hn::Abs(hn::Sub(x, level)), certain))))
+        requantize_exactly(given, row, at, lanes);
+    }
+  }
 }

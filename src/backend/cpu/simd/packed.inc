@@ -1,5 +1,5 @@
 // Weights of four bits, of which each lane holds a word of eight. The rows are floats, or are
-// `Rounded` to 16-bit integers that share a scale with a few neighbours.
+// rounded to signed bytes that share a scale with a few neighbours.
 
 inline constexpr int nibbles_in_word = 8;
 
@@ -11,7 +11,7 @@ inline constexpr float nibble_lift = 0x1p24F;
 enum ArrangedSlot : std::uint8_t {
   scale_slot = nibbles_in_word - 1,  ///< Rounded rows leave room for it.
   sum_slot,                          ///< Negated.
-  block_slot,                        ///< Counted from the block of the first lane.
+  block_slot,                        ///< For `spread`.
   arranged_slots,
 };
 
@@ -20,17 +20,40 @@ HWY_INLINE int log2_of(Index power) { return std::countr_zero(static_cast<std::u
 /// Whether such sums of magnitudes are finite, and stay so.
 HWY_INLINE bool is_moderate(Vector sizes) { return hn::AllTrue(tag, hn::Lt(sizes, splat(1e20F))); }
 
-/// The step between 16-bit integers that reach `largest`. Its inverse is finite.
+/// The step between bytes that reach `largest`. Its inverse is finite.
 HWY_INLINE Vector rounding_step(Vector largest) {
-  return hn::Max(hn::Mul(largest, splat(1.0F / INT16_MAX)), splat(0x1p-126F));
+  return hn::Max(hn::Mul(largest, splat(1.0F / INT8_MAX)), splat(0x1p-126F));
 }
 
-HWY_INLINE Vector pair_of(Words low, Words high) {
-  return hn::BitCast(tag, hn::Or(hn::And(hn::BitCast(word_tag, low), hn::Set(word_tag, UINT16_MAX)),
-                                 hn::ShiftLeft<16>(hn::BitCast(word_tag, high))));
+/// The bytes of every other number, from the first that is given.
+HWY_INLINE Vector quad_of(const Vector* levels) {
+  const auto byte = [&](int at) HWY_ATTR {
+    return hn::And(hn::BitCast(word_tag, hn::ConvertTo(integer_tag, levels[2 * at])),
+                   hn::Set(word_tag, UINT8_MAX));
+  };
+  return hn::BitCast(tag, hn::Or(hn::Or(byte(0), hn::ShiftLeft<8>(byte(1))),
+                                 hn::Or(hn::ShiftLeft<16>(byte(2)), hn::ShiftLeft<24>(byte(3)))));
+}
+
+/// What `spread` takes to give each lane the number of its block.
+HWY_INLINE Vector spreading(Index block_words) {
+  const Words blocks = hn::ShiftRightSame(hn::Iota(integer_tag, 0), log2_of(block_words));
+  if constexpr (HWY_TARGET != HWY_AVX2) return hn::BitCast(tag, blocks);
+  return hn::BitCast(tag, hn::Add(hn::Mul(blocks, word_of(0x04040404)), word_of(0x03020100)));
+}
+
+/// AVX2 is slow to move numbers between the halves of a vector, so both get the first four.
+HWY_INLINE Vector spread(const float* numbers, Vector how) {
+#if HWY_TARGET == HWY_AVX2
+  return hn::BitCast(
+      tag, hn::TableLookupBytes(as_integers(hn::LoadDup128(tag, numbers)), as_integers(how)));
+#else
+  return hn::TableLookupLanes(load(numbers), hn::IndicesFromVec(tag, as_integers(how)));
+#endif
 }
 
 bool arrange_for_nibbles(const float* row, const NibbleColumns& weights, float* to) {
+  const bool rounds = weights.factors != Factors::floats;
   for (Index next = 0; next < weights.words; next += lanes, to += arranged_slots * lanes) {
     // The last vector overlaps the one before, and its repeated lanes count for nothing.
     const Words word =
@@ -48,19 +71,16 @@ bool arrange_for_nibbles(const float* row, const NibbleColumns& weights, float* 
     }
     if (!is_moderate(sizes)) return false;
     const Vector step = rounding_step(largest);
-    const Vector factor = weights.rounds_rows ? hn::Div(splat(1), step) : splat(nibble_lift);
+    const Vector factor = rounds ? hn::Div(splat(1), step) : splat(nibble_lift);
     Vector sums = splat(0);
     for (Vector& number : x) {
       number = hn::Mul(number, factor);
-      if (weights.rounds_rows) number = hn::Round(number);
+      if (rounds) number = hn::Round(number);
       sums = hn::Sub(sums, number);
     }
-    if (weights.rounds_rows) {
-      for (int nibble = 0; nibble < 4; ++nibble) {
-        store(pair_of(hn::ConvertTo(integer_tag, x[nibble]),
-                      hn::ConvertTo(integer_tag, x[nibble + 4])),
-              to + (nibble * lanes));
-      }
+    if (rounds) {
+      store(quad_of(x.data()), to);
+      store(quad_of(x.data() + 1), to + lanes);
       store(step, to + (scale_slot * lanes));
     } else {
       for (int nibble = 0; nibble < nibbles_in_word; ++nibble) {
@@ -69,9 +89,7 @@ bool arrange_for_nibbles(const float* row, const NibbleColumns& weights, float* 
       }
     }
     store(sums, to + (sum_slot * lanes));
-    store(hn::BitCast(tag,
-                      hn::ShiftRightSame(hn::Iota(integer_tag, 0), log2_of(weights.block_words))),
-          to + (block_slot * lanes));
+    store(spreading(weights.block_words), to + (block_slot * lanes));
   }
   return true;
 }
@@ -94,34 +112,39 @@ HWY_INLINE Vector shifted_down(Vector words) {
   return hn::BitCast(tag, hn::ShiftRight<Bits>(hn::BitCast(word_tag, words)));
 }
 
-/// In each lane, its eight codes less `zero`, times its eight numbers of the arranged row.
-template <bool Rounded>
-HWY_INLINE Vector word_products(Vector codes, Vector zero, const float* row) {
-  const Vector row_sums = load(row + (sum_slot * lanes));
-  if constexpr (Rounded) {
-    Vector sum = splat(0);
-#pragma GCC unroll 4
-    for (int nibble = 0; nibble < 4; ++nibble, codes = shifted_down<4>(codes))
-      sum = dot_short_pairs(masked(codes, 0x000f000f), load(row + (nibble * lanes)), sum);
-    return hn::Mul(hn::MulAdd(zero, row_sums, hn::ConvertTo(tag, as_integers(sum))),
-                   load(row + (scale_slot * lanes)));
-  }
-  Vector sum = hn::Mul(zero, row_sums);
-#pragma GCC unroll 8
-  for (int nibble = 0; nibble < nibbles_in_word; ++nibble) {
-    const Vector code =
-        nibble + 1 < nibbles_in_word ? masked(codes, 15 << (4 * nibble)) : shifted_down<28>(codes);
-    sum = hn::MulAdd(hn::ConvertTo(tag, as_integers(code)), load(row + (nibble * lanes)), sum);
-  }
-  return sum;
+HWY_INLINE Vector low_nibbles(Vector words) { return masked(words, 0x0f0f0f0f); }
+
+/// Adds products of nibbles, one in each byte, to a `part` of at most `longest_rounded_block`.
+template <Factors Kind>
+HWY_INLINE Vector add_nibbles(Vector nibbles, Vector row, Vector part) {
+  return settled(Kind == Factors::small_quads ? add_byte_pairs(nibbles, row, part)
+                                              : dot_byte_quads(nibbles, row, part));
 }
 
-template <bool Rounded, bool Plain>
+template <Factors Kind>
+HWY_INLINE Vector part_as_floats(Vector part) {
+  if constexpr (Kind == Factors::floats) return part;
+  return hn::ConvertTo(
+      tag, as_integers(Kind == Factors::small_quads ? add_halves(part, splat(0)) : part));
+}
+
+/// Adds each lane's codes at one place times its numbers of the arranged row.
+template <Factors Kind>
+HWY_INLINE Vector add_place(Vector codes, int place, Vector row, Vector part) {
+  if constexpr (Kind != Factors::floats)
+    return add_nibbles<Kind>(low_nibbles(place == 0 ? codes : shifted_down<4>(codes)), row, part);
+  const Vector code =
+      place + 1 < nibbles_in_word ? masked(codes, 15 << (4 * place)) : shifted_down<28>(codes);
+  return settled(hn::MulAdd(hn::ConvertTo(tag, as_integers(code)), row, part));
+}
+
+/// The streams go in step, since one alone is a long chain.
+template <Factors Kind, bool Plain>
 void nibble_columns(const NibbleColumns& given, const float* arranged, float* out) {
+  constexpr bool rounded = Kind != Factors::floats;
   const NibbleColumns weights = given;
   const int block_shift = log2_of(weights.block_words);
   const Vector flip = hn::BitCast(tag, word_of(weights.flip));
-  const Vector plain_zero = splat(*weights.zeros.data);
   for (Index step = 0; step * streams < weights.count; ++step) {
     const std::array<Index, streams> columns = stream_places(step, weights.count);
     Sums<streams, 1> sums;
@@ -129,32 +152,53 @@ void nibble_columns(const NibbleColumns& given, const float* arranged, float* ou
     const float* row = arranged;
     for (Index next = 0; next < weights.words; next += lanes, row += arranged_slots * lanes) {
       const Index first = std::min(next, weights.words - lanes);
-      const auto blocks = hn::IndicesFromVec(tag, as_integers(load(row + (block_slot * lanes))));
-      for_each_sum<streams, 1>(sums, [&](Vector& sum, int stream, Index) FUSILE_INLINED {
-        const auto by_lane = [&](const BlockNumbers& numbers) FUSILE_INLINED {
-          const float* column = numbers.data + (columns[stream] * numbers.column_step);
-          return hn::TableLookupLanes(load(column + (first >> block_shift)), blocks);
-        };
+      const auto by_lane = [&](const BlockNumbers& numbers, int stream) FUSILE_INLINED {
+        const float* column = numbers.data + (columns[stream] * numbers.column_step);
+        return spread(column + (first >> block_shift), load(row + (block_slot * lanes)));
+      };
+      std::array<Vector, streams> codes;
+      Sums<streams, 1> parts;
+      for_each_sum<streams, 1>(parts, [&](Vector& part, int stream, Index) FUSILE_INLINED {
         const std::uint8_t* from =
             weights.bytes + (columns[stream] * weights.column_step) + (4 * first);
         __builtin_prefetch(from + fetch_distance);
-        const Vector products = Plain ? word_products<Rounded>(load_codes(from), plain_zero, row)
-                                      : word_products<Rounded>(hn::Xor(load_codes(from), flip),
-                                                               by_lane(weights.zeros), row);
-        sum = hn::MulAdd(products, by_lane(weights.scales), sum);
+        codes[stream] = Plain ? load_codes(from) : hn::Xor(load_codes(from), flip);
+        part = splat(0);
+      });
+#pragma GCC unroll 8
+      for (int place = 0; place < (rounded ? 2 : nibbles_in_word); ++place) {
+        for_each_sum<streams, 1>(parts, [&](Vector& part, int stream, Index) FUSILE_INLINED {
+          part = add_place<Kind>(codes[stream], place, load(row + (place * lanes)), part);
+        });
+      }
+      for_each_sum<streams, 1>(sums, [&](Vector& sum, int stream, Index) FUSILE_INLINED {
+        const Vector zero = Plain ? splat(*weights.zeros.data) : by_lane(weights.zeros, stream);
+        const Vector centred = hn::MulAdd(zero, load(row + (sum_slot * lanes)),
+                                          part_as_floats<Kind>(parts[stream][0]));
+        const Vector scale = by_lane(weights.scales, stream);
+        sum = rounded ? hn::MulAdd(hn::Mul(centred, load(row + (scale_slot * lanes))), scale, sum)
+                      : hn::MulAdd(centred, scale, sum);
       });
     }
     for_each_sum<streams, 1>(sums, [&](Vector& sum, int stream, Index) FUSILE_INLINED {
-      out[columns[stream]] = total(sum) * (Rounded ? 1 : 1 / nibble_lift);
+      out[columns[stream]] = total(sum) * (rounded ? 1 : 1 / nibble_lift);
     });
   }
 }
 
+template <Factors Kind>
+void nibble_product_of(const NibbleColumns& weights, const float* arranged, float* out) {
+  if constexpr (is_compiled(Kind)) {
+    const bool plain = weights.flip == 0 && weights.zeros.column_step == 0;
+    (plain ? nibble_columns<Kind, true> : nibble_columns<Kind, false>)(weights, arranged, out);
+  }
+}
+
 void nibble_product(const NibbleColumns& weights, const float* arranged, float* out) {
-  static constexpr std::array kinds{nibble_columns<false, false>, nibble_columns<false, true>,
-                                    nibble_columns<true, false>, nibble_columns<true, true>};
-  const bool plain = weights.flip == 0 && weights.zeros.column_step == 0;
-  kinds[(weights.rounds_rows ? 2 : 0) + (plain ? 1 : 0)](weights, arranged, out);
+  using enum Factors;
+  (weights.factors == floats       ? nibble_product_of<floats>
+   : weights.factors == byte_quads ? nibble_product_of<byte_quads>
+                                   : nibble_product_of<small_quads>)(weights, arranged, out);
 }
 
 void expand_nibbles(const NibblePanel& given, float* to) {
@@ -189,67 +233,85 @@ bool round_blocks(const float* row, Index blocks, Index block_size, float* to) {
     if (!is_moderate(sizes)) return false;
     const Vector step = rounding_step(hn::MaxOfLanes(tag, largest));
     const Vector factor = hn::Div(splat(1), step);
-    const hn::Rebind<std::int16_t, Tag> short_tag;
+    const hn::Rebind<std::int8_t, Tag> byte_tag;
+    std::array<std::int8_t, longest_rounded_block> levels;
     Vector sums = splat(0);
     for (Index at = 0; at < block_size; at += lanes) {
-      const Vector levels = hn::Round(hn::Mul(load(row + at), factor));
-      sums = hn::Add(sums, levels);
-      hn::StoreU(hn::DemoteTo(short_tag, hn::ConvertTo(integer_tag, levels)), short_tag,
-                 reinterpret_cast<std::int16_t*>(to) + at);
+      const Vector level = hn::Round(hn::Mul(load(row + at), factor));
+      sums = hn::Add(sums, level);
+      hn::StoreU(hn::DemoteTo(byte_tag, hn::ConvertTo(integer_tag, level)), byte_tag, &levels[at]);
     }
-    to[block_size / 2] = hn::GetLane(step);
-    to[(block_size / 2) + 1] = -total(sums);
+    // Those for a word's low nibbles, and then those for its high ones.
+    auto* bytes = reinterpret_cast<std::int8_t*>(to);
+    for (Index at = 0; at < block_size; at += nibbles_in_word) {
+#pragma GCC unroll 8
+      for (int place = 0; place < nibbles_in_word; ++place)
+        bytes[at + (place / 2) + (place % 2 * 4)] = levels[at + place];
+    }
+    to[block_size / 4] = hn::GetLane(step);
+    to[(block_size / 4) + 1] = -total(sums);
   }
   return true;
 }
 
-/// Each block is summed in integers, and then scaled.
-template <int Rows>
+/// Each block of the rows is summed in integers, and then scaled.
+template <Factors Kind, int Rows>
 void rounded_rows(const Product& work, Index first_row, const NibblePanel& weights) {
-  const Index pairs = weights.block_words * nibbles_in_word / 2;
+  const Index quads = std::min(weights.block_words * nibbles_in_word, longest_rounded_block) / 4;
+  const Index parts = 2 * weights.block_words / quads;
   const float* const* rows = work.rows + first_row;
-  std::array<float, Rows * panel_width> totals{};
-  const Index ahead_step = 1 + (panel_width * Index{sizeof(float)} / 4 * Rows / work.row_count);
-  const char* ahead = reinterpret_cast<const char*>(work.next_panel) +
-                      (first_row / Rows * ahead_step * work.depth / 2);
-  for (Index block = 0, end = pairs; block < weights.blocks;
-       ++block, end += rounded_block_size(2 * pairs)) {
-    Sums<Rows, panel_vectors> sums;
-    start_sums<Rows, panel_vectors>(sums, nullptr, 0);
-    add_tap<Rows, panel_vectors, Factors::short_pairs>(
-        sums, rows, end, pairs, work.panel + (block * pairs * panel_width), ahead, ahead_step);
-    for_each_sum<Rows, panel_vectors>(sums, [&](Vector& sum, int row, Index lane) FUSILE_INLINED {
-      const Index at = (block * panel_width) + lane;
-      const Vector centred = hn::MulAdd(load(weights.zeros + at), splat(rows[row][end + 1]),
-                                        hn::ConvertTo(tag, as_integers(sum)));
-      float* place = &totals[(row * panel_width) + lane];
-      store(hn::MulAdd(hn::Mul(centred, splat(rows[row][end])), load(weights.scales + at),
-                       load(place)),
-            place);
-    });
+  const float* panel = work.panel;
+  Sums<Rows, panel_vectors> totals;
+  start_sums<Rows, panel_vectors>(totals, nullptr, 0);
+  for (Index block = 0, at = 0; block < weights.blocks; ++block) {
+    for (Index part = 0; part < parts; ++part, at += 2) {
+      Sums<Rows, panel_vectors> sums;
+      start_sums<Rows, panel_vectors>(sums, nullptr, 0);
+      for (const Index end = at + quads; at < end; ++at, panel += panel_width) {
+        for_each_sum<Rows, panel_vectors>(
+            sums, [&](Vector& sum, int row, Index lane) FUSILE_INLINED {
+              sum = add_nibbles<Kind>(load(panel + lane), splat(rows[row][at]), sum);
+            });
+      }
+      for_each_sum<Rows, panel_vectors>(totals, [&](Vector& sum, int row,
+                                                    Index lane) FUSILE_INLINED {
+        const Index place = (block * panel_width) + lane;
+        const Vector centred = hn::MulAdd(load(weights.zeros + place), splat(rows[row][at + 1]),
+                                          part_as_floats<Kind>(sums[row][lane / lanes]));
+        sum = hn::MulAdd(hn::Mul(centred, splat(rows[row][at])), load(weights.scales + place), sum);
+      });
+    }
   }
-  store_block(work, first_row, Rows, totals.data());
+  std::array<float, Rows * panel_width> spilled;
+  for_each_sum<Rows, panel_vectors>(totals, [&](Vector& sum, int row, Index lane) FUSILE_INLINED {
+    store(sum, &spilled[(row * panel_width) + lane]);
+  });
+  store_block(work, first_row, Rows, spilled.data());
+}
+
+template <Factors Kind>
+void rounded_product_of(const Product& work, const NibblePanel& weights) {
+  if constexpr (is_compiled(Kind)) {
+    constexpr int most = 4;
+    Index row = 0;
+    for (; row + most <= work.row_count; row += most) rounded_rows<Kind, most>(work, row, weights);
+    for (; row < work.row_count; ++row) rounded_rows<Kind, 1>(work, row, weights);
+  }
 }
 
 void rounded_product(const Product& given, const NibblePanel& weights, float* room) {
   const Vector flip = hn::BitCast(tag, word_of(weights.flip));
   for (Index word = 0; word < weights.blocks * weights.block_words; ++word) {
     for (Index lane = 0; lane < panel_width; lane += lanes) {
-      Vector codes = hn::Xor(load(weights.words + (word * panel_width) + lane), flip);
-#pragma GCC unroll 4
-      for (int pair = 0; pair < 4; ++pair, codes = shifted_down<8>(codes)) {
-        const Vector high =
-            hn::BitCast(tag, hn::ShiftLeft<12>(hn::BitCast(word_tag, masked(codes, 0xf0))));
-        store(hn::Or(masked(codes, 0xf), high), room + (((4 * word) + pair) * panel_width) + lane);
-      }
+      const Index at = (word * panel_width) + lane;
+      const Vector codes = hn::Xor(load(weights.words + at), flip);
+      if (given.next_panel != nullptr) __builtin_prefetch(given.next_panel + at, 0, 2);
+      store(low_nibbles(codes), room + at + (word * panel_width));
+      store(low_nibbles(shifted_down<4>(codes)), room + at + ((word + 1) * panel_width));
     }
   }
   Product work = given;
   work.panel = room;
-  if (work.next_panel == nullptr) work.next_panel = room;
-  constexpr int most = block_rows - 1;
-  Index row = 0;
-  for (; row + most <= work.row_count; row += most) rounded_rows<most>(work, row, weights);
-  for (; row + 2 <= work.row_count; row += 2) rounded_rows<2>(work, row, weights);
-  if (row < work.row_count) rounded_rows<1>(work, row, weights);
+  (work.factors == Factors::byte_quads ? rounded_product_of<Factors::byte_quads>
+                                       : rounded_product_of<Factors::small_quads>)(work, weights);
 }

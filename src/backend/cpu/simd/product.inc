@@ -190,6 +190,7 @@ void product(const Product& work) {
   // These always take the whole width.
   static constexpr std::array by_factors{by_rows_for<panel_vectors, short_pairs>(rows),
                                          by_rows_for<panel_vectors, byte_quads>(rows),
+                                         by_rows_for<panel_vectors, small_quads>(rows),
                                          by_rows_for<panel_vectors, bfloat_pairs>(rows)};
   const auto& by_rows = work.factors == floats
                             ? by_vectors[(work.columns - 1) / lanes]
