@@ -10,7 +10,15 @@
 #define FUSILE_DOT(x86, arm, sum, a, b) \
   asm("%{vex%} " x86 " %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
 #elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
-#define FUSILE_DOT(x86, arm, sum, a, b) asm(arm : "+w"(sum) : "w"(a), "w"(b))
+// By its code, since an assembler takes the name only if the whole file is for a later
+// architecture.
+#define FUSILE_DOT(x86, arm, sum, a, b)                                                           \
+  asm(".irp "                                                                                     \
+      "n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" \
+      ".set .Lfusile_v\\n, \\n\n.endr\n"                                                          \
+      ".inst " arm " | .Lfusile_%0 | (.Lfusile_%1 << 5) | (.Lfusile_%2 << 16)"                    \
+      : "+w"(sum)                                                                                 \
+      : "w"(a), "w"(b))
 #endif
 
 // The portable target spells them out, so that every machine can test all that is built on them.
@@ -63,8 +71,7 @@ HWY_INLINE Vector dot_short_pairs(Vector a, Vector b, Vector sum) {
 
 HWY_INLINE Vector dot_byte_quads(Vector a, Vector b, Vector sum) {
 #ifdef FUSILE_DOT
-  FUSILE_DOT("vpdpbusd", ".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b", sum.raw, a.raw,
-             b.raw);
+  FUSILE_DOT("vpdpbusd", "0x4e809400" /* sdot */, sum.raw, a.raw, b.raw);
   return sum;
 #else
   const Words products =
@@ -110,8 +117,7 @@ HWY_INLINE Vector bfloat_at(Vector words) {
 
 HWY_INLINE Vector dot_bfloat_pairs(Vector a, Vector b, Vector sum) {
 #if defined(FUSILE_DOT) && HWY_TARGET != HWY_AVX2
-  FUSILE_DOT("vdpbf16ps", ".arch_extension bf16\n bfdot %0.4s, %1.8h, %2.8h", sum.raw, a.raw,
-             b.raw);
+  FUSILE_DOT("vdpbf16ps", "0x6e40fc00" /* bfdot */, sum.raw, a.raw, b.raw);
   return sum;
 #else
   return hn::MulAdd(bfloat_at<0>(a), bfloat_at<0>(b),
