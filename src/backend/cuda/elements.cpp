@@ -168,7 +168,8 @@ Value Elements::padded(const Value& inside, const Value& outside, std::string_vi
     is_zeroed = zeroed_.contains({value.text, guard_.text});
   });
   if (is_zeroed && outside.is(0)) return value;
-  return define(type, spell("$0 ? $1($2) : $1($3)", {flag, type, value, outside}));
+  // A conversion within the choice would make it a branch.
+  return define(type, spell("$0 ? $2 : $1($3)", {flag, type, define(type, value), outside}));
 }
 
 std::size_t Elements::place_of(const Parameter& parameter) {
@@ -248,10 +249,11 @@ void Elements::store(std::span<const Store> stores, const Index& index, const Va
     const Buffer& held = flow.buffer(one.buffer);
     const auto [to, offset, together, unsafe] =
         reach(one.argument, without_lone_axes(index, held.whole));
+    const bool one_by_one = offset.varies() || guard_.varies();
     code.line("$0$1store<$2, $3>($4, $5, [&](int$6) { return $7; });",
-              {offset.varies() ? spell("UNROLLED(e, $0) ", {lanes}) : "",
-               only_if(both(wanted, guard_)), stored_type(held.dtype), together ? lanes : 1, to,
-               offset, offset.varies() ? "" : " e", values[next++]});
+              {one_by_one ? spell("UNROLLED(e, $0) ", {lanes}) : "", only_if(both(wanted, guard_)),
+               stored_type(held.dtype), together ? lanes : 1, to, offset, one_by_one ? "" : " e",
+               values[next++]});
   }
 }
 
@@ -283,7 +285,7 @@ void Elements::fill(std::size_t buffer, const Index& index, const Value& real) {
                          {direct.memory, direct.offset, flag});
       }
     }
-    const Value value = at(buffer, index);
+    const Value value = define("float", at(buffer, index));
     code.line(
         "shared_at<Packet<$0, 8>>(to) = Packet<$0, 8>::of([&](int e) { return $1 ? $2 : 0.f; });",
         {stored_type(held.dtype), flag, value});

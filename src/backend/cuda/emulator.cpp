@@ -56,8 +56,9 @@ std::shared_ptr<void> build_library(const std::string& stem, const std::string& 
   }
   void* const library = dlopen((stem + ".so").c_str(), RTLD_NOW);
   if (library == nullptr) {
+    const fusile::detail::InputFile log(stem + ".log");
     fail(ErrorKind::unsupported, "the emulator cannot build its kernels: ",
-         first_error(fusile::detail::InputFile(stem + ".log").contents()));
+         log.size() != 0 ? first_error(log.contents()) : "its library does not load");
   }
   return {library, dlclose};
 }

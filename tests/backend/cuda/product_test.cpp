@@ -24,6 +24,7 @@ Example products(DType dtype) {
        b.op("Gelu",
             {b.op("Add", {b.op("MatMul", {rows, weights({72, 104})}), data({3, 23, 104})})}),
        b.op("MatMul", {b.op("Tanh", {rows}), data({3, 72, 21})}),
+       b.op("MatMul", {rows, weights({72, 1})}),
        b.op("MatMul", {data({2, 1024}), weights({1024, 64})})});
 }
 
