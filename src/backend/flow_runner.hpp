@@ -28,7 +28,7 @@ class FlowRunner final : public AnyRunner {
 
  private:
   [[nodiscard]] FlowValues given_values(NamedTensors inputs) const;
-  void check_shapes(const FlowValues& inputs) const;
+  void check_shapes(const FlowValues& values) const;
   /// Gives all values by number, of which outputs and variables' next ones are still there.
   [[nodiscard]] FlowValues run_statements(FlowValues values, RunLog& log);
   [[nodiscard]] FlowValues run(const Flow::Statement& statement, FlowValues operands, RunLog& log);

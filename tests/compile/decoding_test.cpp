@@ -194,6 +194,25 @@ TEST_CASE("a step moves what its length asks for, as its figures say, with no ho
   CHECK(more < 200 * row);
 }
 
+TEST_CASE("grouped queries read their cache once") {
+  ExampleBuilder b;
+  const auto cached = [&](const std::string& name) {
+    const ValueId past = b.input("past." + name, {1, 3, Dim::symbol("past"), 64});
+    const ValueId present = b.op("Concat", {past, b.data({1, 3, 1, 64})}, {{"axis", 2}});
+    b.output("present." + name, present);
+    return present;
+  };
+  b.output("y", b.add(*builtin_ops().find("fusile", "ScaledAttention"),
+                      {b.data({1, 9, 1, 64}), cached("k"), cached("v")})
+                    .front());
+  const Program program =
+      compile_generic("ascend910b", b.GraphBuilder::finish(), carrying(2047)).program();
+  constexpr Bytes cache = Bytes{2} * 3 * 1000 * 64 * 4;
+  const Bytes moved = planned_at(program, {{"past", 999}}).summary().dram_bytes;
+  CHECK(moved >= cache);
+  CHECK(moved < cache + (cache / 10));
+}
+
 TEST_CASE("a file that is planned for a step decodes without the compiler") {
   const ScratchFolder folder;
   const Program program =

@@ -338,6 +338,7 @@ std::optional<BoundedGraph> bounded_graph(const Graph& graph, const DimValues& s
   const Graph source = without_flat_gathers(fold_constants(bind_inputs(graph, {.dims = fixed})));
   BoundedGraph bounded = GraphBounder(source, Rooms(source, sizes, tops, capacity)).bound();
   std::vector<std::int64_t> taken;
+  taken.reserve(bounded.plan.extents.size());
   for (const Flow::BoundedPlan::Extent& extent : bounded.plan.extents)
     taken.push_back(extent.planned);
   bounded.with_other_rooms =

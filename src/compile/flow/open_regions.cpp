@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <range/v3/algorithm/any_of.hpp>
 #include <range/v3/algorithm/find.hpp>
 #include <range/v3/numeric/accumulate.hpp>
 #include <utility>
@@ -44,6 +45,27 @@ Program with_short_rows(const Program& program, RunTimeExtents almost_all) {
   return Program(std::move(parts));
 }
 
+/// With no shared level, each core reads for itself what several need, such as the keys of grouped
+/// queries. Fewer cores then move less, which is worth some time unless time is the objective.
+Program plan_with_few_rereads(const Graph& graph, Compilation how) {
+  constexpr double near_floor = 1.05;
+  constexpr double most_delay = 2;
+  const Target target = how.target;
+  ProgramParts best = plan(graph, how).parts();
+  const double cycles = best.summary.estimated_cycles;
+  const bool has_cache = target.cached || ranges::any_of(target.shared_levels(), &Level::cached);
+  while (!has_cache && how.options.objective != Objective::time && (how.target.cores /= 2) > 0 &&
+         static_cast<double>(best.summary.dram_bytes) >
+             near_floor * static_cast<double>(best.summary.dram_floor_bytes)) {
+    how.target.team_cores = std::min(how.target.team_cores, how.target.cores);
+    const Program fewer = plan(graph, how);
+    if (fewer.summary().estimated_cycles > most_delay * cycles) break;
+    if (fewer.summary().dram_bytes < best.summary.dram_bytes) best = fewer.parts();
+  }
+  best.target = target;
+  return Program(std::move(best));
+}
+
 std::optional<Flow::BoundedPlan> bounded_plan(std::optional<BoundedGraph> bounded,
                                               const Compilation& compilation) try {
   if (!bounded) return std::nullopt;
@@ -52,7 +74,7 @@ std::optional<Flow::BoundedPlan> bounded_plan(std::optional<BoundedGraph> bounde
     return stage::legalize(stage::rewrite(graph, how), how).graph;
   };
   if (has_baked_room(legal(bounded->graph), legal(bounded->with_other_rooms))) return std::nullopt;
-  const Program program = plan(bounded->graph, how);
+  const Program program = plan_with_few_rereads(bounded->graph, how);
   if (program.flow() != nullptr) return std::nullopt;
   std::vector<RunTimeExtent> almost_all;
   for (const Flow::BoundedPlan::Extent& extent : bounded->plan.extents) {
