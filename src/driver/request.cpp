@@ -19,8 +19,8 @@ void set(Request& request, std::string_view name, std::string_view value) {
   } else if (name == "isa") {
     request.isa = value;
   } else if (name == "emulate") {
-    request.emulate = true;
-    request.schedule = value;
+    request.emulate = value != "off";
+    request.schedule = value == "on" || value == "off" ? "" : value;
   } else if (name == "plugin") {
     request.plugins.emplace_back(value);
   } else if (name == "range") {

@@ -40,7 +40,6 @@ Emulation emulation_of(const Request& request) {
 
 Target chosen_target(const Settings& settings, const Request& request) {
   Target target = find_target(settings.plans() ? settings.target : "cpu", settings.chips);
-  if (settings.target == hardware::Cuda::name) hardware::Cuda::detect(target);
   if (!request.isa.empty() && target.runner == &cuda::runner) {
     cuda::set_architecture(target, request.isa);
   } else if (!request.isa.empty() && settings.target != "cpu") {
@@ -86,7 +85,9 @@ std::vector<Target> chips_with(const Extensions& extensions) {
 
 Target find_target(const std::string& name, std::span<const Target> chips) {
   std::string names;
-  for (const Target& target : chips) {
+  for (Target target : chips) {
+    // Asking the driver takes time, so only the one that is named is detected.
+    if (target.name == name && target.runner == &cuda::runner) hardware::Cuda::detect(target);
     if (target.name == name) return target;
     names += detail::join_text(target.name, ", ");
   }
@@ -108,7 +109,7 @@ BackendFactory backend_for(const Target& target, const decltype(Extensions::back
 
 Program open_program(const std::filesystem::path& path, const OpSet& ops,
                      std::span<const Target> chips) {
-  const Program program = with_planner(load_program(path, ops));
+  Program program = with_planner(load_program(path, ops));
   const auto chip = std::ranges::find(chips, program.target().name, &Target::name);
   if (chip == chips.end() || program.target().runner != nullptr) return program;
   detail::ProgramParts parts = program.parts();

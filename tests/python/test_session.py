@@ -25,6 +25,16 @@ def test_runs_any_shape(target: str) -> None:
         assert_right(layer(), inputs, outputs.values())
 
 
+def test_emulates_a_gpu() -> None:
+    session, inputs = (
+        fusile.Session(layer(), target="cuda", emulate=True),
+        {"x": floats(2, 3, 8, 8)},
+    )
+    np.testing.assert_allclose(
+        session.run(inputs)["y"], fusile.Session(layer()).run(inputs)["y"], atol=0.05
+    )
+
+
 def test_takes_a_path_bytes_or_a_program(tmp_path: Path) -> None:
     path = tmp_path / "é.onnx"
     onnx.save(layer(), path, save_as_external_data=True, size_threshold=0)

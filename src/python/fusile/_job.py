@@ -29,6 +29,7 @@ class Settings(TypedDict, total=False):
     plugins: Iterable[Path]
     threads: int | None
     isa: str
+    emulate: bool
     dims: Mapping[str, int]
     """Sizes for symbolic dimensions."""
     shapes: Mapping[str, Sequence[int]]
