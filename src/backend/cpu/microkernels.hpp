@@ -243,7 +243,7 @@ inline double term_of(FoldKind kind, double x) {
 
 inline double empty_total(FoldKind kind) {
   if (kind == FoldKind::max || kind == FoldKind::min)
-    return kind == FoldKind::max ? -infinity : infinity;
+    return kind == FoldKind::max ? -HUGE_VAL : HUGE_VAL;
   return kind == FoldKind::product ? 1 : 0;
 }
 

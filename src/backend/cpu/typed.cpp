@@ -95,20 +95,23 @@ class TypedElementwise final : public Routine {
 /// which the compiler turns into vectors.
 template <class T, class Result>
 void apply_to_row(const TypedRow row, const auto& function) {
-  constexpr Index piece = sizeof(Result) == 1 || sizeof(T) == 1 ? 16 : 4;
+  constexpr Index piece = sizeof(Result) == 1 || sizeof(T) == 1 ? 16 : 8;
   Index i = 0;
   if (row.steps[0] == 1 && row.steps[1] == 1 && (row.steps[2] == 0 || row.steps[2] == 1)) {
-    // Copies, which the compiler knows that no result overwrites.
-    std::array<Stored<T>, piece> a;
-    std::array<Stored<T>, piece> b;
-    b.fill(row.at<Stored<T>>(2, 0));
-    for (const Index count = row.count; i + piece <= count; i += piece) {
-      std::memcpy(a.data(), row.starts[1] + (i * sizeof(T)), sizeof a);
-      if (row.steps[2] == 1) std::memcpy(b.data(), row.starts[2] + (i * sizeof(T)), sizeof b);
-      Stored<Result>* out = reinterpret_cast<Stored<Result>*>(row.starts[0]) + i;
-#pragma GCC unroll 4
+    std::array<Stored<T>, piece> repeated;
+    repeated.fill(row.at<Stored<T>>(2, 0));
+    const Stored<T>* a = &row.at<Stored<T>>(1, 0);
+    const Stored<T>* b = row.steps[2] == 0 ? repeated.data() : &row.at<Stored<T>>(2, 0);
+    Stored<Result>* out = &row.at<Stored<Result>>(0, 0);
+    for (; i + piece <= row.count; i += piece, b += row.steps[2] * piece) {
+      // All are read before any is written, since the result may lie where an operand does.
+      std::array<Stored<Result>, piece> results;
+#pragma GCC unroll 16
       for (Index lane = 0; lane < piece; ++lane)
-        out[lane] = static_cast<Result>(function(static_cast<T>(a[lane]), static_cast<T>(b[lane])));
+        results[lane] =
+            static_cast<Result>(function(static_cast<T>(a[i + lane]), static_cast<T>(b[lane])));
+#pragma GCC unroll 16
+      for (Index lane = 0; lane < piece; ++lane) out[i + lane] = results[lane];
     }
   }
   for (; i < row.count; ++i)

@@ -1,5 +1,6 @@
 // Depthwise convolution, also transposed, and pooling.
 #include "sliding.hpp"
+#include "whole_tiles.hpp"
 
 namespace fusile::cpu::detail {
 namespace {
@@ -57,7 +58,9 @@ class WindowFolder final : public Routine {
     const Volume in(call.inputs[0]);
     if (const auto row_kernel = depthwise_kernel(run, in, *worker.kernels)) {
       DepthwiseRow row{.weights = run.weights, .tap_step = tap_step, .epilogue = run.epilogue};
-      return convolve_rows(call, row, row_kernel, worker);
+      if (in.strides[2] % 256 == 0 && run.channels % compact_channels == 0)
+        return convolve_compactly(call, row, row_kernel, worker);
+      return convolve_rows(call.inputs[0], call.output, row, row_kernel, worker);
     }
     run.in_step = in.strides[2] * window_.strides[2];
     run.out_step = out.strides[2];
@@ -82,6 +85,7 @@ class WindowFolder final : public Routine {
  private:
   static constexpr std::size_t most_stretches = 16;
   static constexpr std::size_t short_window = 128;
+  static constexpr Index compact_channels = 64;
 
   /// Neighbouring outputs along one axis whose windows meet the border alike.
   struct Stretch {
@@ -173,13 +177,32 @@ class WindowFolder final : public Routine {
     return suits ? kernels.depthwise(window_.kernel[2], window_.strides[2]) : nullptr;
   }
 
-  void convolve_rows(const StepCall& call, DepthwiseRow row, RowKernel kernel,
+  /// Pixels that lie a multiple of 1 KiB apart share a few sets of the nearest cache, and would
+  /// evict each other. So some of their channels at a time are copied closer together.
+  void convolve_compactly(const StepCall& call, DepthwiseRow row, RowKernel kernel,
+                          Worker& worker) const {
+    InputTile x = call.inputs[0];
+    OutputTile y = call.output;
+    x.extents[1] = y.extents[1] = compact_channels;
+    const MutableTensorView copy = staged(worker, 0, x.extents, layout_of(x.extents, x.strides));
+    const InputTile compact{copy, x.origin, x.whole};
+    for (Index done = 0; done < call.output.extents[1]; done += compact_channels) {
+      if (x.size() > 0) x.data = call.inputs[0].data + (done * sizeof(float));
+      y.data = call.output.data + (done * sizeof(float));
+      fusile::detail::copy_tile(x, copy);
+      convolve_rows(compact, y, row, kernel, worker);
+      row.weights += compact_channels;
+      if (row.epilogue.bias != nullptr) row.epilogue.bias += compact_channels;
+    }
+  }
+
+  void convolve_rows(const InputTile& x, const OutputTile& y, DepthwiseRow row, RowKernel kernel,
                      Worker& worker) const {
-    const Volume in(call.inputs[0]);
-    const Volume out(call.output);
+    const Volume in(x);
+    const Volume out(y);
     row.out_step = out.strides[2];
     row.pixels = out.extents[2];
-    const Index channels = call.output.extents[1];
+    const Index channels = y.extents[1];
     // Wide windows read each pixel often, so their lines should stay in the nearest cache.
     const Index band =
         window_.kernel[1] > 3 ? std::max<Index>(32, worker.kernels->lanes) : channels;
@@ -194,8 +217,8 @@ class WindowFolder final : public Routine {
         std::clamp<Index>(in.origin[2] + in.extents[2] - left, before, span) - before;
     row.line_step = span * window_.dilations[1];
     const float** lines = room(worker.rows, span * in.extents[1]);
-    for (Index sample = 0; sample < call.output.extents[0]; ++sample) {
-      const float* image = floats(call.inputs[0]) + (sample * call.inputs[0].strides[0]);
+    for (Index sample = 0; sample < y.extents[0]; ++sample) {
+      const float* image = floats(x) + (sample * x.strides[0]);
       const float** next = lines;
       for (Index h = 0; h < in.extents[1]; ++h) {
         next = list_pixels(next, zeros, 0, before);
@@ -213,7 +236,7 @@ class WindowFolder final : public Routine {
           if (taps.count() > 0)
             row.lines += (window_.source(1, h, taps.first) - in.origin[1]) * span;
           row.weights = weights + (taps.first * window_.kernel[2] * row.tap_step);
-          row.out = floats(call.output) + (sample * call.output.strides[0]) + out.offset(1, h);
+          row.out = floats(y) + (sample * y.strides[0]) + out.offset(1, h);
           kernel(row);
         }
       }

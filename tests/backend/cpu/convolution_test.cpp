@@ -124,6 +124,14 @@ TEST_CASE("NaN and infinities reach just the windows that hold them") {
   }
 }
 
+TEST_CASE("depthwise convolutions of many channels") {
+  ExampleBuilder b;
+  const ValueId x = b.conv(b.data({2, 2, 5, 9}), 256, 1);
+  const ValueId y = b.op("Conv", {x, b.weights({256, 1, 3, 3}), b.weights({256})},
+                         {{"group", 256}, {"pads", Extents(4, 1)}});
+  check_kernels(b.finish("256 channels", {b.op("Relu", {y})}));
+}
+
 TEST_CASE("transposed depthwise convolutions") {
   Dice dice(21);
   for (int trial = 0; trial < 8; ++trial) {

@@ -74,46 +74,70 @@ struct Cursor {
   Index row_step;
 };
 
+/// Where one vector's operands and result lie.
+struct VectorPlaces {
+  const float* a;
+  const float* b;
+  float* out;
+};
+
+/// All are read before any is written, so a place may repeat.
+template <MapKind Kind>
+HWY_INLINE void map_bundle(const std::array<VectorPlaces, bundle_size>& places, float alpha) {
+  Bundle x;
+  FUSILE_EACH(i) x[i] = load(places[i].a);
+  x = apply_to_bundle<Kind>(x, alpha);
+  if constexpr (Kind == MapKind::swiglu) {
+    FUSILE_EACH(i) x[i] = hn::Mul(x[i], load(places[i].b));
+  }
+  FUSILE_EACH(i) store(x[i], places[i].out);
+}
+
 /// `rows` of `count` numbers, which are whole vectors.
 template <MapKind Kind>
 void map_vectors(const Map& work, const std::array<Cursor, 3>& given, float* first, Index rows,
                  Index count) {
   const std::array<Cursor, 3> cursors = given;
   const Index out_row_step = work.out_row_step;
+  const auto start = [&](Index row, Index vector) {
+    return VectorPlaces{cursors[0].data + (row * cursors[0].row_step) + (vector * cursors[0].step),
+                        cursors[1].data + (row * cursors[1].row_step) + (vector * cursors[1].step),
+                        first + (row * out_row_step) + (vector * lanes)};
+  };
+  const auto take = [&](VectorPlaces& next) {
+    return std::exchange(next,
+                         {next.a + cursors[0].step, next.b + cursors[1].step, next.out + lanes});
+  };
+  const Index vectors = count / lanes;
   if constexpr (Kind < first_long_map) {
     const Vector low = splat(work.low);
     const Vector high = splat(work.high);
     for (Index row = 0; row < rows; ++row) {
-      const float* a = cursors[0].data + (row * cursors[0].row_step);
-      const float* b = cursors[1].data + (row * cursors[1].row_step);
+      VectorPlaces next = start(row, 0);
       const float* c = cursors[2].data + (row * cursors[2].row_step);
-      float* out = first + (row * out_row_step);
-      for (const float* end = out + count; out != end;
-           out += lanes, a += cursors[0].step, b += cursors[1].step, c += cursors[2].step)
+      for (const float* end = next.out + count; next.out != end; c += cursors[2].step) {
+        const auto [a, b, out] = take(next);
         store(clamp(apply<Kind>(load(a), load(b), load(c)), low, high), out);
+      }
     }
   } else {
     const float alpha = *cursors[2].data;
-    const Index vectors = count / lanes;
-    Index row = 0;
-    Index at = 0;
-    for (Index left = rows * vectors; left > 0;) {
-      Bundle x;
-      [[maybe_unused]] Bundle factors;
-      std::array<float*, bundle_size> out;
-      // A bundle runs on into the next row, and the last one may take its last vector again.
+    const Index bundled = vectors / bundle_size * bundle_size;
+    std::array<VectorPlaces, bundle_size> places;
+    for (Index row = 0; row < rows; ++row) {
+      VectorPlaces next = start(row, 0);
+      for (const float* end = next.out + (bundled * lanes); next.out != end;) {
+        FUSILE_EACH(i) places[i] = take(next);
+        map_bundle<Kind>(places, alpha);
+      }
+    }
+    // What is left of several rows makes a bundle. The last may take its last vector again.
+    for (Index row = 0, at = bundled, left = rows * (vectors - bundled); left > 0;) {
       FUSILE_EACH(i) {
-        x[i] = load(cursors[0].data + (row * cursors[0].row_step) + (at * cursors[0].step));
-        if constexpr (Kind == MapKind::swiglu)
-          factors[i] = load(cursors[1].data + (row * cursors[1].row_step) + (at * cursors[1].step));
-        out[i] = first + (row * out_row_step) + (at * lanes);
-        if (HWY_LIKELY(--left > 0) && HWY_UNLIKELY(++at == vectors)) at = 0, ++row;
+        places[i] = start(row, at);
+        if (--left > 0 && ++at == vectors) at = bundled, ++row;
       }
-      x = apply_to_bundle<Kind>(x, alpha);
-      if constexpr (Kind == MapKind::swiglu) {
-        FUSILE_EACH(i) x[i] = hn::Mul(x[i], factors[i]);
-      }
-      FUSILE_EACH(i) store(x[i], out[i]);
+      map_bundle<Kind>(places, alpha);
     }
   }
 }
