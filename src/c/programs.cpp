@@ -61,6 +61,8 @@ fusile_program generic_program(const GenericProgram& program,
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   const Graph& graph = program.graph();
+  inputs.reserve(graph.inputs().size());
+  outputs.reserve(graph.output_count());
   const auto port = [&](std::string_view name, ValueId value) {
     Port described{std::string(name), graph.type(value).dtype};
     for (const Dim& dim : graph.type(value).shape)
