@@ -20,6 +20,10 @@ using Clock = std::chrono::steady_clock;
 
 Tensor row_of(const Tokens& values) { return {DType::int64, {1, std::ssize(values)}, values}; }
 
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
 std::int64_t likeliest(const Tensor& logits) {
   const Extents& extents = logits.extents();
   const std::vector<float> scores =
@@ -27,7 +31,8 @@ std::int64_t likeliest(const Tensor& logits) {
   return std::max_element(scores.begin(), scores.end()) - scores.begin();
 }
 
-void decode(const Graph& graph, std::vector<NamedTensor> inputs, int threads) {
+void decode(const Graph& graph, std::vector<NamedTensor> inputs, int threads,
+            Clock::time_point opened) {
   ShapeRanges ranges;
   for (std::size_t index = 1; index < graph.output_count(); ++index) {
     const std::string& present = graph.output_name(index);
@@ -35,16 +40,16 @@ void decode(const Graph& graph, std::vector<NamedTensor> inputs, int threads) {
   }
   GenericSession session(compile_generic("cpu", graph, ranges, {.cores = threads}));
   const bool takes_positions = find_tensor(inputs, "position_ids") != nullptr;
-  std::puts("ready");
+  std::printf("ready %f\n", milliseconds_since(opened));
   for (std::int64_t length = find_tensor(inputs, "input_ids")->size();
        std::fflush(stdout) == 0 && std::getchar() != EOF; ++length) {
     const Clock::time_point start = Clock::now();
     const std::vector<NamedTensor> outputs = session.run(inputs);
-    const std::chrono::duration<double, std::milli> spent = Clock::now() - start;
+    const double spent = milliseconds_since(start);
     const std::int64_t token = likeliest(outputs.front().tensor);
     inputs = {{"input_ids", row_of({token})}, {"attention_mask", row_of(Tokens(length + 1, 1))}};
     if (takes_positions) inputs.push_back({"position_ids", row_of({length})});
-    std::printf("%f %lld\n", spent.count(), static_cast<long long>(token));
+    std::printf("%f %lld\n", spent, static_cast<long long>(token));
   }
 }
 
@@ -55,9 +60,10 @@ int main(int count, char** words) try {
     std::fputs("usage: bench_decoding MODEL INPUTS THREADS\n", stderr);
     return 2;
   }
+  const Clock::time_point opened = Clock::now();
   const onnx::Model model(words[1]);
   decode(model.graph(), model.name_inputs(onnx::load_tensors(words[2], "input")),
-         std::stoi(words[3]));
+         std::stoi(words[3]), opened);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 2;

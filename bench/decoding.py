@@ -1,7 +1,8 @@
 """Times greedy decoding beside ONNX Runtime, which take turns of a few tokens each.
 
 A case's first data set is a prompt with an empty cache, and its model names the cache as Optimum
-does. The rate is of the median step after the prompt. Needs Linux, numpy, onnx and onnxruntime.
+does. The rate is of the median step after the prompt, and the first token is timed from opening
+the model. Needs Linux, numpy, onnx and onnxruntime.
 """
 
 import argparse
@@ -48,12 +49,13 @@ def decode(case: Case, threads: int, options: argparse.Namespace, folder: Path) 
         ORT: [*peer, case.model, folder / "inputs.npz", threads, room],
     }
     steps: dict[str, list[list[str]]] = {name: [] for name in commands}
+    paced: dict[str, Paced] = {}
+    ready: dict[str, float] = {}
     with ExitStack() as stack:
-        paced = {name: Paced([str(word) for word in words]) for name, words in commands.items()}
-        for process in paced.values():
-            stack.callback(process.close)
-        for process in paced.values():
-            process.wait_until_ready()
+        for name, words in commands.items():
+            paced[name] = Paced([str(word) for word in words])
+            stack.callback(paced[name].close)
+            ready[name] = float(paced[name].wait_until_ready()[0])
         while len(steps[ORT]) <= options.tokens:
             for name, process in paced.items():
                 steps[name] += process.take_steps(TURN)
@@ -69,7 +71,10 @@ def decode(case: Case, threads: int, options: argparse.Namespace, folder: Path) 
         "Prompt": str(length),
         **{f"{name}, tokens/s": number(rate) for name, rate in rates.items()},
         "Ratio": number(rates[FUSILE] / rates[ORT], "x"),
-        **{f"{name}, first token, ms": number(float(steps[name][0][0])) for name in steps},
+        **{
+            f"{name}, first token, ms": number(ready[name] + float(steps[name][0][0]))
+            for name in steps
+        },
         **{f"{name}, MiB": number(peak) for name, peak in peaks.items()},
         "The same tokens": "all" if all(same) else f"the first {same.index(False)}",
     }

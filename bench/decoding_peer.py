@@ -17,6 +17,7 @@ from peer import onnxruntime_session
 
 def main() -> None:
     model, inputs_file, threads, room = sys.argv[1:]
+    opened = time.perf_counter()
     session = onnxruntime_session(model, int(threads))
     inputs = dict(np.load(inputs_file))
     presents = [output.name for output in session.get_outputs()[1:]]
@@ -32,7 +33,7 @@ def main() -> None:
         binding.bind_ortvalue_input(past, value)
         binding.bind_ortvalue_output(present, value)
     step = {name: value for name, value in inputs.items() if name not in pasts}
-    print("ready", flush=True)
+    print("ready", (time.perf_counter() - opened) * 1000, flush=True)
     for length, _ in zip(itertools.count(inputs["input_ids"].size), sys.stdin):
         start = time.perf_counter()
         for name, array in step.items():

@@ -118,7 +118,7 @@ class MatrixProduct final : public Routine {
     }
   }
 
-  /// One row widens the weights in registers. More share a panel that is widened in cache.
+  /// A few rows widen the weights in registers. More share a panel that is widened in cache.
   void multiply_by_halves(Product product, const StepCall& call, Worker& worker) const {
     const Microkernels& kernels = *worker.kernels;
     const Index width = kernels.panel_width;
@@ -134,16 +134,26 @@ class MatrixProduct final : public Routine {
           packed_as_ == DType::float16 ? Factors::float16_columns : Factors::bfloat16_columns;
       kernels.row_product(whole, {halves + (first * shape_.depth), width, panel_step});
     }
+    constexpr Index few_rows = 36;
+    const bool in_registers = packed_as_ == DType::float16 && kernels.lanes >= wide_lanes &&
+                              product.row_count <= few_rows && product.depth <= longest_float_sum;
     const PanelShape shape{width, 1, product.depth};
     float* panel = room(worker.panels, shape.size(kernels) + width);
     for (Index columns = 0; product.column < count; product.column += columns) {
       const Index lane = (first + product.column) % width;
       const std::uint16_t* source = halves + ((first + product.column - lane) * shape_.depth);
-      conversion(kernels).to_floats(source, panel, shape.size(kernels));
       columns = std::min(width - lane, count - product.column);
       product.next_panel = if_fetchable(reinterpret_cast<const float*>(source), panel_step / 2,
                                         2 * panel_step, call.packed_end);
-      multiply(product, panel, shape, lane, columns, kernels);
+      if (in_registers) {
+        product.panel = reinterpret_cast<const float*>(source + lane);
+        product.columns = columns;
+        product.factors = Factors::float16_columns;
+        kernels.product(product);
+      } else {
+        conversion(kernels).to_floats(source, panel, shape.size(kernels));
+        multiply(product, panel, shape, lane, columns, kernels);
+      }
     }
   }
 

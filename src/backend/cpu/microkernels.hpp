@@ -34,10 +34,13 @@ enum class Factors : std::uint8_t {
   byte_quads,    ///< Four bytes, as `Dots::bytes` says.
   small_quads,   ///< The same, if no weight is further from 0 than `largest_small_weight`.
   bfloat_pairs,  ///< Two bfloat16, which are summed as floats.
-  // Rows of floats, and weights of 16 bits. Only `row_product` takes these.
+  // Rows of floats, and weights of 16 bits. `product` takes only the first, and only with
+  // `wide_lanes`.
   float16_columns,
   bfloat16_columns,
 };
+
+inline constexpr Index wide_lanes = 8;
 
 /// Two products of it and an unsigned byte fit 16 bits.
 inline constexpr int largest_small_weight = 64;

@@ -4,20 +4,6 @@
 inline constexpr int streams = 4;
 inline constexpr Index fetch_distance = 512;  ///< In bytes.
 
-template <Factors Kind>
-using Weight = std::conditional_t<Kind >= Factors::float16_columns, std::uint16_t, float>;
-
-template <Factors Kind>
-HWY_INLINE Vector load_columns(const Weight<Kind>* from) {
-  if constexpr (Kind == Factors::float16_columns) {
-    return load_float16(from);
-  } else if constexpr (Kind == Factors::bfloat16_columns) {
-    return load_bfloat16(from);
-  } else {
-    return load(from);
-  }
-}
-
 /// `Vectors` of each of `Panels` panels, from `first` column on.
 template <Factors Kind, int Panels, int Vectors>
 void row_by_panels(const Product& work, const Matrix& matrix, Index first) {

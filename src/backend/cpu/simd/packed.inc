@@ -27,7 +27,7 @@ HWY_INLINE Vector rounding_step(Vector largest) {
 
 /// The bytes of every other number, from the first that is given.
 HWY_INLINE Vector quad_of(const Vector* levels) {
-  const auto byte = [&](int at) HWY_ATTR {
+  const auto byte = [&](Index at) HWY_ATTR {
     return hn::And(hn::BitCast(word_tag, hn::ConvertTo(integer_tag, levels[2 * at])),
                    hn::Set(word_tag, UINT8_MAX));
   };
@@ -245,7 +245,7 @@ bool round_blocks(const float* row, Index blocks, Index block_size, float* to) {
     auto* bytes = reinterpret_cast<std::int8_t*>(to);
     for (Index at = 0; at < block_size; at += nibbles_in_word) {
 #pragma GCC unroll 8
-      for (int place = 0; place < nibbles_in_word; ++place)
+      for (Index place = 0; place < nibbles_in_word; ++place)
         bytes[at + (place / 2) + (place % 2 * 4)] = levels[at + place];
     }
     to[block_size / 4] = hn::GetLane(step);

@@ -54,19 +54,34 @@ HWY_INLINE void for_each_sum(Sums<Rows, Vectors>& sums, const auto& visit) {
 #undef FUSILE_INLINED
 #define FUSILE_INLINED HWY_ATTR __attribute__((always_inline))
 
+template <Factors Kind>
+using Weight = std::conditional_t<Kind >= Factors::float16_columns, std::uint16_t, float>;
+
+template <Factors Kind>
+HWY_INLINE Vector load_columns(const Weight<Kind>* from) {
+  if constexpr (Kind == Factors::float16_columns) {
+    return load_float16(from);
+  } else if constexpr (Kind == Factors::bfloat16_columns) {
+    return load_bfloat16(from);
+  } else {
+    return load(from);
+  }
+}
+
 /// Adds one tap. `ahead` is prefetched at each step of depth, and moves by `ahead_step`.
 template <int Rows, int Vectors, Factors Kind>
 HWY_INLINE void add_tap(Sums<Rows, Vectors>& sums, const float* const* rows, Index row_end,
-                        Index depth, const float* weights, const char*& ahead, Index ahead_step) {
+                        Index depth, const float* panel, const char*& ahead, Index ahead_step) {
   std::array<const float*, Rows> ends;
 #pragma GCC unroll 6
   for (int row = 0; row < Rows; ++row) ends[row] = rows[row] + row_end;
+  const auto* weights = reinterpret_cast<const Weight<Kind>*>(panel);
   Index k = -depth;
   do {
     std::array<Vector, Vectors> columns;
 #pragma GCC unroll 4
     for (int vector = 0; vector < Vectors; ++vector)
-      columns[vector] = load(weights + (vector * lanes));
+      columns[vector] = load_columns<Kind>(weights + (vector * lanes));
     __builtin_prefetch(ahead, 0, 2);
 #pragma GCC unroll 6
     for (int row = 0; row < Rows; ++row) {
@@ -176,7 +191,8 @@ using Blocks = void (*)(const Product&, Index, Index, Lookahead);
 /// For each number of rows.
 template <int Vectors, Factors Kind, int... Row>
 constexpr std::array<Blocks, block_rows> by_rows_for(std::integer_sequence<int, Row...> /*rows*/) {
-  if constexpr (Vectors <= panel_vectors && is_compiled(Kind))
+  if constexpr (Vectors <= panel_vectors && is_compiled(Kind) &&
+                (Kind != Factors::float16_columns || lanes >= wide_lanes))
     return {product_blocks<Row + 1, Vectors, Kind>...};
   return {};
 }
@@ -188,10 +204,10 @@ void product(const Product& work) {
                                          by_rows_for<3, floats>(rows),
                                          by_rows_for<4, floats>(rows)};
   // These always take the whole width.
-  static constexpr std::array by_factors{by_rows_for<panel_vectors, short_pairs>(rows),
-                                         by_rows_for<panel_vectors, byte_quads>(rows),
-                                         by_rows_for<panel_vectors, small_quads>(rows),
-                                         by_rows_for<panel_vectors, bfloat_pairs>(rows)};
+  static constexpr std::array by_factors{
+      by_rows_for<panel_vectors, short_pairs>(rows), by_rows_for<panel_vectors, byte_quads>(rows),
+      by_rows_for<panel_vectors, small_quads>(rows), by_rows_for<panel_vectors, bfloat_pairs>(rows),
+      by_rows_for<panel_vectors, float16_columns>(rows)};
   const auto& by_rows = work.factors == floats
                             ? by_vectors[(work.columns - 1) / lanes]
                             : by_factors[static_cast<std::size_t>(work.factors) - 1];
