@@ -30,7 +30,7 @@ cpu_lib = static_library(
   ],
   # Checking each index into a shape would cost small tiles more than their arithmetic.
   cpp_args: '-DBOOST_DISABLE_ASSERTS',
-  override_options: ['optimization=2', 'unity=on', 'unity_size=9'], pic: true,
+  override_options: ['optimization=2', 'unity=on', 'unity_size=13'], pic: true,
 )
 
 cpu_dep = declare_dependency(
