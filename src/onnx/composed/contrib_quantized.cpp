@@ -106,6 +106,12 @@ Term unpacked_rows(const Term& bytes, DType element, DType dtype, std::int64_t c
   return slice(reshape(numbers, rows), -1, 0, count);
 }
 
+/// A constant that has the shape already is left alone, since folding a Reshape would copy it.
+Term with_extents(const Term& x, const Extents& extents) {
+  const Constant* constant = x.graph->constant(x.value);
+  return constant != nullptr && constant->extents() == extents ? x : reshape(x, extents);
+}
+
 Terms matmul_nbits(Composer& c) {
   const std::int64_t depth = c.positive("K");
   const std::int64_t columns = c.positive("N");
@@ -129,8 +135,9 @@ Terms matmul_nbits(Composer& c) {
   if (zeros && !is_float(zeros.dtype()))
     zeros = unpacked_rows(zeros, element, DType::uint8, blocks);
   const Term y = node("fusile.PackedMatMul",
-                      {reshape(a, in_blocks), reshape(c.operand(1), {columns, blocks, -1}),
-                       reshape(c.operand(2), {columns, blocks}), zeros},
+                      {reshape(a, in_blocks),
+                       with_extents(c.operand(1), {columns, blocks, packed_size(element, block)}),
+                       with_extents(c.operand(2), {columns, blocks}), zeros},
                       given);
   return {y + c.optional(5)};
 }
