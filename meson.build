@@ -22,6 +22,8 @@ if cpp.get_id() == 'gcc'
     '-Wno-maybe-uninitialized',
     language: 'cpp',
   )
+  # Collecting its garbage less often saves GCC a twentieth of its time.
+  add_project_arguments('--param=ggc-min-heapsize=524288', language: 'cpp')
 endif
 
 # Packages without a pkg-config file are known by a header. Meson's options for wraps hold here too.

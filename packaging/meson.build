@@ -21,7 +21,7 @@ if get_option('compiler')
   compiler_archive = static_library(
     'fusile_compiler',
     link_whole: [
-      driver_lib, operators_lib, cache_lib, report_lib, named_targets_lib, compile_lib,
+      driver_lib, operators_lib, cache_lib, report_lib, compile_extras_lib, compile_lib,
       json_lib, tasks_lib, placement_lib,
       stride_lib, fusion_lib, tiling_lib, legalize_lib, rules_lib, onnx_lib, tflite_lib, memory_lib,
     ] + (has_provider ? [provider_lib] : []),

@@ -9,27 +9,27 @@ flow_lib = static_library(
 
 compile_lib = static_library(
   'fusile_compile',
-  'builtin.cpp', 'chip_file.cpp', 'fit.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp', 'switch_file.cpp',
-  'graph_stages.cpp', 'debug_files.cpp', 'tuner.cpp',
-  'planner.cpp', 'stage_values.cpp', 'explain.cpp', 'tile_schedule.cpp', 'generic.cpp', 'generic_session.cpp',
+  'builtin.cpp', 'compilation.cpp', 'options.cpp', 'spelling.cpp', 'switch_file.cpp', 'graph_stages.cpp',
+  'debug_files.cpp', 'tuner.cpp', 'planner.cpp', 'stage_values.cpp', 'tile_schedule.cpp', 'generic.cpp',
   objects: flow_lib.extract_all_objects(recursive: false),
   dependencies: [fusile_matcher_dep, xxhash_dep],
-  override_options: ['optimization=1', 'unity=on', 'unity_size=9'], pic: true,
+  override_options: ['optimization=1', 'unity=on', 'unity_size=16'], pic: true,
 )
 
-# All but the GPU, and targets by name.
+# Just what `compile<Chip>` needs, so that the demo builds no more.
 planner_dep = declare_dependency(
   link_with: [compile_lib, json_lib],
   dependencies: [placement_dep, tasks_dep, session_dep, files_dep],
 )
 
-named_targets_lib = static_library(
-  'fusile_named_targets', 'named_targets.cpp', '../tiling/cuda_tiler.cpp',
+compile_extras_lib = static_library(
+  'fusile_compile_extras',
+  'named_targets.cpp', '../tiling/cuda_tiler.cpp', 'chip_file.cpp', 'fit.cpp', 'explain.cpp', 'generic_session.cpp',
   dependencies: fusile_matcher_dep,
-  override_options: ['optimization=g', 'unity=on', 'unity_size=4'], pic: true,
+  override_options: ['optimization=1', 'unity=on', 'unity_size=16'], pic: true,
 )
 
-compile_dep = declare_dependency(link_with: named_targets_lib, dependencies: [planner_dep, cuda_dep])
+compile_dep = declare_dependency(link_with: compile_extras_lib, dependencies: [planner_dep, cuda_dep])
 
 subdir('cache')
 subdir('operators')
