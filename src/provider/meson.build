@@ -22,7 +22,8 @@ provider_dep = declare_dependency(link_with: provider_lib, dependencies: driver_
 # A library that others load shows them none of fusile, and stays while its threads may.
 loaded_link_args = ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete']
 # The Python package keeps all that it needs beside C++'s own libraries in its folder.
-beside_itself = '-Wl,-rpath,$ORIGIN'
+# A RUNPATH would hide the interpreter's own path, and in conda load an older libstdc++ than PyTorch's.
+beside_itself = '-Wl,--disable-new-dtags,-rpath,$ORIGIN'
 
 provider_module = shared_module(
   'fusile_provider', 'entry.cpp',
