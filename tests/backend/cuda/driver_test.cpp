@@ -55,6 +55,19 @@ TEST_CASE("a program is one graph of dependent launches, and no failure of the d
   }
 }
 
+TEST_CASE("tuning times a product's other tiles on the card" * doctest::skip(uses_card())) {
+  ExampleBuilder b;
+  const Graph graph = b.finish("", {b.matmul(b.data({128, 512}), 128)}).graph;
+  const MockDriver& driver = fresh_driver();
+  CompileOptions options{.precision = Precision::mixed_fp16};
+  options.auto_tune = true;
+  options.on_warning = [](std::string_view warning) { FAIL_CHECK(warning); };
+  std::ignore = compile("cuda", graph, options);
+  const auto [least, most] = std::ranges::minmax(driver.launches, {}, &MockDriver::Launch::cluster);
+  CHECK(least.cluster < most.cluster);
+  CHECK(driver.live == 0);
+}
+
 TEST_CASE("a plan is for the card at hand, and another card refuses what it cannot run" *
           doctest::skip(uses_card())) {
   ExampleBuilder b;

@@ -7,7 +7,8 @@
 namespace fusile::test {
 namespace {
 
-TEST_CASE("a saved program runs, with the host's tasks between the GPU's, and checks its indices") {
+TEST_CASE("a saved program runs, with the host's tasks between the GPU's, and checks its indices" *
+          doctest::skip(uses_card())) {
   ExampleBuilder b;
   const ValueId indices = b.data(Tensor(DType::int64, {3}, std::vector<std::int64_t>{4, -5, 0}));
   const ValueId rows = b.named("*/ } lookup", b.op("Gather", {b.weights({5, 8}), indices}));
@@ -136,7 +137,7 @@ struct Misbehaving {
   static void evaluate(const Call& call) { copy(call.input(0), call.output()); }
 };
 
-TEST_CASE("the emulator stops a kernel that leaves its tensor") {
+TEST_CASE("the emulator stops a kernel that leaves its tensor" * doctest::skip(uses_card())) {
   ExampleBuilder b;
   const Example example = b.finish("", {b.add<Misbehaving>({b.data({8})})});
   Session session(compile<hardware::CudaWith<Misbehaving>>(example.graph),

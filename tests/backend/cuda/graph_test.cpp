@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <range/v3/algorithm/contains.hpp>
 
 #include "fusile/fusion/patterns.hpp"
 #include "gpu_check.hpp"
@@ -71,6 +72,25 @@ TEST_CASE("a scope of several anchors is one kernel, which hands tiles on in sha
   CHECK(program.tasks().size() == 1);
   CHECK(kernels_with(program, "shared_at<float>(0") == 1);
   check_on_gpu(example, program);
+}
+
+struct AnyAnchors : pattern::Scope<"any_anchors"> {
+  using Anchor = pattern::OneOf<pattern::Contraction, fusion::AnyOtherAnchor>;
+  using Link = pattern::Repeat<pattern::Elementwise, 0, 4>;
+  using match = pattern::Chain<Anchor, pattern::Repeat<pattern::Chain<Link, Anchor>, 1, 2>>;
+};
+
+TEST_CASE("random graphs on a GPU, with all the anchors that can be joined") {
+  std::size_t checked = 0;
+  for (std::size_t seed = 100; checked < gpu_case_count(2); ++seed) {
+    const Example example = random_graph(seed, {.steps = 5, .scale = 2});
+    const Precision precision = seed % 3 == 0 ? Precision::mixed_fp16 : Precision::keep;
+    const Program program = gpu_program(example.graph, "sm_90a",
+                                        {.cores = 2, .ub_size = 48_KiB, .precision = precision},
+                                        builtin_patterns() + pattern::PatternSet<AnyAnchors>());
+    if (ranges::contains(program.tasks(), "any_anchors", &Task::pattern))
+      check_on_gpu(example, program, seed % 3 == 0 ? 2e-2 : 1e-4, {schedule_for(checked++)});
+  }
 }
 
 TEST_CASE("a variable that is updated in place does not spoil what is still to be read") {

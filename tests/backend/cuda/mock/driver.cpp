@@ -59,10 +59,10 @@ int release() {
 }
 
 void require_allocated(uint64_t address, std::size_t size) {
-  auto after = state().allocations.upper_bound(address);
-  require(after != state().allocations.begin() &&
-              (--after, address + size <= after->first + after->second),
-          "bytes outside any allocation");
+  const auto holds = [&](const auto& one) {
+    return one.first <= address && address + size <= one.first + one.second;
+  };
+  require(std::ranges::any_of(state().allocations, holds), "bytes outside any allocation");
 }
 
 void check_map(EncodedMap* map, void* start, std::span<const uint64_t> extents,
