@@ -19,7 +19,7 @@ HWY_INLINE void fetch_to_write(const float* place) {
 #if HWY_ARCH_X86_64
   // Compilers give this instruction only under a flag, but any x86-64 with SSE4 takes it.
   if constexpr (is_x86_vector) {
-    asm volatile("prefetchw %a0" : : "p"(place));
+    asm volatile("prefetchw (%0)" : : "r"(place));
     return;
   }
 #endif
