@@ -41,9 +41,9 @@ std::shared_ptr<std::byte> allocate_pages(Bytes size) {
   return allocate_bytes(size);
 }
 
-RunMemory::RunMemory(Program program)
+RunMemory::RunMemory(Program program, bool has_arena)
     : program_(std::move(program)),
-      data_(allocate_pages(program_.data_size())),
+      data_(allocate_pages(has_arena ? program_.data_size() : 0)),
       variables_(allocate_pages(program_.variable_size())),
       inputs_(program_.inputs().size()),
       outputs_(program_.outputs().size()) {

@@ -20,7 +20,10 @@ namespace fusile::detail {
 /// A program's regions, in this process. Variables keep their values from one run to the next.
 class RunMemory {
  public:
-  explicit RunMemory(Program program);
+  /// Unless it `has_arena`, it must be lent one for each run.
+  explicit RunMemory(Program program, bool has_arena = true);
+
+  void lend_arena(std::byte* arena) { data_ = {std::shared_ptr<void>(), arena}; }
 
   /// A backend that packs a weight itself need not load it.
   void load(const Weight& weight, std::shared_ptr<const std::byte> elements);

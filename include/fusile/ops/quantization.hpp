@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fusile/graph/builder.hpp"
 #include "fusile/ops/detail/folding.hpp"
 #include "fusile/ops/detail/integer_arithmetic.hpp"
 #include "fusile/ops/detail/window.hpp"

@@ -137,9 +137,10 @@ struct Executor::State {
                                                                   : program.target().cores)),
         prepared(shared ? std::move(shared)
                         : std::make_shared<const detail::Prepared>(program, options, *pool)),
-        memory(program),
+        memory(program, false),
         progress(block_counts(program), options.profile),
-        workers(progress.threads(*pool), {&prepared->kernels}) {
+        threads(progress.threads(*pool)) {
+    (void)with_room(take_shared().get());
     prepared->weights.load(program, memory);
     input_starts.reserve(program.inputs().size());
     output_starts.reserve(program.outputs().size());
@@ -152,7 +153,23 @@ struct Executor::State {
     memory.finish(outputs);
   }
 
+  [[nodiscard]] detail::SharedWorkspace::Lease take_shared() const {
+    if (options.weights == nullptr) return nullptr;
+    return detail::PreparedWeights::workspace_of(*options.weights).take();
+  }
+
+  /// The shared workspace if it was free, and else the executor's own.
+  detail::Workspace& with_room(detail::Workspace* shared) {
+    detail::Workspace& workspace = shared != nullptr ? *shared : own_workspace;
+    workspace.make_room(prepared->program.data_size(), threads, prepared->kernels);
+    return workspace;
+  }
+
   void run_tasks(const Turn& turn) {
+    const detail::SharedWorkspace::Lease lease = take_shared();
+    detail::Workspace& workspace = with_room(lease.get());
+    std::vector<detail::Worker>& workers = workspace.workers;
+    memory.lend_arena(workspace.arena.get());
     progress.run(*pool, [&](std::size_t index, std::size_t block, std::size_t thread) {
       const Turn::Deputy deputy(turn);
       const detail::ShortenedTask* cut =
@@ -196,7 +213,8 @@ struct Executor::State {
   std::shared_ptr<const detail::Prepared> prepared;
   fusile::detail::RunMemory memory;
   detail::Progress progress;
-  std::vector<detail::Worker> workers;
+  std::size_t threads;
+  detail::Workspace own_workspace;
   std::vector<std::unique_ptr<detail::ShortenedTask>> shortened_tasks;  ///< By task, or empty.
   bool warm = false;
   SmallVector<const void*, 4> input_starts;

@@ -42,6 +42,7 @@ struct WeightStore::State {
 
   std::mutex mutex;
   std::map<Key, Entry> entries;
+  detail::SharedWorkspace workspace;
 };
 
 WeightStore::WeightStore() : state_(std::make_unique<State>()) {}
@@ -126,6 +127,10 @@ PreparedWeights::PreparedWeights(const Program& program,
                             {reinterpret_cast<const float*>(forms_[form].held->data.get()),
                              readable[form] / sizeof(float)});
   }
+}
+
+SharedWorkspace& PreparedWeights::workspace_of(WeightStore& store) {
+  return store.state_->workspace;
 }
 
 std::vector<Bytes> PreparedWeights::readable_sizes() const {

@@ -7,6 +7,7 @@
 #include "bound_task.hpp"
 #include "fusile/backend/cpu/thread_pool.hpp"
 #include "fusile/backend/cpu/weight_store.hpp"
+#include "workspace.hpp"
 
 namespace fusile::cpu::detail {
 
@@ -17,6 +18,8 @@ class PreparedWeights {
   /// weights are. A host task is null.
   PreparedWeights(const Program& program, std::span<const std::unique_ptr<BoundTask>> tasks,
                   const Microkernels& kernels, WeightStore* store, ThreadPool& pool);
+
+  [[nodiscard]] static SharedWorkspace& workspace_of(WeightStore& store);
 
   /// Gives `memory` the weights that are read unpacked.
   void load(const Program& program, fusile::detail::RunMemory& memory) const;

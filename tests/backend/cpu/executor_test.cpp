@@ -55,6 +55,22 @@ TEST_CASE("threads make and run executors of one program, sharing a store and a 
   CHECK(wrong.load() == 0);
 }
 
+TEST_CASE("executors of one store take turns in one workspace") {
+  const Example small = small_network();
+  ExampleBuilder b;
+  const ValueId wide = b.op("Softmax", {b.matmul(b.data({90, 40}), 300)});
+  const Example large = b.finish("large", {b.matmul(wide, 7)});
+  const cpu::ExecutorOptions options{.weights = std::make_shared<cpu::WeightStore>()};
+  const Program program = compile("cpu", small.graph, {.cores = 1});
+  cpu::Executor first(program, options);
+  CHECK(mismatch(small, first.run(small.inputs)) == "");
+  cpu::Executor second(compile("cpu", large.graph, {.cores = 2}), options);
+  CHECK(mismatch(large, second.run(large.inputs)) == "");
+  CHECK(mismatch(small, first.run(small.inputs)) == "");
+  cpu::Executor third(program, options);
+  CHECK(allocations_of_warm_run(third, small) == 0);
+}
+
 TEST_CASE("the number of threads does not change a bit of the result") {
   const Example example = small_network();
   const Program program = compile("cpu", example.graph, {.cores = 4});
