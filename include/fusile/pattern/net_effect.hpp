@@ -25,6 +25,7 @@ inline std::optional<Dim> exact_quotient(const Dim& dividend, const Dim& divisor
   if (dividend.is_static() && !divisor.is_static() && dividend != 0) return std::nullopt;
   Dim quotient = fusile::floor_div(dividend, divisor);
   if (quotient * divisor == dividend) return quotient;
+  if (divisor.is_static()) return std::nullopt;
   // A multiple of a sum, such as `past + new`, has that multiple of its first term.
   const std::vector<DimTerm> parts = DimAlgebra::terms(divisor);
   if (parts.size() < 2) return std::nullopt;
