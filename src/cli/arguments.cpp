@@ -260,10 +260,7 @@ class Verb {
 constexpr const char* model_or_program =
     "An ONNX or TensorFlow Lite file, or a program that `compile -o` wrote";
 
-void declare_verbs(CLI::App& app, Arguments& arguments) {
-  const auto verb = [&](const char* name, const char* help) {
-    return Verb(app, arguments, name, help);
-  };
+void declare_compiling_verbs(const auto& verb) {
   verb("run", "Compile a model and execute it, on seeded inputs unless some are given")
       .model(model_or_program)
       .inputs()
@@ -296,6 +293,13 @@ void declare_verbs(CLI::App& app, Arguments& arguments) {
               [](Arguments& a, const Word& w) { a.source_folder = w.text; })
       .flag("--kernels", &Arguments::kernels, "On cuda, compile the kernels too, into any cache")
       .generating();
+}
+
+void declare_verbs(CLI::App& app, Arguments& arguments) {
+  const auto verb = [&](const char* name, const char* help) {
+    return Verb(app, arguments, name, help);
+  };
+  declare_compiling_verbs(verb);
   verb("explain", "Say where a pattern applied or missed, or why the plan is as it is")
       .model()
       .option("PATTERN", "", "One that `fusile patterns` lists; without one, the whole plan",

@@ -90,7 +90,6 @@ class GpuTiling {
 
   /// What the generator will find, once strides are known.
   void foresee(ProductShape& shape, std::size_t column_axis) const {
-    using Role = TilingProblem::Role;
     const Layout& layout = input(0).layout;
     shape.mapped = input(request_.op.second_factor()).constant != nullptr && shape.depth % 8 == 0 &&
                    layout.back() == (request_.op.properties.spatial ? 1 : layout.size() - 1) &&
@@ -100,8 +99,9 @@ class GpuTiling {
     for (const auto& operand : problem_.operands) {
       const std::uint64_t axes = followed_axes(operand);
       const bool reduced = (axes >> rank_) != 0;
-      if (reduced && operand.role == Role::computed) shape.computed = true;
-      if (!reduced && operand.role == Role::loaded && (axes & ~(1ULL << column_axis)) != 0)
+      if (reduced && operand.role == TilingProblem::Role::computed) shape.computed = true;
+      if (!reduced && operand.role == TilingProblem::Role::loaded &&
+          (axes & ~(1ULL << column_axis)) != 0)
         shape.cell_bytes += operand.element_size;
     }
     shape.mapped = shape.mapped && !shape.computed;

@@ -23,7 +23,7 @@ inline Dim clamp_bound(const Dim& bound, const Dim& extent, const Dim& least, co
     if (bound.value() <= -INT32_MAX) return min(least, most);
   }
   if (is_never_negative(bound)) return min(bound, most);
-  const Dim from_end = min(max(bound + extent, least), most);
+  Dim from_end = min(max(bound + extent, least), most);
   if (bound.is_static() || is_never_negative(-1 - bound)) return from_end;
   // As in x[-n:], which starts at 0 if n is 0.
   return most == extent && is_never_negative(bound * -1) ? from_end * min(bound * -1, 1)
