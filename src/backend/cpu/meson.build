@@ -23,6 +23,7 @@ cpu_lib = static_library(
   'winograd.cpp', 'gather.cpp', 'packed.cpp', 'integer.cpp', 'typed.cpp', 'bound_task.cpp', 'executor.cpp', 'machine.cpp',
   'thread_pool.cpp', 'cores.cpp', 'prepared_weights.cpp', 'conversion.cpp', 'halves.cpp',
   'picking.cpp', 'ranking.cpp', 'reduction.cpp', 'sampling.cpp', 'vector_product.cpp',
+  'fixed_maps.cpp', 'run_block.cpp',
   objects: microkernels_lib.extract_all_objects(recursive: false),
   dependencies: [
     fusile_matcher_dep,
@@ -30,7 +31,7 @@ cpu_lib = static_library(
   ],
   # Checking each index into a shape would cost small tiles more than their arithmetic.
   cpp_args: '-DBOOST_DISABLE_ASSERTS',
-  override_options: ['optimization=2', 'unity=on', 'unity_size=13'], pic: true,
+  override_options: ['optimization=2', 'unity=on', 'unity_size=14'], pic: true,
 )
 
 cpu_dep = declare_dependency(
