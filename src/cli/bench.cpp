@@ -89,7 +89,8 @@ Exit bench_verb(const Arguments& arguments) {
   if (arguments.paced && (arguments.profile || arguments.runs || arguments.json)) {
     detail::fail(ErrorKind::bad_argument, "--paced does not go with --profile, --runs or --json");
   }
-  auto [engine, inputs, seeded, sizes] = open_job(arguments, settings, true);
+  auto job = open_job(arguments, settings, true);
+  auto& [engine, inputs, seeded, sizes] = job;
   if (arguments.profile &&
       (engine.program() == nullptr || !runner_for(engine.program()->target()).times_tasks))
     detail::fail(ErrorKind::bad_argument, "--profile times kernels only on the cpu target");
@@ -98,8 +99,7 @@ Exit bench_verb(const Arguments& arguments) {
     return Exit::done;
   }
   show_progress("timing");
-  Timings timings = time_runs(
-      engine, [&engine = engine, &inputs = inputs] { engine.run(inputs); }, arguments.runs);
+  Timings timings = time_runs(engine, [&] { job.engine.run(job.inputs); }, arguments.runs);
   const double with_copies = timings.median();
   const auto* gpu =
       engine.session() != nullptr ? engine.session()->runner<cuda::Executor>() : nullptr;
