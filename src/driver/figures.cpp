@@ -50,8 +50,12 @@ std::vector<Task> tasks_of(const Program& program) {
 }
 
 std::vector<Task> fallbacks_of(const Program& program) {
-  std::vector<Task> tasks = tasks_of(program);
-  std::erase_if(tasks, [](const Task& task) { return task.fallback_reason.empty(); });
+  std::vector<Task> tasks;
+  for (const Program& region : regions_of(program)) {
+    for (const Task& task : region.tasks()) {
+      if (!task.fallback_reason.empty()) tasks.push_back(task);
+    }
+  }
   return tasks;
 }
 
