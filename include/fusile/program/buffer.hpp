@@ -65,8 +65,8 @@ struct Buffer {
   Bytes size = 0;   ///< Of one copy, which holds the largest tile densely.
   int copies = 1;   ///< Several, taken in turn, let transfers overlap the work on earlier tiles.
   Bytes pitch = 0;  ///< From one copy to the next.
-  /// How a tile lies in it, blocks starting at the tile's own origin. Empty in a cache, or off the
-  /// core, where the argument's strides hold.
+  /// How a tile lies in it, blocks starting at the tile's own origin. It is empty off the core.
+  /// There, and for a cache's view of an argument, the argument's strides hold.
   Layout layout;
   AxisBlocks blocks;
   std::vector<Trim> trims;  ///< One for each axis, or none.
